@@ -28,6 +28,8 @@ images::UpdateImageRequest Labelling(const std::string& image, const std::string
                                      const std::string& value) {
   images::UpdateImageRequest request;
   request.mutable_image()->set_name(StoredName(image));
+  // From 1.7 on, containerd crashes on a request that has no target, even if the mask leaves it out.
+  request.mutable_image()->mutable_target();
   (*request.mutable_image()->mutable_labels())[label] = value;
   request.mutable_update_mask()->add_paths("labels." + label);
   return request;
