@@ -50,6 +50,9 @@ void Declare(CommandLine& line, Options& options) {
   line.Add("cpu-threshold", "The cpu check fails above this percentage", check.cpu_percent, 0, 100);
   line.Add("mem-threshold", "The mem check fails above this percentage", check.memory_percent, 0, 100);
   line.Add("disk-threshold", "The disk check fails above this percentage", check.disk_percent, 0, 100);
+  line.Add("min-free-disk-percent",
+           "The share of the image disk that a pull leaves free (default: 15 beside a kubelet, else 0)",
+           agent.actions.min_free_disk_percent, 0, 100);
   line.Add("parallel-pulls", "How many images to pull at once, for all jobs", agent.actions.parallel_pulls, 1,
            kParallelPullsMax);
   line.Add("presence-interval", "How often to tell the bridge that the node is online",

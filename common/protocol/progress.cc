@@ -35,6 +35,7 @@ Json WriteRecord(const ImageRecord& record, size_t reason_bytes_max) {
   Json entry = record.ended ? Outcome(record.succeeded, record.reason, reason_bytes_max) : Json();
   entry.Set("image", record.image).SetIfAny("digest", record.digest).SetIfAny("removed", record.removed);
   entry.SetIfAny("bytes", record.bytes).SetIfAny("totalBytes", record.total_bytes);
+  entry.SetIfAny("absent", record.absent);
   if (record.pinned) entry.Set("pinHonoured", *record.pinned);
   return entry;
 }
@@ -54,7 +55,8 @@ ImageRecord ReadImage(JsonView entry) {
           .bytes = Bytes(entry["bytes"]),
           .total_bytes = Bytes(entry["totalBytes"]),
           .pinned = pinned.Exists() ? std::optional(pinned.Bool()) : std::nullopt,
-          .removed = entry["removed"].Bool()};
+          .removed = entry["removed"].Bool(),
+          .absent = entry["absent"].Bool()};
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ struct ImageRecord {
   int64_t total_bytes = 0;     // To download in all, as far as the node knows.
   std::optional<bool> pinned;  // If the task pins: whether this runtime honours the pin.
   bool removed = false;        // It is one of the images to remove.
+  bool absent = false;         // It was to be removed, and the node did not have it.
 
   bool operator==(const ImageRecord&) const = default;
 };

@@ -15,6 +15,7 @@ struct Settings {
   CheckSettings check;
   int64_t parallel_pulls = 4;
   Backoff retry_backoff{1s, 30s};
+  int64_t min_free_disk_percent = -1;  // Negative if it is not set.
 };
 
 // Carries out the runner's effects on actions, and gives it their events: on the loop, and
