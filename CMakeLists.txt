@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(EdgeJobs VERSION 0.1.0 LANGUAGES CXX)
+project(EdgeJobs VERSION 0.2.0 LANGUAGES CXX)
 
 include(cmake/options.cmake)
 include(cmake/toolchain.cmake)
@@ -9,10 +9,8 @@ include(cmake/dependencies.cmake)
 if(CMAKE_SIZEOF_VOID_P EQUAL 4)
   add_compile_definitions(_FILE_OFFSET_BITS=64)
 endif()
-# Keeps the checkout's path out of the programs, as ccache's relative paths do.
-if(NOT CCACHE)
-  add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
-endif()
+# Keeps the checkout's path out of the programs.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
 add_subdirectory(common)
 add_subdirectory(edgecore)

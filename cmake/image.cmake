@@ -1,4 +1,4 @@
-# cmake -DVERSION=0.1.0 -DTARBALLS=FOLDER -DOUTPUT=FOLDER -P image.cmake
+# cmake -DVERSION=0.2.0 -DTARBALLS=FOLDER -DOUTPUT=FOLDER -P image.cmake
 # Makes one OCI archive, with a platform for each of the agent's tarballs in the folder.
 cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/scripting.cmake)
