@@ -2,6 +2,7 @@
 
 option(EDGEJOBS_AGENT_ONLY "Build only the agent, which needs fewer libraries" OFF)
 option(EDGEJOBS_WERROR "Treat warnings as errors" OFF)
+option(EDGEJOBS_UNITY "Compile each folder as one unit; turn it off for an editor's compile_commands.json" ON)
 option(EDGEJOBS_SANITIZE "Build with sanitizers, and the fuzzer" OFF)
 
 if(EDGEJOBS_AGENT_ONLY)

@@ -21,7 +21,13 @@ include_directories(${PROJECT_SOURCE_DIR})
 # Designated initialisers leave out the fields that keep their defaults.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 add_compile_options(-ffunction-sections -fdata-sections -fstack-protector-strong)
-add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro LINKER:-z,now)
+# It works only in optimised code. Ubuntu's compilers define it by themselves.
+if(CMAKE_BUILD_TYPE MATCHES "Rel" AND NOT EDGEJOBS_SANITIZE)
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+# GCC takes each source file of a unit for a header, in which an anonymous type would be a mistake.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 if(EDGEJOBS_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -30,12 +36,23 @@ if(EDGEJOBS_SANITIZE)
   include(${CMAKE_CURRENT_LIST_DIR}/sanitizers.cmake)
 endif()
 
-# A static library of every source file in the given folders, which are relative to the caller's.
+# Gives a target every source file but main.cc in the given folders, which are relative to the caller's.
+# Each folder is one translation unit, since most of a small file's time goes to the headers.
+function(edgejobs_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${EDGEJOBS_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(folder ${ARGN})
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+    list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+endfunction()
+
+# A static library of the given folders.
 function(edgejobs_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
-  list(TRANSFORM ARG_FOLDERS APPEND "/*.cc")
-  file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
-  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  add_library(${name} STATIC ${sources})
+  add_library(${name} STATIC)
+  edgejobs_sources(${name} ${ARG_FOLDERS})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()

@@ -10,8 +10,9 @@
 namespace edgejobs {
 namespace {
 
-constexpr size_t kTagBytesMax = 128;
-constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+constexpr size_t kVersionBytesMax = 128;
+constexpr std::string_view kVersionCharacters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
 
 // Numbers compare by value, however long they are, and come before words.
 std::strong_ordering ComparePart(std::string_view left, std::string_view right) {
@@ -32,8 +33,8 @@ std::strong_ordering CompareDotted(std::string_view left, std::string_view right
 }  // namespace
 
 bool IsVersion(std::string_view text) {
-  if (!text.starts_with('v') || text.size() > kTagBytesMax) return false;
-  if (text.find_first_not_of(kLetters) != std::string_view::npos) return false;
+  if (!text.starts_with('v') || text.size() > kVersionBytesMax) return false;
+  if (text.find_first_not_of(kVersionCharacters) != std::string_view::npos) return false;
   const auto numbers = Split(ReleaseOf(text).substr(1), '.');
   return numbers.size() == 3 && std::ranges::all_of(numbers, IsDigits) &&
          std::ranges::none_of(Split(text, '-'), &std::string_view::empty);
@@ -41,7 +42,7 @@ bool IsVersion(std::string_view text) {
 
 std::optional<std::string> FindVersion(std::string_view output) {
   while (!output.empty()) {
-    const std::string_view word = output.substr(0, output.find_first_not_of(kLetters));
+    const std::string_view word = output.substr(0, output.find_first_not_of(kVersionCharacters));
     const std::string version = fmt::format("{}{}", word.starts_with('v') ? "" : "v", word);
     if (IsVersion(version)) return version;
     output.remove_prefix(std::max<size_t>(word.size(), 1));

@@ -6,7 +6,7 @@
 namespace edgejobs::bridge {
 namespace {
 
-constexpr Duration kRetryAfter = 5s;
+constexpr Duration kAdmissionRetryAfter = 5s;
 
 }  // namespace
 
@@ -136,7 +136,7 @@ void Admissions::OnWritten(const std::string& name, const std::string& resource_
     // After those two the watch brings news of the node.
     log::Warning("cannot show on EdgeNode {} whether it is revoked: {}", name, error.message);
     unwritten_.insert(name);
-    retry_.SetAfter(kRetryAfter);
+    retry_.SetAfter(kAdmissionRetryAfter);
   }
   WriteNext();
 }

@@ -10,7 +10,7 @@
 namespace edgejobs::bridge {
 namespace {
 
-constexpr Duration kRetryAfter = 500ms;
+constexpr Duration kCrdCheckRetryAfter = 500ms;
 
 constexpr auto kJobFields = std::to_array<std::string_view>(
     {"spec.rollout.offlineWaitSeconds", "status.run", "status.writeID", "status.summary.progress",
@@ -78,7 +78,7 @@ void CrdCheck::OnReply(const Result<Json>& definition) {
       log::Warning("waiting for the API server: {}{}", definition.error().message,
                    denied ? fmt::format("; {}", kube::kRbacAdvice) : "");
     }
-    return retry_.SetAfter(kRetryAfter);
+    return retry_.SetAfter(kCrdCheckRetryAfter);
   }
   if (auto checked = CheckFields(needed, *definition); !checked) return on_done_(checked);
   ++checked_ == kNeeded.size() ? on_done_({}) : AskNext();

@@ -13,7 +13,7 @@ using monitor::EventResult;
 // Five a second, after a burst of 25.
 constexpr Duration kGap = 200ms;
 constexpr int kBurst = 25;
-constexpr Duration kRetryAfter = 2s;
+constexpr Duration kEventRetryAfter = 2s;
 // The API server forgets an Event after this long by default, so an older one is not worth another try.
 constexpr Duration kAgeMax = 1h;
 
@@ -99,7 +99,7 @@ void EventWriter::OnReply(const Result<Json>& reply) {
   stored ? trouble_.Succeeded() : trouble_.Failed(reply.error());
   const Now now = ReadClocks();
   if (!stored && reply.error().kind == ErrorKind::kUnavailable && now.wall < current_->time + kAgeMax) {
-    send_at_ = now.instant + kRetryAfter;
+    send_at_ = now.instant + kEventRetryAfter;
   } else {
     ++counters_.events[stored ? EventResult::kStored : EventResult::kFailed];
     current_.reset();

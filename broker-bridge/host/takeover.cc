@@ -8,7 +8,7 @@
 namespace edgejobs::bridge {
 namespace {
 
-constexpr Duration kRetryAfter = 2s;
+constexpr Duration kTakeoverRetryAfter = 2s;
 constexpr const char* kExplanation =
     "KubeEdge began this job, so EdgeJobs leaves it as it is. Set spec.rollout.retry to 1 to run it on the "
     "nodes that have not succeeded.";
@@ -53,7 +53,7 @@ void Takeover::SendChores() {
     log::Warning("cannot take over {} {}: {}", InfoOf(job.kind).name, job.name, reply.error().message);
     if (reply.error().kind != ErrorKind::kUnavailable) return SendChores();
     chores_.try_emplace(job, request);
-    timer_.SetAfter(kRetryAfter);
+    timer_.SetAfter(kTakeoverRetryAfter);
   });
 }
 

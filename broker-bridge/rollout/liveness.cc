@@ -3,7 +3,7 @@
 namespace edgejobs::rollout {
 namespace {
 
-constexpr size_t kWritesInFlightMax = 4;
+constexpr size_t kNodeWritesInFlightMax = 4;
 constexpr Duration kPingGapMin = 1s;
 // On top of the missed repeats, so that the last of them is not missed by a hair.
 constexpr Duration kPresenceGrace = 1s;
@@ -172,7 +172,8 @@ void Liveness::Show(const std::string& node, State& state) {
 
 void Liveness::WriteStatuses() {
   if (context_.now.instant < write_again_at_) return;
-  for (auto node = unwritten_.begin(); node != unwritten_.end() && writing_.size() < kWritesInFlightMax;) {
+  for (auto node = unwritten_.begin();
+       node != unwritten_.end() && writing_.size() < kNodeWritesInFlightMax;) {
     if (writing_.contains(*node)) {
       ++node;
       continue;

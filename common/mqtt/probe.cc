@@ -12,7 +12,7 @@
 namespace edgejobs::mqtt {
 namespace {
 
-constexpr Duration kConnectTimeout = 8s;
+constexpr Duration kProbeConnectTimeout = 8s;
 constexpr Duration kAlertWaitMax = 1s;
 constexpr Duration kPollInterval = 25ms;
 constexpr size_t kProxyReplyBytesMax = 8192;
@@ -123,7 +123,7 @@ class Probe {
 
   const Route& route_;
   const std::atomic<bool>& stop_;
-  const Instant deadline_ = ReadClocks().instant + kConnectTimeout;
+  const Instant deadline_ = ReadClocks().instant + kProbeConnectTimeout;
   Stage stage_ = Stage::kDns;
   Stream stream_;
   std::array<char, 1024> buffer_{};

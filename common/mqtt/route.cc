@@ -11,7 +11,6 @@
 namespace edgejobs::mqtt {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kLoopback = "localhost,127.0.0.0/8,::1/128";
 
 struct Variable {
@@ -34,17 +33,17 @@ Variable ProxyVariableFor(const Address& address) {
 
 Result<Proxy> ParseProxy(std::string_view text) {
   if (text.starts_with("http://")) text.remove_prefix(std::string_view("http://").size());
-  if (text.find("://") != kNone) return Invalid("only an http:// proxy is supported");
+  if (text.find("://") != std::string_view::npos) return Invalid("only an http:// proxy is supported");
   if (text.ends_with('/')) text.remove_suffix(1);
   const size_t at = text.find('@');
-  const size_t host_start = at == kNone ? 0 : at + 1;
+  const size_t host_start = at == std::string_view::npos ? 0 : at + 1;
   const auto endpoint = Endpoint::Parse(text.substr(host_start), 80);
   if (!endpoint) return Forward(endpoint);
   return Proxy{*endpoint, std::string(text.substr(0, host_start))};
 }
 
 bool IsInBlock(const std::string& host, const std::string& network, int64_t prefix_bits) {
-  const int family = network.find(':') == kNone ? AF_INET : AF_INET6;
+  const int family = network.find(':') == std::string_view::npos ? AF_INET : AF_INET6;
   std::array<unsigned char, 16> ours{};
   std::array<unsigned char, 16> theirs{};
   if (prefix_bits < 0 || prefix_bits > (family == AF_INET ? 32 : 128) ||

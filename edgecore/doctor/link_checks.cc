@@ -12,7 +12,7 @@ constexpr Check kAcl{"acl"};
 constexpr Duration kConnectPatience = 10s;
 constexpr Duration kEchoPatience = 5s;
 constexpr Duration kRepeatInterval = 1s;
-constexpr Duration kPollInterval = 25ms;
+constexpr Duration kLinkPollInterval = 25ms;
 
 // Shaped like a result's topic. No job's name starts with an underscore.
 std::string TrialTopic(const JoinFile& join) {
@@ -62,7 +62,7 @@ void LinkChecks::Poll() {
     ask_again_at_ = now + kRepeatInterval;
     Ask();
   }
-  poll_.SetAfter(kPollInterval);
+  poll_.SetAfter(kLinkPollInterval);
 }
 
 // The bridge ignores an empty payload. It goes first, so that the broker has judged it when the echo comes.

@@ -14,7 +14,7 @@ namespace {
 
 using Step = Enrollment::Step;
 
-struct Options {
+struct EnrollOptions {
   CandidateFlags candidates;
   bool replace = false;
   bool skip_enrolled = false;
@@ -40,7 +40,7 @@ void ReportNode(const Enrollment& enrollment, const Register& known, bool replac
              node.request ? ", with the fingerprint " + enrollment.key.Fingerprint() : "");
 }
 
-void Report(const std::vector<Enrollment>& plan, const Register& known, const Options& options,
+void Report(const std::vector<Enrollment>& plan, const Register& known, const EnrollOptions& options,
             bool has_password) {
   for (const Enrollment& enrollment : plan) ReportNode(enrollment, known, options.replace);
   if (std::ranges::all_of(plan, [](const Enrollment& one) { return one.step == Step::kNone; })) return;
@@ -51,8 +51,8 @@ void Report(const std::vector<Enrollment>& plan, const Register& known, const Op
   if (options.replace) fmt::print("If you keep EdgeNodes in Git, put the new spec.publicKey there.\n");
 }
 
-Result<> EnrollAll(const std::vector<Candidate>& candidates, const JoinMaker& maker, const Options& options,
-                   const SharedOptions& shared) {
+Result<> EnrollAll(const std::vector<Candidate>& candidates, const JoinMaker& maker,
+                   const EnrollOptions& options, const SharedOptions& shared) {
   const auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   const auto known = ReadRegister(*access);
@@ -75,7 +75,7 @@ Result<> EnrollAll(const std::vector<Candidate>& candidates, const JoinMaker& ma
   return written;
 }
 
-Result<> Enroll(const Options& options, const SharedOptions& shared) {
+Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
   if (options.replace && options.skip_enrolled)
     return Invalid("--replace and --skip-enrolled exclude each other");
   const auto candidates = options.candidates.Load();
@@ -107,7 +107,7 @@ Result<> Enroll(const Options& options, const SharedOptions& shared) {
 }  // namespace
 
 Command DeclareEnroll(CommandLine& program) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<EnrollOptions>();
   CommandLine& line = program.Subcommand("enroll", "Create devices' EdgeNodes and write their join files");
   options->candidates.Declare(line);
   line.Add("replace", "Revoke each node's key, give it a new one, and keep its labels", options->replace);

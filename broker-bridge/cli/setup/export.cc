@@ -7,12 +7,12 @@
 namespace edgejobs::cli {
 namespace {
 
-struct Options {
+struct ExportOptions {
   std::string output = "-";
   SecretFlags secret;
 };
 
-Result<> Export(const Options& options, const SharedOptions& shared) {
+Result<> Export(const ExportOptions& options, const SharedOptions& shared) {
   if (const auto fleet = fleet::LoadFleet(shared.fleet_dir); !fleet) return Forward(fleet);
   // Or else applying the result would undo what other operators have done.
   const Synced synced =
@@ -32,7 +32,7 @@ Result<> Export(const Options& options, const SharedOptions& shared) {
 }  // namespace
 
 Command DeclareExport(CommandLine& program) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ExportOptions>();
   CommandLine& line = program.Subcommand("export", "Print the fleet folder as a Secret, for the Helm chart");
   line.Add("output", "The file to write, or - for standard output", options->output)
       .Short('o')

@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kPortMax = 65535;
 
-struct Options : FleetOptions {
+struct InitOptions : FleetOptions {
   std::string export_path;
   SecretFlags secret;
 };
@@ -61,7 +61,7 @@ Result<> CheckExportPath(const std::string& path) {
   return CheckWritable(FolderOf(path));
 }
 
-Result<> Export(const Options& options, const std::string& dir) {
+Result<> Export(const InitOptions& options, const std::string& dir) {
   const auto files = fleet::ReadFiles(dir);
   const auto saved =
       files ? SaveSecret(options.export_path, *files, options.secret.Namespace()) : Forward(files);
@@ -70,7 +70,7 @@ Result<> Export(const Options& options, const std::string& dir) {
   return {};
 }
 
-std::string StepsInCluster(const Options& options) {
+std::string StepsInCluster(const InitOptions& options) {
   return fmt::format(
       "{0} holds the same keys, as the Secret that the Helm chart reads.\n\n"
       "Next, as in docs/getting-started.md:\n"
@@ -93,7 +93,7 @@ std::string StepsOnThisMachine(const FleetPlan& plan, const std::string& flag) {
       broker, flag);
 }
 
-void PrintNextSteps(const Options& options, const FleetPlan& plan) {
+void PrintNextSteps(const InitOptions& options, const FleetPlan& plan) {
   if (plan.has_plain_address) {
     fmt::print(
         stderr,
@@ -107,7 +107,7 @@ void PrintNextSteps(const Options& options, const FleetPlan& plan) {
       plan.dir, options.export_path.empty() ? StepsOnThisMachine(plan, flag) : StepsInCluster(options), flag);
 }
 
-Result<> Init(const Options& options, const SharedOptions& shared) {
+Result<> Init(const InitOptions& options, const SharedOptions& shared) {
   const auto plan = MakePlan(options, shared.fleet_dir);
   if (!plan) return Forward(plan);
   const auto files = MakeFiles(*plan);
@@ -128,7 +128,7 @@ Result<> Init(const Options& options, const SharedOptions& shared) {
 }  // namespace
 
 Command DeclareInit(CommandLine& program) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<InitOptions>();
   CommandLine& line = program.Subcommand("init", "Make a fleet's keys, certificates and broker settings");
   line.Add("broker", "mqtts://HOST:PORT or wss://HOST:PORT, as devices reach it; may be repeated",
            options->brokers)

@@ -14,7 +14,7 @@
 namespace edgejobs::cli {
 namespace {
 
-struct Options {
+struct ObserverOptions {
   std::string name;
   std::string folder = ".";
   Duration certificate_lifetime = fleet::kCertificateLifetime;
@@ -60,7 +60,7 @@ Result<int64_t> TakeSeat(const std::string& dir, const std::string& name) {
   return seat;
 }
 
-Result<> Observe(const Options& options, const SharedOptions& shared) {
+Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   const auto fleet = fleet::LoadFleet(shared.fleet_dir);
   if (!fleet) return Forward(fleet);
   const auto endpoint = EndpointOf(*fleet);
@@ -101,7 +101,7 @@ Result<> Observe(const Options& options, const SharedOptions& shared) {
 }  // namespace
 
 Command DeclareObserver(CommandLine& program) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ObserverOptions>();
   CommandLine& line =
       program.Subcommand("observer", "Write read-only credentials, and print the mosquitto_sub command");
   line.Add("name", "Whose they are; two at once need a name each", options->name)

@@ -10,12 +10,12 @@
 namespace edgejobs::cli {
 namespace {
 
-struct Options {
+struct RenewOptions {
   Duration lifetime = fleet::kCertificateLifetime;
   SecretFlags secret;
 };
 
-Result<> Renew(const Options& options, const SharedOptions& shared) {
+Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
   const std::string& dir = shared.fleet_dir;
   SyncOptions sync;
   const auto authority = fleet::LoadKeyPair(dir, fleet::kAuthorityPair);
@@ -50,7 +50,7 @@ Result<> Renew(const Options& options, const SharedOptions& shared) {
 }  // namespace
 
 Command DeclareRenewCertificates(CommandLine& program) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<RenewOptions>();
   CommandLine& line = program.Subcommand("renew-certificates",
                                          "Renew the certificates of the bridge, the broker and the observer");
   line.Add("certificate-lifetime", "How long they last", options->lifetime, fleet::kCertificateLifetimeMin,

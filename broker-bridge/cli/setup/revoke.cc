@@ -11,7 +11,7 @@
 namespace edgejobs::cli {
 namespace {
 
-struct Options {
+struct RevokeOptions {
   std::vector<std::string> nodes;
   std::vector<std::string> observers;
   SecretFlags secret;
@@ -22,7 +22,7 @@ struct Plan {
   std::string report;
 };
 
-Result<> PlanNodes(const Options& options, const Register& known, Plan& plan) {
+Result<> PlanNodes(const RevokeOptions& options, const Register& known, Plan& plan) {
   for (const std::string& name : std::set(options.nodes.begin(), options.nodes.end())) {
     const EnrolledNode* node = known.Find(name);
     // An earlier Revocation under this name does not show that the node's last key was revoked.
@@ -42,7 +42,7 @@ Result<> PlanNodes(const Options& options, const Register& known, Plan& plan) {
   return {};
 }
 
-Result<> PlanObservers(const Options& options, const SharedOptions& shared, Plan& plan) {
+Result<> PlanObservers(const RevokeOptions& options, const SharedOptions& shared, Plan& plan) {
   if (options.observers.empty()) return {};
   TrySync(shared, options.secret, "Only this folder's observers are known.", {.writes_secret = false});
   const auto files = fleet::ReadFiles(shared.fleet_dir);
@@ -60,7 +60,7 @@ Result<> PlanObservers(const Options& options, const SharedOptions& shared, Plan
 }
 
 // The cluster comes first, and needs no fleet folder: it is what stops a stolen device.
-Result<> Revoke(const Options& options, const SharedOptions& shared) {
+Result<> Revoke(const RevokeOptions& options, const SharedOptions& shared) {
   const auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   const auto known = ReadRegister(*access);
@@ -79,7 +79,7 @@ Result<> Revoke(const Options& options, const SharedOptions& shared) {
 }  // namespace
 
 Command DeclareRevoke(CommandLine& program) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<RevokeOptions>();
   CommandLine& line = program.Subcommand("revoke", "Refuse a device's key and certificate for good");
   line.Add("node", "The nodes' names", options->nodes).Positional().Check(CheckNodeName);
   line.Add("observer", "An observer to revoke; may be repeated", options->observers).ValueName("NAME");
