@@ -37,7 +37,8 @@ as_root() {
     "$@"
   else
     have sudo || die "this needs root, and there is no sudo; run it as root"
-    sudo --set-home env "PATH=$PATH" "KUBEBUILDER_ASSETS=${KUBEBUILDER_ASSETS:-}" \
+    sudo --set-home env "PATH=$PATH" "KUBEBUILDER_ASSETS=${KUBEBUILDER_ASSETS:-}" "CI=${CI:-}" \
+      "DEBIAN_ARCHIVE=${DEBIAN_ARCHIVE:-}" "EDGEJOBS_VERSIONS_DIR=${EDGEJOBS_VERSIONS_DIR:-}" \
       ${KUBEEDGE_FIXTURES:+"KUBEEDGE_FIXTURES=$KUBEEDGE_FIXTURES"} "$@"
   fi
 }
@@ -47,6 +48,15 @@ become_root() {
   if ((EUID == 0)); then exec "$@"; fi
   say "containerd needs root to unpack images, so the rest runs with sudo."
   as_root "$@"
+}
+
+# Prints the address of Debian's archive: $DEBIAN_ARCHIVE, or else the one that this machine's apt uses.
+debian_archive() {
+  # shellcheck disable=SC2016 # apt fills it in.
+  local archive=${DEBIAN_ARCHIVE:-$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+    'Component: main' 'Identifier: Packages' 2>/dev/null | grep --max-count 1 -E '/debian/?$')}
+  [[ -n $archive ]] || { say "This machine's apt does not use Debian's archive; set DEBIAN_ARCHIVE to a mirror." && return 1; }
+  echo "$archive"
 }
 
 go_architecture() {

@@ -1,12 +1,14 @@
 # One private containerd for each node.
 
 launch_containerd() {
-  local home=$dir/edge-$1 snapshotter=overlayfs mirror=''
+  local home=$dir/edge-$1 snapshotter=overlayfs
   mkdir -p "$home/containerd/cni"
   # An overlay cannot be stacked on another, which is what a container's root is.
   if [[ $(stat --file-system --format %T "$home") == overlay* ]]; then snapshotter=native; fi
   # The registry's port is a free one, so the examples need another name for it.
-  if wants registry; then mirror="registry.mirrors.'registry.localhost'.endpoint = ['http://$REGISTRY']"; fi
+  # `registry.mirrors` would turn containerd 2's transfer service off, which is how users pull.
+  mkdir -p "$home/containerd/hosts/registry.localhost"
+  if wants registry; then echo "[host.'http://$REGISTRY']" >"$home/containerd/hosts/registry.localhost/hosts.toml"; fi
   # Unless told otherwise, containerd speaks plain HTTP to any port of 127.0.0.1.
   cat >"$home/containerd.toml" <<TOML
 version = 2
@@ -14,6 +16,7 @@ root = "$home/containerd/root"
 state = "$home/containerd/state"
 disabled_plugins = [
   "io.containerd.internal.v1.opt",
+  "io.containerd.nri.v1.nri",
   "io.containerd.snapshotter.v1.aufs",
   "io.containerd.snapshotter.v1.btrfs",
   "io.containerd.snapshotter.v1.devmapper",
@@ -32,9 +35,11 @@ stream_server_port = "0"
 containerd.snapshotter = "$snapshotter"
 cni.bin_dir = "$home/containerd/cni"
 cni.conf_dir = "$home/containerd/cni"
-$mirror
+registry.config_path = "$home/containerd/hosts"
 TOML
-  define_part "containerd-$1" containerd --config "$home/containerd.toml"
+  [[ -e $dir/bin/ctr ]] || ln -s "$(type -P ctr)" "$dir/bin/ctr"
+  # It finds its shim through PATH.
+  define_part "containerd-$1" "PATH=$PATH" containerd --config "$home/containerd.toml"
   ready_when "containerd-$1" containerd_serves "$home/containerd.sock"
   launch "containerd-$1"
 }

@@ -19,7 +19,7 @@ launch_mosquitto() {
   publish MQTT_WATCH "$(mosquitto_arguments "$observer_port" "$fleet/observer")"
   publish MQTT_ADMIN "$(mosquitto_arguments "$observer_port" "$dir/broker/admin")"
 
-  define_part broker mosquitto -c "$fleet/mosquitto.conf"
+  define_part broker "$(type -P mosquitto)" -c "$fleet/mosquitto.conf"
   ready_when broker listens "$observer_port"
   launch broker
 }

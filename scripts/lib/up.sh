@@ -61,6 +61,8 @@ up() {
   local pieces name
   IFS=', ' read -ra pieces <<<"$only"
   [[ $broker == @(mosquitto|nats) ]] || die "--broker takes mosquitto or nats; not '$broker'"
+  if [[ -n $containerd ]]; then use_version containerd "$containerd" || die "cannot fetch containerd $containerd"; fi
+  if [[ -n $mosquitto ]]; then use_version mosquitto "$mosquitto" || die "cannot fetch Mosquitto $mosquitto"; fi
   want "${pieces[@]}"
   if wants containerd && ((EUID != 0)); then die "containerd needs root to unpack images; run this with sudo"; fi
   if wants broker && [[ -z $bin ]]; then build_programs; fi
