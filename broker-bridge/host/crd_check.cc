@@ -16,9 +16,10 @@ constexpr auto kJobFields = std::to_array<std::string_view>(
     {"spec.rollout.offlineWaitSeconds", "status.run", "status.writeID", "status.summary.progress",
      "status.conditions", "status.stopReason", "status.task.contentHash", "status.rollout.pause",
      "status.unappliedEdit", "status.nodeGroups.attempts", "status.nodeStatus.reasonCode",
-     "status.nodeGroups.nodeNames"});
-constexpr auto kEdgeNodeFields = std::to_array<std::string_view>(
-    {"spec.publicKey", "status.online", "status.sharedJoinFile", "status.revoked", "status.diagnosis"});
+     "status.nodeGroups.nodeNames", "status.task.requires"});
+constexpr auto kEdgeNodeFields =
+    std::to_array<std::string_view>({"spec.publicKey", "status.online", "status.sharedJoinFile",
+                                     "status.revoked", "status.diagnosis", "status.capabilities"});
 constexpr auto kRevocationFields = std::to_array<std::string_view>({"spec.publicKey"});
 
 struct Needed {

@@ -65,20 +65,23 @@ rollout::DeviceStatus ReadDeviceStatus(JsonView edge_node) {
           .architecture = status["architecture"].String(),
           .signing_key = status["signingKey"].String(),
           .certificate_expiry = status["certificateExpiry"].String(),
-          .shared_join_file = status["sharedJoinFile"].Bool()};
+          .shared_join_file = status["sharedJoinFile"].Bool(),
+          .capabilities = status["capabilities"].Strings()};
 }
 
 Json DeviceStatusPatch(const rollout::DeviceStatus& status) {
   // Null removes a field.
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   return Json::Object(
-      {{"status", Json::Object({{"online", status.online},
-                                {"since", or_null(status.since)},
-                                {"version", or_null(status.version)},
-                                {"architecture", or_null(status.architecture)},
-                                {"signingKey", or_null(status.signing_key)},
-                                {"certificateExpiry", or_null(status.certificate_expiry)},
-                                {"sharedJoinFile", status.shared_join_file ? Json(true) : Json()}})}});
+      {{"status",
+        Json::Object({{"online", status.online},
+                      {"since", or_null(status.since)},
+                      {"version", or_null(status.version)},
+                      {"architecture", or_null(status.architecture)},
+                      {"capabilities", status.capabilities.empty() ? Json() : Json(status.capabilities)},
+                      {"signingKey", or_null(status.signing_key)},
+                      {"certificateExpiry", or_null(status.certificate_expiry)},
+                      {"sharedJoinFile", status.shared_join_file ? Json(true) : Json()}})}});
 }
 
 }  // namespace edgejobs::jobs

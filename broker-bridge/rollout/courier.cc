@@ -1,5 +1,7 @@
 #include "broker-bridge/rollout/courier.h"
 
+#include "common/protocol/capabilities.h"
+
 namespace edgejobs::rollout {
 namespace {
 
@@ -75,7 +77,9 @@ void Courier::Dismiss() {
 void Courier::Send(size_t node, const Letter& letter) {
   const std::string& name = ledger_.Node(node).name;
   switch (letter.order) {
-    case Order::kTask: return context_.SendTo(name, protocol::Task{run_, ledger_.Status().work.task});
+    case Order::kTask:
+      return context_.SendTo(name,
+                             protocol::Task{run_, protocol::WithNewerAgentCheck(ledger_.Status().work.task)});
     case Order::kRelease:
       return context_.SendTo(name, protocol::Release{run_, letter.nonce, letter.confirmed});
     case Order::kCancel: return context_.SendTo(name, protocol::Cancel{run_});

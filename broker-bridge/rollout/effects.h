@@ -50,6 +50,7 @@ struct DeviceStatus {
   std::string signing_key;
   std::string certificate_expiry;
   bool shared_join_file = false;
+  std::vector<std::string> capabilities;
 
   bool operator==(const DeviceStatus&) const = default;
 };

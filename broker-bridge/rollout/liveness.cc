@@ -15,6 +15,7 @@ bool IsOlder(const protocol::Presence& presence, const protocol::Presence& than)
 void Describe(const protocol::Presence& presence, DeviceStatus& status) {
   status.version = presence.version;
   status.architecture = presence.architecture;
+  status.capabilities = presence.capabilities;
   if (!presence.online) return;
   const auto& [signing_key, expiry] = presence.credentials;
   status.signing_key = signing_key;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "broker-bridge/rollout/limits.h"
+#include "common/protocol/capabilities.h"
 
 namespace edgejobs::rollout {
 namespace {
@@ -110,6 +111,7 @@ Result<JobStatus> NextRun(const RunRequest& request, Occasion occasion, const Jo
                    .nodes = *std::move(nodes),
                    .retry = spec.policy.retry};
   status.work.task.lockstep = request.lockstep && request.kind != protocol::Kind::kConfigUpdate;
+  status.work.task.requirements = protocol::RequirementsOf(status.work.task);
   if (IsDisruptive(request.kind)) {
     // In lockstep, a run that kept its turn and gained a node could wait for a later job that waits for it.
     const bool keeps_turn =

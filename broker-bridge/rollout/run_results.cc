@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "broker-bridge/rollout/run.h"
+#include "common/protocol/capabilities.h"
 
 namespace edgejobs::rollout {
 namespace {
@@ -37,6 +38,16 @@ bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) 
     if (news) End(*node, NodePhase::kUnknown, Cause::kJournalLost);
     courier_.Owe(*node, result.IsFinal() ? Order::kClose : Order::kCancel);
     return news;
+  }
+  // A cancel that overtakes its task ends a run whose requirements the node never saw.
+  if (const auto unmet = protocol::Unmet(ledger_.Status().work.task.requirements, result.requirements_met);
+      !unmet.empty() && result.outcome != Outcome::kCancelled) {
+    const bool news = !status.HasEnded() && (status.HasTask() || result.IsFinal());
+    if (news) End(*node, NodePhase::kFailure, Cause::kAgentTooOld, protocol::ExplainUnmet(unmet));
+    if (news || result.IsFinal()) {
+      courier_.Owe(*node, result.IsFinal() ? Order::kClose : Order::kCancel);
+      return news;
+    }
   }
   if (result.IsFinal()) {
     const bool news = TakeFinal(*node, result);

@@ -33,6 +33,8 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
      "the node was revoked: its key was revoked or is not valid, or its EdgeNode was deleted"},
     {Cause::kActionFailed, "ActionFailed", "an action failed on the node"},
     {Cause::kRefused, "Refused", "the node could not take the task"},
+    {Cause::kAgentTooOld, "AgentTooOld",
+     "the node's agent is too old for this job: upgrade the agent to the bridge's version, then retry"},
     {Cause::kCancelled, "Cancelled", "the task was cancelled"},
     {Cause::kTimedOut, "TimedOut", "the node timed out"},
     {Cause::kStayedOffline, "StayedOffline", "the node stayed offline until the wait for it timed out"},
@@ -49,8 +51,9 @@ std::string_view NameOf(Cause cause) { return InfoOf(cause).name; }
 std::string_view Explain(Cause cause) { return InfoOf(cause).explanation; }
 
 bool FollowsDispatch(Cause cause) {
-  return cause == Cause::kActionFailed || cause == Cause::kRefused || cause == Cause::kCancelled ||
-         cause == Cause::kTimedOut || cause == Cause::kJournalLost || cause == Cause::kUnhealthy;
+  return cause == Cause::kActionFailed || cause == Cause::kRefused || cause == Cause::kAgentTooOld ||
+         cause == Cause::kCancelled || cause == Cause::kTimedOut || cause == Cause::kJournalLost ||
+         cause == Cause::kUnhealthy;
 }
 
 Cause ParseCause(std::string_view name) {

@@ -37,6 +37,7 @@ enum class Cause {
   kRevoked,
   kActionFailed,
   kRefused,
+  kAgentTooOld,
   kCancelled,
   kTimedOut,
   kStayedOffline,

@@ -4,6 +4,7 @@
 
 #include "common/crypto.h"
 #include "common/enum_names.h"
+#include "common/protocol/capabilities.h"
 #include "common/protocol/diagnosis.h"
 #include "common/text.h"
 
@@ -95,17 +96,22 @@ Result<Body> ReadResult(JsonView body) {
     return Invalid("actionFlow does not follow its kind's table");
   auto hold = ReadHold(body["hold"]);
   if (!hold) return Forward(hold);
+  auto met = ReadCapabilities(body, "requires");
+  if (!met) return Forward(met);
   return TaskResult{.run = *std::move(run),
                     .attempt = *std::move(attempt),
                     .outcome = *outcome,
                     .reason = Shorten(body["reason"].String(), kReasonBytesMax),
                     .progress = *std::move(progress),
                     .bytes_pulled = body["bytesPulled"].Integer(),
-                    .hold = *std::move(hold)};
+                    .hold = *std::move(hold),
+                    .requirements_met = *std::move(met)};
 }
 
 Result<Body> ReadPresence(JsonView body) {
-  Presence presence{.online = body["online"].Bool()};
+  auto capabilities = ReadCapabilities(body, "capabilities");
+  if (!capabilities) return Forward(capabilities);
+  Presence presence{.online = body["online"].Bool(), .capabilities = *std::move(capabilities)};
   for (auto [key, field] :
        {std::pair{"connection", &presence.connection}, std::pair{"version", &presence.version},
         std::pair{"architecture", &presence.architecture}}) {
@@ -225,6 +231,7 @@ struct BodyWriter {
     body.SetIfAny("reason", Shorten(result.reason, kReasonBytesMax))
         .SetIfAny("bytesPulled", result.bytes_pulled);
     if (result.hold) body.Set("hold", WriteHold(*result.hold));
+    body.SetIfAny("requires", result.requirements_met);
     WriteProgress(result.progress, reason_bytes_max, body);
   }
   void operator()(const Presence& presence) const {
@@ -233,7 +240,7 @@ struct BodyWriter {
     body.Set("intervalSeconds", WholeSeconds(presence.interval));
     body.SetIfAny("instance", presence.instance).SetIfAny("sequence", presence.sequence);
     const auto& [signing_key, expiry] = presence.credentials;
-    body.SetIfAny("signingKey", signing_key);
+    body.SetIfAny("signingKey", signing_key).SetIfAny("capabilities", presence.capabilities);
     if (expiry) body.Set("certificateExpiry", WholeSeconds(expiry->time_since_epoch()));
   }
   void operator()(const Release& release) const {

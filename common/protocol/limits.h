@@ -10,6 +10,8 @@ inline constexpr size_t kMessageBytesMax = size_t{128} << 10;
 inline constexpr size_t kMessageDepthMax = 32;
 inline constexpr size_t kImagesMax = 256;
 inline constexpr size_t kReasonBytesMax = 1024;
+inline constexpr size_t kCapabilitiesMax = 64;
+inline constexpr size_t kCapabilityBytesMax = 32;
 
 // A task's two large parts. Together, with the credentials in base64, they leave room for the envelope.
 inline constexpr size_t kTaskSpecBytesMax = size_t{64} << 10;

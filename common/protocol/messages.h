@@ -95,6 +95,7 @@ struct TaskResult {
   int64_t bytes_pulled = 0;  // By this node for all jobs. It only rises.
 
   std::optional<Hold> hold;
+  std::vector<std::string> requirements_met;  // Those of the task. An agent of 0.1.0 echoes none.
 
   bool IsFinal() const { return outcome != Outcome::kInProgress; }
   bool operator==(const TaskResult&) const = default;
@@ -118,6 +119,7 @@ struct Presence {
   std::string instance;  // Random, and new for each start of the agent.
   int64_t sequence = 0;  // Within an instance, it rises with each connection and each change of credentials.
   Credentials credentials;
+  std::vector<std::string> capabilities;
 
   bool operator==(const Presence&) const = default;
 };

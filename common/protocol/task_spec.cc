@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/protocol/capabilities.h"
 #include "common/protocol/limits.h"
 
 namespace edgejobs::protocol {
@@ -36,10 +37,13 @@ Json ToJson(const TaskSpec& spec) {
       .SetIfAny("image", spec.repository)
       .SetIfAny("digests", spec.digests);
   object.SetIfAny("allowDowngrade", spec.allow_downgrade).SetIfAny("updateFields", spec.update_fields);
+  object.SetIfAny("requires", spec.requirements);
   return object;
 }
 
 Result<TaskSpec> ReadTaskSpec(JsonView object) {
+  auto requirements = ReadCapabilities(object, "requires");
+  if (!requirements) return Forward(requirements);
   TaskSpec spec{.check_items = object["checkItems"].Strings(),
                 .images = object["images"].Strings(),
                 .retry_times = object["retryTimes"].Integer(),
@@ -54,7 +58,8 @@ Result<TaskSpec> ReadTaskSpec(JsonView object) {
                 .digests = object["digests"].StringMembers(),
                 .allow_downgrade = object["allowDowngrade"].Bool(),
                 .update_fields = object["updateFields"].StringMembers(),
-                .lockstep = object["lockstep"].Bool()};
+                .lockstep = object["lockstep"].Bool(),
+                .requirements = *std::move(requirements)};
   if (const size_t count = spec.images.size() + spec.remove_images.size(); count > kImagesMax) {
     return Invalid("{} images are over the limit of {} images", count, kImagesMax);
   }

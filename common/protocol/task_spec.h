@@ -36,6 +36,9 @@ struct TaskSpec {
   // Makes the nodes hold before each stage of KubeEdge's v1alpha1 engine.
   bool lockstep = false;
 
+  // The capabilities that an agent needs for it. See capabilities.h.
+  std::vector<std::string> requirements;
+
   bool operator==(const TaskSpec&) const = default;
 };
 

@@ -40,7 +40,7 @@ std::string WriteEntry(const runner::Entry& entry) {
   object.SetIfAny("reason", result.reason).SetIfAny("spec", protocol::ToJson(entry.spec));
   object.SetIfAny("credentials", ToBase64(entry.sealed_logins)).SetIfAny("starts", entry.starts);
   object.SetIfAny("released", entry.released).SetIfAny("confirmed", entry.confirmed);
-  object.SetIfAny("lapses", entry.lapses);
+  object.SetIfAny("lapses", entry.lapses).SetIfAny("requires", result.requirements_met);
   protocol::WriteProgress(result.progress, protocol::kReasonBytesMax, object);
   return object.Dump();
 }
@@ -62,7 +62,8 @@ Result<runner::Entry> ReadEntry(std::string_view text) {
                  .attempt = object["attempt"].String(),
                  .outcome = *outcome,
                  .reason = object["reason"].String(),
-                 .progress = *std::move(progress)},
+                 .progress = *std::move(progress),
+                 .requirements_met = object["requires"].Strings()},
       .spec = *std::move(spec),
       .sealed_logins = *std::move(logins),
       .starts = object["starts"].Integer(),

@@ -21,6 +21,14 @@ void FailAsDisabled(Entry& entry) {
                      protocol::InfoOf(entry.result.run.job.kind).name));
 }
 
+// Echoes the requirements that the agent meets. If it lacks one, the run fails, and this returns false.
+bool MeetRequirements(Entry& entry, const std::vector<std::string>& capabilities) {
+  const std::vector<std::string> unmet = protocol::Unmet(entry.spec.requirements, capabilities);
+  entry.result.requirements_met = protocol::Unmet(entry.spec.requirements, unmet);
+  if (!unmet.empty()) EndRun(entry, Outcome::kFailure, protocol::ExplainUnmet(unmet));
+  return unmet.empty();
+}
+
 // Whether a release has begun something that must be finished or undone.
 bool IsUnderWay(const Entry& entry) {
   if (HeldBefore(entry)) return false;
@@ -47,7 +55,8 @@ Runner::Runner(Settings settings, Memory memory, Random random)
                 .version = std::move(settings.version),
                 .architecture = std::move(settings.architecture),
                 .interval = settings.presence_interval,
-                .instance = random_.Id()},
+                .instance = random_.Id(),
+                .capabilities = std::move(settings.capabilities)},
       bytes_pulled_(memory.bytes_pulled),
       bytes_saved_(memory.bytes_pulled) {
   for (Entry& entry : memory.open) {
@@ -175,7 +184,8 @@ void Runner::OnTask(const protocol::Task& task) {
   entry.spec = task.spec;
   entry.sealed_logins = task.sealed_logins;
   entry.starts = 1;
-  if (std::ranges::find(kinds_, task.run.job.kind) == kinds_.end()) FailAsDisabled(entry);
+  const bool able = MeetRequirements(entry, presence_.capabilities);
+  if (able && std::ranges::find(kinds_, task.run.job.kind) == kinds_.end()) FailAsDisabled(entry);
   Admit(std::move(entry));
 }
 
@@ -249,6 +259,9 @@ void Runner::Resume() {
     if (std::ranges::find(kinds_, run.entry.result.run.job.kind) == kinds_.end() && !IsUnderWay(run.entry)) {
       FailAsDisabled(run.entry);
       Journal(run);
+    } else if (!IsUnderWay(run.entry) && !MeetRequirements(run.entry, presence_.capabilities)) {
+      // A newer agent took the task, and has been rolled back since.
+      Journal(run);
     } else if (!HeldBefore(run.entry)) {
       ResumeAction(run.entry, now_.wall);
       Journal(run);
@@ -276,8 +289,8 @@ void Runner::ActIfFree(Run& run) {
   Log(log::Level::kInfo, run,
       fmt::format("{} {}", entry.starts > 1 ? "resuming" : "starting", protocol::NameOf(action)));
   run.acting = true;
-  effects_.emplace_back(
-      Start{entry.result.run, action, entry.spec, entry.sealed_logins, entry.result.progress});
+  effects_.emplace_back(Start{entry.result.run, action, protocol::WithoutNewerAgentCheck(entry.spec),
+                              entry.sealed_logins, entry.result.progress});
 }
 
 void Runner::Log(log::Level level, const Run& run, std::string_view text) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/protocol/capabilities.h"
 #include "common/random.h"
 #include "edgecore/runner/effects.h"
 #include "edgecore/runner/events.h"
@@ -24,6 +25,8 @@ struct Settings {
   std::vector<protocol::Kind> kinds{protocol::Kind::kImagePrePull};  // A task of any other is refused.
   // Targets that insist on a confirmation on the device, with "" among them if the default one does.
   std::vector<std::string> insisting_targets;
+  // A task that requires any other is refused.
+  std::vector<std::string> capabilities = protocol::OwnCapabilities();
 };
 
 // A node's side of the protocol, as a state machine that touches no socket, file, clock or thread.

@@ -51,6 +51,7 @@ spec:
               revoked: {type: boolean, description: "True while a Revocation names spec.publicKey, so that the bridge refuses it."}
               since: {type: string, format: date-time, description: When it came online or went offline.}
               version: {type: string, description: The version of its edgejobs-edgecore.}
+              capabilities: {type: array, items: {type: string}, description: What that version can do beyond release 0.1.0.}
               architecture: {type: string, description: "Its processor: amd64, arm64 or arm."}
               signingKey: {type: string, description: The fingerprint of the bridge's key that it trusts.}
               certificateExpiry: {type: string, format: date-time, description: When its client certificate expires.}

@@ -273,6 +273,7 @@ items:
                       allowDowngrade: {type: boolean, description: Whether the version may be a lower one.}
                       updateFields: {type: object, additionalProperties: {type: string}, description: The config values to set.}
                       lockstep: {type: boolean, description: Whether all nodes finish an action before any starts the next.}
+                      requires: {type: array, items: {type: string}, description: The capabilities that a node's agent needs.}
                       contentHash: {type: string, description: Tells whether an edit changes what the nodes end up with.}
                       settingsHash: {type: string, description: Tells whether an edit changes which nodes run or how.}
                   nodeGroups:
@@ -288,7 +289,7 @@ items:
                               The reason as one word: Queued, Offline, LaterStage, Lockstep, Paused, OutsideWindow,
                               OtherJob, WaitingConfirmation, WaitingLocalConfirmation, Stopped, NotFound,
                               NotEdgeNode, NotEnrolled, Revoked, ActionFailed, Refused, Cancelled, TimedOut,
-                              StayedOffline, JournalLost or Unhealthy.
+                              AgentTooOld, StayedOffline, JournalLost or Unhealthy.
                             type: string
                           stage: {type: integer, description: The listed stage that took the node.}
                           hold: {type: string, description: The action before which the node last waited for a release.}

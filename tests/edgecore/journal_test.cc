@@ -19,7 +19,8 @@ using testing::IsEmpty;
 Entry Pulling(const std::string& uid) {
   return {.result = {.run = {{.name = "warm", .uid = uid}, 2},
                      .attempt = "a1",
-                     .progress = {.actions = {{protocol::Action::kCheck, true, "", "2026-01-01T00:00:00Z"}}}},
+                     .progress = {.actions = {{protocol::Action::kCheck, true, "", "2026-01-01T00:00:00Z"}}},
+                     .requirements_met = {"MinFreeDisk"}},
           .spec = {{"disk"}, {"app:v1", "it's"}, 3},
           .sealed_logins = std::string("\0\xff sealed", 9),
           .starts = 4};

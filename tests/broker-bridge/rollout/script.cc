@@ -108,6 +108,7 @@ void Script::Report(const Words& words) {
   protocol::TaskResult result{.run = {job.ref, job.status->run},
                               .attempt = words.size() > 3 ? words[3] : "first",
                               .progress = {.actions = {{Action::kCheck, what != "failed"}}}};
+  if (!words[0].starts_with("old")) result.requirements_met = job.status->work.task.requirements;
   if (what == "ok") result.outcome = protocol::Outcome::kSuccessful;
   if (what == "failed") result.outcome = protocol::Outcome::kFailure;
   if (what == "cancelled") result.outcome = protocol::Outcome::kCancelled;

@@ -12,7 +12,8 @@ namespace edgejobs::test {
 // Plays one command of a scenario against the engine, with an API server that answers at once, and returns
 // what the engine sent and how the statuses changed. The clock starts on Monday 2026-03-02 at 12:00 UTC.
 //
-//   node NAME [KEY=VALUE]           enroll a device, which is online
+//   node NAME [KEY=VALUE]           enroll a device, which is online; if the name begins with old, its
+//                                   results echo no requirements
 //   online NAME | offline NAME | revoke NAME
 //   apply JOB {spec}                create or replace; the name begins with pull, upgrade or config
 //   delete JOB
