@@ -15,7 +15,7 @@ Stack::Stack(const StackOptions& options) {
              "--nodes",
              std::to_string(options.nodes),
              "--bin",
-             ProgramPath(""),
+             options.programs.empty() ? ProgramPath("") : options.programs,
              "--owner",
              std::to_string(getpid())};
   up = Concat(up, {"--broker", options.broker});

@@ -20,6 +20,7 @@ struct StackOptions {
   std::string only;
   int nodes = 1;
   std::string broker = "mosquitto";  // Or "nats", whose parts are broker-1 to broker-3.
+  std::string programs;              // A folder of our programs, in place of this build's.
 };
 
 // A running scripts/stack with this build's programs. It goes down with this object, or with the test
