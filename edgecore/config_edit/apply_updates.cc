@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "edgecore/config_edit/document.h"
+#include "edgecore/config_edit/json_document.h"
 #include "edgecore/config_edit/path.h"
 #include "edgecore/config_edit/splice.h"
 
@@ -20,7 +21,7 @@ constexpr size_t kShownKeyBytesMax = 200;
 struct Update {
   std::string label;  // For messages.
   Path path;
-  Value value;
+  std::string text;
 };
 
 // Sorted by path, so that `list[2]` is added before `list[10]`.
@@ -35,7 +36,7 @@ Result<std::vector<Update>> ReadUpdates(const StringMap& fields) {
     if (!path) return path.error().In(label);
     if (text.size() > kConfigBytesMax)
       return Invalid("{} is over the limit of {} bytes", label, kConfigBytesMax);
-    updates.push_back({std::move(label), std::move(*path), ReadJobValue(text)});
+    updates.push_back({std::move(label), std::move(*path), text});
   }
   std::sort(updates.begin(), updates.end(), [](const Update& a, const Update& b) { return a.path < b.path; });
   const auto overlap =
@@ -90,46 +91,65 @@ bool HoldsShared(const Value& value) {
   return value.source.shared || std::any_of(value.children.begin(), value.children.end(), HoldsShared);
 }
 
+Result<Value> ParseAs(Format format, std::string_view text) {
+  return format == Format::kJson ? ParseJsonDocument(text) : ParseDocument(text);
+}
+
+// Makes one change to a text, in its format.
+struct Writer {
+  std::string Replace(const Value& parent, const Value& old, const Value& fresh) const {
+    return format == Format::kJson ? ReplaceInJson(text, old, fresh) : yaml.Replace(parent, old, fresh);
+  }
+  std::string Append(const Value& parent, const Value& fresh) const {
+    return format == Format::kJson ? AppendInJson(text, parent, fresh) : yaml.Append(parent, fresh);
+  }
+
+  Format format;
+  std::string_view text;
+  Splicer yaml;
+};
+
 // The edited text, or nothing if the value is there already. The tree under `parent` is changed to match.
-Result<std::optional<std::string>> Edit(const Splicer& splicer, Value& parent, Steps steps,
-                                        const Value& value, bool shared) {
+Result<std::optional<std::string>> Edit(const Writer& writer, Value& parent, Steps steps,
+                                        std::string_view value, bool shared) {
   shared = shared || parent.source.shared;
   const auto found = FindChild(parent, steps);
   if (!found) return Forward(found);
   Value* const old = *found;
   const Steps rest = steps.subspan(1);
-  if (old && !rest.empty() && old->type != Type::kNull) return Edit(splicer, *old, rest, value, shared);
+  if (old && !rest.empty() && old->type != Type::kNull) return Edit(writer, *old, rest, value, shared);
 
-  auto fresh = Wrap(rest, value);
+  auto fresh = Wrap(rest, ReadJobValue(value, old));
   if (!fresh) return Forward(fresh);
   if (old && Same(*old, *fresh)) return std::nullopt;
   if (shared || (old && HoldsShared(*old))) {
     return Invalid("it is part of an anchor, so the aliases of that anchor would change too");
   }
   if (parent.type == Type::kMap) fresh->key = std::get<std::string>(steps.front());
-  std::string text = old ? splicer.Replace(parent, *old, *fresh) : splicer.Append(parent, *fresh);
+  std::string text = old ? writer.Replace(parent, *old, *fresh) : writer.Append(parent, *fresh);
   (old ? *old : parent.children.emplace_back()) = std::move(*fresh);
   return text;
 }
 
-Result<std::optional<std::string>> EditRoot(std::string_view text, Value& root, const Update& update) {
-  const Splicer splicer(text, root);
+Result<std::optional<std::string>> EditRoot(Format format, std::string_view text, Value& root,
+                                            const Update& update) {
+  const Writer writer{format, text, Splicer(text, root)};
   const bool is_empty = root.type == Type::kNull && root.source.begin == root.source.end;
-  if (!is_empty) return Edit(splicer, root, update.path, update.value, false);
-  auto fresh = Wrap(update.path, update.value);
+  if (!is_empty) return Edit(writer, root, update.path, update.text, false);
+  auto fresh = Wrap(update.path, ReadJobValue(update.text, nullptr));
   if (!fresh) return Forward(fresh);
   root = std::move(*fresh);
-  return splicer.Begin(root.children.front());
+  return writer.yaml.Begin(root.children.front());
 }
 
-Result<> Apply(const Update& update, std::string& text, Value& root) {
-  auto edited = EditRoot(text, root, update);
+Result<> Apply(Format format, const Update& update, std::string& text, Value& root) {
+  auto edited = EditRoot(format, text, root, update);
   if (!edited) return Forward(edited);
   if (!*edited) return {};
   text = std::move(**edited);
   if (text.size() > kConfigBytesMax)
     return Invalid("the file would pass the limit of {} bytes", kConfigBytesMax);
-  auto reread = ParseDocument(text);
+  auto reread = ParseAs(format, text);
   if (!reread) return reread.error().In("the edit would damage the file");
   if (!Same(*reread, root))
     return Invalid("the file's layout here cannot be edited without changing other values");
@@ -139,20 +159,20 @@ Result<> Apply(const Update& update, std::string& text, Value& root) {
 
 }  // namespace
 
-Result<std::string> ApplyUpdates(std::string_view yaml, const StringMap& fields) {
+Result<std::string> ApplyUpdates(std::string_view file, const StringMap& fields, Format format) {
   const auto updates = ReadUpdates(fields);
   if (!updates) return Forward(updates);
-  if (yaml.size() > kConfigBytesMax)
+  if (file.size() > kConfigBytesMax)
     return Invalid("the file is over the limit of {} bytes", kConfigBytesMax);
-  if (yaml.starts_with("\xff\xfe") || yaml.starts_with("\xfe\xff")) {
+  if (file.starts_with("\xff\xfe") || file.starts_with("\xfe\xff")) {
     return Invalid("a file in UTF-16 cannot be edited; save it as UTF-8");
   }
-  const std::string mark(yaml.starts_with(kByteOrderMark) ? kByteOrderMark : "");
-  std::string text(yaml.substr(mark.size()));
-  auto root = ParseDocument(text);
+  const std::string mark(file.starts_with(kByteOrderMark) ? kByteOrderMark : "");
+  std::string text(file.substr(mark.size()));
+  auto root = ParseAs(format, text);
   if (!root) return Forward(root);
   for (const Update& update : *updates) {
-    if (auto applied = Apply(update, text, *root); !applied) return applied.error().In(update.label);
+    if (auto applied = Apply(format, update, text, *root); !applied) return applied.error().In(update.label);
   }
   return mark + text;
 }

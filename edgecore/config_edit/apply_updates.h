@@ -6,20 +6,22 @@
 
 #include "common/json.h"
 #include "common/result.h"
+#include "edgecore/config_edit/format.h"
 
-// Applies a ConfigUpdateJob's `updateFields` to the text of a YAML file. It touches no file. path.h says how
-// a key is read, and value.h how a value is. No error quotes a value, which may be a secret.
+// Applies a ConfigUpdateJob's `updateFields` to the text of a YAML or JSON file. It touches no file. path.h
+// says how a key is read, and value.h how a value is. No error quotes a value, which may be a secret.
 namespace edgejobs::config_edit {
 
 inline constexpr size_t kConfigBytesMax = size_t{1} << 20;
 inline constexpr size_t kFieldsMax = 256;
 
-// The text with every field set, and all its other bytes as they were. It equals `yaml` if no value changes.
+// The text with every field set, and all its other bytes as they were. It equals `file` if no value changes.
 //
 // Missing maps are made, and an index one past a list's end adds an item. It refuses a file with several
 // documents, and a field whose change an alias would carry elsewhere. Each edit is parsed again, and is
 // refused unless it changed its own value and no other.
-Result<std::string> ApplyUpdates(std::string_view yaml, const StringMap& fields);
+Result<std::string> ApplyUpdates(std::string_view file, const StringMap& fields,
+                                 Format format = Format::kYaml);
 
 // The top-level keys under which `fields` can change anything, sorted and without repeats. It refuses the
 // fields that ApplyUpdates would refuse for any file.

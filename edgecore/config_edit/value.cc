@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "common/text.h"
+#include "edgecore/config_edit/number.h"
 
 namespace edgejobs::config_edit {
 namespace {
@@ -51,8 +53,37 @@ Value ReadJobScalar(std::string_view text) {
   const std::string lower = ToLower(text);
   if (lower == "null") return {Type::kNull, lower};
   if (lower == "true" || lower == "false") return {Type::kBool, lower};
-  if (const auto integer = ReadInteger(text)) return {Type::kInteger, std::to_string(*integer)};
+  if (const auto integer = ReadInteger(text)) return {Type::kNumber, std::to_string(*integer)};
   return {Type::kString, std::string(text)};
+}
+
+bool IsTruthWord(std::string_view text) {
+  const std::string lower = ToLower(text);
+  return lower == "yes" || lower == "no" || lower == "on" || lower == "off";
+}
+
+std::optional<Value> ReadInTypeOf(const Value& old, std::string_view text) {
+  if (old.type == Type::kString) return Value{Type::kString, std::string(text)};
+  if (old.type == Type::kBool && IsTruthWord(text)) {
+    return Value{Type::kBool, ToLower(text) == "yes" || ToLower(text) == "on" ? "true" : "false"};
+  }
+  const auto number = Number::Parse(text);
+  if (const auto before = Number::Parse(old.text); number && before) {
+    return Value{Type::kNumber, number->ToText(!before->IsWrittenWhole())};
+  }
+  if (old.type != Type::kOther || !MayBeTyped(old.text)) return std::nullopt;
+  // Whatever the service makes of `yes`, `0644` or a date, it makes of another such value without quotes.
+  const bool is_alike = IsTruthWord(old.text) ? IsTruthWord(text) : !text.empty() && !IsLetter(text.front());
+  const Value plain = ReadPlainScalar(text);
+  if (text == old.text || (is_alike && plain.type == Type::kOther)) return plain;
+  if (number && !IsLetter(old.text.front())) return Value{Type::kNumber, number->ToText(false)};
+  return std::nullopt;
+}
+
+Value ReadScalarOver(std::string_view text, const Value* old) {
+  Value typed = ReadJobScalar(text);
+  if (old == nullptr || typed.type == Type::kNull) return typed;
+  return ReadInTypeOf(*old, text).value_or(std::move(typed));
 }
 
 // The length and code of a leading character that YAML forbids, or takes for a line break or a mark.
@@ -76,29 +107,41 @@ std::optional<std::pair<size_t, unsigned>> Unprintable(std::string_view text) {
 }  // namespace
 
 bool Same(const Value& left, const Value& right) {
+  if (left.type == Type::kNumber && right.type == Type::kNumber) {
+    return Number::Parse(left.text) == Number::Parse(right.text);
+  }
   const auto same_child = [](const Value& a, const Value& b) { return a.key == b.key && Same(a, b); };
   return left.type == right.type && left.text == right.text &&
          std::equal(left.children.begin(), left.children.end(), right.children.begin(), right.children.end(),
                     same_child);
 }
 
-Value ReadJobValue(std::string_view text) {
-  if (!text.starts_with('{') || !text.ends_with('}')) return ReadJobScalar(text);
+Value ReadJobValue(std::string_view text, const Value* replaced) {
+  if (replaced && replaced->type == Type::kString && replaced->text == text) {
+    return {Type::kString, std::string(text)};
+  }
+  if (!text.starts_with('{') || !text.ends_with('}')) return ReadScalarOver(text, replaced);
   const std::string_view inner = text.substr(1, text.size() - 2);
   if (inner.find_first_of("{}\"") != std::string_view::npos) return ReadJobScalar(text);
   Value list{Type::kList};
   if (inner.empty()) return list;
   std::string item;
+  const auto add_item = [&] {
+    const bool has_items = replaced && replaced->type == Type::kList && !replaced->children.empty();
+    const Value* old =
+        has_items ? &replaced->children[std::min(list.children.size(), replaced->children.size() - 1)]
+                  : nullptr;
+    list.children.push_back(ReadScalarOver(std::exchange(item, ""), old));
+  };
   for (size_t at = 0; at < inner.size(); ++at) {
     if (inner[at] == ',') {
-      list.children.push_back(ReadJobScalar(item));
-      item.clear();
+      add_item();
       continue;
     }
     if (inner.substr(at).starts_with("\\,")) ++at;
     item += inner[at];
   }
-  list.children.push_back(ReadJobScalar(item));
+  add_item();
   return list;
 }
 
@@ -109,6 +152,7 @@ Value ReadPlainScalar(std::string_view text) {
   if (std::find(kTyped.begin(), kTyped.end(), text) != kTyped.end() || ReadInteger(text)) {
     return ReadJobScalar(text);
   }
+  if (Number::Parse(text)) return {Type::kNumber, std::string(text)};
   return {MayBeTyped(text) ? Type::kOther : Type::kString, std::string(text)};
 }
 

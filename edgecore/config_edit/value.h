@@ -8,10 +8,10 @@ namespace edgejobs::config_edit {
 
 inline constexpr std::string_view kMergeKey = "<<";
 
-// A YAML value, from a file or from a job.
+// A YAML or JSON value, from a file or from a job.
 struct Value {
-  // kOther is a scalar that a job cannot write, or that readers disagree about: 0.5, 010, yes, a date.
-  enum class Type { kNull, kBool, kInteger, kString, kOther, kAlias, kList, kMap };
+  // kOther is a scalar with a tag, or one that readers disagree about: 010, yes, a date.
+  enum class Type { kNull, kBool, kNumber, kString, kOther, kAlias, kList, kMap };
   enum class Style { kPlain, kQuoted, kBlockScalar, kBlock, kFlow };
 
   // Where a file holds the value. Offsets are in bytes.
@@ -25,7 +25,7 @@ struct Value {
   };
 
   Type type = Type::kNull;
-  std::string text;             // A scalar's one spelling, or an alias's name.
+  std::string text;             // A scalar's spelling, or an alias's name.
   std::string key;              // Set for a member of a map.
   std::vector<Value> children;  // A list's items or a map's members, in order.
   Source source;
@@ -37,7 +37,10 @@ bool Same(const Value& left, const Value& right);
 // KubeEdge's typing: true, false and null in any case, and integers without a leading zero, are themselves.
 // `{a,b}` is a list of such values, in which `\,` is a comma. All else is a string, and so is text in braces
 // that holds another brace or a double quote, as JSON and templates do.
-Value ReadJobValue(std::string_view text);
+//
+// Where the text can be read as a value of the same type as `replaced`, it is. Only null and a list always
+// keep their own type.
+Value ReadJobValue(std::string_view text, const Value* replaced);
 
 // What a scalar means that a file holds without quotes.
 Value ReadPlainScalar(std::string_view text);

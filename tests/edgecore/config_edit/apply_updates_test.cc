@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <span>
 
 #include "common/random.h"
@@ -20,8 +21,8 @@ struct Row {
   std::string after;  // Or a piece of the refusal.
 };
 
-std::string Outcome(const std::string& yaml, const StringMap& fields) {
-  const auto edited = ApplyUpdates(yaml, fields);
+std::string Outcome(const std::string& yaml, const StringMap& fields, Format format = Format::kYaml) {
+  const auto edited = ApplyUpdates(yaml, fields, format);
   return edited ? *edited : "refused: " + edited.error().message;
 }
 
@@ -40,7 +41,7 @@ void ExpectEdits(const std::vector<Row>& rows) {
   }
 }
 
-TEST(ConfigEdit, TypesValuesAsKubeEdgeDoes) {
+TEST(ConfigEdit, TypesNewValuesAsKubeEdgeDoes) {
   const StringMap written = {{"TRUE", "true"},
                              {"fAlse", "false"},
                              {"Null", "null"},
@@ -65,7 +66,59 @@ TEST(ConfigEdit, TypesValuesAsKubeEdgeDoes) {
                              {R"({"a":1,"b":2})", R"("{\"a\":1,\"b\":2}")"},
                              {"a, \"b\" $(reboot) # c\nd: \\e", R"("a, \"b\" $(reboot) # c\nd: \\e")"},
                              {"é\u2028\t", R"("é\u2028\u0009")"}};
-  for (const auto& [typed, yaml] : written) ExpectEdits({{"a: old\n", {{"a", typed}}, "a: " + yaml + "\n"}});
+  for (const auto& [typed, yaml] : written)
+    ExpectEdits({{"b: 1\n", {{"a", typed}}, "b: 1\na: " + yaml + "\n"}});
+}
+
+TEST(ConfigEdit, AValueKeepsItsTypeAndAnEqualOneChangesNothing) {
+  // The value in the file, the job's, and the result.
+  const std::vector<std::array<std::string, 3>> rows{
+      {"0.9", "0.7", "0.7"},
+      {"0.9", "0.9", "0.9"},
+      {"0.90", ".9", "0.90"},
+      {"19.0", "19", "19.0"},
+      {"19.0", "20", "20.0"},
+      {"19", "19.0", "19"},
+      {"1", "0.5", "0.5"},
+      {"1000", "1e3", "1000"},
+      {"1", "2E-3", "2.0e-3"},
+      {"1", "auto", "auto"},
+      {"9007199254740993", "9007199254740992", "9007199254740992"},
+      {"'8080'", "8080", "'8080'"},
+      {"'8080'", "9090", "\"9090\""},
+      {"x", "true", "\"true\""},
+      {"x", "null", "null"},
+      {"x", "{y1,z}", "[y1, z]"},
+      {"'{x}'", "{x}", "'{x}'"},
+      {"true", "no", "false"},
+      {"yes", "yes", "yes"},
+      {"yes", "no", "no"},
+      {"0644", "0644", "0644"},
+      {"0644", "0600", "0600"},
+      {"2026-01-01", "2026-02-02", "2026-02-02"},
+      {"[0.5, 1.5]", "{0.5,1.5}", "[0.5, 1.5]"},
+      {"[0.5]", "{1,2.5}", "[1.0, 2.5]"},
+      {"['1']", "{1,2}", "[\"1\", \"2\"]"}};
+  for (const auto& [old, typed, result] : rows) {
+    ExpectEdits({{"a: " + old + "\n", {{"a", typed}}, "a: " + result + "\n"}});
+  }
+}
+
+TEST(ConfigEdit, JsonStaysJsonInItsOwnLayout) {
+  const std::vector<Row> rows{{R"({"vat":19.0,"e":"\ud83d\ude00"})",
+                               {{"vat", "7.5"}, {"e", "😀"}},
+                               R"({"vat":7.5,"e":"\ud83d\ude00"})"},
+                              {"{\n\t\"a\": [],\n\t\"b\": null\n}\n",
+                               {{"a[0]", "x"}, {"b.c", "{1,y}"}, {"d", "true"}},
+                               "{\n\t\"a\": [\"x\"],\n\t\"b\": {\"c\": [1, \"y\"]},\n\t\"d\": true\n}\n"},
+                              {"\ufeff{}", {{"a", "0.5"}}, "\ufeff{\"a\": \"0.5\"}"}};
+  for (const Row& row : rows) {
+    EXPECT_EQ(Outcome(row.before, row.fields, Format::kJson), row.after);
+    EXPECT_EQ(Outcome(row.after, row.fields, Format::kJson), row.after);
+  }
+  for (const char* broken : {"", "{\"a\": 1,}", "{} // why", "[]", "{\"a\": 1, \"a\": 2}"}) {
+    EXPECT_THAT(Outcome(broken, {{"a", "3"}}, Format::kJson), HasSubstr("refused")) << broken;
+  }
 }
 
 TEST(ConfigEdit, ReplacesOnlyTheValue) {
@@ -78,7 +131,7 @@ TEST(ConfigEdit, ReplacesOnlyTheValue) {
       {"a:\n  - p\n  - q\n# b\nb: 1\n", {{"a", "{r,s,t}"}}, "a:\n  - r\n  - s\n  - t\n# b\nb: 1\n"},
       {"a: # why\n  b: 1 # gone\nc: 2\n", {{"a", "null"}}, "a: null # why\nc: 2\n"},
       {"a: | # why\n  one\n  two\n\nb: 1\n", {{"a", "x"}}, "a: x # why\n\nb: 1\n"},
-      {"a: one\n  two\nb: !!str 1\n", {{"a", "x"}, {"b", "1"}}, "a: x\nb: 1\n"},
+      {"a: one\n  two\nb: !!str 1\n", {{"a", "x"}, {"b", "2"}}, "a: x\nb: \"2\"\n"},
       {"a: {b: 1, c: [1,2], d, e: }\n",
        {{"a.c[1]", "3"}, {"a.d", "4"}, {"a.e", "5"}},
        "a: {b: 1, c: [1,3], d: 4, e: 5}\n"},
@@ -150,7 +203,7 @@ TEST(ConfigEdit, NamesTheTopLevelKeys) {
 }
 
 constexpr std::string_view kLayouts = R"(# head
-plain: 1 # one
+plain: p # one
 map:
     quoted: 'x' # two
     empty:
@@ -160,8 +213,8 @@ map:
     # three
     list:
     - a # four
-    - inner: 1
-flow: {a: 1, list: [1, 2]} # five
+    - inner: i
+flow: {a: f, list: [1, 2]} # five
 last: >-
   folded)";
 
@@ -179,19 +232,11 @@ Json With(JsonView tree, std::span<const std::string_view> path, const std::stri
 
 // The judge is yaml-cpp, which shares no code with the editor's parser.
 TEST(ConfigEdit, AnyTextArrivesAsTypedAndNothingElseChanges) {
-  const std::vector<std::string> keys = {"plain",
-                                         "map.quoted",
-                                         "map.empty.a.b",
-                                         "map.text",
-                                         "map.list[0]",
-                                         "map.list[1].inner",
-                                         "map.list[1].more",
-                                         "map.list[2]",
-                                         "map.more",
-                                         "flow.a",
-                                         "flow.more.a",
-                                         "flow.list[2]",
-                                         "more.a[0].b"};
+  const std::vector<std::string> keys = {
+      "plain",       "flow.a",      "map.quoted",        "map.empty.a.b",
+      "map.text",    "map.list[0]", "map.list[1].inner", "map.list[1].more",
+      "map.list[2]", "map.more",    "flow.more.a",       "flow.list[2]",
+      "more.a[0].b"};
   const std::vector<std::string> pieces = {"a",     " ",  ",",  "\"", "'",      "\n", "\r",  "\t",  "\\",
                                            "$(id)", " #", ": ", "- ", "[",      "]",  "}",   "&",   "*",
                                            "!",     "|",  "%",  "é",  "\u2028", "no", "1.5", "---", "~"};
@@ -219,6 +264,9 @@ TEST(ConfigEdit, AnyTextArrivesAsTypedAndNothingElseChanges) {
       ASSERT_THAT(edited, HasSubstr(comment));
     }
     ASSERT_EQ(Outcome(edited, fields), edited);
+
+    const std::string json = Outcome(ParseYaml(yaml)->Dump(), fields, Format::kJson);
+    ASSERT_EQ(Json::Parse(json).value_or(Json()).Dump(), expected.Dump()) << json;
   }
 }
 
