@@ -84,7 +84,10 @@ Result<> SyncFolderOf(const std::string& path) {
   return {};
 }
 
-bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+bool Exists(const std::string& path) {
+  if (access(path.c_str(), F_OK) == 0) return true;
+  return errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG && errno != EACCES;
+}
 
 std::string FolderOf(const std::string& path) {
   const size_t slash = path.rfind('/', path.find_last_not_of('/'));

@@ -45,6 +45,8 @@ Result<> MakeFolder(const std::string& path, mode_t mode);
 // Makes a rename or a new file in the folder that holds `path` survive a power cut.
 Result<> SyncFolderOf(const std::string& path);
 
+// False if `path` is missing, or closed to this user. If the disk cannot say, it is true, so that the caller
+// goes on to read the file and reports that failure.
 bool Exists(const std::string& path);
 
 // All of `path` before its last component, or ".".

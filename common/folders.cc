@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <memory>
 
 namespace edgejobs {
 
@@ -24,22 +25,34 @@ Result<> Move(const std::string& from, const std::string& to) {
 Result<> RemoveTree(const std::string& path) {
   if (unlink(path.c_str()) == 0 || errno == ENOENT) return {};
   if (errno != EISDIR) return SystemError("remove", path);
-  for (const std::string& name : NamesIn(path)) {
+  const auto names = NamesIn(path);
+  if (!names) return Forward(names);
+  for (const std::string& name : *names) {
     if (auto removed = RemoveTree(fmt::format("{}/{}", path, name)); !removed) return removed;
   }
   if (rmdir(path.c_str()) != 0) return SystemError("remove", path);
   return {};
 }
 
-std::vector<std::string> NamesIn(const std::string& folder) {
+Result<bool> IsPresent(const std::string& path) {
+  if (access(path.c_str(), F_OK) == 0) return true;
+  if (errno == ENOENT) return false;
+  return SystemError("read", path);
+}
+
+Result<std::vector<std::string>> NamesIn(const std::string& folder) {
   std::vector<std::string> names;
-  DIR* listing = opendir(folder.c_str());
-  if (listing == nullptr) return names;
-  while (const dirent* entry = readdir(listing)) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  if (!listing && errno == ENOENT) return names;
+  if (!listing) return SystemError("list", folder);
+  for (;;) {
+    errno = 0;
+    const dirent* entry = readdir(listing.get());
+    if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }
-  closedir(listing);
+  if (errno != 0) return SystemError("list", folder);
   std::ranges::sort(names);
   return names;
 }

@@ -15,8 +15,11 @@ Result<> Move(const std::string& from, const std::string& to);
 
 Result<> RemoveTree(const std::string& path);
 
-// Sorted. A missing folder is empty.
-std::vector<std::string> NamesIn(const std::string& folder);
+// False only if `path` is not found. Any other failure to look is an error.
+Result<bool> IsPresent(const std::string& path);
+
+// Sorted. A folder that is not found is empty.
+Result<std::vector<std::string>> NamesIn(const std::string& folder);
 
 std::string BaseNameOf(const std::string& path);
 

@@ -5,6 +5,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "edgecore/config_edit/apply_updates.h"
+#include "edgecore/targets/kubeedge.h"
 
 namespace edgejobs::changes {
 namespace {
@@ -42,6 +43,14 @@ Result<> CheckOwnKeys(const targets::Target& self, const StringMap& fields) {
   return {};
 }
 
+Result<std::string> Edit(const targets::Target& target, std::string_view text, const StringMap& fields) {
+  // The agent reads its own config as YAML, whatever its name.
+  const auto format =
+      config_edit::FormatOf(target.IsSelf() ? "yaml" : target.config_format, target.config, text);
+  if (!format) return Forward(format);
+  return config_edit::ApplyUpdates(text, fields, *format);
+}
+
 }  // namespace
 
 Result<std::optional<std::string>> EditedConfig(const targets::Target& target, const StringMap& fields) {
@@ -52,9 +61,15 @@ Result<std::optional<std::string>> EditedConfig(const targets::Target& target, c
   if (target.IsSelf()) {
     if (auto allowed = CheckOwnKeys(target, fields); !allowed) return Forward(allowed);
   }
+  if (target.IsKubeEdge()) {
+    if (auto known = targets::CheckEdgeCoreKeys(targets::EdgeCoreVersion(target).value_or(""), fields);
+        !known) {
+      return Forward(known);
+    }
+  }
   const auto before = ReadFile(target.config);
   if (!before) return Forward(before);
-  auto after = config_edit::ApplyUpdates(*before, fields);
+  auto after = Edit(target, *before, fields);
   if (!after) return after.error().In(target.config);
   if (*after == *before) return std::optional<std::string>();
   if (target.IsSelf()) {
@@ -65,6 +80,17 @@ Result<std::optional<std::string>> EditedConfig(const targets::Target& target, c
     }
   }
   return std::optional(*std::move(after));
+}
+
+Result<> CheckValues(const targets::Target& target, const StringMap& fields) {
+  const auto text = ReadFile(target.config);
+  if (!text) return Forward(text);
+  StringMap lasting = fields;
+  if (target.IsKubeEdge()) lasting.erase(std::string(targets::kEdgeCoreTokenKey));
+  const auto edited = Edit(target, *text, lasting);
+  if (!edited) return edited.error().In(target.config);
+  if (*edited == *text) return {};
+  return Invalid("{} no longer has the job's values: the service rewrote it when it started", target.config);
 }
 
 }  // namespace edgejobs::changes

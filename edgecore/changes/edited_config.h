@@ -8,7 +8,10 @@
 namespace edgejobs::changes {
 
 // The text of the target's config with the fields set, or nothing if that changes no value. For `self`, it
-// refuses any key that a job may not set.
+// refuses any key that a job may not set, and for `kubeedge` any that EdgeCore does not know.
 Result<std::optional<std::string>> EditedConfig(const targets::Target& target, const StringMap& fields);
+
+// Whether the config still has the values, now that its service has started with it.
+Result<> CheckValues(const targets::Target& target, const StringMap& fields);
 
 }  // namespace edgejobs::changes

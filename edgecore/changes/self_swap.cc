@@ -22,7 +22,7 @@ Duration TimeAllowed(const targets::Target& self) {
 }
 
 Result<> Prove(const Change& change, const std::string& version) {
-  if (!version.empty() && ReleaseOf(Version()) != ReleaseOf(version)) {
+  if (!version.empty() && !FitsTag(Version(), version)) {
     return Invalid("the image of {} holds the agent {}", version, Version());
   }
   const Duration patience = change.target.start_timeout;
@@ -32,9 +32,13 @@ Result<> Prove(const Change& change, const std::string& version) {
 }
 
 // A config is committed by its own rename, which comes before that of the launcher's record.
-bool IsConfigCommitted(const Change& change) {
-  return change.record.phase == Phase::kSwapping && !change.record.staged.empty() &&
-         !Exists(StagedPathOf(change.record.staged.front()));
+Result<Trial> TrialOf(const Change& change) {
+  if (change.record.phase == Phase::kSwapping && !change.record.staged.empty()) {
+    const auto staged = IsStaged(change.record.staged.front());
+    if (!staged) return Forward(staged);
+    if (!*staged) return Trial::kCommitted;
+  }
+  return change.node.slots.StateOf(change.workspace.Id());
 }
 
 Result<> Commit(Change& change) {
@@ -74,14 +78,18 @@ Result<> SaveLibrary(const Change& change, const std::string& path, const Descri
 }
 
 Result<> FillSpareSlot(const Change& change) {
-  const std::string slot = change.node.slots.FolderOf(change.node.slots.Spare());
+  const auto spare = change.node.slots.Spare();
+  if (!spare) return Forward(spare);
+  const std::string slot = change.node.slots.FolderOf(*spare);
   if (auto emptied = RemoveTree(slot); !emptied) return emptied;
   for (const auto& [source, destination] : change.target.files) {
     const std::string path = fmt::format("{}/{}", slot, destination);
     if (auto put = PutProgram(change.workspace.NewFileFor(destination), path); !put) return put;
   }
   const std::string saved = SavedLibraries(change);
-  for (const std::string& name : NamesIn(saved)) {
+  const auto names = NamesIn(saved);
+  if (!names) return Forward(names);
+  for (const std::string& name : *names) {
     const std::string path = fmt::format("{}/{}/{}", slot, LibrariesBeside(launcher::kAgentFile), name);
     if (auto put = PutProgram(fmt::format("{}/{}", saved, name), path); !put) return put;
   }
@@ -91,16 +99,18 @@ Result<> FillSpareSlot(const Change& change) {
 Result<SelfSwap> SwapSelf(Change& change, const std::string& version) {
   const Slots& slots = change.node.slots;
   const std::string& id = change.workspace.Id();
-  const Trial trial = slots.StateOf(id);
-  if (trial == Trial::kCommitted || IsConfigCommitted(change)) return SelfSwap::kDone;
-  if (trial == Trial::kFailed) {
+  const auto trial = TrialOf(change);
+  if (!trial) return Forward(trial);
+  if (*trial == Trial::kCommitted) return SelfSwap::kDone;
+  if (*trial == Trial::kFailed) {
     return Invalid("the agent failed its trial of the new {}: {}", version.empty() ? "config" : "version",
                    slots.Cause());
   }
-  if (trial == Trial::kNotRequested) {
+  if (*trial == Trial::kNotRequested) {
     if (auto entered = change.Enter(Phase::kStarting); !entered) return Forward(entered);
-    const char slot = version.empty() ? slots.Current() : slots.Spare();
-    if (auto requested = slots.Request(id, slot, TimeAllowed(change.target)); !requested) {
+    const auto slot = version.empty() ? slots.Current() : slots.Spare();
+    if (!slot) return Forward(slot);
+    if (auto requested = slots.Request(id, *slot, TimeAllowed(change.target)); !requested) {
       return Forward(requested);
     }
     return SelfSwap::kRestart;
@@ -116,9 +126,11 @@ Result<SelfSwap> SwapSelf(Change& change, const std::string& version) {
 
 Result<SelfSwap> RestoreSelf(Change& change) {
   const Slots& slots = change.node.slots;
-  const Trial trial = slots.StateOf(change.workspace.Id());
-  if (trial == Trial::kRunning) return SelfSwap::kRestart;
-  if (trial == Trial::kCommitted || IsConfigCommitted(change)) {
+  const auto recorded = slots.StateOf(change.workspace.Id());
+  if (recorded ? *recorded == Trial::kRunning : slots.StartedOnTrial()) return SelfSwap::kRestart;
+  const auto trial = TrialOf(change);
+  if (!trial) return Forward(trial);
+  if (*trial == Trial::kCommitted) {
     return Invalid("the change was committed already, and the agent runs with it");
   }
   slots.Withdraw();

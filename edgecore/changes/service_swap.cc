@@ -1,9 +1,9 @@
 #include "edgecore/changes/service_swap.h"
 
-#include <algorithm>
 #include <tuple>
 
 #include "common/semver.h"
+#include "edgecore/changes/edited_config.h"
 #include "edgecore/changes/staging.h"
 
 namespace edgejobs::changes {
@@ -22,7 +22,7 @@ Result<> EnsureStopped(const Change& change) {
 // For a service that may have been started already.
 Result<> EnsureStarted(const Change& change) {
   const targets::Service service = change.Service();
-  if (service.AwaitHealth(std::min(kStartGrace, change.target.start_timeout))) return {};
+  if (service.AwaitHealth(kStartGrace)) return {};
   if (auto stopped = EnsureStopped(change); !stopped) return stopped;
   return service.Start();
 }
@@ -54,6 +54,8 @@ Result<> Cycle(Change& change, bool resumed) {
     if (auto stopped = EnsureStopped(change); !stopped) return stopped;
   }
   if (record.phase == Phase::kStopping) {
+    // Otherwise the old process could pass the health checks that are meant for the new one.
+    if (auto down = service.AwaitDown(); !down) return down;
     // Only now is a copy of a database sure to be whole and current.
     if (auto copied = change.BackUpFiles(); !copied) return copied;
     if (auto entered = change.Enter(Phase::kSwapping); !entered) return entered;
@@ -76,37 +78,42 @@ Result<> Cycle(Change& change, bool resumed) {
 Result<> CheckRelease(const Change& change, const std::string& wanted) {
   const auto version = change.Service().Version();
   if (!version) return Forward(version);
-  if (ReleaseOf(*version) == ReleaseOf(wanted)) return {};
+  if (FitsTag(*version, wanted)) return {};
   return Invalid("the image of {} holds {} {}", wanted, change.target.name, *version);
 }
 
-bool HasOldFiles(const Change& change) {
-  return std::ranges::all_of(change.record.staged, [&](const std::string& path) {
-    return AreAlike(change.workspace.BackupOf(path), path);
-  });
+// Finds a swap that did not happen, or that was undone without a record.
+Result<> CheckReplaced(const Change& change) {
+  for (const std::string& path : change.record.staged) {
+    const auto is_old = HaveSameBytes(change.workspace.BackupOf(path), path);
+    if (!is_old) return Forward(is_old);
+    if (!*is_old) continue;
+    const auto is_new = HaveSameBytes(change.workspace.NewFileFor(path), path);
+    if (!is_new) return Forward(is_new);
+    if (!*is_new) return Invalid("the change was undone: {} has its old content", path);
+  }
+  return {};
 }
 
-Result<> Swap(Change& change, const std::string& version) {
+Result<> Swap(Change& change, const protocol::TaskSpec& spec) {
   if (change.record.phase == Phase::kDone) return {};
   const bool resumed = change.record.phase != Phase::kPreparing;
   if (!resumed) {
     if (auto entered = change.Enter(Phase::kStopping); !entered) return entered;
   }
   if (auto cycled = Cycle(change, resumed); !cycled) return cycled;
-  if (!version.empty()) {
-    if (auto checked = CheckRelease(change, version); !checked) return checked;
-  }
-  if (resumed && HasOldFiles(change)) {
-    return Invalid("the change failed, and was undone while the state folder could not be written");
-  }
+  if (auto replaced = CheckReplaced(change); !replaced) return replaced;
+  auto checked = spec.version.empty() ? CheckValues(change.target, spec.update_fields)
+                                      : CheckRelease(change, spec.version);
+  if (!checked) return checked;
   return change.Enter(Phase::kDone);
 }
 
 }  // namespace
 
-Result<> SwapService(Change& change, const std::string& version) {
+Result<> SwapService(Change& change, const protocol::TaskSpec& spec) {
   if (!change.record.undoing) {
-    auto swapped = Swap(change, version);
+    auto swapped = Swap(change, spec);
     if (swapped) return swapped;
     change.record.failure = swapped.error().message;
   }

@@ -1,13 +1,15 @@
 #pragma once
 
+#include "common/protocol/task_spec.h"
 #include "edgecore/changes/change.h"
 
 // Changing a target other than `self`. Both calls resume from the record's phase.
 namespace edgejobs::changes {
 
-// Stops the service, swaps in what is staged, starts it and watches its health. If `version` is given, the
-// service must then be of that release. If any of this fails, it restores the service before it returns.
-Result<> SwapService(Change& change, const std::string& version);
+// Stops the service, swaps in what is staged, starts it and watches its health. The service must then have
+// the spec's version, or its config the spec's values. If any of this fails, it restores the service before
+// it returns.
+Result<> SwapService(Change& change, const protocol::TaskSpec& spec);
 
 // Brings back the run's own backup, and a healthy service. If that was done already, it only tells how it
 // went.

@@ -25,24 +25,37 @@ Slots Slots::OfThisProcess() {
   return slots;
 }
 
-char Slots::Current() const {
-  const std::string slot = Field(launcher::kCurrent, kSlotField);
-  return slot == "a" || slot == "b" ? slot.front() : launcher::kInstalledSlot;
+Result<char> Slots::Current() const {
+  const auto slot = Field(launcher::kCurrent, kSlotField);
+  if (!slot) return Forward(slot);
+  return *slot == "a" || *slot == "b" ? slot->front() : launcher::kInstalledSlot;
+}
+
+Result<char> Slots::Spare() const {
+  const auto current = Current();
+  if (!current) return current;
+  return *current == 'a' ? 'b' : 'a';
 }
 
 std::string Slots::FolderOf(char slot) const { return PathOf({&slot, 1}); }
 
-Slots::Trial Slots::StateOf(const std::string& id) const {
-  const auto names = [&](std::string_view record) { return Field(record, kIdField) == id; };
-  if (names(launcher::kCurrent)) return Trial::kCommitted;
-  if (names(launcher::kTrying)) return on_trial_ ? Trial::kRunning : Trial::kFailed;
+Result<Slots::Trial> Slots::StateOf(const std::string& id) const {
   // The launcher takes a request before it starts an agent, unless it cannot write.
-  return names(launcher::kFailed) || names(launcher::kRequested) ? Trial::kFailed : Trial::kNotRequested;
+  for (const auto& [record, trial] : {std::pair(launcher::kCurrent, Trial::kCommitted),
+                                      {launcher::kTrying, on_trial_ ? Trial::kRunning : Trial::kFailed},
+                                      {launcher::kFailed, Trial::kFailed},
+                                      {launcher::kRequested, Trial::kFailed}}) {
+    const auto named = Field(record, kIdField);
+    if (!named) return Forward(named);
+    if (*named == id) return trial;
+  }
+  return Trial::kNotRequested;
 }
 
 std::string Slots::Cause() const {
-  const std::string cause = ReadFile(PathOf(launcher::kCause)).value_or("");
-  return cause.empty() ? fmt::format("the launcher could not write to {}", folder_) : cause;
+  const auto cause = ReadFile(PathOf(launcher::kCause));
+  if (!cause && cause.error().kind != ErrorKind::kNotFound) return cause.error().message;
+  return cause && !cause->empty() ? *cause : fmt::format("the launcher could not write to {}", folder_);
 }
 
 Result<> Slots::Request(const std::string& id, char slot, Duration allowed) const {
@@ -69,10 +82,11 @@ Result<> Slots::Commit() const { return Move(PathOf(launcher::kTrying), PathOf(l
 
 std::string Slots::PathOf(std::string_view name) const { return fmt::format("{}/{}", folder_, name); }
 
-std::string Slots::Field(std::string_view record, size_t place) const {
+Result<std::string> Slots::Field(std::string_view record, size_t place) const {
   if (!HasLauncher()) return "";
-  const std::string line = ReadFile(PathOf(record)).value_or("");
-  const auto fields = Split(Trim(line), ' ');
+  const auto line = ReadFile(PathOf(record));
+  if (!line) return line.error().kind == ErrorKind::kNotFound ? Result<std::string>("") : line;
+  const auto fields = Split(Trim(*line), ' ');
   return place < fields.size() ? std::string(fields[place]) : "";
 }
 

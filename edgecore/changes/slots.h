@@ -18,11 +18,11 @@ class Slots {
   bool HasLauncher() const { return !folder_.empty(); }
   bool StartedOnTrial() const { return on_trial_; }
 
-  char Current() const;
-  char Spare() const { return Current() == 'a' ? 'b' : 'a'; }
+  Result<char> Current() const;
+  Result<char> Spare() const;
   std::string FolderOf(char slot) const;
 
-  Trial StateOf(const std::string& id) const;
+  Result<Trial> StateOf(const std::string& id) const;
   // Why the last trial failed.
   std::string Cause() const;
 
@@ -35,7 +35,8 @@ class Slots {
 
  private:
   std::string PathOf(std::string_view name) const;
-  std::string Field(std::string_view record, size_t place) const;
+  // Empty if there is no such record.
+  Result<std::string> Field(std::string_view record, size_t place) const;
 
   std::string folder_;
   bool on_trial_ = false;

@@ -10,24 +10,31 @@
 // returns. Where a destination is a symbolic link, the file that it leads to is meant.
 namespace edgejobs::changes {
 
-// Where a destination's next content waits: beside it, so that one rename swaps it in.
-std::string StagedPathOf(const std::string& destination);
+// The file that `path` leads to, or `path` itself if it is missing.
+Result<std::string> ResolveLinks(const std::string& path);
 
-// Stages a copy with the mode and owner of `source`.
-Result<> StageCopy(const std::string& source, const std::string& destination);
-// Stages a copy with the mode of `source` and the owner of the destination, if that exists.
+// Where a destination's next content waits: beside it, so that one rename swaps it in.
+Result<std::string> StagedPathOf(const std::string& destination);
+Result<bool> IsStaged(const std::string& destination);
+
+// Stages a copy with the owner and extended attributes of the destination, if that exists. The mode is that
+// of `source`, unless the destination's mode guards a privilege or belongs to an access list.
 Result<> StageProgram(const std::string& source, const std::string& destination);
-// Stages text with the mode and owner of the destination.
+// Stages text with the mode, owner and extended attributes of the destination.
 Result<> StageText(std::string_view text, const std::string& destination);
 
 // Does nothing if nothing is staged.
 Result<> SwapIn(const std::string& destination);
 void Unstage(const std::string& destination);
 
-// Whether both are regular files with the same bytes, mode and owner.
-bool AreAlike(const std::string& left_path, const std::string& right_path);
-// Makes `destination` what `source` is, atomically: the same bytes, mode and owner, or missing.
+// False if either is missing.
+Result<bool> HaveSameBytes(const std::string& left_path, const std::string& right_path);
+// Makes `destination` what `source` is, atomically: missing, or with the same bytes, mode, owner, extended
+// attributes and time of last change.
 Result<> Mirror(const std::string& source, const std::string& destination);
+// Whether a copy of `source` can have its mode, owner and attributes. It tries with an empty file at
+// `scratch`.
+Result<> CanMirror(const std::string& source, const std::string& scratch);
 
 // Writes a new file that is ours, with the content and permissions of an open one.
 Result<> SaveCopy(const Descriptor& source, const std::string& path);

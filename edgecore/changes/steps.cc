@@ -5,6 +5,7 @@
 #include "common/semver.h"
 #include "common/text.h"
 #include "edgecore/changes/edited_config.h"
+#include "edgecore/changes/preflight.h"
 #include "edgecore/changes/self_swap.h"
 #include "edgecore/changes/service_swap.h"
 #include "edgecore/changes/staging.h"
@@ -41,9 +42,9 @@ Verdict NothingToChange(const targets::Service& service) {
 Verdict JudgeVersion(const targets::Service& service, const protocol::TaskSpec& spec) {
   const auto version = service.Version();
   Verdict verdict{.succeeded = true, .current_version = version.value_or("")};
-  if (verdict.current_version == spec.version) {
+  if (version && IsSameVersion(*version, spec.version)) {
     verdict = NothingToChange(service);
-    verdict.current_version = spec.version;
+    verdict.current_version = *version;
   } else if (spec.allow_downgrade) {
     return verdict;
   } else if (!version) {
@@ -84,8 +85,9 @@ Result<Plan> PlanOrFail(const Node& node, const runner::Start& start, const std:
   if (target.IsSelf() && !node.slots.HasLauncher()) {
     return Invalid("the agent can change itself only when edgejobs-launcher has started it");
   }
-  if (auto created = WorkspaceOf(node, start).Create({.target = target.name}); !created)
-    return Forward(created);
+  const Workspace workspace = WorkspaceOf(node, start);
+  if (auto created = workspace.Create({.target = target.name}); !created) return Forward(created);
+  if (auto covered = CoveredFiles(target, IsUpgrade(start), workspace); !covered) return Forward(covered);
   return plan;
 }
 
@@ -121,11 +123,14 @@ Result<> CopyFiles(const Change& change, const protocol::TaskSpec& spec, const s
                      });
 }
 
-std::vector<std::string> DestinationsOf(const targets::Target& target) {
-  std::vector<std::string> destinations;
-  if (target.IsSelf()) return destinations;
-  for (const auto& [source, destination] : target.files) destinations.push_back(destination);
-  return destinations;
+// A tag such as 1.2.3-alpine names a build that the program's own version does not tell from any other.
+Result<bool> IsInstalledAlready(const Change& change, const std::string& version, const std::string& tag) {
+  if (change.target.IsSelf() || !FitsTag(version, tag)) return false;
+  for (const auto& [source, destination] : change.target.files) {
+    auto same = HaveSameBytes(change.workspace.NewFileFor(destination), destination);
+    if (!same || !*same) return same;
+  }
+  return true;
 }
 
 Verdict BackUp(Change& change, const runner::Start& start) {
@@ -137,10 +142,10 @@ Verdict BackUp(Change& change, const runner::Start& start) {
 
   Record& record = change.record;
   record.from_version = IsUpgrade(start) ? verdict.current_version : change.Service().Version().value_or("");
-  record.staged = IsUpgrade(start) ? DestinationsOf(target) : std::vector{target.config};
-  record.covered = DestinationsOf(target);
-  if (!target.config.empty()) record.covered.push_back(target.config);
-  record.covered.insert(record.covered.end(), target.back_up.begin(), target.back_up.end());
+  auto covered = CoveredFiles(target, IsUpgrade(start), change.workspace);
+  if (!covered) return VerdictOf(Forward(covered));
+  record.staged = ReplacedFiles(target, IsUpgrade(start));
+  record.covered = *std::move(covered);
   Result<> saved = change.BackUpFiles();
   if (saved) saved = change.Enter(Phase::kPreparing);
   return saved ? verdict : VerdictOf(saved);
@@ -149,6 +154,9 @@ Verdict BackUp(Change& change, const runner::Start& start) {
 // Gives whether there is anything to swap in.
 Result<bool> Stage(const Change& change, const runner::Start& start) {
   if (IsUpgrade(start)) {
+    const auto installed = IsInstalledAlready(change, change.record.from_version, start.spec.version);
+    if (!installed) return installed;
+    if (*installed) return false;
     // An agent on trial would read a config that is left staged.
     change.UnstageAll();
     Result<> staged = change.target.IsSelf() ? FillSpareSlot(change) : Result<>();
@@ -164,7 +172,9 @@ Result<bool> Stage(const Change& change, const runner::Start& start) {
   if (!edited) return Forward(edited);
   if (!*edited) return false;
   if (auto staged = StageText(**edited, config); !staged) return Forward(staged);
-  if (auto valid = change.Service().Validate(StagedPathOf(config)); !valid) {
+  const auto staged_path = StagedPathOf(config);
+  if (!staged_path) return Forward(staged_path);
+  if (auto valid = change.Service().Validate(*staged_path); !valid) {
     return valid.error().In("the new config was rejected");
   }
   return true;
@@ -185,8 +195,8 @@ Ending Apply(Change& change, const runner::Start& start) {
     }
   }
   const std::string version = IsUpgrade(start) ? start.spec.version : "";
-  Ending ending =
-      change.target.IsSelf() ? EndingOf(SwapSelf(change, version)) : VerdictOf(SwapService(change, version));
+  Ending ending = change.target.IsSelf() ? EndingOf(SwapSelf(change, version))
+                                         : VerdictOf(SwapService(change, start.spec));
   if (ending && ending->succeeded && IsUpgrade(start)) {
     ending->current_version = change.Service().Version().value_or(version);
     ending->historic_version = change.record.from_version;
@@ -215,8 +225,13 @@ Verdict TakeFiles(const Node& node, const runner::Start& start, const std::strin
   while (!copied && copied.error().kind == ErrorKind::kUnavailable && targets::Pause(kRuntimeRetry, stop)) {
     copied = CopyFiles(*change, start.spec, image);
   }
-  Verdict verdict = VerdictOf(copied);
-  verdict.current_version = change->Service().Version().value_or("");
+  const std::string version = change->Service().Version().value_or("");
+  const Result<bool> installed =
+      copied ? IsInstalledAlready(*change, version, start.spec.version) : Forward(copied);
+  Verdict verdict = !installed   ? VerdictOf(Forward(installed))
+                    : *installed ? NothingToChange(change->Service())
+                                 : Verdict{.succeeded = true};
+  verdict.current_version = version;
   return verdict;
 }
 

@@ -34,7 +34,9 @@ Result<> ClearAway(const Node& node, const Workspace& workspace, const std::stop
 }  // namespace
 
 void Sweep(const Node& node, const std::set<std::string>& unfinished, const std::stop_token& stop) {
-  for (const Workspace& workspace : Workspace::All(node.state_folder)) {
+  const auto all = Workspace::All(node.state_folder);
+  if (!all) return log::Warning("cannot clear away ended changes: {}", all.error().message);
+  for (const Workspace& workspace : *all) {
     if (unfinished.contains(workspace.Id())) continue;
     if (const auto cleared = ClearAway(node, workspace, stop); !cleared) {
       log::Warning("cannot clear away the change {}: {}", workspace.Id(), cleared.error().message);

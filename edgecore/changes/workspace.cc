@@ -22,9 +22,11 @@ std::string Workspace::IdOf(const runner::RunKey& run) {
   return fmt::format("{}-{}", Hash(run.uid), run.number);
 }
 
-std::vector<Workspace> Workspace::All(const std::string& state_folder) {
+Result<std::vector<Workspace>> Workspace::All(const std::string& state_folder) {
+  const auto ids = NamesIn(state_folder + "/changes");
+  if (!ids) return Forward(ids);
   std::vector<Workspace> all;
-  for (std::string& id : NamesIn(state_folder + "/changes")) all.emplace_back(state_folder, std::move(id));
+  for (const std::string& id : *ids) all.emplace_back(state_folder, id);
   return all;
 }
 
@@ -81,12 +83,16 @@ std::string Workspace::ArchiveOf(const std::string& target) const {
 // Backups are ordered by a serial number, since a device's clock may be wrong.
 Result<> Workspace::Archive(const Record& record, size_t keep) const {
   const std::string archive = ArchiveOf(record.target);
-  std::vector<std::string> names = NamesIn(archive);
+  auto archived = NamesIn(archive);
+  if (!archived) return Forward(archived);
+  const auto backed_up = NamesIn(Path("backup"));
+  if (!backed_up) return Forward(backed_up);
+  std::vector<std::string>& names = *archived;
   const auto serial = [](std::string_view name) {
     return ParseInteger(Split(name, '-').front()).value_or(0);
   };
   std::erase_if(names, [&](const std::string& name) { return serial(name) == 0; });
-  if (!NamesIn(Path("backup")).empty()) {
+  if (!backed_up->empty()) {
     names.push_back(fmt::format("{:08}-{}", names.empty() ? 1 : serial(names.back()) + 1,
                                 record.from_version.empty() ? "unknown" : record.from_version));
     if (auto made = MakeLastingFolder(archive, kPrivateFolder); !made) return made;

@@ -33,7 +33,7 @@ class Workspace {
       : state_folder_(std::move(state_folder)), id_(std::move(id)) {}
 
   static std::string IdOf(const runner::RunKey& run);
-  static std::vector<Workspace> All(const std::string& state_folder);
+  static Result<std::vector<Workspace>> All(const std::string& state_folder);
 
   const std::string& Id() const { return id_; }
 

@@ -14,10 +14,12 @@ namespace {
 constexpr size_t kRecentLogBytesMax = size_t{16} << 10;
 
 // On trial for a config change, the agent reads the staged file. Its real one is replaced only by the commit.
-Arguments OnTrial(const Arguments& arguments) {
+Result<Arguments> OnTrial(const Arguments& arguments) {
   const std::string config = ConfigIn(arguments);
-  if (config.empty() || !Exists(changes::StagedPathOf(config))) return arguments;
-  return WithConfig(arguments, changes::StagedPathOf(config));
+  if (config.empty()) return arguments;
+  const auto staged = changes::StagedPathOf(config);
+  if (!staged) return Forward(staged);
+  return Exists(*staged) ? WithConfig(arguments, *staged) : arguments;
 }
 
 // Gives the exit code.
@@ -46,7 +48,12 @@ int RunAgent(const Arguments& arguments, std::string summary) {
   Declare(line, options);
   std::ranges::find(line.All(), "join", &Setting::name)->Required();
   const bool on_trial = options.agent.slots.StartedOnTrial();
-  if (const auto exit_code = Parse(line, on_trial ? OnTrial(arguments) : arguments)) return *exit_code;
+  const Result<Arguments> in_effect = on_trial ? OnTrial(arguments) : arguments;
+  if (!in_effect) {
+    options.agent.slots.GiveUp(in_effect.error().message);
+    return kExitFailure;
+  }
+  if (const auto exit_code = Parse(line, *in_effect)) return *exit_code;
 
   const auto exit_code = Serve(options, arguments);
   if (exit_code) return *exit_code;

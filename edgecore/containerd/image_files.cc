@@ -50,10 +50,11 @@ Result<> EnterImage(const snapshots::Mount& view) {
 Result<> OpenInside(const snapshots::Mount& view, std::vector<std::string>& paths, const std::string& folder,
                     std::vector<Descriptor>& files) {
   if (auto entered = EnterImage(view); !entered) return entered;
-  const std::vector<std::string> names = NamesIn(folder);
-  if (names.size() > kFolderFilesMax)
+  const auto names = NamesIn(folder);
+  if (!names) return Forward(names);
+  if (names->size() > kFolderFilesMax)
     return Invalid("the image's {} has over {} files", folder, kFolderFilesMax);
-  for (const std::string& name : names) paths.push_back(fmt::format("{}/{}", folder, name));
+  for (const std::string& name : *names) paths.push_back(fmt::format("{}/{}", folder, name));
   for (const std::string& path : paths) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {

@@ -50,7 +50,10 @@ class Launcher {
     for (;;) {
       Record record;
       const bool on_trial = Move(kRequested, kTrying) && Read(kTrying, record);
-      if (!on_trial) Read(kCurrent, record);
+      if (!on_trial && !Read(kCurrent, record) && Has(kCurrent)) {
+        dprintf(STDERR_FILENO, "edgejobs-launcher: cannot read %s, so the installed agent runs\n",
+                PathOf(kCurrent).data());
+      }
       const pid_t agent = Spawn(record.slot, on_trial);
       if (agent < 0) return kExitCannotRun;
       alarm(on_trial ? record.seconds : 0);
@@ -73,7 +76,7 @@ class Launcher {
     return path;
   }
 
-  bool Has(const char* name) const { return access(PathOf(name).data(), F_OK) == 0; }
+  bool Has(const char* name) const { return access(PathOf(name).data(), F_OK) == 0 || errno == EIO; }
 
   bool Read(const char* name, Record& record) const {
     const int file = open(PathOf(name).data(), O_RDONLY | O_CLOEXEC);

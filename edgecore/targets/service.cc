@@ -8,11 +8,14 @@
 #include "common/subprocess.h"
 #include "common/text.h"
 #include "common/version.h"
+#include "edgecore/targets/kubeedge.h"
 
 namespace edgejobs::targets {
 namespace {
 
 constexpr Duration kHealthInterval = 250ms;
+// A check of a stopped service may hang, and the service is down for as long as it does.
+constexpr Duration kDownCheckLimit = 5s;
 constexpr size_t kOutputBytesMax = size_t{16} << 10;
 // Two of these fit in one reason: a failure's, and that of its rollback.
 constexpr size_t kQuoteBytesMax = 300;
@@ -61,6 +64,7 @@ Result<> Service::Validate(const std::string& config) const {
 
 Result<std::string> Service::Version() const {
   if (target_.IsSelf()) return std::string(edgejobs::Version());
+  if (target_.IsKubeEdge() && target_.version.empty()) return EdgeCoreVersion(target_);
   const auto output = Run("version", target_.version);
   if (!output) return output;
   if (auto version = FindVersion(*output)) return *std::move(version);
@@ -68,10 +72,30 @@ Result<std::string> Service::Version() const {
 }
 
 Result<> Service::AwaitHealth(Duration patience) const {
-  const Instant deadline = ReadClocks().instant + patience;
-  Result<> health = CheckHealth();
-  while (!health && ReadClocks().instant < deadline && Pause(kHealthInterval, stop_)) health = CheckHealth();
+  const Instant begun = ReadClocks().instant;
+  const auto left = [&](Duration allowed) {
+    return std::chrono::duration_cast<Duration>(begun + allowed - ReadClocks().instant);
+  };
+  Result<> health = Succeeds("health", target_.health, target_.start_timeout);
+  while (!health && Pause(kHealthInterval, stop_) && left(std::min(patience, target_.start_timeout)) > 0s) {
+    auto next = Succeeds("health", target_.health, left(target_.start_timeout));
+    // A check that the deadline cut short says less than the one before it.
+    if (next || left(target_.start_timeout) > 0s) health = std::move(next);
+  }
   return health;
+}
+
+Result<> Service::AwaitDown() const {
+  const Instant deadline = ReadClocks().instant + target_.start_timeout;
+  while (Succeeds("health", target_.health, kDownCheckLimit)) {
+    if (ReadClocks().instant >= deadline) {
+      return Invalid(
+          "{} is still healthy {} s after its stop command; `health` must fail for a stopped service",
+          target_.name, WholeSeconds(target_.start_timeout));
+    }
+    Pause(kHealthInterval, stop_);
+  }
+  return {};
 }
 
 Result<> Service::WatchHealth() const {
@@ -89,13 +113,14 @@ Result<> Service::WatchHealth() const {
   return {};
 }
 
-Result<std::string> Service::Run(std::string_view role, const Arguments& arguments) const {
+Result<std::string> Service::Run(std::string_view role, const Arguments& arguments, Duration limit) const {
   if (arguments.empty()) return std::string();
   const std::string what = fmt::format("the {} command of {}", role, target_.name);
   if (stop_.stop_requested()) return Fail(ErrorKind::kUnavailable, "{} was cancelled", what);
-  const auto outcome = RunCommand(
-      {.arguments = arguments, .timeout = target_.command_timeout, .output_bytes_max = kOutputBytesMax},
-      stop_);
+  const auto outcome = RunCommand({.arguments = arguments,
+                                   .timeout = std::min(limit, target_.command_timeout),
+                                   .output_bytes_max = kOutputBytesMax},
+                                  stop_);
   if (!outcome) return outcome.error().In(what);
   std::string printed = fmt::format("{}\n{}", Trim(outcome->output), Trim(outcome->errors));
   if (outcome->exit_code == 0) return printed;
@@ -103,8 +128,8 @@ Result<std::string> Service::Run(std::string_view role, const Arguments& argumen
   return Invalid("{}{}{}{}{}", what, kExitedWith, outcome->exit_code, printed.empty() ? "" : ": ", printed);
 }
 
-Result<> Service::Succeeds(std::string_view role, const Arguments& arguments) const {
-  const auto output = Run(role, arguments);
+Result<> Service::Succeeds(std::string_view role, const Arguments& arguments, Duration limit) const {
+  const auto output = Run(role, arguments, limit);
   return output ? Result<>() : Forward(output);
 }
 

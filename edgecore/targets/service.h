@@ -22,14 +22,19 @@ class Service {
 
   // One health check.
   Result<> CheckHealth() const { return Succeeds("health", target_.health); }
-  // Until a check passes.
+  // Until a check passes. None starts after `patience`, and none outlasts the target's start timeout.
   Result<> AwaitHealth(Duration patience) const;
+  // Until a check fails, as it must once the service has stopped.
+  Result<> AwaitDown() const;
   // AwaitHealth for the target's start timeout, and then every check must pass for its `healthy_for`.
   Result<> WatchHealth() const;
 
  private:
-  Result<std::string> Run(std::string_view role, const Arguments& arguments) const;
-  Result<> Succeeds(std::string_view role, const Arguments& arguments) const;
+  // The command is killed after `limit`, or the target's command timeout if that is shorter.
+  Result<std::string> Run(std::string_view role, const Arguments& arguments,
+                          Duration limit = Duration::max()) const;
+  Result<> Succeeds(std::string_view role, const Arguments& arguments,
+                    Duration limit = Duration::max()) const;
 
   const Target& target_;
   std::stop_token stop_;

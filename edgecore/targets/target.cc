@@ -9,6 +9,7 @@
 #include "common/settings.h"
 #include "common/text.h"
 #include "edgecore/launcher/contract.h"
+#include "edgecore/targets/kubeedge.h"
 
 namespace edgejobs::targets {
 namespace {
@@ -28,7 +29,6 @@ Target KubeEdge() {
                       "/etc/systemd/system/edgecore.service"},
           .stop = {"systemctl", "stop", "edgecore.service"},
           .start = {"systemctl", "start", "edgecore.service"},
-          .version = {program, "--version"},
           .health = {"systemctl", "is-active", "edgecore.service"}};
 }
 
@@ -108,6 +108,7 @@ Result<> ReadTarget(const YamlNode& map, Target& target) {
   if (target.IsSelf()) return fields.Read(map);
 
   fields.Add("config", "", target.config).Check(CheckAbsolute);
+  fields.Add("config-format", "", target.config_format).Choices({"yaml", "json"});
   fields.Add("back-up", "", target.back_up).Check(CheckAbsolute);
   fields.Add("stop", "", target.stop);
   fields.Add("start", "", target.start);
@@ -117,7 +118,10 @@ Result<> ReadTarget(const YamlNode& map, Target& target) {
   if (target.stop.empty() || target.start.empty() || target.health.empty()) {
     return Invalid("line {}: it needs a `stop`, a `start` and a `health` command", map.line);
   }
-  if (!target.files.empty() && target.version.empty()) {
+  if (target.IsKubeEdge()) {
+    // EdgeCore ignores --version, and starts a second daemon on the live database.
+    if (!target.version.empty() && IsEdgeCore(target, target.version.front())) target.version.clear();
+  } else if (!target.files.empty() && target.version.empty()) {
     return Invalid("line {}: with `files` it needs a `version` command", map.line);
   }
   return {};
@@ -182,7 +186,8 @@ std::vector<std::string> Catalog::Insisting() const {
 }
 
 Result<std::string> ChooseImage(const Target& target, std::string_view repository, std::string_view version) {
-  if (!IsVersion(version)) return Invalid("version \"{}\" must look like v1.2.3 or v1.2.3-rc.1", version);
+  if (!IsVersion(version))
+    return Invalid("version \"{}\" must look like v1.2.3, 1.2.3 or v1.2.3-rc.1", version);
   if (repository.empty()) repository = target.image;
   if (repository.empty()) {
     return Invalid("the job names no image, and target {0} has no default; set targets.{0}.image on the node",

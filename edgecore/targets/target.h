@@ -26,6 +26,7 @@ struct Target {
   std::vector<std::string> repositories;  // Allowed besides `image`. One may end in "/*".
   StringMap files;                        // From the path in the image to that on the device, or in a slot.
   std::string config;
+  std::string config_format;  // Empty if the file itself decides.
   std::vector<std::string> back_up;
   Arguments stop;
   Arguments start;
@@ -40,6 +41,7 @@ struct Target {
   bool broker_locked = false;  // For `self`: no job may set `broker`.
 
   bool IsSelf() const { return name == kSelf; }
+  bool IsKubeEdge() const { return name == kKubeEdge; }
 };
 
 // The built-in targets, and those of the node's config.

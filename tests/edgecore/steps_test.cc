@@ -1,12 +1,17 @@
 #include "edgecore/changes/steps.h"
-#include "edgecore/changes/sweep.h"
 
 #include <gmock/gmock.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <cstdlib>
 
 #include "common/folders.h"
 #include "edgecore/changes/edited_config.h"
+#include "edgecore/changes/self_swap.h"
 #include "edgecore/changes/staging.h"
 #include "edgecore/changes/sweep.h"
+#include "edgecore/launcher/contract.h"
 #include "edgecore/options.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
@@ -74,7 +79,7 @@ TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
   MendTheDisk();
   Sweep(node, {}, {});
   EXPECT_EQ(folder.Read("data"), "live");
-  EXPECT_TRUE(Workspace::All(node.state_folder).empty());
+  EXPECT_TRUE(Must(Workspace::All(node.state_folder)).empty());
 }
 
 TEST_F(StepsTest, AnUndoingThatARestartForgetsIsNoSuccess) {
@@ -117,6 +122,75 @@ TEST_F(StepsTest, ARollBackGoesOnPastAFileThatItCannotRestore) {
   EXPECT_THAT(Do(kRollBack).reason, HasSubstr(folder.Path("cache")));
   EXPECT_EQ(folder.Read("data"), kOld);
   EXPECT_EQ(folder.Read("running"), kOld);
+}
+
+TEST_F(StepsTest, AStopThatLeavesTheOldProcessRunningIsNoSuccess) {
+  Must(node.catalog.Read(Must(ParseYamlTree("demo: {stop: ['true'], start: ['true']}"))));
+  EXPECT_THAT(Do(kUpdate).reason, HasSubstr("still healthy"));
+  EXPECT_EQ(folder.Read("config"), kOld);
+}
+
+TEST_F(StepsTest, AConfigThatLosesItsValuesIsNoSuccess) {
+  folder.Write("on-start", "echo 'greeting: other' >config");
+  EXPECT_THAT(Do(kUpdate).reason, HasSubstr("no longer has the job's values"));
+  EXPECT_EQ(folder.Read("running"), kOld);
+}
+
+TEST_F(StepsTest, AConfigKeepsItsAttributesThroughAChangeAndARollBack) {
+  const std::string config = folder.Path("config");
+  ASSERT_EQ(setxattr(config.c_str(), "user.site", "a", 1, 0), 0);
+  EXPECT_EQ(Do(kUpdate).reason, "");
+  EXPECT_EQ(getxattr(config.c_str(), "user.site", nullptr, 0), 1);
+  ASSERT_EQ(setxattr(config.c_str(), "user.site", "bb", 2, 0), 0);
+  EXPECT_EQ(Do(kRollBack).reason, "");
+  EXPECT_EQ(getxattr(config.c_str(), "user.site", nullptr, 0), 1);
+}
+
+TEST_F(StepsTest, ABackupThatCannotBeListedIsNotDeleted) {
+  EXPECT_TRUE(Do(kUpdate).succeeded);
+  const std::string backup = FolderOf(workspace.BackupOf("x"));
+  Must(Move(backup, backup + "-real"));
+  ASSERT_EQ(symlink("backup", backup.c_str()), 0);
+  Sweep(node, {}, {});
+  EXPECT_THAT(Must(NamesIn(backup + "-real")), testing::SizeIs(3));
+}
+
+TEST_F(StepsTest, TheRunningAgentsSlotIsKeptIfItsRecordCannotBeRead) {
+  const std::string agent = folder.Write("slots/a/edgejobs-edgecore", "running");
+  // Reading this fails with EIO.
+  ASSERT_EQ(symlink("/proc/self/mem", folder.Path("slots/current").c_str()), 0);
+  setenv(launcher::kSlotsVariable, folder.Path("slots").c_str(), 1);
+  node.slots = Slots::OfThisProcess();
+  Change change{node, *Must(node.catalog.Find("self")), workspace, {}, {}};
+  EXPECT_THAT(FillSpareSlot(change).error().message, HasSubstr("Input/output error"));
+  EXPECT_FALSE(SwapSelf(change, "v2.0.0"));
+  EXPECT_TRUE(Exists(agent));
+}
+
+TEST_F(StepsTest, AFileThatCannotBeReadIsNotTakenForMissing) {
+  const std::string loop = folder.Path("loop");
+  ASSERT_EQ(symlink("loop", loop.c_str()), 0);
+  EXPECT_TRUE(Exists(loop));
+  EXPECT_FALSE(Mirror(loop, folder.Path("data")));
+  EXPECT_FALSE(SwapIn(loop));
+  EXPECT_FALSE(StageProgram(folder.Path("data"), loop));
+  EXPECT_EQ(folder.Read("data"), kOld);
+}
+
+TEST_F(StepsTest, AConfigIsEditedInItsOwnFormatOrRefused) {
+  const auto edit = [&](std::string_view name, std::string_view text) {
+    const auto edited = EditedConfig({.name = "a", .config = folder.Write(name, text)}, {{"theme", "dark"}});
+    return edited ? edited->value_or("") : edited.error().message;
+  };
+  for (const char* name : {"a.json", "settings", "a.yaml"}) {
+    EXPECT_EQ(edit(name, R"({"vat": 19.0})"), R"({"vat": 19.0, "theme": "dark"})");
+  }
+  EXPECT_EQ(edit("a.conf", "a: 1\n"), "a: 1\ntheme: dark\n");
+  EXPECT_THAT(edit("a.json", "{a: 1}"), HasSubstr("not valid JSON"));
+  for (const auto& [name, text] :
+       StringMap{{"a.toml", ""}, {".env", "URL=a: b\n"}, {"a.conf", "#a = 1\n"}, {"a.cfg", "[a]\n"}}) {
+    EXPECT_THAT(edit(name, text), HasSubstr("only YAML and JSON")) << name;
+  }
 }
 
 TEST(OwnConfig, AJobCannotSendThePasswordToAnyHost) {

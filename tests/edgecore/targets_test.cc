@@ -2,6 +2,8 @@
 
 #include "common/semver.h"
 #include "edgecore/journal/entry_format.h"
+#include "edgecore/targets/kubeedge.h"
+#include "edgecore/targets/service.h"
 #include "edgecore/targets/target.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
@@ -19,26 +21,99 @@ Result<Catalog> Read(std::string_view yaml) {
   return catalog;
 }
 
-TEST(Versions, FollowKubeEdgesRuleAndSemanticOrder) {
-  for (const char* bad : {"", "1.21.0", "v1.21", "v1.21.0+x", "v1.2.3-", "v1.2.x", "v1.2.3 ", "v1.2.3.4"}) {
+TEST(Versions, AreTheTagsThatProjectsUseInTheirOrder) {
+  for (const char* bad : {"", "latest", "v1", "v1.21.0+x", "v1.2.3-", "v1.2.x", "v1.2.3 ", "v1.2.3.4.5"}) {
     EXPECT_FALSE(IsVersion(bad)) << bad;
   }
-  const std::vector<std::string> rising{"v1.2.3-1",
+  const std::vector<std::string> rising{"v1.2.3-beta.1",
                                         "v1.2.3-rc",
-                                        "v1.2.3-rc.2",
-                                        "v1.2.3-rc.10",
-                                        "v1.2.3",
+                                        "1.2.3-rc2",
+                                        "v1.2.3-rc.10-k3s1",
+                                        "v1.2.3-k3s2",
+                                        "1.2.3_k3s10",
+                                        "1.2.3.1",
+                                        "1.3",
                                         "v1.10.0",
+                                        "2026.01.05",
                                         "v99999999999999999999.0.0"};
   for (size_t left = 0; left < rising.size(); ++left) {
     EXPECT_TRUE(IsVersion(rising[left]));
     for (size_t right = 0; right < rising.size(); ++right) {
       EXPECT_TRUE(CompareVersions(rising[left], rising[right]) == (left <=> right)) << left << " " << right;
+      EXPECT_EQ(IsSameVersion(rising[left], rising[right]), left == right);
     }
   }
+  EXPECT_TRUE(std::is_lt(CompareVersions("v1.2.3-rc.1", "v1.2.3+site1")));
+  for (const char* build : {"1.2.3-alpine", "v1.2.3-0", "v1.2.3-a1b2c3d"}) {
+    EXPECT_TRUE(std::is_eq(CompareVersions(build, "v1.2.3"))) << build;
+    EXPECT_FALSE(IsSameVersion(build, "v1.2.3"));
+    EXPECT_TRUE(FitsTag("v1.2.3", build));
+  }
+  EXPECT_TRUE(IsSameVersion("v1.30.3+site1", "1.30.3-site1"));
+  EXPECT_FALSE(FitsTag("v1.2.3-rc.1", "v1.2.3-rc.2"));
+  EXPECT_FALSE(FitsTag("v1.27.3", "1.27"));
+}
+
+TEST(Versions, AreFoundInWhatProgramsPrint) {
   EXPECT_EQ(FindVersion("KubeEdge v1.21.0\n"), "v1.21.0");
-  EXPECT_EQ(FindVersion("tool 2 (version=3.4.5-rc.1+abc)"), "v3.4.5-rc.1");
-  EXPECT_EQ(FindVersion("at 10.0.0.1"), std::nullopt);
+  EXPECT_EQ(FindVersion("tool 2 (version=3.4.5-rc.1+abc)"), "v3.4.5-rc.1+abc");
+  EXPECT_EQ(FindVersion("postgres (PostgreSQL) 16.4 (Debian 16.4-1.pgdg120+1)"), "v16.4");
+  EXPECT_EQ(FindVersion("API 1.2 at 10.0.0.1, version 3.4.5."), "v3.4.5");
+  EXPECT_EQ(FindVersion("build 7"), std::nullopt);
+}
+
+// The `kubeedge` target, with its files under `root`.
+Target KubeEdgeUnder(const test::TempDir& root, std::string_view more) {
+  const Catalog catalog = Must(Read(fmt::format(
+      "kubeedge: {{files: {{/edgecore: {0}/edgecore}}, config: {0}/c.yaml, {1}}}", root.Path(), more)));
+  return *Must(catalog.Find("kubeedge"));
+}
+
+TEST(KubeEdge, ItsVersionIsReadFromItsProgramOrElseItsConfig) {
+  const test::TempDir root;
+  const Target target = KubeEdgeUnder(root, fmt::format("version: [{}/edgecore, --version]", root.Path()));
+  const Service service(target, {});
+  root.Write("edgecore", "built with -trimpath");
+  root.Write("c.yaml", "kind: EdgeCore\n");
+  EXPECT_THAT(service.Version().error().message, HasSubstr("has no edgecoreVersion"));
+  root.Write("c.yaml", "edgecoreVersion: v1.21.0\n");
+  EXPECT_EQ(Must(service.Version()), "v1.21.0");
+  // Each place of the flag around the end of a chunk.
+  for (size_t before = 65'440; before < 65'540; ++before) {
+    root.Write("edgecore",
+               std::string(before, '\0') +
+                   "github.com/kubeedge/kubeedge/pkg/version.gitVersion=v1.22.0-beta.0.7+abc\"\n");
+    ASSERT_EQ(Must(service.Version()), "v1.22.0-beta.0.7+abc") << before;
+  }
+}
+
+TEST(KubeEdge, AKeyMustBeOneThatItsVersionReads) {
+  const std::string kubelet = "modules.edged.tailoredKubeletConfig.";
+  for (const std::string& key : std::vector<std::string>{
+           "modules.edgeHub.heartbeat", "featureGates.anything", "modules.edged.nodeLabels.a\\.io/b",
+           "modules.taskManager.enable", kubelet + "clusterDNS", kubelet + "clusterDNS[1]",
+           kubelet + "podCIDR", kubelet + "evictionHard.memory\\.available",
+           kubelet + "registerWithTaints[0].key"}) {
+    EXPECT_TRUE(CheckEdgeCoreKeys("v1.21.0", {{key, "x"}})) << key;
+    EXPECT_TRUE(CheckEdgeCoreKeys("v1.99.0", {{key, "x"}})) << key;
+  }
+  for (const std::string& key : std::vector<std::string>{
+           "modules.edgeHub.heartbeet", "modules.edgehub.heartbeat", "modules.edgeHub.heartbeat.x",
+           "modules[0]", "modules.edged.nodeLabels.a.b", "edgecoreVersion", kubelet + "failCgroupV1",
+           kubelet + "registerWithTaints[0].kee"}) {
+    const auto checked = CheckEdgeCoreKeys("v1.21.0", {{key, "x"}});
+    ASSERT_FALSE(checked) << key;
+    EXPECT_THAT(checked.error().message, HasSubstr(key));
+  }
+  EXPECT_TRUE(CheckEdgeCoreKeys("", {{"modules.edgeHub.heartbeat", "1"}}));
+  EXPECT_FALSE(CheckEdgeCoreKeys("", {{"modules.taskManager.enable", "false"}}));
+}
+
+TEST(Health, AFirstPassAfterTheStartTimeoutDoesNotCount) {
+  const Target target{.name = "a", .health = {"sleep", "30"}, .start_timeout = 1s, .healthy_for = 0s};
+  const auto health = Service(target, {}).WatchHealth();
+  ASSERT_FALSE(health);
+  EXPECT_THAT(health.error().message, HasSubstr("not healthy within 1 s"));
 }
 
 TEST(Targets, TheDefaultIsKubeEdgeWhereItIsInstalled) {

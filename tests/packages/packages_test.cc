@@ -38,7 +38,7 @@ TEST(Install, PutsAllUnderThePrefixAndNamesNoCheckout) {
 TEST(Install, TakesOneComponent) {
   const TempDir prefix;
   Install(prefix.Path(), {"--component", "agent"});
-  EXPECT_THAT(NamesIn(prefix.Path("bin")), ElementsAre("edgejobs-edgecore", "edgejobs-launcher"));
+  EXPECT_THAT(NamesIn(prefix.Path("bin")).value(), ElementsAre("edgejobs-edgecore", "edgejobs-launcher"));
 }
 
 TEST(Debs, HoldTheirProgramsAndDeclareWhatTheyNeed) {

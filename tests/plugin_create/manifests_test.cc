@@ -118,7 +118,7 @@ TEST_F(Manifests, NamesEachMistake) {
                               {"pull a --all --canary 200%", "whole percentage"},
                               {"pull a --all --window 25:00-04:00", "time of day"},
                               {"pull a --all --name Mine", "--name: "},
-                              {"upgrade 1.2 --all", "must look like v1.2.0"},
+                              {"upgrade latest --all", "must look like v1.2.0"},
                               {"upgrade v1.2.0 --all --image r.example/a:v9", "only the repository"},
                               {"upgrade v1.2.0 --all --digest x86=abc", "not amd64"},
                               {"config a --all", "change 1 is not KEY=VALUE"},

@@ -47,12 +47,12 @@ TEST(Upgrade, ChangesNothingUntilReleasedAndThenSwapsOnce) {
 
 TEST(Upgrade, ADowngradeMustBeMeantAndOldBackupsGo) {
   Device device;
-  device.Upgrade("kubeedge", "v2.0.0");
-  EXPECT_THAT(device.Upgrade("kubeedge", "v1.0.0").reason, HasSubstr("is lower than"));
-  device.Dispatch(kNodeUpgrade, {.target = "kubeedge", .version = "v1.0.0", .allow_downgrade = true});
+  device.Upgrade("demo", "v2.0.0");
+  EXPECT_THAT(device.Upgrade("demo", "v1.0.0").reason, HasSubstr("is lower than"));
+  device.Dispatch(kNodeUpgrade, {.target = "demo", .version = "v1.0.0", .allow_downgrade = true});
   EXPECT_EQ(FlowOf(device.Finish()), kUpgraded);
-  device.Upgrade("kubeedge", "v2.0.0");
-  EXPECT_THAT(NamesIn(device.folder.Path("state/backups/kubeedge")),
+  device.Upgrade("demo", "v2.0.0");
+  EXPECT_THAT(Must(NamesIn(device.folder.Path("state/backups/demo"))),
               ElementsAre("00000002-v2.0.0", "00000003-v1.0.0"));
 }
 
@@ -136,9 +136,8 @@ TEST(Update, KeepsCommentsModeOwnerAndLinks) {
   MustRun({"ln", "-s", real, device.folder.Path("service/config.yaml")});
   MustRun({"chown", "12:34", real});
   MustRun({"chmod", "640", real});
-  EXPECT_EQ(
-      FlowOf(device.Update("kubeedge", {{"modules.edgeHub.heartbeat", "20"}, {"greeting", "a,b $(id)"}})),
-      kUpdated)
+  EXPECT_EQ(FlowOf(device.Update("demo", {{"modules.edgeHub.heartbeat", "20"}, {"greeting", "a,b $(id)"}})),
+            kUpdated)
       << device.result.reason;
   EXPECT_THAT(device.folder.Read("service/running"),
               testing::AllOf(HasSubstr("heartbeat: 20\n"), HasSubstr("a,b $(id)"), HasSubstr("# Shown to")));
@@ -153,6 +152,91 @@ TEST(Update, AnEmptyOrRejectedChangeRestartsNothing) {
   EXPECT_THAT(device.result.reason, HasSubstr("rejected"));
   EXPECT_EQ(device.folder.Read("service/starts"), "v1.0.0\n");
   EXPECT_THAT(Listing(device), Not(HasSubstr("edgejobs-new")));
+}
+
+TEST(Upgrade, TakesTheTagsThatProjectsUse) {
+  Device device;
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "1.30.3-site1")), kUpgraded) << device.result.reason;
+  EXPECT_EQ(device.result.progress.current_version, "v1.30.3+site1");
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "1.30.3-site1")), "Successful Check");
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "1.30.3-site2")), kUpgraded) << device.result.reason;
+  EXPECT_THAT(device.Upgrade("demo", "1.30.3-site1").reason, HasSubstr("is lower than"));
+  EXPECT_THAT(device.Upgrade("demo", "1.30.3-site3").reason, HasSubstr("holds demo v1.30.3+site1"));
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "1.31.0-alpine")), kUpgraded) << device.result.reason;
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "1.31.0-alpine")), "Successful Check");
+}
+
+TEST(Upgrade, KeepsCapabilitiesAndARollBackRestoresTheFileExactly) {
+  Device device;
+  const std::string program = device.folder.Path("service/program");
+  MustRun({"chmod", "750", program});
+  MustRun({"setcap", "cap_net_bind_service=ep", program});
+  const auto traits = [&] { return MustRun({"stat", "-c", "%a %s %y", program}); };
+  const std::string before = traits();
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "v3.0.0")), kUpgradeUndone);
+  EXPECT_EQ(traits(), before);
+  EXPECT_THAT(MustRun({"getcap", program}), HasSubstr("cap_net_bind_service=ep"));
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "v2.0.0")), kUpgraded);
+  EXPECT_THAT(traits(), testing::StartsWith("750 "));
+  EXPECT_THAT(MustRun({"getcap", program}), HasSubstr("cap_net_bind_service=ep"));
+}
+
+TEST(Upgrade, AnAgentThatMayNotSetCapabilitiesRefusesInCheck) {
+  Device device;
+  MustRun({"setcap", "cap_net_bind_service=ep", device.folder.Path("service/program")});
+  device.Restart([&] {
+    MustRun(
+        {"sed", "-i", "s/ exec / exec setpriv --bounding-set -setfcap /", device.folder.Path("bin/agent")});
+  });
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "v2.0.0")), kRefused);
+  EXPECT_THAT(device.result.reason, HasSubstr("add CAP_SETFCAP"));
+  EXPECT_EQ(device.folder.Read("service/starts"), "v1.0.0\n");
+  EXPECT_EQ(FlowOf(device.Update("demo", {{"greeting", "hi"}})), kUpdated) << device.result.reason;
+}
+
+TEST(Update, AConfigThatIsABindMountIsRefusedWhileTheServiceRuns) {
+  Device device;
+  const std::string agent = device.folder.Path("bin/agent");
+  device.Restart([&] {
+    Must(Move(agent, agent + "-inside"));
+    Must(
+        ReplaceFile(agent,
+                    fmt::format("#!/bin/sh\nexec unshare --mount sh -c 'mount --bind {0} {0} && exec \"$@\"' "
+                                "sh {1}-inside \"$@\"\n",
+                                device.folder.Path("service/config.yaml"), agent),
+                    0755));
+  });
+  EXPECT_EQ(FlowOf(device.Update("demo", {{"greeting", "hi"}})), kRefused);
+  EXPECT_THAT(device.result.reason, HasSubstr("config.yaml is a bind mount"));
+  EXPECT_EQ(device.folder.Read("service/starts"), "v1.0.0\n");
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "v2.0.0")), kUpgraded) << device.result.reason;
+}
+
+TEST(KubeEdge, IsUpgradedAndRolledBackAndNeverRunForItsVersion) {
+  Device device;
+  EXPECT_EQ(FlowOf(device.Upgrade("kubeedge", "v1.22.0")), kUpgraded) << device.result.reason;
+  EXPECT_EQ(device.result.progress.historic_version, "v1.21.0");
+  EXPECT_EQ(FlowOf(device.Upgrade("kubeedge", "v1.22.0")), "Successful Check");
+  const std::string config = device.folder.Read("kubeedge/edgecore.yaml");
+  EXPECT_EQ(FlowOf(device.Upgrade("kubeedge", "v1.23.0")), kUpgradeUndone);
+  EXPECT_EQ(device.result.progress.current_version, "v1.22.0");
+  EXPECT_EQ(device.folder.Read("kubeedge/running"), config);
+  EXPECT_EQ(device.folder.Read("kubeedge/edgecore.db"), "v1.21.0\nv1.22.0\nv1.22.0\n");
+  EXPECT_EQ(device.folder.Read("kubeedge/starts"), "v1.21.0\nv1.22.0\nv1.23.0\nv1.22.0\n");
+}
+
+TEST(KubeEdge, TakesOnlyTheKeysThatEdgeCoreReads) {
+  Device device;
+  EXPECT_EQ(FlowOf(device.Update("kubeedge", {{"modules.edgeHub.heartbeet", "20"}})), kRefused);
+  EXPECT_THAT(device.result.reason, HasSubstr("v1.21.0 has no config key \"modules.edgeHub.heartbeet\""));
+  EXPECT_EQ(FlowOf(device.Update("kubeedge", {{"modules.edgeHub.heartbeat", "often"}})), kUpdateUndone);
+  EXPECT_EQ(FlowOf(device.Update(
+                "kubeedge", {{"modules.edgeHub.heartbeat", "20"}, {"modules.edged.nodeLabels.site", "a"}})),
+            kUpdated)
+      << device.result.reason;
+  EXPECT_THAT(device.folder.Read("kubeedge/running"),
+              testing::AllOf(HasSubstr("heartbeat: 20"), HasSubstr("site: a")));
+  EXPECT_EQ(device.folder.Read("kubeedge/starts"), "v1.21.0\nv1.21.0\nv1.21.0\n");
 }
 
 TEST(Self, UpgradesThroughBothSlotsAndStaysUpgraded) {

@@ -25,6 +25,15 @@ constexpr std::string_view kSystemctl = R"(#!/bin/sh
 cd "${0%/*}/../service" || exit
 exec 9>../lock
 flock 9
+if [ "$2" = edgecore.service ]; then
+  cd ../kubeedge || exit
+  case $1 in
+    stop) rm -f running ;;
+    start) test -e running || ./edgecore || : ;;
+    is-active) test -e running ;;
+  esac
+  exit
+fi
 case $1 in
   stop) rm -f running ;;
   start) test -e running || ./program run ;;
@@ -46,16 +55,22 @@ defaultTarget: demo
 {5}
 targets:
   self: {{image: "{3}", startTimeout: 3, healthyFor: 0}}
-  kubeedge: &service
-    image: {2}
-    files: {{/bin/program: {0}/service/program}}
-    config: {0}/service/config.yaml
-    backUp: [{0}/service/data, {0}/service/data-wal]
-    version: [{0}/service/program, --version]
+  kubeedge:
+    image: {6}
+    files: {{/usr/local/bin/edgecore: {0}/kubeedge/edgecore}}
+    config: {0}/kubeedge/edgecore.yaml
+    backUp: [{0}/kubeedge/edgecore.db]
     startTimeout: 1
     healthyFor: 0
   demo:
-    <<: *service
+    <<:
+      image: {2}
+      files: {{/bin/program: {0}/service/program}}
+      config: {0}/service/config.yaml
+      backUp: [{0}/service/data, {0}/service/data-wal]
+      version: [{0}/service/program, --version]
+      startTimeout: 1
+      healthyFor: 0
     stop: [{0}/bin/systemctl, stop]
     start: [{0}/bin/systemctl, start]
     health: [{0}/bin/systemctl, is-active]
@@ -66,13 +81,32 @@ targets:
 std::string Program(std::string_view version, std::string_view run = ":", std::string_view health = ":") {
   return fmt::format(R"(#!/bin/sh
 case $1 in
-  --version) echo KubeEdge {0} ;;
+  --version) echo Demo {0} ;;
   validate) ! grep invalid "$2" ;;
   run) {1}; echo {0} >>starts; echo {0} >>data; test {0} = v1.0.0 || : >data-wal; cp config.yaml running ;;
   health) {2}; ! grep sick running ;;
 esac
 )",
                      version, run, health);
+}
+
+// As the real one does, it takes --version for an order to start, ignores keys that it does not know, and
+// exits on a value of the wrong type. At the first start of a version it rewrites its config without
+// comments. Its version is only in the linker flags that Go records.
+std::string EdgeCore(std::string_view version, std::string_view run = ":") {
+  return fmt::format(R"(#!/bin/sh
+# build -ldflags="-s -w -buildid= -X github.com/kubeedge/kubeedge/pkg/version.gitVersion={0} -X a.b=c"
+cd "${{0%/*}}" || exit
+grep -q 'heartbeat: [^0-9]' edgecore.yaml && exit 1
+if ! grep -qx 'edgecoreVersion: {0}' edgecore.yaml; then
+  sed -i '/^#/d; /^edgecoreVersion:/d' edgecore.yaml
+  echo 'edgecoreVersion: {0}' >>edgecore.yaml
+fi
+echo {0} "$@" | tee -a starts >>edgecore.db
+{1}
+cp edgecore.yaml running
+)",
+                     version, run);
 }
 
 std::string Agent(std::string_view version, std::string_view flags = "") {
@@ -113,6 +147,15 @@ struct Surroundings {
     service("v5.0.0", Program("v2.0.0"));
     stack.PushImage("changes/service:v6.0.0");
     service("v7.0.0", Program("v7.0.0", ":", "mkdir ../once || exit"));
+    service("1.30.3-site1", Program("1.30.3+site1"));
+    service("1.30.3-site2", Program("1.30.3+site2"));
+    service("1.30.3-site3", Program("1.30.3+site1"));
+    service("1.31.0-alpine", Program("1.31.0"));
+    const auto edgecore = [&](const char* tag, const std::string& text) {
+      Push(stack.Env("REGISTRY") + "/changes/edgecore:" + tag, "/usr/local/bin/edgecore", text, 1);
+    };
+    edgecore("v1.22.0", EdgeCore("v1.22.0"));
+    edgecore("v1.23.0", EdgeCore("v1.23.0", "exit 1"));
     const auto agent = [&](const char* tag, const std::string& text) {
       Push(stack.Env("REGISTRY") + "/changes/agent:" + tag, "/usr/local/bin/edgejobs-edgecore", text, 1);
     };
@@ -126,6 +169,9 @@ struct Surroundings {
     WriteProgram(new_device, "service/program", Program("v1.0.0"));
     new_device.Write("service/config.yaml", kConfig);
     MustRun({new_device.Path("bin/systemctl"), "start"});
+    WriteProgram(new_device, "kubeedge/edgecore", EdgeCore("v1.21.0"));
+    new_device.Write("kubeedge/edgecore.yaml", "modules:\n  edgeHub:\n    heartbeat: 15\n");
+    MustRun({new_device.Path("bin/systemctl"), "start", "edgecore.service"});
   }
 
   Stack stack{{.only = "registry,containerd"}};
@@ -154,9 +200,9 @@ std::string DigestOf(const std::string& image) { return Around().stack.DigestOf(
 Device::Device(const std::string& demo_settings, const std::string& agent_settings) : node_(NewName("node")) {
   const mqtt::BrokerAccess access{.addresses = {Around().broker.Address()}};
   folder.Write("join.yaml", FormatJoinFile({node_, access, topics_, node_key_, {bridge_key_.Public()}}));
-  folder.Write("agent.yaml",
-               fmt::format(kAgentConfig, folder.Path(), Around().stack.RuntimeSocket("edge-1"),
-                           Repository("service"), Repository("agent"), demo_settings, agent_settings));
+  folder.Write("agent.yaml", fmt::format(kAgentConfig, folder.Path(), Around().stack.RuntimeSocket("edge-1"),
+                                         Repository("service"), Repository("agent"), demo_settings,
+                                         agent_settings, Repository("edgecore")));
   MustRun({"cp", "-a", Around().new_device.Path("."), folder.Path()});
 
   link_ = Must(mqtt::Link::Open(
@@ -199,7 +245,7 @@ void Device::Await(const std::function<bool()>& holds) {
 }
 
 void Device::AwaitTidy() {
-  Await([&] { return NamesIn(folder.Path("state/changes")).empty(); });
+  Await([&] { return Must(NamesIn(folder.Path("state/changes"))).empty(); });
 }
 
 void Device::Hear(const mqtt::Publication& heard) {

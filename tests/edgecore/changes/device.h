@@ -10,10 +10,12 @@
 
 namespace edgejobs::test {
 
-// "<registry>/changes/service" and ".../agent" are pushed with these versions:
+// "<registry>/changes/service", ".../edgecore" and ".../agent" are pushed with these versions:
 //
 //   service  v1.0.0, v2.0.0; v3.0.0 starts and is never healthy; v4.0.0 cannot start; v5.0.0 holds v2.0.0;
-//            v6.0.0 lacks the program; v7.0.0 is healthy only once
+//            v6.0.0 lacks the program; v7.0.0 is healthy only once; 1.30.3-site1 and -site2 print
+//            "+site1" and "+site2", and -site3 "+site1"; 1.31.0-alpine prints 1.31.0
+//   edgecore v1.22.0; v1.23.0 exits soon after its start
 //   agent    v2.0.0, v2.1.0; v3.0.0 crashes; v4.0.0 hangs; v5.0.0 never connects
 std::string Repository(std::string_view name);
 std::string DigestOf(const std::string& image);
@@ -21,9 +23,11 @@ std::string DigestOf(const std::string& image);
 // A device under a temporary root: edgejobs-test-agent v1.0.0 under the launcher, with a real broker and a
 // real containerd. This object speaks for the bridge, and for a service manager that restarts the launcher.
 //
-// Its targets `demo` and `kubeedge` are one service, run by a stand-in for systemctl: "service/program" at
+// Its target `demo` is a service that a stand-in for systemctl runs: "service/program" at
 // v1.0.0, "service/config.yaml" and "service/data". Each start adds a line to "service/starts" and to the
 // data. A config that has "invalid" in it is rejected, and one with "sick" makes the service unhealthy.
+//
+// Its target `kubeedge` is a stand-in for EdgeCore v1.21.0 in "kubeedge/", which has its own "starts".
 class Device {
  public:
   // `demo_settings` and `agent_settings` are further lines of the agent's config.

@@ -1,7 +1,10 @@
-#include "common/files.h"
+#include <algorithm>
+
 #include "broker-bridge/kube/kubeconfig.h"
+#include "common/files.h"
 #include "common/join_file.h"
 #include "common/mqtt/address.h"
+#include "common/semver.h"
 #include "common/yaml.h"
 #include "edgecore/config_edit/apply_updates.h"
 #include "tests/fuzz/targets/targets.h"
@@ -67,6 +70,7 @@ bool CheckBrokerAddress(std::string_view input) {
 }
 
 // The input is a line `key=value`, and then the file.
+template <config_edit::Format format>
 bool CheckConfigEdit(std::string_view input) {
   const size_t line_end = input.find('\n');
   const size_t equals = input.find('=');
@@ -74,13 +78,25 @@ bool CheckConfigEdit(std::string_view input) {
   const StringMap fields{
       {std::string(input.substr(0, equals)), std::string(input.substr(equals + 1, line_end - equals - 1))}};
   const std::string_view yaml = input.substr(line_end + 1);
-  const auto edited = config_edit::ApplyUpdates(yaml, fields);
+  const auto edited = config_edit::ApplyUpdates(yaml, fields, format);
   if (!edited) return false;
+  Require(format != config_edit::Format::kJson || Json::Parse(*edited), "JSON stays JSON");
   Require(config_edit::TopLevelKeys(fields).has_value(), "an applied field has a top-level key");
-  const auto untouched = config_edit::ApplyUpdates(yaml, {});
+  const auto untouched = config_edit::ApplyUpdates(yaml, {}, format);
   Require(untouched && *untouched == yaml, "no field changes no byte");
-  const auto twice = config_edit::ApplyUpdates(*edited, fields);
+  const auto twice = config_edit::ApplyUpdates(*edited, fields, format);
   Require(twice && *twice == *edited, "a second edit changes no byte");
+  return true;
+}
+
+bool CheckVersion(std::string_view input) {
+  const auto version = FindVersion(input);
+  if (!version) return false;
+  Require(FindVersion(*version) == version, "a version is found in itself");
+  std::string tag = version->substr(1);
+  std::ranges::replace(tag, '+', '_');
+  Require(IsSameVersion(*version, tag) && FitsTag(*version, tag), "a version is the same as its tag");
+  Require(std::is_eq(CompareVersions(*version, *version)), "a version is not below itself");
   return true;
 }
 
@@ -89,6 +105,7 @@ bool CheckConfigEdit(std::string_view input) {
 std::vector<Target> FileTargets() {
   const std::string yaml =
       "# head\na: &x\n  b: 'é' # why\n  c:\n  - 1\n  - {d: true, e: }\nf: [\"\\n\", ~]\ng: |+\n  text\n";
+  const std::string json = R"({ "a": {"b": "\ud83d\ude00\"", "c": [1, {"e": null}]}, "f": -0.5e1 })";
   return {
       {"yaml", CheckYaml, {yaml + "h:\n  <<: *x\n", "\ufeffa: 1\r\n"}},
       {"join-file", CheckJoinFile, {SampleJoinFile()}},
@@ -100,9 +117,13 @@ std::vector<Target> FileTargets() {
         "users: [{name: u, user: {token: t, as: me, as-groups: [g], as-user-extra: {a: [b]}}}]\n"}},
       {"broker-address", CheckBrokerAddress, {"mqtts://B.example", "wss://[::1]:443/mqtt?a=%20"}},
       {"config-edit",
-       CheckConfigEdit,
+       CheckConfigEdit<config_edit::Format::kYaml>,
        {"a.c[1].e=x, \"y\"\n" + yaml, "a.c={1,no}\n" + yaml, "h.i\\.j[0]=5\n" + yaml, "g=null\n" + yaml,
-        "a.c[2].k=é\n" + yaml}},
+        "a.c[2].k=é\n" + yaml, "a=0.70\na: 0.9\n", "a=0600\na: 0644\n"}},
+      {"json-edit",
+       CheckConfigEdit<config_edit::Format::kJson>,
+       {"a.c[1].e=x, \"y\"\n" + json, "a.c={1,no}\n" + json, "f=2e3\n" + json, "h.i[0]=é\n" + json}},
+      {"version", CheckVersion, {"k3s v1.30.3-rc.1+k3s1 (abc)", "1.02_b3.", "2026.1.5.7-alpine3.20"}},
   };
 }
 
