@@ -8,7 +8,7 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
-using namespace std::string_literals;
+using std::string_literals::operator""s;
 
 std::string Read(std::string_view text) {
   const auto json = ParseYaml(text);

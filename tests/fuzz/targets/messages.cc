@@ -11,7 +11,7 @@
 namespace edgejobs::fuzz {
 namespace {
 
-using std::string_literals::operator""s;  // NOLINT(misc-unused-using-decls): it misses literals.
+using std::string_literals::operator""s;
 
 const PrivateKey& Key() {
   static const PrivateKey key = PrivateKey::FromText(ToBase64(std::string(32, 'k'))).value();
