@@ -69,7 +69,7 @@ COPY scripts/lib/common.sh scripts/lib/kubernetes.sh /source/scripts/lib/
 COPY docker/kubernetes /kubernetes
 ARG KUBERNETES_RELEASES
 RUN test -e /kubernetes/kube-apiserver -a -e /kubernetes/kubectl || \
-    bash -ec 'cd /source/scripts/lib; source ./common.sh; source ./kubernetes.sh; fetch_release /kubernetes'
+    bash -ec 'cd /source/scripts/lib; source ./common.sh; source ./kubernetes.sh; fetch_release /kubernetes kube-apiserver kubectl'
 RUN chmod 755 /kubernetes/kube-apiserver /kubernetes/kubectl
 
 FROM base AS services

@@ -3,6 +3,7 @@
 shopt -s inherit_errexit nullglob
 unset CDPATH
 
+# shellcheck disable=SC2034 # Not every script uses it.
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # Shared by all checkouts. Anything in it may be deleted.
 # shellcheck disable=SC2034 # Not every script uses it.
@@ -20,9 +21,9 @@ die() {
 
 have() { type -P "$1" >/dev/null; }
 
-# Prints the path of kube-apiserver or kubectl, or fails.
+# Prints the paths of programs such as kube-apiserver and kubectl, and fails if one is missing.
 find_kubernetes() {
-  PATH=$PATH${KUBEBUILDER_ASSETS:+:$KUBEBUILDER_ASSETS}:$kubernetes_home type -P "$1"
+  PATH=$PATH${KUBEBUILDER_ASSETS:+:$KUBEBUILDER_ASSETS}:$kubernetes_home type -P "$@"
 }
 
 # Runs a command, and shows its output only if it fails.

@@ -1,17 +1,17 @@
-# Installs kube-apiserver, kubectl and helm, which Debian does not package in a recent version.
+# Installs kube-apiserver, kubectl, helm and a kubelet, which Debian does not package in a recent version.
 
 kubernetes_version=1.34.1
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
 helm_version=4.2.0
 helm_releases=${HELM_RELEASES:-https://get.helm.sh}
 
-# fetch_with_conda FOLDER PROGRAM PACKAGE
+# fetch_with_conda FOLDER PACKAGE PROGRAM...
 fetch_with_conda() {
-  local conda
+  local conda prefix=$1/conda-$3
   conda=$(type -P micromamba || type -P conda) || return 1
-  say "Taking $2 from conda-forge, with $conda."
-  "$conda" create --yes --quiet --prefix "$1/conda-$2" --override-channels --channel conda-forge "$3" >&2 &&
-    cp --dereference "$1/conda-$2/bin/$2" "$1"
+  say "Taking ${*:3} from conda-forge, with $conda."
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$2" >&2 &&
+    env --chdir "$prefix/bin" cp --dereference "${@:3}" "$1"
 }
 
 # download ADDRESS CHECKSUM_SUFFIX FILE
@@ -21,30 +21,48 @@ download() {
   sha256sum --check --status <<<"$(head --bytes 64 "$3.sha256")  $3" || die "$1 does not match its checksum"
 }
 
-# fetch_release FOLDER
+# fetch_release FOLDER PROGRAM...
 fetch_release() {
   local program address
   say "Downloading them from $kubernetes_releases."
-  for program in kube-apiserver kubectl; do
+  for program in "${@:2}"; do
     address=$kubernetes_releases/v$kubernetes_version/bin/linux/$(go_architecture)/$program
     download "$address" .sha256 "$1/$program" ||
-      die "cannot download $address; put kube-apiserver and kubectl in PATH or in \$KUBEBUILDER_ASSETS"
+      die "cannot download $address; put ${*:2} in PATH or in \$KUBEBUILDER_ASSETS"
+  done
+}
+
+# put_in_place FOLDER PROGRAM...: each gets its name last, so that an interrupted copy is not taken for a program.
+put_in_place() {
+  local program
+  for program in "${@:2}"; do
+    as_root install -D "$1/$program" "$kubernetes_home/$program.new"
+    as_root mv "$kubernetes_home/$program.new" "$kubernetes_home/$program"
   done
 }
 
 # install_kubernetes WORK_FOLDER
 install_kubernetes() {
   local minor=${kubernetes_version%.*}
-  if find_kubernetes kube-apiserver >/dev/null && find_kubernetes kubectl >/dev/null; then return; fi
+  if find_kubernetes kube-apiserver kubectl >/dev/null; then return; fi
   say "Installing kube-apiserver and kubectl $minor in $kubernetes_home, which needs root."
-  if ! fetch_with_conda "$1" kube-apiserver "kubernetes-server=$minor" ||
-    ! fetch_with_conda "$1" kubectl "kubernetes-client=$minor"; then
-    fetch_release "$1"
+  if ! fetch_with_conda "$1" "kubernetes-server=$minor" kube-apiserver ||
+    ! fetch_with_conda "$1" "kubernetes-client=$minor" kubectl; then
+    fetch_release "$1" kube-apiserver kubectl
   fi
-  # The folder gets its name last, so that an interrupted copy is not taken for a program.
-  as_root install -D --target-directory "$kubernetes_home.new" "$1/kube-apiserver" "$1/kubectl"
-  as_root rm -rf "$kubernetes_home"
-  as_root mv "$kubernetes_home.new" "$kubernetes_home"
+  put_in_place "$1" kube-apiserver kubectl
+}
+
+# install_kubelet WORK_FOLDER: and what else a cluster needs to run pods.
+install_kubelet() {
+  local minor=${kubernetes_version%.*} control=(kube-controller-manager kube-scheduler) node=(kube-proxy kubelet)
+  if find_kubernetes "${control[@]}" "${node[@]}" >/dev/null; then return; fi
+  say "Installing ${control[*]} ${node[*]} $minor in $kubernetes_home, which needs root."
+  if ! fetch_with_conda "$1" "kubernetes-server=$minor" "${control[@]}" ||
+    ! fetch_with_conda "$1" "kubernetes-node=$minor" "${node[@]}"; then
+    fetch_release "$1" "${control[@]}" "${node[@]}"
+  fi
+  put_in_place "$1" "${control[@]}" "${node[@]}"
 }
 
 # fetch_helm_release FOLDER
@@ -60,7 +78,6 @@ fetch_helm_release() {
 install_helm() {
   if find_kubernetes helm >/dev/null; then return; fi
   say "Installing helm ${helm_version%.*} in $kubernetes_home, which needs root."
-  fetch_with_conda "$1" helm "kubernetes-helm=${helm_version%.*}" || fetch_helm_release "$1"
-  as_root install -D "$1/helm" "$kubernetes_home/helm.new"
-  as_root mv "$kubernetes_home/helm.new" "$kubernetes_home/helm"
+  fetch_with_conda "$1" "kubernetes-helm=${helm_version%.*}" helm || fetch_helm_release "$1"
+  put_in_place "$1" helm
 }

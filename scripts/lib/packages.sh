@@ -12,17 +12,15 @@ missing_packages() {
   done <"$root/scripts/lib/packages.txt"
 }
 
-is_tested_platform() { grep -qsx ID=debian /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release; }
-
 # install_packages PURPOSE...
 install_packages() {
   local missing
   mapfile -t missing < <(missing_packages "$@")
-  ((${#missing[@]})) || return 0
-  if ! is_tested_platform; then
-    say "EdgeJobs is tested on Debian 12, and installs packages only there. If what follows fails, install"
-    say "your system's equivalents of these Debian packages: ${missing[*]}"
-    return
+  if ((${#missing[@]} == 0)) || [[ -n ${EDGEJOBS_NO_INSTALL:-} ]]; then return; fi
+  if ! have apt-get || ! have dpkg-query; then
+    say "EdgeJobs installs packages only on Debian and Ubuntu. Install your system's equivalents of these:"
+    printf '  %s\n' "${missing[@]}" >&2
+    die "then run this again with EDGEJOBS_NO_INSTALL=1"
   fi
   say "Installing with apt-get, which needs root: ${missing[*]}"
   say "No system service is started or left enabled."
