@@ -1,5 +1,6 @@
 # cmake ["-DWANTED=amd64 arm64"] -P packages.cmake
-# Builds the .debs for this machine, a tarball for each wanted architecture and their image, into dist/.
+# Builds the .debs and the plugin's tarball for this machine, the agent's tarball for each wanted architecture
+# and their image, into dist/.
 cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/scripting.cmake)
 
@@ -27,6 +28,7 @@ endfunction()
 file(REMOVE_RECURSE ${dist})
 set(native ${source}/build-native)
 build(${native} debs)
+build(${native} plugin-tarball)
 run(dpkg --print-architecture OUTPUT_VARIABLE own OUTPUT_STRIP_TRAILING_WHITESPACE)
 foreach(architecture ${WANTED})
   if(own STREQUAL ${architecture}_debian)

@@ -1,11 +1,12 @@
-# Packs the agent with every library that it loads. The target `tarball` runs it.
+# Packs PROGRAM, the agent or the plugin, with every library that it loads. The targets `tarball` and `plugin-tarball`
+# run it.
 cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/scripting.cmake)
 
-set(name edgejobs-edgecore-${VERSION}-linux-${ARCHITECTURE})
+set(name ${PROGRAM}-${VERSION}-linux-${ARCHITECTURE})
 set(top ${OUTPUT}/${name})
-set(libraries ${top}/bin/edgejobs-edgecore.libs)
-set(notices ${top}/share/doc/edgejobs-edgecore)
+set(libraries ${top}/bin/${PROGRAM}.libs)
+set(notices ${top}/share/doc/${PROGRAM})
 set(dpkg_query dpkg-query --admindir=${SYSROOT}/var/lib/dpkg)
 
 # Copies the licence of the Debian package that a library is from, and notes where its source is.
@@ -37,29 +38,37 @@ function(bundle_needs file)
   endforeach()
 endfunction()
 
+# Puts the starter in the program's place, and the program among its libraries under another name.
+function(bundle starter bundled_name)
+  run(${STRIP} ${PROGRAMS}/${starter} -o ${top}/bin/${PROGRAM})
+  run(${STRIP} ${PROGRAMS}/${PROGRAM} -o ${libraries}/${bundled_name})
+  file(WRITE ${notices}/libraries.txt "# Each library, and the Debian source package that it was built from.\n")
+  bundle_needs(${libraries}/${bundled_name})
+  # starter.cc says why.
+  file(GLOB loader ${libraries}/ld-linux*)
+  file(RENAME ${loader} ${libraries}/${PROGRAM})
+endfunction()
+
 file(REMOVE_RECURSE ${top})
 file(MAKE_DIRECTORY ${libraries} ${notices})
-run(${STRIP} ${PROGRAMS}/edgejobs-static-launcher -o ${top}/bin/edgejobs-launcher)
-run(${STRIP} ${PROGRAMS}/edgejobs-starter -o ${top}/bin/edgejobs-edgecore)
-run(${STRIP} ${PROGRAMS}/edgejobs-edgecore -o ${libraries}/agent)
-
-file(WRITE ${notices}/libraries.txt "# Each library, and the Debian source package that it was built from.\n")
-bundle_needs(${libraries}/agent)
-# starter.cc says why.
-file(GLOB loader ${libraries}/ld-linux*)
-file(RENAME ${loader} ${libraries}/edgejobs-edgecore)
+if(PROGRAM STREQUAL kubectl-edgejobs)
+  run(${CMAKE_COMMAND} --install ${BUILD} --component plugin --prefix ${top} OUTPUT_QUIET)
+  bundle(edgejobs-plugin-starter plugin)
+else()
+  bundle(edgejobs-starter agent)
+  run(${STRIP} ${PROGRAMS}/edgejobs-static-launcher -o ${top}/bin/edgejobs-launcher)
+  set(packaging ${source}/edgecore/packaging)
+  set(programs /opt/edgejobs/bin)
+  configure_file(${packaging}/edgejobs-edgecore.service.in ${top}/lib/systemd/system/edgejobs-edgecore.service @ONLY)
+  file(COPY ${packaging}/edgejobs-edgecore.path DESTINATION ${top}/lib/systemd/system)
+  file(COPY ${packaging}/edgecore.yaml DESTINATION ${top}/share/edgejobs)
+endif()
 
 # Debian's copyright files point to these for the full texts.
 foreach(licence Apache-2.0 GPL-2 GPL-3 LGPL-2.1)
   file(COPY /usr/share/common-licenses/${licence} DESTINATION ${notices}/common-licenses)
 endforeach()
 file(COPY ${source}/LICENSE DESTINATION ${notices})
-
-set(packaging ${source}/edgecore/packaging)
-set(programs /opt/edgejobs/bin)
-configure_file(${packaging}/edgejobs-edgecore.service.in ${top}/lib/systemd/system/edgejobs-edgecore.service @ONLY)
-file(COPY ${packaging}/edgejobs-edgecore.path DESTINATION ${top}/lib/systemd/system)
-file(COPY ${packaging}/edgecore.yaml DESTINATION ${top}/share/edgejobs)
 
 archive(${top}.tar.gz ${OUTPUT} --gzip ${name})
 file(REMOVE_RECURSE ${top})

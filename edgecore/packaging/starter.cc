@@ -1,6 +1,7 @@
-// Stands in for the agent in the tarball and the image. It is linked statically, and becomes the real agent
-// by way of the loader that is bundled with that. The libraries' folder is an argument of the loader, and
-// no variable, so the commands that the agent runs do not inherit it.
+// Stands in for EDGEJOBS_PROGRAM, the agent or the plugin, in a tarball or the image. It is linked
+// statically, and becomes the real program by way of the loader that is bundled with that. The libraries'
+// folder is an argument of the loader, and no variable, so the commands that the program runs do not inherit
+// it.
 #include <unistd.h>
 
 #include <array>
@@ -39,16 +40,19 @@ void FindAuthorities() {
 int Start(int count, char** arguments) {
   Path self{};
   if (count < 1 || readlink("/proc/self/exe", self.data(), self.size() - 1) < 0) {
-    perror("edgejobs-edgecore: cannot find its own folder through /proc/self/exe");
+    perror(EDGEJOBS_PROGRAM ": cannot find its own folder through /proc/self/exe");
     return kExitCannotRun;
   }
   const Path libraries = Joined(self, kLibrariesSuffix);
-  // The loader has the agent's name, since that is what ps and pidof will see.
-  const Path loader = Joined(libraries, "/edgejobs-edgecore");
-  const Path agent = Joined(libraries, "/agent");
+  // The loader has the program's name, since that is what ps and pidof will see.
+  const Path loader = Joined(libraries, "/" EDGEJOBS_PROGRAM);
+  const Path program = Joined(libraries, "/" EDGEJOBS_BUNDLED_NAME);
+  // The agent starts itself again by this path. The plugin learns from its name that it is to complete a
+  // word.
+  const char* name = strcmp(EDGEJOBS_BUNDLED_NAME, "agent") == 0 ? self.data() : arguments[0];
   // The loader would split the folder's own path at a colon.
   const std::array<const char*, kLoaderArguments> first{
-      loader.data(), "--inhibit-cache", "--library-path", "$ORIGIN", "--argv0", self.data(), agent.data()};
+      loader.data(), "--inhibit-cache", "--library-path", "$ORIGIN", "--argv0", name, program.data()};
   auto** command = static_cast<char**>(calloc(first.size() + count, sizeof(char*)));
   if (command != nullptr) {
     memcpy(command, first.data(), sizeof first);
@@ -56,7 +60,7 @@ int Start(int count, char** arguments) {
     FindAuthorities();
     execv(loader.data(), command);
   }
-  dprintf(STDERR_FILENO, "edgejobs-edgecore: cannot run %s: %s\n", loader.data(), strerror(errno));
+  dprintf(STDERR_FILENO, EDGEJOBS_PROGRAM ": cannot run %s: %s\n", loader.data(), strerror(errno));
   free(command);
   return kExitCannotRun;
 }

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "common/version.h"
+#include "tests/packages/root/debian_root.h"
 #include "tests/support/changes.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
@@ -79,6 +80,28 @@ class Packaged : public testing::Test {
     stack_.Apply(PrePull(name, {image}).On({kNode}).Manifest());
     AwaitPhase(stack_, name, "Completed");
     EXPECT_TRUE(stack_.HasImage(kNode, image));
+  }
+
+  // Installs each of the folder's packages in a clean root of its own, of the same release as the agent's.
+  void ExpectDebsToCompleteAJob(const std::string& folder, const DebianRoot& device) {
+    const DebianRoot cloud(device.Suite());
+    const DebianRoot desk(device.Suite());
+    cloud.Install(DebIn(folder, "edgejobs-bridge"));
+    desk.Install(DebIn(folder, "kubectl-edgejobs"));
+    device.Install(DebIn(folder, "edgejobs-edgecore"));
+    const auto inside = [&](const DebianRoot& root) -> Argv {
+      return {"unshare",           "--mount",       SourcePath("tests/packages/in-root"),
+              root.Files().Path(), stack_.Path(""), home_.Path()};
+    };
+
+    StopPart("bridge");
+    const Process bridge(Concat(Concat(inside(cloud), {"/usr/bin/edgejobs-bridge"}), BridgeFlags()));
+    StartAgent(inside(device), "/usr/bin");
+    const std::string image = stack_.PushImage("debs:v1");
+    MustRun(Concat(inside(desk), {"/usr/bin/kubectl-edgejobs", "pull", image, "--nodes", kNode,
+                                  "--kubeconfig", stack_.Env("KUBECONFIG")}));
+    EXPECT_TRUE(stack_.HasImage(kNode, image));
+    agent_->Stop();
   }
 
   void ExpectSuccess(ChangeJob job) const {

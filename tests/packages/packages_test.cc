@@ -35,6 +35,19 @@ TEST(Install, PutsAllUnderThePrefixAndNamesNoCheckout) {
   EXPECT_THAT(verified.err, Not(HasSubstr("edgejobs")));
 }
 
+TEST(Programs, AreHardened) {
+  for (const char* program :
+       {"edgejobs-bridge", "edgejobs-edgecore", "edgejobs-launcher", "kubectl-edgejobs"}) {
+    EXPECT_THAT(MustRun({"readelf", "--wide", "--dynamic", "--segments", ProgramPath(program)}),
+                AllOf(HasSubstr("BIND_NOW"), HasSubstr("GNU_RELRO"), HasSubstr(" PIE")))
+        << program;
+  }
+  if (Must(ReadFile(BuildFolder() + "/CMakeCache.txt")).find("CMAKE_BUILD_TYPE:STRING=Release") ==
+      std::string::npos)
+    GTEST_SKIP() << "_FORTIFY_SOURCE needs an optimised build";
+  EXPECT_THAT(MustRun({"nm", "--dynamic", ProgramPath("edgejobs-launcher")}), HasSubstr("printf_chk"));
+}
+
 TEST(Install, TakesOneComponent) {
   const TempDir prefix;
   Install(prefix.Path(), {"--component", "agent"});
@@ -74,7 +87,15 @@ TEST(Debs, HoldTheirProgramsAndDeclareWhatTheyNeed) {
 class Tarball : public Packaged {
  protected:
   static void SetUpTestSuite() {
-    MustRun({"cmake", "-P", BuildFolder() + "/edgecore/packaging/make-tarball.cmake"});
+    for (const std::string program : {"edgejobs-edgecore", "kubectl-edgejobs"})
+      MustRun(
+          {"cmake", "-DPROGRAM=" + program, "-P", BuildFolder() + "/edgecore/packaging/make-tarball.cmake"});
+  }
+  static void Unpack(std::string_view program, const std::string& folder) {
+    const std::string pattern = fmt::format("{}-{}-linux-*.tar.gz", program, kNumber);
+    Must(MakeFolder(folder, 0755));
+    MustRun({"tar", "--extract", "--strip-components=1", "--directory", folder, "--file",
+             MustRun({"find", Folder(), "-name", pattern, "-printf", "%p"})});
   }
   static std::string Folder() { return BuildFolder() + "/packages"; }
 
@@ -103,10 +124,7 @@ TEST_F(Tarball, PullsAndChangesItselfInAnEmptyReadOnlyRoot) {
   // A module that the root lacks, as it might have one that does not fit.
   root.Write("etc/nsswitch.conf", "hosts: resolve\n");
   const std::string top = "/any folder: $will do";
-  Must(MakeFolder(root.Path() + top, 0755));
-  const std::string tarball =
-      MustRun({"find", Folder(), "-name", fmt::format("*-{}-linux-*.tar.gz", kNumber), "-printf", "%p"});
-  MustRun({"tar", "--extract", "--file", tarball, "--strip-components=1", "--directory", root.Path() + top});
+  Unpack("edgejobs-edgecore", root.Path() + top);
 
   const std::string& broker = stack_.Env("BROKER");
   StartAgent({"unshare", "--mount", SourcePath("tests/packages/in-root"), root.Path(), stack_.Path(""),
@@ -117,6 +135,28 @@ TEST_F(Tarball, PullsAndChangesItselfInAnEmptyReadOnlyRoot) {
   ExpectSuccess(UpgradeSelf("bundled-upgrade"));
   ExpectToRunOnTheSlotsLibraries();
   ExpectSuccess(ReconfigureSelf("bundled-config"));
+}
+
+TEST_F(Tarball, ThePluginMakesAFleetRunsAJobAndCompletesWordsInAnEmptyRoot) {
+  const TempDir root;
+  Unpack("kubectl-edgejobs", root.Path("opt"));
+  EXPECT_TRUE(Exists(root.Path("opt/share/edgejobs/crds/jobs.yaml")));
+  const auto run = [&](const Argv& command) {
+    return MustRun(Concat({"unshare", "--mount", SourcePath("tests/packages/in-root"), root.Path(),
+                           stack_.Path(""), home_.Path()},
+                          command),
+                   "", stack_.Environment());
+  };
+  run({"/opt/bin/kubectl-edgejobs", "init", "--fleet-dir", home_.Path("fleet"), "--broker",
+       "mqtts://localhost:8883"});
+  EXPECT_TRUE(Exists(home_.Path("fleet/ca.crt")));
+
+  stack_.Start(kNode);
+  AwaitOnline(stack_, kNode);
+  const std::string image = stack_.PushImage("by-tarball:v1");
+  run({"/opt/bin/kubectl-edgejobs", "pull", image, "--nodes", kNode});
+  EXPECT_TRUE(stack_.HasImage(kNode, image));
+  EXPECT_THAT(run({"/opt/bin/kubectl_complete-edgejobs", "upgr"}), testing::StartsWith("upgrade"));
 }
 
 TEST_F(Tarball, AnAgentOnTheSystemsLibrariesUpgradesToTheImageAndStillRunsCommands) {
