@@ -7,17 +7,17 @@ add_custom_target(unit_tests)
 add_custom_target(full_tests)
 
 # One test program from every source file in the calling folder. LABEL is `unit` (the default), `stack`, or `full`
-# for a suite that only `scripts/test --full` builds and runs.
+# for a suite that only `scripts/test --full` builds and runs. WRAPPER is a command that starts the program.
 function(edgejobs_test name)
-  cmake_parse_arguments(ARG "" "LABEL" "LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "LABEL" "LIBRARIES;WRAPPER" ${ARGN})
   if(NOT ARG_LABEL)
     set(ARG_LABEL unit)
   endif()
   add_executable(${name})
   edgejobs_sources(${name} .)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 1800)
+  add_test(NAME ${name} COMMAND ${ARG_WRAPPER} $<TARGET_FILE:${name}>)
+  set_tests_properties(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 1800 SKIP_RETURN_CODE 77)
   if(ARG_LABEL STREQUAL unit)
     add_dependencies(unit_tests ${name})
   elseif(ARG_LABEL STREQUAL full)

@@ -55,7 +55,8 @@ launch_cluster() {
   mkdir "$home"
   make_certificate "$home/ca" /CN=stack-cluster
   make_certificate "$home/tokens" /CN=service-accounts
-  issue_certificate "$home/ca" "$home/server" /CN=apiserver -addext subjectAltName=IP:127.0.0.1,DNS:localhost
+  issue_certificate "$home/ca" "$home/server" /CN=apiserver \
+    -addext subjectAltName=IP:127.0.0.1,DNS:localhost,IP:10.0.0.1 # The last is its Service's.
   issue_certificate "$home/ca" "$home/admin" /O=system:masters/CN=admin
   port=$(free_port)
   echo "https://127.0.0.1:$port" >"$home/address"

@@ -1,82 +1,15 @@
 // Tries what scripts/package has put in dist/ on clean systems, and a build from a fresh clone.
 #include "common/folders.h"
 #include "tests/packages/fixture.h"
+#include "tests/packages/root/debian_root.h"
 
 namespace edgejobs::test {
 namespace {
 
-constexpr Duration kLongStep = 2h;
 constexpr const char* kUnit = "edgejobs-edgecore";
 constexpr const char* kInstalledAgent = "/usr/bin/edgejobs-edgecore";
 
-std::string MustRunLong(const Argv& argv) {
-  Process process(argv);
-  if (process.Wait(kLongStep) != 0)
-    throw std::runtime_error(Join(argv, " ") + " failed:\n" + process.Output());
-  return process.Output();
-}
-
 std::string Deb(std::string_view package) { return DebIn(SourcePath("dist"), package); }
-
-// This machine's release of Debian, from its own mirror, with only the packages that every system has.
-const TempDir& MinimalDebian() {
-  static const TempDir root;
-  if (Exists(root.Path("etc"))) return root;
-  const Argv source = Words(Words(MustRun({"apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)",
-                                           "Label: Debian", "Component: main", "Identifier: Packages"}),
-                                  '\n')
-                                .at(0));
-  MustRunLong(
-      {"unshare", "--mount", "debootstrap", "--variant=minbase", source.at(0), root.Path(), source.at(1)});
-  MustRun({"chmod", "755", root.Path()});
-  MustRunLong({"chroot", root.Path(), "apt-get", "update"});
-  return root;
-}
-
-// A fresh copy of that.
-class Root {
- public:
-  Root() { MustRunLong({"cp", "--archive", MinimalDebian().Path("."), folder_.Path()}); }
-
-  const TempDir& Files() const { return folder_; }
-  // What goes before a command that is to run inside.
-  Argv Entry() const {
-    return pid_.empty() ? Argv{"chroot", folder_.Path()} : Argv{"nsenter", "--all", "--target", pid_};
-  }
-  std::string Do(const Argv& argv) const {
-    const Argv plain{"env", "DEBIAN_FRONTEND=noninteractive", "TMPDIR=/tmp", "LC_ALL=C"};
-    return MustRunLong(Concat(Concat(Entry(), plain), argv));
-  }
-  bool Succeeds(const Argv& argv) const { return Run(Concat(Entry(), argv)).exit_code == 0; }
-  std::string Apt(const Argv& arguments) const {
-    return Do(Concat({"apt-get", "--yes", "--no-install-recommends"}, arguments));
-  }
-  std::string Install(const std::string& deb) const {
-    MustRun({"cp", deb, folder_.Path("package.deb")});
-    return Apt({"install", "/package.deb"});
-  }
-
-  void Boot(const std::string& shared_folder) {
-    Apt({"install", "systemd", "dbus"});
-    system_.emplace(Argv{SourcePath("tests/packages/release/boot-root"), folder_.Path(), shared_folder});
-    const auto child = [](const std::string& parent, const char* name) {
-      return std::string(Trim(Run({"pgrep", "--parent", parent, "--exact", name}).out));
-    };
-    const bool booted = Eventually([&] {
-      pid_ = child(child(std::to_string(system_->Pid()), "systemd-nspawn"), "systemd");
-      return !pid_.empty() && Succeeds({"systemctl", "is-active", "multi-user.target"});
-    });
-    if (!booted) throw std::runtime_error("systemd did not boot:\n" + system_->Output());
-  }
-  ~Root() {
-    if (system_) system_->Stop();
-  }
-
- private:
-  TempDir folder_;
-  std::optional<Process> system_;
-  std::string pid_;
-};
 
 // The agent's package with a higher version.
 std::string NextDeb(const TempDir& folder, int revision) {
@@ -94,25 +27,8 @@ TEST(Lintian, FindsNoErrorOrWarning) {
 }
 
 TEST_F(Packaged, EachDebNeedsOnlyWhatItDeclaresAndTogetherTheyCompleteAJob) {
-  const Root cloud;
-  const Root desk;
-  const Root device;
-  cloud.Install(Deb("edgejobs-bridge"));
-  desk.Install(Deb("kubectl-edgejobs"));
-  device.Install(Deb(kUnit));
-  const auto inside = [&](const Root& root) -> Argv {
-    return {"unshare",           "--mount",       SourcePath("tests/packages/in-root"),
-            root.Files().Path(), stack_.Path(""), home_.Path()};
-  };
-
-  StopPart("bridge");
-  const Process bridge(Concat(Concat(inside(cloud), {"/usr/bin/edgejobs-bridge"}), BridgeFlags()));
-  StartAgent(inside(device), "/usr/bin");
-  const std::string image = stack_.PushImage("debs:v1");
-  MustRun(Concat(inside(desk), {"/usr/bin/kubectl-edgejobs", "pull", image, "--nodes", kNode, "--kubeconfig",
-                                stack_.Env("KUBECONFIG")}));
-  EXPECT_TRUE(stack_.HasImage(kNode, image));
-  agent_->Stop();
+  const DebianRoot device;
+  ExpectDebsToCompleteAJob(SourcePath("dist"), device);
 
   // With no systemd to talk to.
   device.Install(NextDeb(files_, 1));
@@ -179,7 +95,7 @@ class Service : public Packaged {
     })) << running;
   }
 
-  Root root_;
+  DebianRoot root_;
 };
 
 TEST_F(Service, WaitsForItsJoinFileAndThenMayDoAllThatJobsNeed) {

@@ -1,0 +1,4 @@
+edgejobs_test(debian13_test LABEL full LIBRARIES edgejobs_debian_root)
+add_dependencies(debian13_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)
+# It builds and runs all the other suites.
+set_tests_properties(debian13_test PROPERTIES TIMEOUT 10800)
