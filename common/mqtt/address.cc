@@ -11,6 +11,9 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
+constexpr std::string_view kAlpnQuery = "?alpn=";
+constexpr size_t kAlpnBytesMax = 255;
+
 struct Scheme {
   std::string_view prefix;
   bool tls;
@@ -62,11 +65,20 @@ Result<Address> Address::Parse(std::string_view text) {
     return Invalid("{}: it must start with mqtts://, wss://, mqtt:// or ws://", context);
   }
   text.remove_prefix(scheme->prefix.size());
+  std::string_view alpn;
+  if (const size_t query = text.find(kAlpnQuery); query != kNone && !scheme->websocket) {
+    alpn = text.substr(query + kAlpnQuery.size());
+    text = text.substr(0, query);
+    if (!scheme->tls) return Invalid("{}: only mqtts:// takes alpn", context);
+    if (alpn.empty() || alpn.size() > kAlpnBytesMax || !IsAlphanumericOr("-._/", alpn)) {
+      return Invalid("{}: alpn must be one protocol's name, such as mqtt", context);
+    }
+  }
   const size_t slash = std::min(text.find('/'), text.size());
   const auto endpoint = Endpoint::Parse(text.substr(0, slash), scheme->port);
   if (!endpoint) return endpoint.error().In(context);
 
-  Address address{scheme->tls, scheme->websocket, *endpoint};
+  Address address{scheme->tls, scheme->websocket, *endpoint, "", std::string(alpn)};
   const std::string_view path = text.substr(slash);
   if (!IsAlphanumericOr("/-._~%?=&", path)) return Invalid("{}: its path must be percent-encoded", context);
   if (address.websocket) {
@@ -78,7 +90,8 @@ Result<Address> Address::Parse(std::string_view text) {
 }
 
 std::string Address::ToText() const {
-  return fmt::format("{}{}://{}{}", websocket ? "ws" : "mqtt", tls ? "s" : "", endpoint.ToText(), path);
+  return fmt::format("{}{}://{}{}{}{}", websocket ? "ws" : "mqtt", tls ? "s" : "", endpoint.ToText(), path,
+                     alpn.empty() ? "" : kAlpnQuery, alpn);
 }
 
 }  // namespace edgejobs::mqtt

@@ -23,8 +23,10 @@ struct Address {
   bool websocket = false;
   Endpoint endpoint;
   std::string path;  // For a WebSocket only.
+  std::string alpn;  // For mqtts:// only: the protocol to name in the TLS handshake, if any.
 
   // Takes mqtts://, wss://, mqtt:// or ws://. The port defaults to the scheme's, and the path to /mqtt.
+  // An mqtts:// address may end in "?alpn=NAME".
   static Result<Address> Parse(std::string_view text);
   std::string ToText() const;
 };

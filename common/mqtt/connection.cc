@@ -18,18 +18,18 @@ constexpr Duration kBurstMax = 20ms;
 constexpr Duration kWarningInterval = 1min;
 constexpr Duration kFetchRetryWait = 2s;
 constexpr int kFetchRefusalsMax = 5;
+constexpr uint16_t kHttpsPort = 443;
 constexpr size_t kFetchesMax = 64;
 constexpr size_t kRefusalsMax = 64;
 
 }  // namespace
 
 Ending Connection::Run() {
-  auto client = PahoClient::Connect(attempt_, *this);
-  if (!client) return {client.error().message};
-  client_ = std::move(*client);
+  const Result<> started = Start();
 
   Lock lock(mutex_);
-  const bool connected = Handshake(lock);
+  if (!started) ending_ = {started.error().message};
+  const bool connected = started && Handshake(lock);
   if (connected && SubscribeToAll(lock)) {
     inbox_.Open();
     signals_.on_up();
@@ -40,10 +40,28 @@ Ending Connection::Run() {
   lock.unlock();
 
   inbox_.Close();
-  if (!said_goodbye) client_->Socket().Sever();
+  if (client_ && !said_goodbye) client_->Socket().Sever();
   client_.reset();
+  relay_.reset();
   if (ending || stopping_) return ending.value_or(Ending{});
   return connected ? Ending{"the connection was closed"} : Diagnose();
+}
+
+Result<> Connection::Start() {
+  const Duration patience = 2 * attempt_.settings.silence_max;
+  auto relay = Relay::OpenIfNeeded(attempt_.route, patience, stopping_);
+  if (!relay) return Forward(relay);
+  relay_ = std::move(*relay);
+
+  Attempt attempt = attempt_;
+  if (relay_) attempt.route.proxy = relay_->AsProxy();
+  auto client = PahoClient::Connect(attempt, *this);
+  if (!client) return Forward(client);
+  client_ = std::move(*client);
+  found_socket_ = static_cast<bool>(client_->Socket());
+  if (!relay_) return {};
+  client_->Socket() = PahoSocket(relay_->BrokerSocket());
+  return relay_->Serve(patience, stopping_);
 }
 
 void Connection::Publish(Publication publication, const std::string& lane) {
@@ -84,10 +102,24 @@ void Connection::Stop(Duration grace) {
 bool Connection::Handshake(Lock& lock) {
   const int code = AwaitAnswer(lock, 2 * attempt_.settings.silence_max);
   if (code > kAccepted) ending_ = {"the broker refused us: " + Explain(code), code};
-  if (code == kAccepted && !limits_.retain && attempt_.settings.broker.retain) {
+  if (code != kAccepted) return false;
+  // Before 1.3.14 Paho keeps its own interval, and the broker would drop us whenever we are idle.
+  if (limits_.keep_alive > 0s && limits_.keep_alive < attempt_.settings.keep_alive) {
+    ending_ = {
+        .cause = fmt::format("the broker wants a keep-alive of {} s", WholeSeconds(limits_.keep_alive)),
+        .keep_alive = limits_.keep_alive};
+    said_goodbye_ = true;
+    return false;
+  }
+  if (!limits_.retain && attempt_.settings.broker.retain) {
     log::Info("the broker keeps no retained messages, so none are sent; set retain to false to say so");
   }
-  return code == kAccepted;
+  if (!found_socket_) {
+    log::Warning(
+        "cannot find the connection's socket in /proc/self/fd, so each message may take 40 ms longer "
+        "and a slow link may pass for a dead one; check that /proc is mounted");
+  }
+  return true;
 }
 
 bool Connection::SubscribeToAll(Lock& lock) {
@@ -199,11 +231,17 @@ void Connection::WarnOfLoss(std::string_view topic, std::string_view why) {
 }
 
 Ending Connection::Diagnose() const {
+  const Address& address = attempt_.route.address;
+  const bool may_need_alpn =
+      address.tls && !address.websocket && address.endpoint.port == kHttpsPort && address.alpn.empty();
+  const std::string hint =
+      may_need_alpn ? ". On this port, some brokers need ?alpn=NAME after the address" : "";
   if (auto obstacle = FindObstacle(attempt_.route, attempt_.settings.broker, stopping_))
-    return {obstacle->text};
+    return {obstacle->text + (obstacle->stage == Stage::kTls ? hint : "")};
   return {.cause =
               "the broker hung up without an answer; check that the scheme and path suit its port, and "
-              "set retain to false if it keeps no retained messages",
+              "set retain to false if it keeps no retained messages" +
+              hint,
           .hung_up = true};
 }
 

@@ -10,6 +10,7 @@
 #include "common/mqtt/outbox.h"
 #include "common/mqtt/paho_client.h"
 #include "common/mqtt/reason_codes.h"
+#include "common/mqtt/relay.h"
 
 namespace edgejobs::mqtt {
 
@@ -18,6 +19,7 @@ struct Ending {
   std::string cause;     // For the log, with what to do.
   int code = kNoAnswer;  // The broker's reason, if it gave one.
   bool hung_up = false;  // The way to the broker is clear, yet it closed without answering CONNECT.
+  std::optional<Duration> keep_alive;  // The broker wants this one, which is shorter than ours.
 };
 
 // One connection from start to end. Run does all the work on the thread that calls it, so that a busy event
@@ -52,6 +54,8 @@ class Connection final : PahoClient::Observer {
     Clock::time_point due;
   };
 
+  Result<> Start();
+
   // These hold the lock, except while they wait or call Paho.
   bool Handshake(Lock& lock);
   bool SubscribeToAll(Lock& lock);
@@ -77,7 +81,10 @@ class Connection final : PahoClient::Observer {
   const Signals signals_;
   Inbox inbox_;
   std::atomic<bool> stopping_ = false;
-  std::unique_ptr<PahoClient> client_;  // Only for Run's thread.
+  // These three are only for Run's thread.
+  std::unique_ptr<Relay> relay_;
+  std::unique_ptr<PahoClient> client_;
+  bool found_socket_ = false;
 
   std::mutex
       mutex_;  // Guards all below. Never held across a call to Paho, which calls back under its own lock.

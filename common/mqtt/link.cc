@@ -101,6 +101,7 @@ class MendingLink final : public Link {
   void Connect() {
     Attempt attempt{settings_, Current().route, mqtt5_};
     attempt.settings.broker.retain = retain_;
+    attempt.settings.keep_alive = keep_alive_;
     if (handlers_.pick_certificate) attempt.settings.broker.certificate_pem = handlers_.pick_certificate();
     if (handlers_.make_will) {
       attempt.will = handlers_.make_will();
@@ -169,13 +170,14 @@ class MendingLink final : public Link {
     }
     mqtt5_ = true;
     retain_ = settings_.broker.retain;
+    keep_alive_ = settings_.keep_alive;
     current_ = (current_ + 1) % targets_.size();
     // The wait grows with each round of all the addresses.
     retry_.SetAfter(kBackoff.Wait(drops_ + failures_ / static_cast<int>(targets_.size()), random_));
     if (up_since && handlers_.on_down) handlers_.on_down();
   }
 
-  // True if the same address may take us with 3.1.1, or with a will that is not retained.
+  // True if the same address may take us with 3.1.1, a will that is not retained, or a shorter keep-alive.
   bool LowerDemands(const Ending& ending) {
     Current().hang_ups = ending.hung_up ? Current().hang_ups + 1 : 0;
     if (mqtt5_ && (RefusesVersion(ending.code) || Current().hang_ups >= kHangUpsBeforeFallback)) {
@@ -185,6 +187,11 @@ class MendingLink final : public Link {
     if (retain_ && ending.code == kRetainNotSupported) {
       log::Info("the broker keeps no retained messages, so none are sent; set retain to false to say so");
       retain_ = false;
+      return true;
+    }
+    if (ending.keep_alive && keep_alive_ == settings_.keep_alive) {
+      keep_alive_ = *ending.keep_alive;
+      log::Info("the broker wants a keep-alive of {} s, so that is used", WholeSeconds(keep_alive_));
       return true;
     }
     return false;
@@ -223,6 +230,7 @@ class MendingLink final : public Link {
   size_t current_ = 0;
   bool mqtt5_ = true;
   bool retain_ = settings_.broker.retain;
+  Duration keep_alive_ = settings_.keep_alive;
   int failures_ = 0;  // Attempts since the link was last up.
   int drops_ = 0;     // Connections in a row that did not settle.
   std::string trouble_;
@@ -261,7 +269,6 @@ Result<std::unique_ptr<Link>> Link::Open(EventLoop& loop, LinkSettings settings,
   if (const auto checked = Check(settings); !checked) return Forward(checked);
   const auto routes = PlanRoutes(settings.broker);
   if (!routes) return Forward(routes);
-  for (const Route& route : *routes) HideProxyFromPaho(route);
   return std::unique_ptr<Link>(
       std::make_unique<MendingLink>(loop, std::move(settings), *routes, std::move(handlers)));
 }

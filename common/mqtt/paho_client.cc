@@ -28,14 +28,20 @@ constexpr Duration kSocketSearchMax = 30s;
 // another thread does the same. PahoSocket::Finder needs connections to start one at a time, too.
 std::mutex lifecycle_mutex;
 
+// An IPv6 address goes without brackets. Paho finds the port by the last colon, and would compare the
+// certificate with a name that still has the opening bracket.
 std::string UriOf(const Address& address) {
-  const char* stream = address.tls ? "ssl://" : "tcp://";
-  return address.websocket ? address.ToText() : stream + address.endpoint.ToText();
+  const char* scheme = address.tls ? "ssl" : "tcp";
+  if (address.websocket) scheme = address.tls ? "wss" : "ws";
+  return fmt::format("{}://{}:{}{}", scheme, address.endpoint.host, address.endpoint.port, address.path);
 }
 
-int CodeOfFailure(const paho::token& token) {
-  const int code = token.get_return_code() != 0 ? token.get_return_code() : token.get_reason_code();
-  return code > 0 ? code : kNoAnswer;
+// A refusal of CONNECT is the return code, but from Paho C 1.3.15 on it is the reason code in MQTT 5.
+// In 3.1.1 the reason code means nothing.
+int CodeOfFailure(const paho::token& token, bool mqtt5) {
+  if (token.get_return_code() > 0) return token.get_return_code();
+  const int reason = token.get_reason_code();
+  return mqtt5 && reason > 0 ? reason : kNoAnswer;
 }
 
 BrokerLimits LimitsIn(const paho::properties& properties) {
@@ -44,9 +50,11 @@ BrokerLimits LimitsIn(const paho::properties& properties) {
     if (MQTTProperties_hasProperty(list, code) == 0) return SIZE_MAX;
     return static_cast<uint32_t>(MQTTProperties_getNumericValue(list, code));
   };
+  const size_t keep_alive = number(MQTTPROPERTY_CODE_SERVER_KEEP_ALIVE);
   return {.retain = number(MQTTPROPERTY_CODE_RETAIN_AVAILABLE) != 0,
           .unacknowledged_max = std::max<size_t>(1, number(MQTTPROPERTY_CODE_RECEIVE_MAXIMUM)),
-          .packet_bytes_max = number(MQTTPROPERTY_CODE_MAXIMUM_PACKET_SIZE)};
+          .packet_bytes_max = number(MQTTPROPERTY_CODE_MAXIMUM_PACKET_SIZE),
+          .keep_alive = std::chrono::seconds(keep_alive == SIZE_MAX ? 0 : keep_alive)};
 }
 
 class Client final : public PahoClient, paho::iaction_listener {
@@ -66,8 +74,9 @@ class Client final : public PahoClient, paho::iaction_listener {
                               {paho::property::RECEIVE_MAXIMUM, kReceiveMax}});
     }
     if (attempt.route.address.tls) {
-      const auto tls = TlsOptionsFor(attempt.settings.broker);
+      auto tls = TlsOptionsFor(attempt.settings.broker);
       if (!tls) return Forward(tls);
+      if (const std::string& alpn = attempt.route.address.alpn; !alpn.empty()) tls->set_alpn_protos({alpn});
       options.set_ssl(*tls);
     }
     const std::lock_guard lock(lifecycle_mutex);
@@ -122,7 +131,8 @@ class Client final : public PahoClient, paho::iaction_listener {
     }
     if (const auto& proxy = attempt.route.proxy) {
       options.set_http_proxy(proxy->WithLogin());
-      options.set_https_proxy(proxy->WithLogin());
+      // The one form that Paho C takes both before and after 1.3.14. It speaks no TLS to the proxy.
+      options.set_https_proxy("https://" + proxy->WithLogin());
     }
     return options;
   }
@@ -192,7 +202,7 @@ class Client final : public PahoClient, paho::iaction_listener {
     Report(token, kAccepted);
   }
 
-  void on_failure(const paho::token& token) override { Report(token, CodeOfFailure(token)); }
+  void on_failure(const paho::token& token) override { Report(token, CodeOfFailure(token, mqtt5_)); }
 
   const bool mqtt5_;
   Observer& observer_;

@@ -14,6 +14,7 @@ struct BrokerLimits {
   bool retain = true;
   size_t unacknowledged_max = SIZE_MAX;
   size_t packet_bytes_max = SIZE_MAX;
+  Duration keep_alive{};  // Zero if it takes ours.
 };
 
 // The adapter for Paho: one client, good for one connection. Any call may block, because all clients in a

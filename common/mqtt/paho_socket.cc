@@ -72,6 +72,8 @@ PahoSocket PahoSocket::Finder::Look() const {
   return found;
 }
 
+PahoSocket::PahoSocket(const Descriptor& socket) : socket_(fcntl(socket.Get(), F_DUPFD_CLOEXEC, 0)) {}
+
 void PahoSocket::AcknowledgeNow() const {
   if (socket_) TurnOn(socket_.Get(), TCP_QUICKACK);
 }

@@ -8,7 +8,7 @@
 namespace edgejobs::mqtt {
 
 // Our own handle on the socket that Paho opened, which its interface does not offer. One that was not found
-// does nothing, and the link is then only slower.
+// does nothing, and the link is then slower.
 class PahoSocket {
  public:
   // Tells Paho's socket from the others in the process: it is new, leads to the port, and lacks TCP_NODELAY,
@@ -23,6 +23,10 @@ class PahoSocket {
     uint16_t port_;
     std::set<ino_t> earlier_;
   };
+
+  PahoSocket() = default;
+  // For a connection through a Relay, whose socket is the one that crosses the network.
+  explicit PahoSocket(const Descriptor& socket);
 
   explicit operator bool() const { return static_cast<bool>(socket_); }
 

@@ -29,16 +29,20 @@ std::string TunnelRequest(const Proxy& proxy, const Endpoint& target) {
 
 class Probe {
  public:
-  Probe(const Route& route, const std::atomic<bool>& stop) : route_(route), stop_(stop) {}
+  Probe(const Route& route, Duration patience, const std::atomic<bool>& stop)
+      : route_(route), stop_(stop), deadline_(ReadClocks().instant + patience) {}
+
+  Result<> Open() {
+    if (auto dialled = Dial(); !dialled) return dialled;
+    return route_.proxy ? Tunnel(*route_.proxy) : Result<>();
+  }
 
   Result<> Run(const BrokerAccess& broker) {
-    if (auto dialled = Dial(); !dialled) return dialled;
-    if (route_.proxy) {
-      if (auto tunnelled = Tunnel(*route_.proxy); !tunnelled) return tunnelled;
-    }
+    if (auto opened = Open(); !opened) return opened;
     return route_.address.tls ? ShakeHands(broker) : Result<>();
   }
 
+  Descriptor TakeSocket() { return stream_.TakeSocket(); }
   Stage Reached() const { return stage_; }
 
  private:
@@ -105,7 +109,7 @@ class Probe {
     if (!trust) return Forward(trust);
     const auto client = trust->As(broker.certificate_pem, broker.key_pem);
     if (!client) return Forward(client);
-    stream_.StartTls(*client, route_.address.endpoint.host);
+    stream_.StartTls(*client, route_.address.endpoint.host, route_.address.alpn);
     if (auto shaken = Await(deadline_, [&] { return stream_.Establish(); }); !shaken) return shaken;
 
     // In TLS 1.3 the server judges the client's certificate after the client's handshake has ended.
@@ -123,7 +127,7 @@ class Probe {
 
   const Route& route_;
   const std::atomic<bool>& stop_;
-  const Instant deadline_ = ReadClocks().instant + kProbeConnectTimeout;
+  const Instant deadline_;
   Stage stage_ = Stage::kDns;
   Stream stream_;
   std::array<char, 1024> buffer_{};
@@ -133,10 +137,16 @@ class Probe {
 
 std::optional<Obstacle> FindObstacle(const Route& route, const BrokerAccess& broker,
                                      const std::atomic<bool>& stop) {
-  Probe probe(route, stop);
+  Probe probe(route, kProbeConnectTimeout, stop);
   const Result<> way = probe.Run(broker);
   if (way || stop) return std::nullopt;
   return Obstacle{probe.Reached(), way.error().message};
+}
+
+Result<Descriptor> OpenRoute(const Route& route, Duration patience, const std::atomic<bool>& stop) {
+  Probe probe(route, patience, stop);
+  if (const Result<> opened = probe.Open(); !opened) return Forward(opened);
+  return probe.TakeSocket();
 }
 
 }  // namespace edgejobs::mqtt

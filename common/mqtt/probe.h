@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "common/clock.h"
+#include "common/files.h"
 #include "common/mqtt/broker_access.h"
 #include "common/mqtt/route.h"
 
@@ -22,5 +24,9 @@ struct Obstacle {
 // if the way is clear, or once `stop` is set. Blocks for up to ten seconds.
 std::optional<Obstacle> FindObstacle(const Route& route, const BrokerAccess& broker,
                                      const std::atomic<bool>& stop);
+
+// Walks the route up to where TLS would begin, trying each address of its first hop. Gives the socket, which
+// does not block, or else what is in the way.
+Result<Descriptor> OpenRoute(const Route& route, Duration patience, const std::atomic<bool>& stop);
 
 }  // namespace edgejobs::mqtt

@@ -105,11 +105,4 @@ bool IsExempt(const Endpoint& endpoint, std::string_view no_proxy) {
   return std::ranges::any_of(Split(no_proxy, ','), [&](auto entry) { return Covers(Trim(entry), endpoint); });
 }
 
-void HideProxyFromPaho(const Route& route) {
-  const Variable variable = ProxyVariableFor(route.address);
-  if (route.proxy || std::getenv(variable.lower_case) == nullptr) return;
-  setenv(variable.upper_case, variable.Read().c_str(), 1);
-  unsetenv(variable.lower_case);
-}
-
 }  // namespace edgejobs::mqtt

@@ -37,8 +37,4 @@ Result<std::vector<Route>> PlanRoutes(const BrokerAccess& broker);
 // blocks.
 bool IsExempt(const Endpoint& endpoint, std::string_view no_proxy);
 
-// Paho obeys https_proxy and http_proxy, knows nothing of no_proxy, and has no option to connect directly. So
-// if one of them would divert a direct route, this renames it to upper case, which Paho does not read.
-void HideProxyFromPaho(const Route& route);
-
 }  // namespace edgejobs::mqtt

@@ -8,6 +8,7 @@
 #include <openssl/x509v3.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <cstring>
 #include <system_error>
 
@@ -58,6 +59,8 @@ Result<std::vector<SocketAddress>> Resolve(const Endpoint& endpoint) {
     std::memcpy(&address.bytes, entry->ai_addr, address.size);
   }
   freeaddrinfo(found);
+  std::ranges::stable_partition(addresses,
+                                [](const SocketAddress& one) { return one.bytes.ss_family == AF_INET; });
   return addresses;
 }
 
@@ -106,7 +109,7 @@ Result<Stream> Stream::Dial(const SocketAddress& address) {
   return stream;
 }
 
-void Stream::StartTls(const TlsClient& client, const std::string& host) {
+void Stream::StartTls(const TlsClient& client, const std::string& host, const std::string& alpn) {
   host_ = host;
   tls_.reset(SSL_new(client.context_.get()), SSL_free);
   SSL* tls = tls_.get();
@@ -114,6 +117,10 @@ void Stream::StartTls(const TlsClient& client, const std::string& host) {
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), host.c_str()) != 1) {
     SSL_set1_host(tls, host.c_str());
     SSL_set_tlsext_host_name(tls, host_.data());
+  }
+  if (!alpn.empty()) {
+    const std::string list = static_cast<char>(alpn.size()) + alpn;
+    SSL_set_alpn_protos(tls, reinterpret_cast<const unsigned char*>(list.data()), list.size());
   }
   if (!client.chain_) return;
   SSL_use_certificate(tls, sk_X509_value(client.chain_.get(), 0));

@@ -24,7 +24,7 @@ struct SocketAddress {
   socklen_t size = 0;
 };
 
-// At least one address. Blocks for as long as the resolver takes.
+// At least one address, those of IPv4 first. Blocks for as long as the resolver takes.
 Result<std::vector<SocketAddress>> Resolve(const Endpoint& endpoint);
 
 // Whom a TLS client trusts, and who it is. Copies are cheap.
@@ -49,7 +49,7 @@ class Stream {
   static Result<Stream> Dial(const SocketAddress& address);
 
   // From here on all is TLS, with a server that must prove to be `host`. Establish does the handshake.
-  void StartTls(const TlsClient& client, const std::string& host);
+  void StartTls(const TlsClient& client, const std::string& host, const std::string& alpn = "");
 
   // Whether the connection is ready for use. Call it again once the socket has news.
   Result<bool> Establish();
@@ -63,6 +63,8 @@ class Stream {
   bool IsResumable() const;
 
   int Socket() const { return socket_.Get(); }
+  // Gives up the socket of a connection without TLS.
+  Descriptor TakeSocket() { return std::move(socket_); }
 
  private:
   Result<size_t> TlsOutcome(int result) const;

@@ -1,9 +1,17 @@
 #include <gmock/gmock.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 
+#include "common/mqtt/relay.h"
 #include "common/mqtt/route.h"
 #include "tests/common/mqtt/link_fixture.h"
+#include "tests/support/must.h"
+#include "tests/support/socket.h"
 
 namespace edgejobs::mqtt {
 namespace {
@@ -13,6 +21,21 @@ using test::FreePort;
 using test::Mosquitto;
 using ::testing::HasSubstr;
 using ::testing::Not;
+
+// While it lives, this thread and those that it starts see `source` in place of `path`.
+class Overlay {
+ public:
+  Overlay(const std::string& source, std::string path) : path_(std::move(path)) {
+    if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount(source.c_str(), path_.c_str(), nullptr, MS_BIND, nullptr) != 0) {
+      test::Must<void>(SystemError("mount over", path_));
+    }
+  }
+  ~Overlay() { umount2(path_.c_str(), MNT_DETACH); }
+
+ private:
+  std::string path_;
+};
 
 class Access : public LinkTest {
  protected:
@@ -138,7 +161,93 @@ TEST_F(Access, NoProxyKeepsPahoFromTheEnvironmentsProxy) {
   setenv("no_proxy", "127.0.0.1", 1);
   ExpectEcho(Plain(broker.Address()));
   ExpectEcho(Secure("mqtts://127.0.0.1", port_));
-  EXPECT_STREQ(std::getenv("HTTPS_PROXY"), dead_proxy.c_str());
+  EXPECT_STREQ(std::getenv("http_proxy"), dead_proxy.c_str());
+  EXPECT_STREQ(std::getenv("https_proxy"), dead_proxy.c_str());
+  EXPECT_EQ(std::getenv("HTTPS_PROXY"), nullptr);
+}
+
+TEST_F(Access, ARelayedLinkCarriesABurstAndNoticesTheBrokersEnd) {
+  Mosquitto broker;
+  setenv("http_proxy", "", 1);
+  Peer& peer = Connect(Plain(broker.Address()));
+  for (int i = 0; i < 50; ++i) peer.link->Publish({"echo", std::string(100'000, 'x')}, "");
+  ASSERT_TRUE(RunUntil([&] { return peer.messages.size() == 50; }));
+  broker.Start();
+  ASSERT_TRUE(RunUntil([&] { return peer.ups == 2; }));
+  peer.link.reset();
+  EXPECT_TRUE(broker.Server().EventuallyPrints(" disconnected.")) << broker.Server().Output();
+}
+
+TEST_F(Access, ARelayServesNobodyWhoLacksItsPassword) {
+  const Descriptor broker = test::ListenOn(port_);
+  setenv("http_proxy", "", 1);
+  const std::atomic<bool> stop = false;
+  const auto relay = test::Must(Relay::OpenIfNeeded(
+      {{.endpoint = {"127.0.0.1", static_cast<uint16_t>(port_)}}}, test::kPatience, stop));
+  const int relay_port = relay->AsProxy().endpoint.port;
+  const Descriptor stranger = test::ConnectTo(relay_port);
+  ASSERT_TRUE(test::SendAll(stranger, "CONNECT broker:1883 HTTP/1.1\r\n\r\n"));
+  EXPECT_FALSE(relay->Serve(test::kPatience, stop));
+  EXPECT_FALSE(test::Listens(relay_port));
+}
+
+TEST_F(Access, TlsWorksToAnIpv6Address) {
+  const int elsewhere_port = FreePort();
+  const Mosquitto broker(certificates_.Listener(port_, "broker", "::1") +
+                         certificates_.Listener(elsewhere_port, "elsewhere", "::1"));
+  ExpectEcho(Secure("mqtts://[::1]", port_));
+  ExpectRefusal(Secure("mqtts://[::1]", elsewhere_port), "certificate is not for ::1");
+}
+
+TEST_F(Access, EachAddressOfANameIsTriedAndTheNameIsStillVerified) {
+  const int elsewhere_port = FreePort();
+  const Mosquitto broker(certificates_.Listener(port_, "broker", "::1") +
+                         certificates_.Listener(elsewhere_port, "elsewhere", "::1"));
+  const Overlay hosts(folder_.Write("hosts", "127.0.0.1 both.test\n::1 both.test\n"), "/etc/hosts");
+  ExpectEcho(Secure("mqtts://both.test", port_));
+  ExpectRefusal(Secure("mqtts://both.test", elsewhere_port), "certificate is not for both.test");
+  ExpectRefusal(Secure("mqtts://both.test", FreePort()), "check that the broker runs there");
+}
+
+TEST_F(Access, TheAddressNamesTheProtocolForAlpn) {
+  const Descriptor listener = test::ListenOn(port_);
+  LinkSettings settings = Secure("mqtts://127.0.0.1", port_);
+  settings.broker.addresses.front() += "?alpn=x-shop-mqtt";
+  std::atomic<int> named = 0;
+  std::atomic<int> hellos = 0;
+  const std::jthread server([&] {
+    // Paho's, and then the probe's.
+    for (; hellos < 2; ++hellos) {
+      const Descriptor client(accept4(listener.Get(), nullptr, nullptr, SOCK_CLOEXEC));
+      std::array<char, 8192> hello{};
+      const ssize_t count = std::max<ssize_t>(0, read(client.Get(), hello.data(), hello.size()));
+      if (std::string_view(hello.data(), count).find("\x0bx-shop-mqtt") != std::string_view::npos) ++named;
+    }
+  });
+  Open(settings);
+  EXPECT_TRUE(RunUntil([&] { return hellos == 2; }));
+  shutdown(listener.Get(), SHUT_RDWR);
+  EXPECT_EQ(named, 2);
+}
+
+TEST_F(Access, TheBrokersShorterKeepAliveIsUsed) {
+  Mosquitto broker("max_keepalive 10");
+  Peer& peer = Connect(Plain(broker.Address()));
+  EXPECT_EQ(TimesLogged("wants a keep-alive of 10 s"), 1);
+  EXPECT_TRUE(Echoes(peer));
+  EXPECT_EQ(peer.attempts, 2);
+  EXPECT_TRUE(broker.Server().EventuallyPrints("k10"));
+}
+
+TEST_F(Access, ASocketThatCannotBeFoundIsLogged) {
+  const Mosquitto broker;
+  const std::string warning = "cannot find the connection's socket";
+  ExpectEcho(Plain(broker.Address()));
+  EXPECT_EQ(TimesLogged(warning), 0);
+  const test::TempDir empty;
+  const Overlay descriptors(empty.Path(), "/proc/self/fd");
+  ExpectEcho(Plain(broker.Address()));
+  EXPECT_EQ(TimesLogged(warning), 1);
 }
 
 TEST_F(Access, TheEnvironmentChoosesEachRoutesProxy) {
@@ -182,6 +291,8 @@ TEST_F(Access, BadSettingsAreNamedAndSecretsAreNot) {
       {{{"mqtts://"}}, "host"},
       {{{"mqtts://a.invalid/path"}}, "take a path"},
       {{{"wss://a.invalid/a\r\nb"}}, "percent-encoded"},
+      {{{"mqtt://a.invalid?alpn=mqtt"}}, "only mqtts:// takes alpn"},
+      {{{"mqtts://a.invalid?alpn="}}, "one protocol's name"},
       {{{"mqtts://user:hunter2@a.invalid"}}, "own settings"},
       {{.addresses = good, .authority_pem = "/etc/ca.crt"}, "not in PEM form"},
       {{.addresses = good, .key_pem = "-----BEGIN hunter2"}, "given together"},

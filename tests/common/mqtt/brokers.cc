@@ -34,7 +34,7 @@ Certificates::Certificates() {
   MustRun(Concat(NewKey("ca"), {"-x509", "-out", folder_.Path("ca.crt")}));
   MustRun(Concat(NewKey("stranger"), {"-x509", "-out", folder_.Path("stranger.crt")}));
   Issue("device", "DNS:device", 1);
-  Issue("broker", "DNS:localhost,IP:127.0.0.1", 1);
+  Issue("broker", "DNS:localhost,DNS:both.test,IP:127.0.0.1,IP:::1", 1);
   Issue("expired", "IP:127.0.0.1", -1);
   Issue("elsewhere", "DNS:elsewhere.invalid,IP:127.0.0.2", 1);
 }
@@ -52,11 +52,11 @@ void Certificates::Issue(const std::string& name, const std::string& hosts, int 
           request);
 }
 
-std::string Certificates::Listener(int port, const std::string& identity) const {
+std::string Certificates::Listener(int port, const std::string& identity, const std::string& address) const {
   return fmt::format(
-      "listener {0} 127.0.0.1\ncafile {1}/ca.crt\ncertfile {1}/{2}.crt\nkeyfile {1}/{2}.key\n"
+      "listener {0} {3}\ncafile {1}/ca.crt\ncertfile {1}/{2}.crt\nkeyfile {1}/{2}.key\n"
       "require_certificate true\n",
-      port, folder_.Path(), identity);
+      port, folder_.Path(), identity, address);
 }
 
 OddBroker::OddBroker(Habits habits) : habits_(habits), listener_(ListenOn(port_)) {

@@ -24,7 +24,8 @@ class Certificates {
   // .key.
   std::string Read(const std::string& file) const { return folder_.Read(file); }
   // Mosquitto's settings for a listener that demands a client certificate.
-  std::string Listener(int port, const std::string& identity = "broker") const;
+  std::string Listener(int port, const std::string& identity = "broker",
+                       const std::string& address = "127.0.0.1") const;
 
  private:
   Certificates();
