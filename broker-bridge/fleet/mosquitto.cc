@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 
+#include <array>
+
 #include "broker-bridge/fleet/revocation_list.h"
 #include "common/text.h"
 
@@ -14,13 +16,12 @@ constexpr std::string_view kGeneral =
 # Started as root, Mosquitto changes to this user before it reads the keys.
 user {user}
 
-per_listener_settings false
 allow_anonymous false
 acl_file {dir}/{acl}
 
 # On its defaults, Mosquitto silently drops all but about 1,000 of a burst of messages.
 max_queued_messages 1000000
-max_inflight_messages 0
+max_inflight_messages 65534
 # Nagle's algorithm would add 40 ms or more to each exchange.
 set_tcp_nodelay true
 )";
@@ -59,6 +60,12 @@ constexpr std::string_view kObserverAcl = R"(user {1}
 topic read {0}/#
 topic deny {0}/nodes/{1}/#
 )";
+
+// Lines of release 0.1.0, and what stands for them now. Mosquitto 2.1 calls the first deprecated, and takes
+// the second for a quota of none: it warns of each message, and 2.1.0 drops the sender.
+constexpr auto kOutdatedLines = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"\nper_listener_settings false\n", "\n"},
+     {"\nmax_inflight_messages 0\n", "\nmax_inflight_messages 65534\n"}});
 
 // The address to listen on, or nothing for all of them.
 std::string LoopbackAddress(const std::string& host) {
@@ -99,6 +106,14 @@ Result<std::string> FormatMosquittoConfig(const MosquittoSettings& settings) {
   if (settings.observer_port != 0) {
     config += "\n# For observers on this machine, of whom several may share a certificate.\n";
     config += fmt::format("listener {} 127.0.0.1\n{}", settings.observer_port, tls);
+  }
+  return config;
+}
+
+std::string UpdateMosquittoConfig(std::string config) {
+  for (const auto& [outdated, current] : kOutdatedLines) {
+    if (const size_t at = config.find(outdated); at != std::string::npos)
+      config.replace(at, outdated.size(), current);
   }
   return config;
 }

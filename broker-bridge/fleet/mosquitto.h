@@ -7,7 +7,7 @@
 #include "common/protocol/topics.h"
 #include "common/result.h"
 
-// The files that make Mosquitto 2.0 a fleet's broker.
+// The files that make Mosquitto 2.0 or 2.1 a fleet's broker.
 namespace edgejobs::fleet {
 
 inline constexpr std::string_view kMosquittoConfigFile = "mosquitto.conf";
@@ -35,6 +35,9 @@ struct MosquittoSettings {
 
 // Fails for a path that Mosquitto's format cannot hold.
 Result<std::string> FormatMosquittoConfig(const MosquittoSettings& settings);
+
+// Replaces the lines of an earlier release that Mosquitto 2.1 complains of, and keeps the rest.
+std::string UpdateMosquittoConfig(std::string config);
 
 std::string FormatMosquittoAcl(const protocol::Topics& topics);
 

@@ -27,7 +27,7 @@ spec:
       - name: mosquitto
         image: {{ $broker.image | default (include "edgejobs.image" .) | quote }}
         {{- include "edgejobs.container" (list . $broker) | nindent 8 }}
-        command: [sh, /config/run-mosquitto, /config/mosquitto.conf, /keys]
+        command: [sh, /config/run-mosquitto, /config/mosquitto.conf, /secret, /keys]
         ports: [{name: mqtts, containerPort: 8883}]
         # The container ends when Mosquitto does. Later probes would only fill its log with TLS errors.
         startupProbe:
@@ -36,11 +36,14 @@ spec:
           failureThreshold: 30
         volumeMounts:
         - {name: config, mountPath: /config, readOnly: true}
-        - {name: keys, mountPath: /keys, readOnly: true}
+        - {name: secret, mountPath: /secret, readOnly: true}
+        - {name: keys, mountPath: /keys}
       volumes:
       - name: config
         configMap: {name: edgejobs-broker}
       - name: keys
+        emptyDir: {medium: Memory, sizeLimit: 8Mi}
+      - name: secret
         secret:
           secretName: edgejobs-fleet
           defaultMode: 288  # 0440

@@ -1,7 +1,11 @@
+#include <sys/stat.h>
+
 #include <memory>
 
 #include "broker-bridge/cli/setup/commands.h"
 #include "broker-bridge/cli/setup/fleet_sync.h"
+#include "broker-bridge/fleet/mosquitto.h"
+#include "common/files.h"
 #include "common/text.h"
 
 namespace edgejobs::cli {
@@ -11,7 +15,21 @@ void Report(const std::string& what, const std::vector<std::string>& changed) {
   fmt::print("{} {}\n", what, changed.empty() ? "is up to date" : "has a new " + Join(changed, ", "));
 }
 
+Result<> UpdateBrokerSettings(const std::string& dir) {
+  const std::string path = fmt::format("{}/{}", dir, fleet::kMosquittoConfigFile);
+  const auto config = ReadFile(path);
+  if (!config) return config.error().kind == ErrorKind::kNotFound ? Result<>() : Forward(config);
+  const std::string updated = fleet::UpdateMosquittoConfig(*config);
+  if (updated == *config) return {};
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return SystemError("read", path);
+  if (auto saved = ReplaceFile(path, updated, status.st_mode & ACCESSPERMS); !saved) return saved;
+  fmt::print("{} now suits Mosquitto 2.1 too; restart any broker that runs from it\n", path);
+  return {};
+}
+
 Result<> RunSync(const SharedOptions& shared, const SecretFlags& secret) {
+  if (auto updated = UpdateBrokerSettings(shared.fleet_dir); !updated) return updated;
   const auto synced = Sync(shared, secret);
   if (!synced) return Forward(synced);
   Report("The folder " + shared.fleet_dir, synced->changed_in_folder);

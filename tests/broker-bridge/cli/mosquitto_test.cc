@@ -61,6 +61,12 @@ class MosquittoTest : public PluginTest {
     return outcome.exit_code == 0 && outcome.err.empty();
   }
 
+  void ExpectAQuietPublish() const {
+    ASSERT_TRUE(Publishes("a", "p/nodes/a/presence"));
+    ASSERT_TRUE(broker_->EventuallyPrints(" disconnected"));
+    EXPECT_THAT(broker_->Output(), testing::Not(testing::ContainsRegex("Warning|Error|deprecated|quota")));
+  }
+
   // The first `count` retained topics, of each filter in turn.
   std::vector<std::string> Reads(const std::string& who, const Argv& filters, int count) const {
     Argv argv = {"mosquitto_sub", "-F", "%t", "-C", std::to_string(count)};
@@ -72,6 +78,28 @@ class MosquittoTest : public PluginTest {
   int observer_port_ = FreePort();
   std::optional<Process> broker_;
 };
+
+TEST_F(MosquittoTest, TheBrokerHasNoComplaint) {
+  ASSERT_NO_FATAL_FAILURE(InitAndStart("mqtts"));
+  ExpectAQuietPublish();
+}
+
+TEST_F(MosquittoTest, SyncUpdatesTheSettingsOfTheFirstReleaseAndKeepsTheOperatorsOwn) {
+  ASSERT_NO_FATAL_FAILURE(InitAndStart("mqtts"));
+  broker_.reset();
+  const std::string path = InFleet("mosquitto.conf");
+  const std::string current = Must(ReadFile(path)) + "max_connections 500\n";
+  Must(ReplaceFile(path, current, kPrivateFile));
+  MustRun({"sed", "--in-place", "-e", "s/^max_inflight_messages .*/max_inflight_messages 0/", "-e",
+           "/^allow_anonymous/i per_listener_settings false", path});
+
+  EXPECT_THAT(Plugin({"sync"}).out, HasSubstr("now suits Mosquitto 2.1"));
+  EXPECT_EQ(Must(ReadFile(path)), current);
+  EXPECT_EQ(ModeOf(path), kPrivateFile);
+  EXPECT_EQ(Plugin({"sync"}).out, "");
+  ASSERT_NO_FATAL_FAILURE(Start());
+  ExpectAQuietPublish();
+}
 
 TEST_F(MosquittoTest, ANodeWritesOnlyItsOwnReports) {
   ASSERT_NO_FATAL_FAILURE(InitAndStart("mqtts"));
