@@ -42,6 +42,7 @@ struct Access {
   CredentialSource token;
   CredentialSource certificate;
   CredentialSource key;
+  std::string basic_login;  // USER:PASSWORD in base64, for a gateway in front of the API server.
   std::optional<ExecPlugin> plugin;
   std::vector<std::string> impersonation_headers;
 };

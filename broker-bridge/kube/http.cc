@@ -7,8 +7,12 @@
 #include <algorithm>
 #include <array>
 
+#include "broker-bridge/url/authorities.h"
 #include "broker-bridge/url/url.h"
+#include "common/environment.h"
 #include "common/invariant.h"
+#include "common/mqtt/route.h"
+#include "common/text.h"
 #include "common/version.h"
 
 namespace edgejobs::kube {
@@ -16,6 +20,7 @@ namespace {
 
 constexpr size_t kReadAheadBytes = size_t{1} << 20;
 constexpr long kUploadBufferBytes = 512L << 10;
+constexpr long kHttpPort = 80;
 constexpr long kConnectionsKeptMax = 64;
 constexpr Duration kConnectTimeout = 5s;
 // A connection is probed when it has been quiet, and dropped when neither probes nor data are acknowledged.
@@ -29,13 +34,36 @@ struct Route {
   std::string url;
   std::string host_header;
   std::string connect_to;
-  bool is_loopback = false;
+  std::string proxy;      // Empty for none.
+  std::string authority;  // PEM, for the server and for an https:// proxy.
 };
+
+std::string EitherVariable(const char* first, const char* second) {
+  const std::string value = EnvironmentVariable(first);
+  return value.empty() ? EnvironmentVariable(second) : value;
+}
+
+// By kubectl's rules. libcurl's own prefer lower case, obey ALL_PROXY, and take no port in NO_PROXY.
+std::string ProxyFor(const Access& access, const url::Origin& origin) {
+  std::string proxy = access.proxy_url;
+  const auto server = mqtt::Endpoint::Parse(origin.host + ":" + origin.port, 0);
+  const bool exempt =
+      origin.IsLoopback() || (server && mqtt::IsExempt(*server, EitherVariable("NO_PROXY", "no_proxy")));
+  if (proxy.empty() && !exempt) {
+    proxy = origin.is_plain ? EitherVariable("HTTP_PROXY", "http_proxy")
+                            : EitherVariable("HTTPS_PROXY", "https_proxy");
+  }
+  if (!proxy.empty() && proxy.find("://") == std::string::npos) proxy.insert(0, "http://");
+  // kubectl always lets the proxy resolve the name, which libcurl calls socks5h.
+  if (ToLower(proxy).starts_with("socks5://")) proxy.insert(proxy.find(':'), "h");
+  return proxy;
+}
 
 Result<Route> FindRoute(const Access& access) {
   const std::optional<url::Origin> origin = url::OriginOf(access.server);
   if (!origin) return Invalid("the server \"{}\" is not a URL", access.server);
-  Route route{.url = access.server, .is_loopback = origin->IsLoopback()};
+  Route route{.url = access.server, .proxy = ProxyFor(access, *origin), .authority = access.authority};
+  if (route.authority.empty()) route.authority = url::ReadSystemAuthorities();
   if (access.tls_server_name.empty()) return route;
 
   // libcurl verifies the host in the URL, so the other name goes there and the connection is redirected.
@@ -92,11 +120,10 @@ class CurlTransfer final : public HttpTransfer {
     Set(CURLOPT_SOCKOPTFUNCTION, &LimitUnacknowledgedTime);
     Set(CURLOPT_MAXAGE_CONN, static_cast<long>(WholeSeconds(kIdleMax)));
 
-    // As with kubectl, the environment's proxy settings count for neither proxy-url nor loopback.
-    if (!access.proxy_url.empty() || route.is_loopback) {
-      Set(CURLOPT_PROXY, access.proxy_url.c_str());
-      Set(CURLOPT_NOPROXY, "");
-    }
+    Set(CURLOPT_PROXY, route.proxy.c_str());
+    Set(CURLOPT_NOPROXY, "");
+    // For a proxy that names no port. libcurl would take 1080.
+    if (route.proxy.starts_with("http://")) Set(CURLOPT_PROXYPORT, kHttpPort);
     if (!route.connect_to.empty()) {
       connect_to_ = curl_slist_append(nullptr, route.connect_to.c_str());
       Set(CURLOPT_CONNECT_TO, connect_to_);
@@ -104,14 +131,20 @@ class CurlTransfer final : public HttpTransfer {
     }
   }
 
-  void SetTrust(const Access& access, const Credentials& credentials) {
+  void SetTrust(const Access& access, const Route& route, const Credentials& credentials) {
     Set(CURLOPT_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
     Set(CURLOPT_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
-    if (!access.authority.empty()) {
-      SetBytes(CURLOPT_CAINFO_BLOB, access.authority);
-      // Otherwise the system's authorities would be trusted as well.
-      Set(CURLOPT_CAINFO, nullptr);
-      Set(CURLOPT_CAPATH, nullptr);
+    Set(CURLOPT_PROXY_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
+    Set(CURLOPT_PROXY_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
+    if (!route.authority.empty()) {
+      SetBytes(CURLOPT_CAINFO_BLOB, route.authority);
+      SetBytes(CURLOPT_PROXY_CAINFO_BLOB, route.authority);
+    }
+    // Otherwise the CAs that libcurl was built with would be trusted as well.
+    Set(CURLOPT_CAINFO, nullptr);
+    Set(CURLOPT_CAPATH, nullptr);
+    if (!access.basic_login.empty() && access.server.starts_with("https://")) {
+      AddHeader("Authorization: Basic " + access.basic_login);
     }
     if (!credentials.certificate.empty()) {
       SetBytes(CURLOPT_SSLCERT_BLOB, credentials.certificate);
@@ -229,7 +262,7 @@ Result<std::unique_ptr<HttpTransfer>> HttpPool::Start(const Request& request,
   if (!target) return Forward(target);
   auto transfer = std::make_unique<CurlTransfer>(state_->multi);
   transfer->SetConnection(state_->access, *state_->route);
-  transfer->SetTrust(state_->access, credentials);
+  transfer->SetTrust(state_->access, *state_->route, credentials);
   transfer->Start(state_->route->url + *target, request);
   return transfer;
 }

@@ -126,8 +126,16 @@ Result<Access> WithUser(Access access, JsonView user, const std::string& file, J
     if (!plugin) return Forward(plugin);
     if (user["exec"]["provideClusterInfo"].Bool()) plugin->cluster = DescribeToPlugin(access, cluster);
     access.plugin = std::move(*plugin);
-  } else if (user["auth-provider"].Exists() || user["username"].Exists()) {
-    return Invalid("auth-provider and username are not supported: use a token, a certificate or exec");
+  } else if (const JsonView provider = user["auth-provider"]; provider.Exists()) {
+    if (provider["name"].String() != "oidc") {
+      return Invalid(
+          "this auth-provider is not supported, by kubectl either: use a token, a certificate or exec");
+    }
+    // kubectl renews it, and writes the new one here.
+    access.token.content = provider["config"]["id-token"].String();
+    if (!access.token.IsSet()) return Invalid("it has no id-token yet: run any kubectl command first");
+  } else if (user["username"].Exists()) {
+    access.basic_login = ToBase64(Text(user["username"]) + ":" + Text(user["password"]));
   }
   return access;
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "broker-bridge/url/authorities.h"
 #include "broker-bridge/url/url.h"
+#include "common/files.h"
 #include "common/invariant.h"
 #include "common/text.h"
 #include "common/version.h"
@@ -60,6 +62,12 @@ Result<Reply> Http::Send(const Request& request) {
   if (std::ranges::any_of(request.authorization, [](char c) { return c < ' ' || c > '~'; })) {
     return Invalid("the token has a line break or another character that a header cannot carry");
   }
+  if (authorities_.empty()) {
+    const Result<std::string> own =
+        authority_file_.empty() ? Result<std::string>() : ReadFile(authority_file_);
+    if (!own) return Invalid("--registry-ca: {}", own.error().message);
+    authorities_ = url::ReadSystemAuthorities() + *own;
+  }
   curl_slist* headers = nullptr;
   if (!request.accept.empty()) headers = curl_slist_append(headers, ("Accept: " + request.accept).c_str());
   if (!request.authorization.empty()) {
@@ -85,7 +93,8 @@ void Http::Configure(const Request& request) {
   curl_easy_setopt(easy_, CURLOPT_NOBODY, request.head_only ? 1L : 0L);
   if (!request.form.empty()) curl_easy_setopt(easy_, CURLOPT_POSTFIELDS, request.form.c_str());
   curl_easy_setopt(easy_, CURLOPT_WRITEFUNCTION, &Receive);
-  if (!authority_file_.empty()) curl_easy_setopt(easy_, CURLOPT_CAINFO, authority_file_.c_str());
+  curl_blob authorities{authorities_.data(), authorities_.size(), CURL_BLOB_COPY};
+  if (!authorities_.empty()) curl_easy_setopt(easy_, CURLOPT_CAINFO_BLOB, &authorities);
   const std::optional<url::Origin> origin = url::OriginOf(request.url);
   if (origin && origin->IsLoopback()) curl_easy_setopt(easy_, CURLOPT_PROXY, "");
 
@@ -105,11 +114,15 @@ Reply Http::ReadReply(std::string body) const {
   const char* redirect = nullptr;
   curl_easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &status);
   curl_easy_getinfo(easy_, CURLINFO_REDIRECT_URL, &redirect);
+  curl_off_t retry_seconds = 0;
+  curl_easy_getinfo(easy_, CURLINFO_RETRY_AFTER, &retry_seconds);
   return {.status = static_cast<int>(status),
           .body = std::move(body),
           .digest = Join(HeaderValues(easy_, "Docker-Content-Digest"), ","),
           .challenges = HeaderValues(easy_, "WWW-Authenticate"),
-          .redirect = redirect == nullptr ? "" : redirect};
+          .redirect = redirect == nullptr ? "" : redirect,
+          .retry_after = std::chrono::seconds(std::clamp<curl_off_t>(retry_seconds, 0, INT32_MAX)),
+          .rate_limit = Join(HeaderValues(easy_, "RateLimit-Limit"), ",")};
 }
 
 }  // namespace edgejobs::registry

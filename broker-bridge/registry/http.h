@@ -28,7 +28,9 @@ struct Reply {
   std::string body;
   std::string digest;
   std::vector<std::string> challenges;
-  std::string redirect;  // A whole URL.
+  std::string redirect;    // A whole URL.
+  Duration retry_after{};  // Zero if the reply names none.
+  std::string rate_limit;  // The header RateLimit-Limit, such as "100;w=21600".
 };
 
 // Blocking requests that share connections and follow no redirect. Errors never quote what was sent.
@@ -49,6 +51,7 @@ class Http {
   Reply ReadReply(std::string body) const;
 
   std::string authority_file_;
+  std::string authorities_;  // PEM. Read at the first request.
   const std::atomic<bool>& cancelled_;
   void* easy_;  // libcurl's CURL.
 };

@@ -14,6 +14,7 @@ constexpr int kRedirectsMax = 5;
 constexpr int kOk = 200;
 constexpr int kUnauthorized = 401;
 constexpr int kMethodNotAllowed = 405;
+constexpr int kTooManyRequests = 429;
 
 // Without the first two, a registry would pick an architecture for us.
 constexpr const char* kManifestTypes =
@@ -27,7 +28,7 @@ tl::unexpected<Error> Refusal(std::string_view who, int status) {
                 who, status);
   }
   if (status == 404) return Fail(ErrorKind::kNotFound, "not found by {} (HTTP 404)", who);
-  const bool passing = status >= 500 || status == 408 || status == 429;
+  const bool passing = status >= 500 || status == 408;
   return Fail(passing ? ErrorKind::kUnavailable : ErrorKind::kInvalid, "{} answered HTTP {}", who, status);
 }
 
@@ -38,12 +39,13 @@ std::string Basic(const protocol::Login& login) {
 
 class Lookup {
  public:
-  Lookup(Http& http, const Settings& settings, const ImageName& image)
-      : http_(http), settings_(settings), image_(image) {}
+  Lookup(Http& http, RateLimits& limits, const Settings& settings, const ImageName& image)
+      : http_(http), limits_(limits), settings_(settings), image_(image) {}
 
   Result<std::string> Run(const protocol::Logins& logins) {
     Result<Reply> reply = Begin("https://");
-    if (!reply && reply.error().kind == ErrorKind::kUnavailable && MayBePlain()) reply = Begin("http://");
+    if (!reply && reply.error().kind == ErrorKind::kUnavailable && !answered_ && MayBePlain())
+      reply = Begin("http://");
     if (!reply) return Forward(reply);
     if (reply->status != kUnauthorized) return DigestIn(*reply);
 
@@ -74,7 +76,9 @@ class Lookup {
     if (!login.registry_token.empty()) {
       authorization = "Bearer " + login.registry_token;
     } else if (const std::optional<StringMap> bearer = FindBearerChallenge(challenge.challenges)) {
-      authorization = FetchToken(login, *bearer);
+      StringMap own = *bearer;
+      own.erase("scope");
+      authorization = FetchToken(login, own);
     }
     if (!authorization) return authorization;
     manifest_.authorization = *authorization;
@@ -84,7 +88,9 @@ class Lookup {
 
   Result<std::string> FetchToken(const protocol::Login& login, StringMap challenge) {
     StringMap fields{{"scope", fmt::format("repository:{}:pull", image_.repository)}};
-    if (challenge.contains("service")) fields["service"] = challenge["service"];
+    for (const char* name : {"scope", "service"}) {
+      if (challenge.contains(name)) fields[name] = challenge[name];
+    }
     Request request{.url = challenge["realm"]};
     if (login.identity_token.empty()) {
       request.url += (request.url.find('?') == std::string::npos ? "?" : "&") + url::FormOf(fields);
@@ -120,7 +126,37 @@ class Lookup {
     return "sha256:" + Sha256Hex(reply->body);
   }
 
-  // Once a redirect has left the first origin, no credential follows and no challenge is answered.
+  Result<Reply> Send(const Request& request, const url::Origin& target) {
+    const std::string host =
+        fmt::format("{}://{}:{}", target.is_plain ? "http" : "https", target.host, target.port);
+    if (const Result<> allowed = limits_.Check(host); !allowed) {
+      answered_ = true;
+      return Forward(allowed);
+    }
+    Result<Reply> reply = http_.Send(request);
+    answered_ = answered_ || reply.has_value();
+    if (reply && reply->status == kTooManyRequests) return limits_.Note(host, *reply);
+    return reply;
+  }
+
+  // For a host that a redirect has led to. It may keep the image under another name, so its scope counts.
+  Result<Reply> SendAnonymously(Request request, const url::Origin& target) {
+    Result<Reply> reply = Send(request, target);
+    if (!reply || reply->status != kUnauthorized) return reply;
+    const std::optional<StringMap> bearer = FindBearerChallenge(reply->challenges);
+    const bool wants_manifest = !request.accept.empty();
+    if (bearer && wants_manifest) {
+      const Result<std::string> token = FetchToken({}, *bearer);
+      if (!token && token.error().kind != ErrorKind::kDenied) return Forward(token);
+      request.authorization = token.value_or("");
+      if (token) reply = Send(request, target);
+      if (!reply || reply->status != kUnauthorized) return reply;
+    }
+    return Fail(ErrorKind::kDenied, "a redirect led to {}:{}, which asks for a login and gets none",
+                target.host, target.port);
+  }
+
+  // Once a redirect has left the first origin, no credential follows.
   Result<Reply> Follow(Request request) {
     const std::optional<url::Origin> first = url::OriginOf(request.url);
     bool strayed = false;
@@ -136,11 +172,7 @@ class Lookup {
         request.authorization.clear();
         request.form.clear();
       }
-      Result<Reply> reply = http_.Send(request);
-      if (reply && strayed && reply->status == kUnauthorized) {
-        return Fail(ErrorKind::kDenied, "a redirect led to {}:{}, which asks for a login and gets none",
-                    target->host, target->port);
-      }
+      Result<Reply> reply = strayed ? SendAnonymously(request, *target) : Send(request, *target);
       if (!reply || reply->redirect.empty()) return reply;
       request.url = reply->redirect;
     }
@@ -148,10 +180,12 @@ class Lookup {
   }
 
   Http& http_;
+  RateLimits& limits_;
   const Settings& settings_;
   const ImageName& image_;
   url::Origin registry_;
   Request manifest_;
+  bool answered_ = false;  // Whether any host has spoken HTTP.
 };
 
 }  // namespace
@@ -177,10 +211,10 @@ std::string ManifestAddress(const ImageName& image) {
                      image.tag.empty() ? "latest" : image.tag);
 }
 
-Result<std::string> LookUpDigest(Http& http, const Settings& settings, const ImageName& image,
-                                 const protocol::Logins& logins) {
+Result<std::string> LookUpDigest(Http& http, RateLimits& limits, const Settings& settings,
+                                 const ImageName& image, const protocol::Logins& logins) {
   if (!image.digest.empty()) return image.digest;
-  return Lookup(http, settings, image).Run(logins);
+  return Lookup(http, limits, settings, image).Run(logins);
 }
 
 }  // namespace edgejobs::registry

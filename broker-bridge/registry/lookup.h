@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "broker-bridge/registry/http.h"
+#include "broker-bridge/registry/rate_limits.h"
 #include "broker-bridge/url/url.h"
 #include "common/image_name.h"
 #include "common/protocol/logins.h"
@@ -27,9 +28,10 @@ std::string ManifestAddress(const ImageName& image);
 
 // Asks the image's registry what its tag stands for: for several architectures, the digest of their index.
 // It tries each login until one works, and asks anonymously only if there is none. A login goes to the
-// registry and to the token service that the registry names, and nowhere else. Blocks.
+// registry and to the token service that the registry names, and nowhere else: a host that a redirect
+// leads to gets only an anonymous token of its own. Blocks.
 // ErrorKind::kUnavailable means that asking again may help.
-Result<std::string> LookUpDigest(Http& http, const Settings& settings, const ImageName& image,
-                                 const protocol::Logins& logins);
+Result<std::string> LookUpDigest(Http& http, RateLimits& limits, const Settings& settings,
+                                 const ImageName& image, const protocol::Logins& logins);
 
 }  // namespace edgejobs::registry

@@ -48,7 +48,8 @@ Result<Resolver::Digests> Resolver::Answer(const std::vector<Question>& question
         return Fail(ErrorKind::kUnavailable, "the registries took more than {} s",
                     WholeSeconds(kResolutionTimeMax));
       }
-      const Result<std::string> found = LookUpDigest(http, settings_, question.image, question.logins);
+      const Result<std::string> found =
+          LookUpDigest(http, limits_, settings_, question.image, question.logins);
       if (!found) return found.error().In(question.image.ToText());
       digest = *found;
     }

@@ -44,6 +44,7 @@ class Resolver {
 
   EventLoop& loop_;
   const Settings settings_;
+  mutable RateLimits limits_;
   const std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
   std::deque<Resolution> waiting_;
   std::list<std::thread> threads_;

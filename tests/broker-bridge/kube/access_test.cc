@@ -3,6 +3,7 @@
 #include "common/crypto.h"
 #include "common/text.h"
 #include "tests/broker-bridge/kube/harness.h"
+#include "tests/support/free_port.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -86,6 +87,7 @@ TEST_F(AccessTest, NamesWhatIsWrong) {
       {"server: a.test, certificate-authority-data: YQ==, insecure-skip-tls-verify: true", "", "remove one"},
       {"server: a.test", "client-certificate: a.crt", "client-key"},
       {"server: a.test", "auth-provider: {name: gcp}", "not supported"},
+      {"server: a.test", "auth-provider: {name: oidc}", "no id-token yet"},
       {"server: a.test", "exec: {command: login}", "exec.apiVersion"},
       {"server: a.test", R"(as: "a\nb")", "line break"}};
   for (const auto& [cluster, user, words] : cases) {
@@ -153,6 +155,43 @@ TEST_F(LoginTest, VerifiesTheServerUnlessToldNotTo) {
   EXPECT_TRUE(FailsWith(WhoAmI(access), ErrorKind::kUnavailable, "certificate-authority"));
   access.skip_tls_verify = true;
   EXPECT_TRUE(WhoAmI(access));
+}
+
+TEST_F(LoginTest, TrustsTheAuthoritiesThatTheEnvironmentNames) {
+  Access access = admin_;
+  access.authority.clear();
+  SetVariable("SSL_CERT_FILE", folder_.Write("certificates/any-name", "A comment\n" + admin_.authority));
+  EXPECT_TRUE(WhoAmI(access));
+  SetVariable("SSL_CERT_FILE", "");
+  EXPECT_FALSE(WhoAmI(access));
+  SetVariable("SSL_CERT_DIR", folder_.Path("missing") + ":" + folder_.Path("certificates"));
+  EXPECT_TRUE(WhoAmI(access));
+}
+
+TEST_F(LoginTest, LetsASocksProxyResolveTheServersName) {
+  // Only the proxy has this hosts file.
+  const std::string port = std::to_string(test::FreePort());
+  const test::Process proxy({"bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--ro-bind",
+                             folder_.Write("hosts", "127.0.0.1 inside.test\n"), "/etc/hosts", "microsocks",
+                             "-i", "127.0.0.1", "-p", port});
+  ASSERT_TRUE(test::Eventually([&] { return test::Listens(std::stoi(port)); })) << proxy.Output();
+  Access access = admin_;
+  access.server = fmt::format("https://inside.test:{}", Split(admin_.server, ':').back());
+  access.tls_server_name = "localhost";
+  access.proxy_url = "socks5://127.0.0.1:" + port;
+  EXPECT_TRUE(WhoAmI(access));
+
+  SetVariable("NO_PROXY", "inside.test:1");
+  SetVariable("HTTPS_PROXY", std::exchange(access.proxy_url, ""));
+  SetVariable("https_proxy", fmt::format("127.0.0.1:{}", test::FreePort()));
+  EXPECT_TRUE(WhoAmI(access));
+}
+
+TEST_F(LoginTest, TakesAnOidcProvidersTokenAndABasicLogin) {
+  const std::string provider =
+      fmt::format("auth-provider: {{name: oidc, config: {{id-token: {}}}}}", NewToken("oidc"));
+  EXPECT_THAT(Must(WhoAmI(Must(Load(RealCluster(), provider)))), HasSubstr(":oidc"));
+  EXPECT_EQ(Must(Load(RealCluster(), "username: ann, password: 123")).basic_login, ToBase64("ann:123"));
 }
 
 TEST_F(LoginTest, UsesInlineCertificatesTokensAndImpersonation) {

@@ -161,6 +161,56 @@ TEST(Resolver, NoLoginFollowsARedirectElsewhere) {
   EXPECT_THAT(other.Heard(), Not(HasSubstr("Authorization")));
 }
 
+TEST(Resolver, AHostThatARedirectLeadsToGetsAnAnonymousTokenOfItsOwn) {
+  const ScriptedServer tokens([](const std::string& request) {
+    return Has(request, "scope=repository%3Amirror%2Fapp%3Apull")
+               ? HttpReply(200, "Server: test", R"({"token":"pass"})")
+               : HttpReply(403);
+  });
+  const ScriptedServer other([&](const std::string& request) {
+    if (Has(request, "Authorization: Bearer pass\r\n")) return Found();
+    return HttpReply(
+        401,
+        fmt::format(R"(WWW-Authenticate: Bearer realm="http://{}/token",scope="repository:mirror/{}:pull")",
+                    tokens.Address(), Has(request, "/app/") ? "app" : "private"));
+  });
+  const ScriptedServer server([&](const std::string& request) {
+    if (!Has(request, "Authorization")) return HttpReply(401, "WWW-Authenticate: Basic realm=\"x\"");
+    return HttpReply(307, fmt::format("Location: http://{}/v2/mirror/{}/manifests/latest", other.Address(),
+                                      Has(request, "/app/") ? "app" : "private"));
+  });
+  const protocol::Logins logins{{{0}, "ann", "hunter2"}};
+  EXPECT_THAT(Must(Resolve(server.Address() + "/app", logins)), ElementsAre(kDigest));
+  EXPECT_THAT(ErrorOf(Resolve(server.Address() + "/private", logins)).message,
+              HasSubstr("asks for a login and gets none"));
+  EXPECT_THAT(tokens.Heard(), Not(HasSubstr("Authorization")));
+  EXPECT_THAT(other.Heard(), Not(HasSubstr("Basic")));
+  EXPECT_THAT(server.Heard(), Not(HasSubstr("Bearer")));
+}
+
+TEST(Resolver, NamesARateLimitAndAsksNoSoonerThanTheRegistrySays) {
+  std::atomic<int> requests = 0;
+  const ScriptedServer server([&](const std::string&) {
+    return ++requests > 1 ? Found() : HttpReply(429, "Retry-After: 1\r\nRateLimit-Limit: 100;w=21600");
+  });
+  const std::atomic<bool> cancelled = false;
+  url::StartCurl();
+  registry::Http http("", cancelled);
+  registry::RateLimits limits;
+  const auto look_up = [&] {
+    return LookUpDigest(http, limits, {}, Must(ParseImage(server.Address() + "/app")), {});
+  };
+
+  const Instant began = ReadClocks().instant;
+  const auto refused = look_up();
+  ASSERT_FALSE(refused);
+  EXPECT_EQ(refused.error().kind, ErrorKind::kUnavailable);
+  EXPECT_THAT(refused.error().message, HasSubstr("rate limit of 100 requests in 21600 s"));
+  ASSERT_TRUE(Eventually([&] { return look_up().has_value(); }));
+  EXPECT_GE(ReadClocks().instant - began, 1s);
+  EXPECT_EQ(requests, 2);
+}
+
 TEST(Resolver, HashesTheManifestIfThereIsNoDigestAndRefusesNonsense) {
   const std::string manifest = R"({"schemaVersion":2})";
   const auto served = [](const std::string& body) {
