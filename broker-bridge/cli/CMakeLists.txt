@@ -7,3 +7,9 @@ target_link_libraries(kubectl-edgejobs PRIVATE edgejobs_cli)
 # kubectl asks a program of this name to complete the plugin's arguments.
 add_custom_command(TARGET kubectl-edgejobs POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink kubectl-edgejobs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kubectl_complete-edgejobs)
+
+# The plugin names these beside itself, where an installation has them.
+set(data ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/../share/edgejobs)
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${data})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/schemas/crds ${data}/crds SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/broker-bridge/chart ${data}/chart SYMBOLIC)

@@ -31,9 +31,16 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
   const std::vector<std::string_view> parts = Split(argument, '/');
   if (parts.size() > 2 || !IsObjectName(parts.back())) return Invalid("\"{}\" is not a job's name", argument);
   std::optional<FoundJob> found;
+  std::optional<Error> denial;
+  std::vector<std::string> searched;
   for (const protocol::KindInfo& kind : protocol::AllKinds()) {
     if (parts.size() == 2 && !Names(parts.front(), kind)) continue;
     auto job = client.Send(kube::Get(jobs::JobsOf(kind.kind), parts.back()));
+    if (!job && job.error().kind == ErrorKind::kDenied) {
+      denial = job.error();
+      continue;
+    }
+    searched.emplace_back(kind.name);
     if (!job && job.error().kind == ErrorKind::kNotFound) continue;
     if (!job) return Forward(job);
     if (found) {
@@ -41,6 +48,11 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
                      kind.lower_case, argument);
     }
     found = {kind.kind, *std::move(job)};
+  }
+  if (denial && searched.empty()) return tl::unexpected(*denial);
+  if (!found && denial) {
+    return Fail(ErrorKind::kNotFound, "there is no {} {}, and this account may not read the other kinds",
+                Join(searched, " or "), argument);
   }
   if (!found)
     return Fail(ErrorKind::kNotFound, "there is no job {}; `kubectl get edgejobs` lists them", argument);

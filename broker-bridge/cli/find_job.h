@@ -14,7 +14,7 @@ struct FoundJob {
   Json object;
 };
 
-// The one job that NAME or KIND/NAME stands for.
+// The one job that NAME or KIND/NAME stands for, among the kinds that the account may read.
 Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument);
 
 }  // namespace edgejobs::cli

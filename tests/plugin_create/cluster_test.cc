@@ -55,6 +55,28 @@ users: [{{name: other, user: {{token: unused}}}}])",
   const TempDir files_;
 };
 
+TEST_F(JobCommands, RightsOnOneKindAreEnoughForItsJobs) {
+  stack_.MustKubectl(Words("create serviceaccount puller"));
+  const std::string kubeconfig =
+      files_.Write("puller", stack_.MustKubectl(Words("config view --raw --flatten")));
+  const std::string flag = " --kubeconfig=" + kubeconfig;
+  const std::string token = Words(stack_.MustKubectl(Words("create token puller")), '\n').at(0);
+  stack_.MustKubectl(Words("config set-credentials puller --token=" + token + flag));
+  stack_.MustKubectl(Words("config set-context --current --user=puller" + flag));
+  MustPlugin("pull " + image_ + " --nodes edge-1 --name mine --paused --no-wait");
+  EXPECT_THAT(Plugin("status mine" + flag).err, HasSubstr("forbidden"));
+
+  stack_.MustKubectl(
+      Words("create clusterrole puller --verb=get,list,watch,patch --resource=imageprepulljobs"));
+  stack_.MustKubectl(
+      Words("create clusterrolebinding puller --clusterrole=puller --serviceaccount=default:puller"));
+  ASSERT_TRUE(Eventually([&] { return Plugin("status mine" + flag).exit_code == 0; }));
+  for (const char* command : {"resume mine", "watch mine", "status mine edge-1"}) MustPlugin(command + flag);
+  EXPECT_THAT(Plugin("status other" + flag).err,
+              HasSubstr("no ImagePrePullJob other, and this account may not"));
+  EXPECT_THAT(Plugin("status nuj/mine" + flag).err, HasSubstr("forbidden"));
+}
+
 TEST_F(JobCommands, PullFollowsItsJobAndExitsWithTheVerdict) {
   EXPECT_THAT(MustPlugin("-n ignored --concurrency=2 pull " + image_ + " --nodes edge-1,edge-2"),
               ContainsRegex("^imageprepulljob.operations.kubeedge.io/pull-[a-z0-9]+ created\n"));

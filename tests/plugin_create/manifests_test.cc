@@ -149,6 +149,51 @@ TEST_F(Manifests, FindsTheImagesOfEveryPodSpecOnce) {
             testing::Not(HasSubstr("logo.png")), testing::Not(HasSubstr("was/running"))));
 }
 
+TEST_F(Manifests, FindsTheImagesOfAComposeFile) {
+  const std::string sample = SourcePath("tests/plugin_create/samples/compose.yaml");
+  EXPECT_THAT(Images({"--from", sample}),
+              ElementsAre("registry.example/shop/till:v2", "registry.example/shop/model:v7",
+                          "registry.example/shop/worker:v3", "redis:7"));
+  EXPECT_THAT(
+      DryRun({"pull", "--all", "-f", sample}).err,
+      AllOf(HasSubstr("line 21: the service \"tool\" is built"), testing::Not(HasSubstr("logo.png"))));
+  for (const char* unrendered : {"services: {a: {image: 'a:${TAG:-1}'}}", "include: [more.yaml]",
+                                 "services: {a: {extends: {file: base.yaml, service: b}}}"}) {
+    EXPECT_THAT(Mistake({"pull", "--all", "-f", "-"}, unrendered), HasSubstr("docker compose config |"));
+  }
+}
+
+TEST_F(Manifests, NamesEachImageThatLeavesASourceEmpty) {
+  EXPECT_THAT(Mistake({"pull", "--all", "-f", "-"}, "kind: Shop\nspec: {a: {image: one}, b: {image: two}}"),
+              AllOf(HasSubstr("\"one\" is in no pod spec"), HasSubstr("\"two\" is in no pod spec")));
+}
+
+TEST_F(Manifests, UsesThePodsPullSecretUnlessThereAreSeveralOrAFlagDecides) {
+  const auto pod = [](std::string_view metadata, std::string_view secret) {
+    return fmt::format(
+        "---\nkind: Pod\nmetadata: {{{}}}\nspec: {{containers: [{{image: a}}], imagePullSecrets: [{{name: "
+        "{}}}]}}\n",
+        metadata, secret);
+  };
+  const auto secret_of = [&](const std::string& manifests, const Argv& flags = {}) {
+    return Spec(Concat({"pull", "--all", "-f", "-"}, flags),
+                manifests)["imagePrePullTemplate"]["imageSecrets"]
+        .String();
+  };
+  const std::string shop = pod("namespace: shop", "login");
+  EXPECT_EQ(secret_of(shop + shop), "shop/login");
+  EXPECT_EQ(secret_of(pod("", "login"), {"-n", "till"}), "till/login");
+  EXPECT_EQ(secret_of(shop, {"--image-secret", "other/one"}), "other/one");
+  EXPECT_EQ(secret_of(shop, {"--no-image-secret"}), "");
+  const std::string several = shop + pod("namespace: shop", "second");
+  EXPECT_EQ(secret_of(several), "");
+  EXPECT_THAT(DryRun({"pull", "--all", "-f", "-"}, several).err, HasSubstr("(shop/login, shop/second)"));
+}
+
+TEST_F(Manifests, TakesAChoiceInAnyCase) {
+  EXPECT_EQ(Spec(Words("pull a --all --on-failure pause"))["rollout"]["onFailure"].String(), "Pause");
+}
+
 TEST_F(Manifests, ReadsFoldersStandardInputAndJson) {
   const auto pod = [](std::string_view image) {
     return fmt::format(

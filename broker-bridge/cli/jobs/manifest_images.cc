@@ -23,6 +23,9 @@ using Type = YamlNode::Type;
 constexpr size_t kFileBytesMax = size_t{64} << 20;
 constexpr size_t kFilesMax = 10'000;
 constexpr std::string_view kStandardInput = "standard input";
+constexpr size_t kPassedOverNamedMax = 5;
+constexpr std::string_view kRenderCompose =
+    "render the file first: docker compose config | kubectl edgejobs pull --from -";
 
 std::string TextOf(const YamlNode& map, std::string_view key) {
   const YamlNode* member = map.Find(key);
@@ -51,7 +54,7 @@ class Finder {
   }
 
   ManifestImages Found() const {
-    ManifestImages found{images_};
+    ManifestImages found{images_, unpulled_, secrets_};
     std::set<std::string> seen(images_.begin(), images_.end());
     for (const auto& [image, place] : strays_) {
       if (!seen.insert(image).second) continue;
@@ -68,6 +71,9 @@ class Finder {
     if (object.type == Type::kScalar)
       return Invalid("line {}: this is text, and no Kubernetes object", object.line);
     const std::string kind = TextOf(object, "kind");
+    if (kind.empty() && IsCompose(object)) return ReadCompose(object);
+    const YamlNode* metadata = object.Find("metadata");
+    name_space_ = metadata == nullptr ? "" : TextOf(*metadata, "namespace");
     // Their keys are the user's own, or describe a pod spec without being one.
     if (IsOneOf(kind, {"ConfigMap", "Secret", "CustomResourceDefinition"})) return {};
     for (const YamlNode& member : object.children) {
@@ -79,7 +85,69 @@ class Finder {
     return {};
   }
 
+  // A Helm chart's values may have `services` too, but those that matter here name an image as one word.
+  static bool IsCompose(const YamlNode& document) {
+    const YamlNode* services = document.Find("services");
+    if (services == nullptr) return document.Find("include") != nullptr;
+    return services->type == Type::kMap &&
+           std::ranges::none_of(services->children, [](const YamlNode& service) {
+             const YamlNode* image = service.Find("image");
+             return image != nullptr && image->type == Type::kMap;
+           });
+  }
+
+  Result<> ReadCompose(const YamlNode& document) {
+    if (const YamlNode* include = document.Find("include")) {
+      return Invalid("line {}: it includes other files; {}", include->line, kRenderCompose);
+    }
+    for (const YamlNode& service : document.Find("services")->children) {
+      if (auto read = ReadService(service); !read) return read;
+    }
+    return {};
+  }
+
+  Result<> ReadService(const YamlNode& service) {
+    const YamlNode* image = service.Find("image");
+    const YamlNode* base = service.Find("extends");
+    // A base in the same file is read in its own turn.
+    if (image == nullptr && base != nullptr && base->Find("file") != nullptr) {
+      return Invalid("line {}: the service extends another file; {}", base->line, kRenderCompose);
+    }
+    // The environment or a .env file may overrule even a variable's default.
+    if (image != nullptr && image->text.find('$') != std::string::npos) {
+      return Invalid("line {}: {} has a variable; {}", image->line, jobs::Quoted(image->text),
+                     kRenderCompose);
+    }
+    const bool is_local =
+        image == nullptr ? service.Find("build") != nullptr : TextOf(service, "pull_policy") == "build";
+    if (is_local) {
+      unpulled_.push_back(
+          fmt::format("{}: line {}: the service {} is built and not pulled, so it is left out", file_,
+                      service.line, jobs::Quoted(service.key)));
+    } else if (auto taken = Take(image); !taken) {
+      return taken;
+    }
+    const YamlNode* volumes = service.Find("volumes");
+    if (volumes == nullptr) return {};
+    for (const YamlNode& volume : volumes->children) {
+      if (TextOf(volume, "type") != "image") continue;
+      if (auto taken = Take(volume.Find("source")); !taken) return taken;
+    }
+    return {};
+  }
+
+  void ReadPullSecrets(const YamlNode& secrets) {
+    for (const YamlNode& secret : secrets.children) {
+      const std::string name = TextOf(secret, "name");
+      if (!name.empty()) secrets_.insert(name_space_.empty() ? name : name_space_ + "/" + name);
+    }
+  }
+
   Result<> Walk(const YamlNode& node) {
+    if (const YamlNode* secrets = node.Find("imagePullSecrets");
+        secrets != nullptr && node.Find("containers") != nullptr) {
+      ReadPullSecrets(*secrets);
+    }
     if (IsOneOf(node.key, {"containers", "initContainers", "ephemeralContainers"}))
       return ReadContainers(node);
     if (node.key == "volumes" && node.type == Type::kList) return ReadVolumes(node);
@@ -125,7 +193,10 @@ class Finder {
   }
 
   std::string file_;
+  std::string name_space_;  // Of the object that is being read.
   std::vector<std::string> images_;
+  std::vector<std::string> unpulled_;
+  std::set<std::string> secrets_;
   std::vector<std::pair<std::string, std::string>> strays_;  // Each image, and where it stands.
 };
 
@@ -189,9 +260,14 @@ Result<ManifestImages> ReadManifestImages(const std::string& source) {
   }
   ManifestImages found = finder.Found();
   if (!found.images.empty()) return found;
-  if (!found.passed_over.empty())
-    return Invalid("{}, and no other image is there", found.passed_over.front());
-  return Invalid("{} has no pod spec with an image", source == "-" ? kStandardInput : source);
+  std::string message = fmt::format("{} has no pod spec or Compose service with an image",
+                                    source == "-" ? kStandardInput : source);
+  for (size_t i = 0; i < std::min(found.passed_over.size(), kPassedOverNamedMax); ++i)
+    message += "; " + found.passed_over[i];
+  if (found.passed_over.size() > kPassedOverNamedMax) {
+    message += fmt::format("; and {} more", found.passed_over.size() - kPassedOverNamedMax);
+  }
+  return Invalid("{}", message);
 }
 
 bool HasManifestExtension(std::string_view name) {

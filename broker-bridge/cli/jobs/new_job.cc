@@ -111,9 +111,10 @@ class NewJob {
     std::vector<std::string> checks = checks_;
     std::erase(checks, "none");
     if (!checks_.empty()) fields.Set("checkItems", checks);
-    const bool is_bare = !secret_.empty() && secret_.find('/') == std::string::npos;
+    const std::string secret = secret_.empty() ? fields["imageSecrets"].String() : secret_;
+    const bool is_bare = !secret.empty() && secret.find('/') == std::string::npos;
     const std::string& name_space = name_space_.empty() ? access.name_space : name_space_;
-    fields.SetIfAny("imageSecrets", is_bare ? name_space + "/" + secret_ : secret_);
+    fields.SetIfAny("imageSecrets", is_bare ? name_space + "/" + secret : secret);
     return spec_flags_.Spec(kind_, std::move(fields));
   }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <memory>
 #include <set>
@@ -8,6 +9,7 @@
 #include "broker-bridge/jobs/fields.h"
 #include "common/image_name.h"
 #include "common/table.h"
+#include "common/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -22,6 +24,7 @@ struct PullOptions {
   bool always = false;
   bool resolve_digests = false;
   bool pin = false;
+  bool no_secret = false;
 };
 
 Result<> CheckImage(std::string_view image) {
@@ -47,17 +50,39 @@ std::vector<std::string> EachOnce(const std::vector<std::string>& images) {
   return kept;
 }
 
-Result<Json> FieldsOf(const PullOptions& options) {
+// A job takes one Secret.
+std::string ChooseSecret(const std::set<std::string>& secrets) {
+  const std::string names = Printable(Join({secrets.begin(), secrets.end()}, ", "));
+  if (secrets.size() == 1) {
+    fmt::print(stderr, "The job uses the manifests' imagePullSecret {}; --no-image-secret leaves it out.\n",
+               names);
+    return *secrets.begin();
+  }
+  if (!secrets.empty()) {
+    fmt::print(stderr,
+               "warning: the manifests name several imagePullSecrets ({}), and a job takes one, so it uses "
+               "none; choose with --image-secret\n",
+               names);
+  }
+  return "";
+}
+
+Result<Json> FieldsOf(const PullOptions& options, bool names_secret) {
+  if (names_secret && options.no_secret)
+    return Invalid("give only one of --image-secret and --no-image-secret");
+  std::set<std::string> secrets;
   std::vector<std::string> images = options.images;
   for (const std::string& source : options.sources) {
     const auto found = ReadManifestImages(source);
     if (!found) return Forward(found);
     for (const std::string& note : found->passed_over) fmt::print(stderr, "warning: {}\n", Printable(note));
     images.insert(images.end(), found->images.begin(), found->images.end());
+    if (!names_secret && !options.no_secret) secrets.insert(found->secrets.begin(), found->secrets.end());
   }
   if (images.empty() && options.removals.empty()) return Invalid("name an image, or manifests with --from");
   return Json::Object()
       .SetIfAny("images", EachOnce(images))
+      .SetIfAny("imageSecrets", ChooseSecret(secrets))
       .SetIfAny("removeImages", options.removals)
       .SetIfAny("retryTimes", options.retries)
       .SetIfAny("imagePullPolicy", options.always ? "Always" : "")
@@ -78,12 +103,14 @@ Command DeclarePull(CommandLine& program) {
   line.Example("The manifest and its nodes, without creating the job", "nginx:1.27 --all --dry-run");
   line.Add("images", "The images to pull", options->images).ValueName("IMAGE").Positional().Check(CheckImage);
   line.Add("from",
-           "Also pull the images of the workloads in this file or folder, or - for standard input; may be "
-           "repeated",
+           "Also pull the images of the manifests or Compose files in this file or folder, or - for standard "
+           "input; may be repeated",
            options->sources)
       .Short('f')
       .ValueName("FILE")
       .Verbatim()
+      .Under(kWorkHeading);
+  line.Add("no-image-secret", "Do not use the imagePullSecrets that --from finds", options->no_secret)
       .Under(kWorkHeading);
   line.Add("always", "Ask the registry even if a node has the tag", options->always).Under(kWorkHeading);
   line.Add("resolve-digests", "Give every node the same digest for each tag", options->resolve_digests)
@@ -94,7 +121,9 @@ Command DeclarePull(CommandLine& program) {
       .Under(kWorkHeading);
   line.Add("retries", "Further attempts for each image", options->retries, 0, kRetriesMax)
       .Under(kWorkHeading);
-  return DeclareNewJob(line, protocol::Kind::kImagePrePull, [options] { return FieldsOf(*options); });
+  return DeclareNewJob(line, protocol::Kind::kImagePrePull, [options, &line] {
+    return FieldsOf(*options, std::ranges::find(line.All(), "image-secret", &Setting::name)->given);
+  });
 }
 
 }  // namespace edgejobs::cli

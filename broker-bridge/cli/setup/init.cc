@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 
 #include "broker-bridge/cli/setup/commands.h"
@@ -70,14 +71,22 @@ Result<> Export(const InitOptions& options, const std::string& dir) {
   return {};
 }
 
+// A directory that is installed with the plugin, as a word for the shell.
+std::string InstalledData(std::string_view name) {
+  std::error_code error;
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path();
+  const std::string beside = prefix / "share/edgejobs" / name;
+  return Exists(beside) ? ShellWord(beside) : fmt::format("/usr/share/edgejobs/{}", name);
+}
+
 std::string StepsInCluster(const InitOptions& options) {
   return fmt::format(
       "{0} holds the same keys, as the Secret that the Helm chart reads.\n\n"
-      "Next, as in docs/getting-started.md:\n"
+      "Next:\n"
       "  1. Apply it:           kubectl create namespace {1}; kubectl apply -f {0}\n"
-      "  2. Install the chart:  helm install edgejobs /usr/share/edgejobs/chart --namespace {1} "
+      "  2. Install the chart:  helm install edgejobs {2} --namespace {1} "
       "--set image.repository=IMAGE\n",
-      ShellWord(options.export_path), options.secret.Namespace());
+      ShellWord(options.export_path), options.secret.Namespace(), InstalledData("chart"));
 }
 
 std::string StepsOnThisMachine(const FleetPlan& plan, const std::string& flag) {
@@ -86,11 +95,11 @@ std::string StepsOnThisMachine(const FleetPlan& plan, const std::string& flag) {
                            ShellWord(fmt::format("{}/{}", plan.dir, fleet::kMosquittoConfigFile))
                      : fmt::format("Give your broker the rules in {}/{}", plan.dir, fleet::kMosquittoAclFile);
   return fmt::format(
-      "To install the Helm chart, as in docs/getting-started.md, run `kubectl edgejobs export{1}` next.\n\n"
+      "To install the Helm chart, run `kubectl edgejobs export{1}` next.\n\n"
       "Without Helm:\n"
       "  1. {0}\n"
-      "  2. Start the bridge:   kubectl apply -f schemas/crds/; edgejobs-bridge{1}\n",
-      broker, flag);
+      "  2. Start the bridge:   kubectl apply -f {2}; edgejobs-bridge{1}\n",
+      broker, flag, InstalledData("crds"));
 }
 
 void PrintNextSteps(const InitOptions& options, const FleetPlan& plan) {

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include <unistd.h>
 
 #include "broker-bridge/fleet/certificates.h"
@@ -23,6 +25,10 @@ TEST_F(InitTest, MakesAFleetThatLoadsWithoutTheAuthoritysKey) {
       Init({"--broker", "wss://broker.test/mqtt", "--topic-prefix", "acme/", "--no-retain"});
   ASSERT_TRUE(Succeeded(outcome));
   EXPECT_THAT(outcome.out, HasSubstr("mosquitto -c '" + InFleet("mosquitto.conf'")));
+  const std::string crds = FolderOf(FolderOf(std::filesystem::canonical(ProgramPath("kubectl-edgejobs")))) +
+                           "/share/edgejobs/crds";
+  EXPECT_THAT(outcome.out, HasSubstr(crds));
+  EXPECT_TRUE(Exists(crds + "/jobs.yaml"));
   EXPECT_EQ(ModeOf(fleet_dir_), 0700);
   for (const char* secret :
        {"ca.key", "bridge.key", "broker.key", "observer.key", "signing-keys.yaml", "fleet.yaml"}) {
