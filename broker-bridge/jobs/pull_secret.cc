@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "common/image_name.h"
 #include "common/text.h"
@@ -133,6 +134,17 @@ Result<protocol::Login> ReadLogin(const Entry& entry) {
   return login;
 }
 
+// `docker login` stores an identity token beside a user name, and containerd ignores one that has a user
+// name. So the token goes alone, and then the password if there is one.
+void AddLogin(protocol::Login login, protocol::Logins& logins) {
+  if (!login.identity_token.empty() && !login.username.empty()) {
+    logins.push_back({.images = login.images, .identity_token = std::exchange(login.identity_token, "")});
+    if (login.password.empty()) login.username.clear();
+  }
+  // Docker leaves an empty entry where a credential helper holds the login.
+  if (login != protocol::Login{.images = login.images}) logins.push_back(std::move(login));
+}
+
 Result<protocol::Logins> ReadLogins(std::string_view key, JsonView encoded,
                                     const std::vector<std::string>& images) {
   const auto text = FromBase64(encoded.String());
@@ -149,8 +161,7 @@ Result<protocol::Logins> ReadLogins(std::string_view key, JsonView encoded,
     if (entry.images.empty()) continue;
     const auto login = ReadLogin(entry);
     if (!login) return Forward(login);
-    // Docker leaves an empty entry where a credential helper holds the login.
-    if (*login != protocol::Login{.images = entry.images}) logins.push_back(*login);
+    AddLogin(*login, logins);
   }
   return logins;
 }

@@ -1,5 +1,6 @@
 // Logins at registries and at the broker.
 #include "common/crypto.h"
+#include "tests/broker-bridge/registry/scripted_server.h"
 #include "tests/e2e/fixture.h"
 #include "tests/support/free_port.h"
 
@@ -26,6 +27,11 @@ class Credentials : public EndToEnd {
 
   PrePull PrivateJob(const std::string& name, const std::string& secret) const {
     return PrePull(name, {registry_.Image()}).On({"edge-1"}).With("imageSecrets", secret);
+  }
+
+  void SetDockerConfig(const std::string& secret, const Json& config) const {
+    stack_.MustKubectl(
+        {"create", "secret", "generic", secret, "--from-literal=.dockerconfigjson=" + config.Dump()});
   }
 
   void ExpectNowhere(const std::string& password, const MqttObserver& observer) const {
@@ -60,11 +66,37 @@ TEST_F(Credentials, APrivatePullWorksAndItsPasswordShowsNowhere) {
 }
 
 TEST_F(Credentials, KubeEdgesFlatSecretWorks) {
-  const Json login = Json::Object({{"username", user_}, {"password", password_}});
-  stack_.MustKubectl(
-      {"create", "secret", "generic", "flat", "--from-literal=.dockerconfigjson=" + login.Dump()});
+  SetDockerConfig("flat", Json::Object({{"username", user_}, {"password", password_}}));
   RunTo("Completed", PrivateJob("flat", "default/flat"));
   EXPECT_TRUE(stack_.HasImage("edge-1", registry_.Image()));
+}
+
+TEST_F(Credentials, AnIdentityTokenBesideAUserNameWorks) {
+  const ScriptedServer tokens([](const std::string& request) {
+    return request.find("refresh_token=long-lived") == std::string::npos
+               ? HttpReply(401)
+               : HttpReply(200, "Server: test", R"({"access_token":"pass"})");
+  });
+  // It guards the open registry.
+  const ScriptedServer gate([&](const std::string& request) {
+    if (request.find("Bearer pass") == std::string::npos) {
+      return HttpReply(401, fmt::format(R"(WWW-Authenticate: Bearer realm="http://{}/token",service="shop")",
+                                        tokens.Address()));
+    }
+    return HttpReply(307, fmt::format("Location: http://{}{}", stack_.Env("REGISTRY"), Words(request).at(1)));
+  });
+  const Json login = Json::Object({{"auth", ToBase64("00000000:")}, {"identitytoken", "long-lived"}});
+  SetDockerConfig("identity", Json::Object({{"auths", Json::Object({{gate.Address(), login}})}}));
+  const std::string image = gate.Address() + "/demo/app:v1";
+  RunTo("Completed", PrePull("identity", {image}).On({"edge-1"}).With("imageSecrets", "default/identity"));
+  EXPECT_TRUE(stack_.HasImage("edge-1", image));
+}
+
+TEST_F(Credentials, ARegistryTokenIsNamedAsTheCauseOfARefusal) {
+  SetDockerConfig("bearer", Json::Object({{"registry_token", "short-lived"}}));
+  const Json status = RunTo("Failure", PrivateJob("bearer", "default/bearer"));
+  EXPECT_THAT(NodeOf(status, "edge-1")["reason"].String(),
+              HasSubstr("containerd cannot use a registry token"));
 }
 
 TEST_F(Credentials, AWrongPasswordFailsTheNodeAndShowsNowhere) {

@@ -81,6 +81,16 @@ TEST(PullSecret, GivesEachLoginOnceWithItsImages) {
                     {.images = {0, 3}, .username = "user", .password = "pa:ss"}}));
 }
 
+TEST(PullSecret, GivesAnIdentityTokenWithoutTheUserNameBesideIt) {
+  const Json secret = SecretHolding(R"({"auths": {
+      "a.example": {"auth": "dXNlcjo=", "identitytoken": "one"},
+      "b.example": {"username": "u", "password": "p", "identitytoken": "two"}}})");
+  EXPECT_EQ(LoginsFor(secret, {"a.example/1", "b.example/2"}).value(),
+            (Logins{{.images = {1}, .identity_token = "two"},
+                    {{1}, "u", "p"},
+                    {.images = {0}, .identity_token = "one"}}));
+}
+
 TEST(PullSecret, ReadsTheLegacyFormAsAnEditorSavesIt) {
   const Json secret = SecretHolding(
       "\xEF\xBB\xBF{\"a.example\":\r\n{\"username\": \"u\", \"password\": \"p\"}}", ".dockercfg");
