@@ -90,9 +90,16 @@ std::string UsageOf(const CommandLine& command) {
 
 std::string IntroductionOf(const CommandLine& command) {
   const CommandLine::About& about = command.Described();
-  std::string text = Wrap(WordsOf(about.summary), 0) + UsageOf(command);
-  for (const std::string_view paragraph : Split(about.details, '\n')) {
-    if (!paragraph.empty()) text += "\n" + Wrap(WordsOf(paragraph), 0);
+  // The usage follows the summary's first line.
+  const std::string prose = about.summary + "\n" + about.details;
+  const size_t first_end = prose.find('\n');
+  std::string text = Wrap(WordsOf(std::string_view(prose).substr(0, first_end)), 0) + UsageOf(command);
+  for (const std::string_view paragraph : Split(std::string_view(prose).substr(first_end), '\n')) {
+    if (paragraph.starts_with(' ')) {
+      text += fmt::format("{}\n", paragraph);  // A row of a list, which is laid out already.
+    } else if (!paragraph.empty()) {
+      text += "\n" + Wrap(WordsOf(paragraph), 0);
+    }
   }
   if (!about.examples.empty()) text += "\nExamples:";
   for (const auto& [does, arguments] : about.examples) {

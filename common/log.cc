@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/table.h"
+#include "common/text.h"
 
 namespace edgejobs::log {
 namespace {
@@ -77,7 +78,8 @@ Log& TheLog() {
 }  // namespace
 
 Result<> SetLevel(std::string_view name) {
-  const auto* found = std::ranges::find(kLevels, name, &LevelName::name);
+  const std::string lower = ToLower(name);
+  const auto* found = std::ranges::find(kLevels, lower == "warn" ? "warning" : lower, &LevelName::name);
   if (found == kLevels.end())
     return Invalid("unknown log level \"{}\": use debug, info, warning or error", name);
   TheLog().logger.set_level(found->level);
@@ -85,9 +87,10 @@ Result<> SetLevel(std::string_view name) {
 }
 
 Result<> SetFormat(std::string_view name) {
-  if (name != "text" && name != "json") return Invalid("unknown log format \"{}\": use text or json", name);
+  const std::string lower = ToLower(name);
+  if (lower != "text" && lower != "json") return Invalid("unknown log format \"{}\": use text or json", name);
   Log& log = TheLog();
-  log.json = name == "json";
+  log.json = lower == "json";
   log.logger.set_pattern(log.json ? kJsonPattern : kTextPattern, spdlog::pattern_time_type::utc);
   return {};
 }

@@ -118,14 +118,17 @@ Setting& Setting::Hidden() {
 
 Result<> Setting::Assign(const Texts& texts) {
   if (required && (texts.empty() || texts.front().empty())) return Invalid("must not be empty");
-  for (const std::string& text : texts) {
-    if (!choices.empty() && std::ranges::count(choices, text) == 0) {
-      return Invalid("must be one of {}", Join(choices, ", "));
+  Texts values = texts;
+  for (std::string& text : values) {
+    if (!choices.empty()) {
+      const auto choice = std::ranges::find(choices, ToLower(text), ToLower);
+      if (choice == choices.end()) return Invalid("must be one of {}", Join(choices, ", "));
+      text = *choice;
     }
     if (auto checked = check ? check(text) : Result<>(); !checked) return checked;
   }
   given = true;
-  return store(texts);
+  return store(values);
 }
 
 Setting& Settings::Declare(Setting setting) {

@@ -26,6 +26,25 @@ TEST_P(EachProgram, NamesAnUnknownConfigKeyAndItsLine) {
   EXPECT_THAT(outcome.err, ::testing::ContainsRegex("line 3|yaml:3"));
 }
 
+TEST_P(EachProgram, TakesALogLevelInAnyCase) {
+  const TempDir files;
+  for (const std::string level : {"INFO", "Warn"}) {
+    // It gets as far as the file that is missing.
+    const std::string config = files.Write("config.yaml", "logLevel: " + level + "\n");
+    const Outcome outcome =
+        test::Run({program_, "--config", config, GetParam() == "bridge" ? "--fleet-dir" : "--join",
+                   files.Path("missing"), GetParam() == "bridge" ? "--kubeconfig" : "--state-dir",
+                   files.Path("missing")});
+    EXPECT_THAT(outcome.err, HasSubstr("missing")) << level;
+  }
+}
+
+TEST(AgentHelp, ListsEachCommandOnALineOfItsOwn) {
+  EXPECT_THAT(MustRun({ProgramPath("edgejobs-edgecore"), "--help"}),
+              ::testing::ContainsRegex(
+                  "\nOther commands:\n  doctor +Check [^\n]+ fails\n  status +List [^\n]+\n  request "));
+}
+
 INSTANTIATE_TEST_SUITE_P(Daemons, EachProgram, ::testing::Values("bridge", "edgecore"),
                          [](const auto& test) { return test.param; });
 
