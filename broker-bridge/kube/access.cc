@@ -39,7 +39,9 @@ Result<Access> LoadServiceAccount(const std::string& folder) {
                 .server = fmt::format("https://{}:{}", is_ipv6 ? "[" + host + "]" : host, port),
                 .authority = *authority,
                 .token = {.file = folder + "/token"}};
-  const std::string name_space = ReadFile(folder + "/namespace").value_or("");
+  const Result<std::string> read = ReadFile(folder + "/namespace");
+  if (!read && read.error().kind != ErrorKind::kNotFound) return Forward(read);
+  const std::string name_space = read.value_or("");
   if (!Trim(name_space).empty()) access.name_space = Trim(name_space);
   return access;
 }

@@ -206,12 +206,12 @@ TEST_F(Release, TwoBridgesAndTheBrokerRunJobs) {
 TEST_F(Release, TheBrokerSeesOnlyItsOwnKeysAndDropsARevokedDevice) {
   Install();
   const Pod broker(stack_, kNamespace, "edgejobs-broker", "broker");
-  EXPECT_THAT(broker.FilesIn("/keys"),
+  EXPECT_THAT(broker.FilesIn("/secret"),
               ElementsAre("broker.crt", "broker.key", "ca.crl", "ca.crt", "mosquitto.acl"));
   EXPECT_THAT(broker.FilesIn("/var/run/secrets/kubernetes.io/serviceaccount"), IsEmpty());
   const auto kept = StartDevice("kept");
   const auto stolen = StartDevice("stolen");
-  ASSERT_TRUE(broker.Container().EventuallyPrints(" as kept "));
+  ASSERT_TRUE(broker.Container().EventuallyPrints(" as kept ")) << broker.Container().Output();
   ASSERT_TRUE(broker.Container().EventuallyPrints(" as stolen "));
 
   const size_t before = broker.Container().Output().size();
@@ -221,6 +221,8 @@ TEST_F(Release, TheBrokerSeesOnlyItsOwnKeysAndDropsARevokedDevice) {
   EXPECT_TRUE(stolen->EventuallyPrints("revoked")) << stolen->Output();
   EXPECT_TRUE(Eventually([&] { return log().find(" as kept ") != std::string::npos; }));
   EXPECT_THAT(log(), Not(HasSubstr(" as stolen ")));
+
+  EXPECT_THAT(broker.Container().Output(), Not(testing::ContainsRegex("Warning|deprecated|quota")));
 
   // A container ends with its Mosquitto, which here finds the port taken.
   EXPECT_EQ(Pod(stack_, kNamespace, "edgejobs-broker", "twin").Container().Wait(), 1);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "broker-bridge/fleet/secret.h"
 #include "common/text.h"
@@ -19,6 +20,9 @@ std::string Substituted(std::string text, const std::string& part, const std::st
   const size_t at = text.find(part);
   return at == std::string::npos ? text : text.replace(at, part.size(), replacement);
 }
+
+// Where the Mosquitto under test is.
+std::string MosquittoFolder() { return FolderOf(MustRun({"sh", "-c", "command -v mosquitto"})); }
 
 }  // namespace
 
@@ -39,6 +43,7 @@ Json Pod::Get(const Argv& what) const {
 }
 
 StringMap Pod::ContentOf(JsonView volume) const {
+  if (volume["emptyDir"].Exists()) return {};
   if (volume["configMap"].Exists())
     return Get({"configmap", volume["configMap"]["name"].String()})["data"].StringMembers();
   // The API server adds this one, for the service account.
@@ -61,11 +66,17 @@ void Pod::SyncVolumes() const {
     const std::string folder = volumes_.Path(volume["name"].String());
     Must(MakeFolder(folder, 0755));
     // Each new file then belongs to the group.
-    if (chown(folder.c_str(), 0, group) != 0 || chmod(folder.c_str(), S_ISGID | 0755) != 0)
+    const mode_t access = volume["emptyDir"].Exists() ? 0775 : 0755;
+    if (chown(folder.c_str(), 0, group) != 0 || chmod(folder.c_str(), S_ISGID | access) != 0)
       Must<void>(SystemError("hand over", folder));
     const auto mode = static_cast<mode_t>(volume["secret"]["defaultMode"].Integer(kPublicFile));
-    for (const auto& [name, content] : ContentOf(volume))
-      Must(ReplaceFile(fmt::format("{}/{}", folder, name), content, mode));
+    // As from a kubelet, each file is a link into a hidden folder.
+    for (const auto& [name, content] : ContentOf(volume)) {
+      Must(MakeFolder(folder + "/..data", 0755));
+      Must(ReplaceFile(fmt::format("{}/..data/{}", folder, name), content, mode));
+      const std::string link = fmt::format("{}/{}", folder, name);
+      if (!Exists(link)) std::filesystem::create_symlink("..data/" + name, link);
+    }
   }
 }
 
@@ -79,7 +90,7 @@ std::vector<std::string> Pod::FilesIn(std::string_view mount_path) const {
 
 StringMap Pod::Variables() const {
   StringMap variables = {
-      {"PATH", "/image:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"},
+      {"PATH", fmt::format("/image:{}:/usr/sbin:/usr/bin", MosquittoFolder())},
       {"KUBERNETES_SERVICE_HOST", "127.0.0.1"},
       {"KUBERNETES_SERVICE_PORT", std::string(Split(stack_.Env("APISERVER"), ':').back())}};
   for (const JsonView variable : Spec()["env"].Items()) {
@@ -100,12 +111,14 @@ Argv Pod::Sandbox() const {
 
   Argv argv = Words(
       "bwrap --die-with-parent --unshare-pid --as-pid-1 --clearenv --chdir / --proc /proc --dev /dev "
-      "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --dir /etc --dir /image");
+      "--ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --dir "
+      "/etc --dir /image");
   argv = Concat(argv, {"--ro-bind", volumes_.Path("hosts"), "/etc/hosts"});
   argv = Concat(argv, {"--ro-bind", ProgramPath("edgejobs-bridge"), "/image/edgejobs-bridge"});
   for (const JsonView mount : Spec()["volumeMounts"].Items()) {
     const std::string path = mount["mountPath"].String();
-    argv = Concat(argv, {"--dir", path, "--ro-bind", volumes_.Path(mount["name"].String()), path});
+    argv = Concat(argv, {"--dir", path, mount["readOnly"].Bool() ? "--ro-bind" : "--bind",
+                         volumes_.Path(mount["name"].String()), path});
   }
   for (const auto& [name, value] : Variables()) argv = Concat(argv, {"--setenv", name, value});
   const JsonView user = pod_["spec"]["securityContext"];
