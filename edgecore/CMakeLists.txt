@@ -4,7 +4,7 @@ add_subdirectory(config_edit)
 edgejobs_library(edgejobs_runner FOLDERS runner PUBLIC edgejobs_common)
 
 add_library(edgejobs_proto STATIC)
-foreach(name cri containers content images leases snapshots)
+foreach(name cri containers content diff images introspection leases snapshots)
   set(proto schemas/proto/${name}.proto)
   set(generated ${PROJECT_BINARY_DIR}/generated/schemas/proto/${name}.pb)
   add_custom_command(OUTPUT ${generated}.cc ${generated}.h

@@ -44,7 +44,8 @@ void Declare(CommandLine& line, Options& options) {
   line.Add("join", "The join file that `kubectl edgejobs enroll` wrote", agent.join_path).ValueName("FILE");
   line.Add("broker", "Addresses to use in place of the join file's", options.brokers).ValueName("URL");
   line.Add("state-dir", "The folder for the journal and backups", agent.state_folder).ValueName("DIR");
-  line.Add("runtime-socket", "containerd's socket, if not that of k3s, k0s or a plain containerd",
+  line.Add("runtime-socket",
+           "containerd's socket, if not that of EdgeCore, k3s, k0s, MicroK8s or a plain containerd",
            options.runtime_socket)
       .ValueName("PATH");
   line.Add("cpu-threshold", "The cpu check fails above this percentage", check.cpu_percent, 0, 100);
@@ -92,7 +93,15 @@ Result<> SettleSettings(Options& options, const std::vector<std::string>& argume
   // This very program judges a new config, with the flags that it would have.
   targets::Arguments validate = WithConfig(arguments, targets::kConfigPlaceholder);
   validate.insert(validate.begin(), {OwnProgram(), "--validate"});
-  return agent.targets.Complete(options.default_target, ConfigIn(arguments), validate);
+  if (auto done = agent.targets.Complete(options.default_target, ConfigIn(arguments), validate); !done)
+    return done;
+
+  if (const auto edge_core = agent.targets.Find(targets::kKubeEdge);
+      edge_core && options.runtime_socket.empty()) {
+    if (const auto socket = containerd::SocketOfEdgeCore((*edge_core)->config))
+      agent.runtime_sockets = {*socket};
+  }
+  return {};
 }
 
 Result<JoinFile> LoadJoin(Options& options) {

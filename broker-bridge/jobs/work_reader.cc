@@ -39,6 +39,10 @@ Result<> CheckImageLists(const TaskSpec& task) {
   if (std::ranges::count(task.images, "") > 0) return Invalid("images has an empty entry");
   for (const std::string& image : task.remove_images) {
     if (image.empty()) return Invalid("removeImages has an empty entry");
+    if (const auto name = ParseImage(image); !name && !IsDigest(NormalizeImage(image))) {
+      return Invalid("removeImages has {}, and takes only whole names and IDs, no patterns: {}",
+                     Quoted(image), name.error().message);
+    }
     if (std::ranges::count(task.images, NormalizeImage(image), NormalizeImage) > 0) {
       return Invalid("{} is in both images and removeImages", Quoted(image));
     }

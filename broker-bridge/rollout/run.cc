@@ -162,10 +162,11 @@ void Run::ApplyRules(bool connected) {
 void Run::ExpireTimeouts() {
   const Policy& policy = scope_.policy;
   while (const auto node = silent_since_.TakeDue(scope_.context.now.instant - policy.Timeout())) {
+    const std::string& wait = ledger_.Node(*node).reason;
     End(*node, NodePhase::kUnknown, Cause::kTimedOut,
-        fmt::format("the node timed out: it {} for {} s",
+        fmt::format("the node timed out: it {} for {} s{}",
                     policy.timeout ? "finished no action" : "made no progress",
-                    WholeSeconds(policy.Timeout())));
+                    WholeSeconds(policy.Timeout()), wait.empty() ? "" : ", " + wait));
     courier_.Owe(*node, Order::kCancel);
   }
 }

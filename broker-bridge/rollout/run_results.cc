@@ -58,6 +58,9 @@ bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) 
     courier_.OnHeardFrom(*node);
     const bool outdated = Extent(result.progress) < Extent(status.progress);
     const bool progressed = TakeProgress(*node, result.progress);
+    // What the node waits for, if anything. It repeats its result, so a late copy does not last.
+    if (!outdated && status.phase == NodePhase::kInProgress)
+      ledger_.SetNode(*node, status.phase, status.cause, result.reason);
     return (result.hold && !outdated && TakeHold(*node, result, *result.hold)) || progressed;
   }
   // After a final result this is only a late copy, and the close that is owed must not be lost to it.

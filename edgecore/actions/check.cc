@@ -10,12 +10,14 @@ constexpr Duration kCpuSample = 100ms;
 }  // namespace
 
 Check::Check(EventLoop& loop, Runtime& runtime, CheckSettings settings, std::vector<std::string> items,
-             OnVerdict done)
+             OnVerdict done, OnWait on_wait)
     : runtime_(runtime),
       settings_(std::move(settings)),
       items_(std::move(items)),
       done_(std::move(done)),
+      on_wait_(std::move(on_wait)),
       timer_(loop, [this] { std::exchange(step_, nullptr)(); }),
+      crashes_before_(runtime.Crashes()),
       random_(RandomSeed()) {
   After(0ms, [this] { CheckItem(); });
 }
@@ -46,8 +48,10 @@ void Check::CheckDisk() {
   call_ = runtime_.FindImageFolder([this](const Result<std::string>& folder) {
     if (folder) {
       Judge(ReadDiskUsage(*folder), settings_.disk_percent, "the file system of " + *folder);
-    } else if (folder.error().kind == ErrorKind::kUnavailable) {
-      After(kRuntimeBackoff.Wait(outages_++, random_), [this] { CheckDisk(); });
+    } else if (folder.error().kind == ErrorKind::kUnavailable &&
+               runtime_.Crashes() - crashes_before_ <= kCrashesForgivenMax) {
+      if (on_wait_) on_wait_("waiting for containerd: " + folder.error().message);
+      After(settings_.runtime_backoff.Wait(outages_++, random_), [this] { CheckDisk(); });
     } else {
       Judge(Forward(folder), settings_.disk_percent, "the image file system");
     }

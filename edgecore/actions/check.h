@@ -16,6 +16,7 @@ struct CheckSettings {
   int64_t memory_percent = 80;
   int64_t disk_percent = 80;
   std::string proc = "/proc";
+  Backoff runtime_backoff = kRuntimeBackoff;
 };
 
 // Checks "cpu", "mem" and "disk" in the order of `items`, and stops at the first that fails. "disk" is the
@@ -23,7 +24,7 @@ struct CheckSettings {
 class Check : public Action {
  public:
   Check(EventLoop& loop, Runtime& runtime, CheckSettings settings, std::vector<std::string> items,
-        OnVerdict done);
+        OnVerdict done, OnWait on_wait = {});
 
  private:
   void After(Duration wait, std::function<void()> step);
@@ -38,11 +39,13 @@ class Check : public Action {
   std::vector<std::string> items_;
   size_t place_ = 0;
   OnVerdict done_;
+  OnWait on_wait_;
 
   std::function<void()> step_;
   Timer timer_;
   std::unique_ptr<Pending> call_;
   int outages_ = 0;
+  int64_t crashes_before_;
   Random random_;
 };
 

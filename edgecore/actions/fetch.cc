@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "edgecore/actions/platform.h"
 #include "edgecore/actions/room.h"
 
 namespace edgejobs::actions {
@@ -14,41 +15,85 @@ constexpr Duration kSampleWaitFirst = 50ms;
 constexpr Duration kBlindWaitMax = 200ms;
 constexpr Duration kSampleWaitMax = 1s;
 
+// containerd gives these two no status of their own.
 bool FilledTheDisk(const Result<>& outcome) {
   return !outcome && outcome.error().message.find("no space left on device") != std::string::npos;
 }
 
+bool HitRateLimit(const Result<>& outcome) {
+  return !outcome && outcome.error().message.find(": 429 ") != std::string::npos;
+}
+
+bool RuntimeIsDown(const Result<>& outcome) {
+  return !outcome && outcome.error().kind == ErrorKind::kUnavailable;
+}
+
 }  // namespace
 
-Fetch::Fetch(EventLoop& loop, Runtime& runtime, std::string image, protocol::Logins logins,
-             std::function<bool(const Extent&)> on_extent, Runtime::Done<void> done)
+Result<> CheckUsable(const ImageState& image, const std::string& proc) {
+  if (image.stage == ImageState::Stage::kNotAnImage) {
+    return Invalid("it is not a container image: its config, of type {}, lists no layers to unpack",
+                   image.config_type);
+  }
+  return IsEmulated(image, proc) ? Result<>() : CheckPlatform(image);
+}
+
+Fetch::Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request,
+             std::function<bool(const Extent&)> on_extent, Runtime::Done<ImageState> done)
     : runtime_(runtime),
-      image_(std::move(image)),
-      logins_(std::move(logins)),
+      request_(std::move(request)),
       on_extent_(std::move(on_extent)),
       done_(std::move(done)),
       sample_wait_(kSampleWaitFirst),
       sampler_(loop, [this] { Sample(); }),
-      download_(runtime.NewDownload(image_)) {
+      download_(runtime.NewDownload(request_.image)) {
   download_->Open([this](const Result<>& opened) {
-    if (!opened) return std::exchange(done_, nullptr)(opened);
+    if (!opened) return End(opened);
     sampler_.SetAfter(sample_wait_);
-    PullWith(0);
+    request_.only_unpack ? OnPulled({}) : PullWith(0);
   });
 }
 
 void Fetch::PullWith(size_t login) {
+  const protocol::Logins& logins = request_.logins;
   const auto on_pulled = [this, login](const Result<>& pulled) {
-    if (pulled || pulled.error().kind == ErrorKind::kUnavailable || FilledTheDisk(pulled))
-      return OnPulled(pulled);
+    if (pulled || RuntimeIsDown(pulled) || FilledTheDisk(pulled)) return OnPulled(pulled);
     // CRI does not tell a refused login from any other failure, so each failure moves on to the next.
     const std::string& error = pulled.error().message;
     if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
-    if (login + 1 < logins_.size()) return PullWith(login + 1);
+    if (login + 1 < request_.logins.size()) return PullWith(login + 1);
     OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with another login: ")));
   };
-  pull_ = runtime_.PullImage(image_, logins_.empty() ? protocol::Login{} : logins_[login], download_->Lease(),
-                             on_pulled);
+  call_ = runtime_.PullImage(request_.image, logins.empty() ? protocol::Login{} : logins[login],
+                             download_->Lease(), on_pulled);
+}
+
+// containerd's answer proves little. It may succeed and unpack nothing, or fail and leave the name.
+void Fetch::OnPulled(const Result<>& pulled) {
+  if (RuntimeIsDown(pulled) || (!pulled && !request_.is_new)) return Conclude(pulled);
+  call_ = runtime_.InspectImage(request_.image, [this, pulled](Result<ImageState> state) {
+    if (!state) return Conclude(pulled ? Forward(state) : pulled);
+    state_ = *std::move(state);
+    Judge(pulled);
+  });
+}
+
+void Fetch::Judge(const Result<>& pulled) {
+  using Stage = ImageState::Stage;
+  if (const Result<> usable = CheckUsable(state_, request_.proc); !usable) {
+    cause_ = Cause::kFinal;
+    return Conclude(usable);
+  }
+  if (!pulled || state_.stage == Stage::kUnpacked) return Conclude(pulled);
+  if (state_.stage == Stage::kPacked) return Unpack();
+  Conclude(Invalid("containerd lacks the image, or a layer of it, just after its pull"));
+}
+
+void Fetch::Unpack() {
+  unpacks_ = true;
+  call_ = runtime_.UnpackImage(request_.image, download_->Lease(), [this](const Result<>& unpacked) {
+    Conclude(unpacked ? unpacked : unpacked.error().In("cannot unpack it"));
+  });
 }
 
 void Fetch::Sample() {
@@ -56,38 +101,56 @@ void Fetch::Sample() {
     const bool known = extent && *extent;
     if (known) {
       advanced_ |= on_extent_(**extent);
-      if (const Result<> room = CheckRoom(**extent); !room) {
-        lacked_room_ = true;
-        return Close(room);
-      }
+      if (const Result<> room = CheckRoomFor(**extent); !room) return Close(room);
     }
     sample_wait_ = std::min(2 * sample_wait_, known ? kSampleWaitMax : kBlindWaitMax);
     sampler_.SetAfter(sample_wait_);
   });
 }
 
-void Fetch::OnPulled(const Result<>& pulled) {
+// An image that takes no new space is not to blame for a full disk.
+Result<> Fetch::CheckRoomFor(const Extent& extent) {
+  if (extent.total_bytes == 0 && !unpacks_) return {};
+  Result<> room = CheckRoom(extent, request_.free_disk_percent);
+  if (!room) cause_ = Cause::kNoRoom;
+  return room;
+}
+
+void Fetch::Conclude(const Result<>& outcome) {
   sampler_.Cancel();
-  if (!pulled && pulled.error().kind == ErrorKind::kUnavailable) return std::exchange(done_, nullptr)(pulled);
-  lacked_room_ = FilledTheDisk(pulled);
-  download_->Measure(pulled.has_value(), [this, pulled](const Result<std::optional<Extent>>& extent) {
+  if (RuntimeIsDown(outcome)) return End(outcome);
+  if (HitRateLimit(outcome)) cause_ = Cause::kRateLimit;
+  if (FilledTheDisk(outcome)) cause_ = Cause::kNoRoom;
+  download_->Measure(outcome.has_value(), [this, outcome](const Result<std::optional<Extent>>& extent) {
     if (!extent) advanced_ = true;  // Unknown, so nothing is thrown away.
-    if (!extent || !*extent) return Close(pulled);
+    if (!extent || !*extent) return Close(outcome);
     advanced_ |= on_extent_(**extent);
-    if (!lacked_room_) return Close(pulled);
-    const Result<> room = CheckRoom(**extent);
-    Close(room ? pulled.error().In("not enough disk space to unpack it") : room);
+    if (!outcome && cause_ != Cause::kNoRoom) return Close(outcome);
+    // Only now is it known what the layers unpack to.
+    const Result<> room = CheckRoomFor(**extent);
+    // A retry would find the image present.
+    if (outcome && !room && !MayRemove()) cause_ = Cause::kFinal;
+    Close(room && !outcome ? outcome.error().In("not enough disk space to unpack it") : room);
   });
 }
 
 void Fetch::Close(const Result<>& outcome) {
   using Ending = Download::Ending;
-  pull_.reset();
+  call_.reset();
+  const bool abandons = cause_ == Cause::kNoRoom || cause_ == Cause::kFinal;
   Ending ending = advanced_ ? Ending::kAdvanced : Ending::kFruitless;
-  if (lacked_room_) ending = Ending::kAbandoned;
+  if (abandons) ending = Ending::kAbandoned;
   if (outcome) ending = Ending::kComplete;
-  download_->Close(ending, outcome ? "" : outcome.error().message,
-                   [this, outcome] { std::exchange(done_, nullptr)(outcome); });
+  const auto close = [this, ending, outcome] {
+    download_->Close(ending, outcome ? "" : outcome.error().message, [this, outcome] { End(outcome); });
+  };
+  if (!abandons || !MayRemove()) return close();
+  // The kubelet would take the name for an image that is ready. The failure stands whatever comes of this.
+  call_ = runtime_.RemoveImage(request_.image, {}, [close](const Result<bool>& /*removed*/) { close(); });
+}
+
+void Fetch::End(const Result<>& outcome) {
+  std::exchange(done_, nullptr)(outcome ? Result<ImageState>(state_) : Forward(outcome));
 }
 
 }  // namespace edgejobs::actions

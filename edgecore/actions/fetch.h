@@ -9,36 +9,57 @@
 
 namespace edgejobs::actions {
 
-// Has the runtime download one image, and watches its progress and the disk meanwhile. As the kubelet does,
-// it tries each login until one works, and pulls anonymously only if it has none. Destroying it cancels the
-// pull, and keeps what has arrived for the next.
+struct FetchRequest {
+  std::string image;
+  protocol::Logins logins;
+  bool only_unpack = false;  // The node has all of its layers.
+  bool is_new = false;       // The node lacks the name, so a failure must not leave it behind.
+  int64_t free_disk_percent = 0;
+  std::string proc;
+};
+
+// Fails unless a container can start from the image once it is unpacked.
+Result<> CheckUsable(const ImageState& image, const std::string& proc);
+
+// Has the runtime download and unpack one image, and watches its progress and the disk meanwhile. As the
+// kubelet does, it tries each login until one works, and pulls anonymously only if it has none. Destroying it
+// cancels the pull, and keeps what has arrived for the next.
 class Fetch {
  public:
-  // `on_extent` gives whether the download has come further than ever. `done` may destroy the fetch.
-  Fetch(EventLoop& loop, Runtime& runtime, std::string image, protocol::Logins logins,
-        std::function<bool(const Extent&)> on_extent, Runtime::Done<void> done);
+  // The failures that call for a treatment of their own. No retry mends a final one.
+  enum class Cause { kOther, kNoRoom, kRateLimit, kFinal };
 
-  // Whether it failed for want of disk space.
-  bool LackedRoom() const { return lacked_room_; }
+  // `on_extent` gives whether the download has come further than ever. `done` may destroy the fetch.
+  Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request, std::function<bool(const Extent&)> on_extent,
+        Runtime::Done<ImageState> done);
+
+  Cause CauseOfFailure() const { return cause_; }
 
  private:
   void PullWith(size_t login);
-  void Sample();
   void OnPulled(const Result<>& pulled);
+  void Judge(const Result<>& pulled);
+  void Unpack();
+  void Sample();
+  Result<> CheckRoomFor(const Extent& extent);
+  void Conclude(const Result<>& outcome);
+  bool MayRemove() const { return request_.is_new && !state_.has_other_tags; }
   void Close(const Result<>& outcome);
+  void End(const Result<>& outcome);
 
   Runtime& runtime_;
-  std::string image_;
-  protocol::Logins logins_;
+  FetchRequest request_;
   std::function<bool(const Extent&)> on_extent_;
-  Runtime::Done<void> done_;
+  Runtime::Done<ImageState> done_;
   std::vector<std::string> errors_;  // Each only once.
+  ImageState state_;                 // After the pull.
   bool advanced_ = false;
-  bool lacked_room_ = false;
+  bool unpacks_ = false;
+  Cause cause_ = Cause::kOther;
   Duration sample_wait_;
   Timer sampler_;
   std::unique_ptr<Download> download_;
-  std::unique_ptr<Pending> pull_;
+  std::unique_ptr<Pending> call_;
 };
 
 }  // namespace edgejobs::actions

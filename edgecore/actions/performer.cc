@@ -33,14 +33,17 @@ Performer::Performer(EventLoop& loop, Runtime& runtime, Settings settings, const
       slots_(loop, settings_.parallel_pulls),
       meter_(
           loop, runtime, [this] { return slots_.InUse() > 0; },
-          [this](int64_t count) { on_event_(runner::BytesArrived{count}); }) {}
+          [this](int64_t count) { on_event_(runner::BytesArrived{count}); }),
+      pins_(loop, runtime, settings_.pin_interval) {}
 
 void Performer::Start(const runner::Start& start) {
   const runner::RunKey run = runner::KeyOf(start.run);
-  running_[run] = Begin(start, [this, run, action = start.action](runner::Verdict verdict) {
-    running_.erase(run);
-    on_event_(runner::ActionEnded{run, action, std::move(verdict)});
-  });
+  running_[run] =
+      Begin(start, [this, run, action = start.action, pins = start.spec.pin](runner::Verdict verdict) {
+        if (pins) pins_.Wake();
+        running_.erase(run);
+        on_event_(runner::ActionEnded{run, action, std::move(verdict)});
+      });
 }
 
 void Performer::SetLink(bool up) {
@@ -64,8 +67,12 @@ std::unique_ptr<Action> Performer::Begin(const runner::Start& start, OnVerdict d
   const auto refuse = [&](const std::string& reason) {
     return std::make_unique<Refusal>(loop_, start.spec, reason, std::move(done));
   };
+  const OnWait on_wait = [this, run = runner::KeyOf(start.run)](std::string reason) {
+    on_event_(runner::ActionWaits{run, std::move(reason)});
+  };
   if (start.action == protocol::Action::kCheck) {
-    return std::make_unique<Check>(loop_, runtime_, settings_.check, start.spec.check_items, std::move(done));
+    return std::make_unique<Check>(loop_, runtime_, settings_.check, start.spec.check_items, std::move(done),
+                                   on_wait);
   }
   if (start.action != protocol::Action::kPull) {
     return refuse(fmt::format("this node's agent has no {} action", protocol::NameOf(start.action)));
@@ -73,11 +80,18 @@ std::unique_ptr<Action> Performer::Begin(const runner::Start& start, OnVerdict d
   auto logins = protocol::UnsealLogins(start.sealed_logins, node_key_);
   if (!logins) return refuse(logins.error().message + "; check that the node uses its latest join file");
   return std::make_unique<Pull>(
-      PullContext{loop_, runtime_, slots_, meter_, uplink_, settings_.retry_backoff}, start.spec,
-      *std::move(logins), std::move(done), start.progress.images,
+      PullContext{loop_,
+                  runtime_,
+                  slots_,
+                  meter_,
+                  uplink_,
+                  settings_.retry_backoff,
+                  {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff}},
+      start.spec, *std::move(logins), std::move(done), start.progress.images,
       [this, run = runner::KeyOf(start.run)](const protocol::ImageRecord& record) {
         on_event_(runner::ImagesProgressed{run, {record}});
-      });
+      },
+      on_wait);
 }
 
 }  // namespace edgejobs::actions

@@ -6,6 +6,7 @@
 
 #include "common/crypto.h"
 #include "edgecore/actions/check.h"
+#include "edgecore/actions/pin_keeper.h"
 #include "edgecore/actions/pull.h"
 #include "edgecore/runner/effects.h"
 
@@ -16,6 +17,7 @@ struct Settings {
   int64_t parallel_pulls = 4;
   Backoff retry_backoff{1s, 30s};
   int64_t min_free_disk_percent = -1;  // Negative if it is not set.
+  Duration pin_interval = 60s;
 };
 
 // Carries out the runner's effects on actions, and gives it their events: on the loop, and
@@ -42,6 +44,7 @@ class Performer {
   Uplink uplink_;
   PullSlots slots_;
   ByteMeter meter_;
+  PinKeeper pins_;
   std::map<runner::RunKey, std::unique_ptr<Action>> running_;
 };
 

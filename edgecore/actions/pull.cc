@@ -33,12 +33,14 @@ std::string DescribeFailures(const std::vector<protocol::ImageRecord>& records, 
 }  // namespace
 
 Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::Logins logins,
-           OnVerdict done, const std::vector<protocol::ImageRecord>& earlier, OnRecord on_record)
+           OnVerdict done, const std::vector<protocol::ImageRecord>& earlier, OnRecord on_record,
+           OnWait on_wait)
     : context_(context),
       retry_times_(spec.retry_times),
       logins_(std::move(logins)),
       done_(std::move(done)),
       on_record_(std::move(on_record)),
+      on_wait_(std::move(on_wait)),
       random_(RandomSeed()),
       ending_(context.loop, [this] { std::exchange(done_, nullptr)(Conclude()); }) {
   for (size_t place = 0; place < spec.images.size(); ++place) {
@@ -101,14 +103,25 @@ void Pull::TakeSlot() {
   image.awaits_uplink = false;
   image.uplink_changes = context_.uplink.changes;
   image.attempt = std::make_unique<PullAttempt>(
-      context_.loop, context_.runtime, image.goal, LoginsFor(place), image.record,
-      [this, place] { Report(place); },
+      context_.loop, context_.runtime, context_.node, image.goal, LoginsFor(place), image.record,
+      [this, place] {
+        SetWait(place, "");
+        Report(place);
+      },
       [this, place](const Result<>& outcome) { OnAttemptEnded(place, outcome); });
   context_.meter.Watch();
 }
 
 void Pull::Report(size_t place) const {
   if (on_record_) on_record_(images_[place].record);
+}
+
+void Pull::SetWait(size_t place, std::string text) {
+  if (images_[place].waits_for == text) return;
+  images_[place].waits_for = std::move(text);
+  const auto first =
+      std::ranges::find_if(images_, [](const Image& image) { return !image.waits_for.empty(); });
+  if (on_wait_) on_wait_(first == images_.end() ? "" : first->waits_for);
 }
 
 protocol::Logins Pull::LoginsFor(size_t place) const {
@@ -125,14 +138,16 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
   Image& image = images_[place];
   if (outcome) {
     const std::string_view pulled = image.attempt->ReachedPull() ? "was pulled" : "is present already";
-    log::Info("{} {}", image.record.image, image.goal.remove ? "is removed" : pulled);
+    const std::string_view removed = image.record.absent ? "is absent already" : "is removed";
+    log::Info("{} {}", image.record.image, image.goal.remove ? removed : pulled);
   }
   if (const auto wait = outcome ? std::nullopt : WaitBeforeRetry(place, outcome.error())) {
     image.due = ReadClocks().instant + *wait;
   } else {
     image.record.ended = true;
     image.record.succeeded = outcome.has_value();
-    image.record.reason = outcome ? "" : outcome.error().message;
+    if (!outcome) image.record.reason = outcome.error().message;
+    SetWait(place, "");
   }
   image.attempt.reset();
   context_.slots.Reconsider();
@@ -147,15 +162,25 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
 std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) {
   Image& image = images_[place];
   const std::string& name = image.record.image;
-  if (error.kind == ErrorKind::kUnavailable &&
-      (!image.attempt->ReachedPull() || ++image.crashes <= kCrashesForgivenMax)) {
-    return kRuntimeBackoff.Wait(image.outages++, random_);
+  const Fetch::Cause cause = image.attempt->CauseOfFailure();
+  if (cause == Fetch::Cause::kFinal) return std::nullopt;
+  if (error.kind == ErrorKind::kUnavailable) {
+    if (image.attempt->SawCrash() && ++image.crashes > kCrashesForgivenMax) return CountFailure(image, error);
+    SetWait(place, "waiting for containerd: " + error.message);
+    return context_.node.runtime_backoff.Wait(image.outages++, random_);
   }
+  if (cause == Fetch::Cause::kRateLimit && image.rate_limits < kRateLimitsForgivenMax) {
+    log::Warning("{} is over the registry's rate limit, and waits: {}", name, error.message);
+    SetWait(place, fmt::format("waiting for the registry's rate limit (HTTP 429) on {}", name));
+    const Backoff slower{5 * context_.retry_backoff.first, 10 * context_.retry_backoff.longest};
+    return slower.Wait(image.rate_limits++, random_);
+  }
+  SetWait(place, "");
   if (image.attempt->Logins() != LoginsFor(place)) {
     log::Info("{} failed with credentials that have changed since; trying the new ones", name);
     return 0ms;
   }
-  const bool network_may_be_at_fault = image.attempt->ReachedPull() && !image.attempt->LackedRoom();
+  const bool network_may_be_at_fault = image.attempt->ReachedPull() && cause != Fetch::Cause::kNoRoom;
   if (network_may_be_at_fault && (!context_.uplink.up || context_.uplink.changes != image.uplink_changes)) {
     log::Info("{} failed while the node had no link to the broker; it goes on with the link: {}", name,
               error.message);
@@ -167,9 +192,13 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
               image.record.total_bytes, error.message);
     return context_.retry_backoff.first;
   }
+  return CountFailure(image, error);
+}
+
+std::optional<Duration> Pull::CountFailure(Image& image, const Error& error) {
   ++image.failures;
-  log::Warning("{} failed on attempt {} (retryTimes is {}): {}", name, image.failures, retry_times_,
-               error.message);
+  log::Warning("{} failed on attempt {} (retryTimes is {}): {}", image.record.image, image.failures,
+               retry_times_, error.message);
   if (image.failures > retry_times_) return std::nullopt;
   return context_.retry_backoff.Wait(static_cast<int>(image.failures - 1), random_);
 }

@@ -13,9 +13,9 @@
 
 namespace edgejobs::actions {
 
-// How often the runtime may go down under one image's pull before that counts as a failure. Without a bound,
-// an image that crashes the runtime would do so for ever.
-inline constexpr int kCrashesForgivenMax = 20;
+// How often a registry may answer one image's pull with HTTP 429 before that counts as a failure. With the
+// usual waits this takes about six hours, so the job's timeout comes first.
+inline constexpr int kRateLimitsForgivenMax = 80;
 
 // The node's link to the broker, which shows whether the node has a network.
 struct Uplink {
@@ -31,6 +31,7 @@ struct PullContext {
   ByteMeter& meter;
   const Uplink& uplink;
   Backoff retry_backoff;
+  NodeSettings node;
 };
 
 // Gets a task's images onto the node, and then removes those that it names for that. Each image has its own
@@ -43,7 +44,7 @@ class Pull final : public Action, private PullSlots::Claimant {
 
   // `earlier` is what the run had recorded before a restart.
   Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::Logins logins, OnVerdict done,
-       const std::vector<protocol::ImageRecord>& earlier = {}, OnRecord on_record = {});
+       const std::vector<protocol::ImageRecord>& earlier = {}, OnRecord on_record = {}, OnWait on_wait = {});
   ~Pull() override;
 
   void RenewLogins(const protocol::Logins& logins) override;
@@ -57,6 +58,8 @@ class Pull final : public Action, private PullSlots::Claimant {
     int64_t failures = 0;
     int outages = 0;
     int crashes = 0;
+    int rate_limits = 0;
+    std::string waits_for;       // From a failure that used up no retry, until the pull makes progress.
     int64_t uplink_changes = 0;  // When its last attempt began.
     bool awaits_uplink = false;
   };
@@ -68,9 +71,11 @@ class Pull final : public Action, private PullSlots::Claimant {
   Instant DueOf(const Image& image) const;
   size_t NextDue() const;
   void Report(size_t place) const;
+  void SetWait(size_t place, std::string text);
   protocol::Logins LoginsFor(size_t place) const;
   void OnAttemptEnded(size_t place, const Result<>& outcome);
   std::optional<Duration> WaitBeforeRetry(size_t place, const Error& error);
+  std::optional<Duration> CountFailure(Image& image, const Error& error);
   runner::Verdict Conclude() const;
 
   PullContext context_;
@@ -78,6 +83,7 @@ class Pull final : public Action, private PullSlots::Claimant {
   protocol::Logins logins_;
   OnVerdict done_;
   OnRecord on_record_;
+  OnWait on_wait_;
   std::vector<Image> images_;
   Random random_;
   Timer ending_;

@@ -6,6 +6,9 @@
 #include "common/image_name.h"
 #include "common/protocol/limits.h"
 #include "common/text.h"
+#include "edgecore/actions/platform.h"
+#include "edgecore/actions/room.h"
+#include "edgecore/actions/usage.h"
 #include "edgecore/masking.h"
 
 namespace edgejobs::actions {
@@ -23,16 +26,18 @@ std::string WithoutSecrets(std::string text, const protocol::Logins& logins) {
 
 }  // namespace
 
-PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, ImageGoal goal, protocol::Logins logins,
-                         protocol::ImageRecord& record, std::function<void()> on_bytes,
-                         Runtime::Done<void> done)
+PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, NodeSettings node, ImageGoal goal,
+                         protocol::Logins logins, protocol::ImageRecord& record,
+                         std::function<void()> on_bytes, Runtime::Done<void> done)
     : loop_(loop),
       runtime_(runtime),
+      node_(std::move(node)),
       goal_(std::move(goal)),
       source_(goal_.image),
       logins_(std::move(logins)),
       record_(record),
       bytes_before_(record.bytes),
+      crashes_before_(runtime.Crashes()),
       on_bytes_(std::move(on_bytes)),
       done_(std::move(done)) {
   auto name = ParseImage(goal_.image);
@@ -48,8 +53,10 @@ PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, ImageGoal goal, prot
 }
 
 void PullAttempt::Remove() {
-  call_ = runtime_.RemoveImage(goal_.image, goal_.wanted, [this](const Result<>& removed) {
-    removed ? DropLeftovers([this] { End({}); }) : End(removed);
+  call_ = runtime_.RemoveImage(goal_.image, goal_.wanted, [this](const Result<bool>& was_present) {
+    if (!was_present) return End(Forward(was_present));
+    record_.absent = !*was_present;
+    DropLeftovers([this] { SyncPins(); });
   });
 }
 
@@ -59,22 +66,52 @@ void PullAttempt::CheckTag() {
     record_.digest = *digest;
     if (*digest != goal_.digest) return Obtain(/*even_if_present=*/false);
     // An image that was imported has its tag alone, and no name with the digest.
-    call_ = runtime_.HasImage(goal_.image, [this](const Result<bool>& present) {
-      if (!present) return End(Forward(present));
-      *present ? DropLeftovers([this] { Pin(); }) : Obtain(/*even_if_present=*/false);
+    call_ = runtime_.InspectImage(goal_.image, [this](const Result<ImageState>& state) {
+      if (!state) return End(Forward(state));
+      if (!IsUsable(*state)) return Obtain(/*even_if_present=*/false);
+      source_ = goal_.image;
+      Use(*state);
     });
   });
 }
 
 // Asks first, because pulling an image that is present fails while its registry is down.
 void PullAttempt::Obtain(bool even_if_present) {
-  call_ = runtime_.HasImage(source_, [this, even_if_present](const Result<bool>& present) {
-    if (!present) return End(Forward(present));
-    if (*present && !even_if_present) return DropLeftovers([this] { Tag(); });
-    fetch_.emplace(
-        loop_, runtime_, source_, logins_, [this](const Extent& extent) { return NoteExtent(extent); },
-        [this](const Result<>& fetched) { fetched ? Tag() : End(fetched); });
+  call_ = runtime_.InspectImage(source_, [this, even_if_present](const Result<ImageState>& state) {
+    if (!state) return End(Forward(state));
+    if (IsUsable(*state) && !even_if_present) return Use(*state);
+    StartFetch({.logins = logins_, .is_new = state->stage == ImageState::Stage::kAbsent});
   });
+}
+
+bool PullAttempt::IsUsable(const ImageState& state) const {
+  return state.stage >= ImageState::Stage::kPacked && CheckUsable(state, node_.proc);
+}
+
+void PullAttempt::Use(const ImageState& state) {
+  if (state.stage == ImageState::Stage::kPacked) return StartFetch({.only_unpack = true});
+  NotePlatform(state);
+  DropLeftovers([this] { Tag(); });
+}
+
+void PullAttempt::StartFetch(FetchRequest request) {
+  request.image = source_;
+  request.proc = node_.proc;
+  request.free_disk_percent = node_.min_free_disk_percent;
+  if (request.free_disk_percent < 0)
+    request.free_disk_percent = KubeletRuns(node_.proc) ? kKubeletFreePercent : 0;
+  fetch_.emplace(
+      loop_, runtime_, std::move(request), [this](const Extent& extent) { return NoteExtent(extent); },
+      [this](const Result<ImageState>& fetched) {
+        if (!fetched) return End(Forward(fetched));
+        NotePlatform(*fetched);
+        Tag();
+      });
+}
+
+void PullAttempt::NotePlatform(const ImageState& state) {
+  const Result<> native = CheckPlatform(state);
+  record_.reason = native ? "" : native.error().message + "; it runs under emulation";
 }
 
 bool PullAttempt::NoteExtent(const Extent& extent) {
@@ -110,12 +147,17 @@ void PullAttempt::ReadDigest() {
 }
 
 void PullAttempt::Pin() {
-  if (!goal_.pin) return End({});
+  if (!goal_.pin) return fetch_ || source_ != goal_.image ? SyncPins() : End({});
   call_ = runtime_.PinImage(goal_.image, [this](const Result<bool>& honoured) {
     if (!honoured) return End(Forward(honoured));
     record_.pinned = *honoured;
-    End({});
+    SyncPins();
   });
+}
+
+// The attempt may have moved or removed a tag that an earlier job pinned.
+void PullAttempt::SyncPins() {
+  call_ = runtime_.SyncPins([this](const Result<bool>& synced) { synced ? End({}) : End(Forward(synced)); });
 }
 
 void PullAttempt::End(Result<> outcome) {

@@ -31,6 +31,23 @@ struct Extent {
   std::string folder;      // On that disk.
 };
 
+// What a node has under an image's name.
+struct ImageState {
+  enum class Stage {
+    kAbsent,
+    kNotAnImage,  // Such as a Helm chart.
+    kIncomplete,  // A layer is neither unpacked nor stored.
+    kPacked,      // Every layer is there, and some are not unpacked.
+    kUnpacked,
+  };
+
+  Stage stage = Stage::kAbsent;
+  std::string config_type;  // A media type, which says what kind of thing it is.
+  std::string os;
+  std::string architecture;
+  bool has_other_tags = false;
+};
+
 // One attempt's hold on what it fetches of an image. Whatever it holds when it is destroyed is kept for a
 // day, and the next attempt goes on from there. Each call cancels the one before it.
 class Download {
@@ -64,7 +81,14 @@ class Runtime {
 
   virtual ~Runtime() = default;
 
-  virtual std::unique_ptr<Pending> HasImage(const std::string& image, Done<bool> done) = 0;
+  // How often the runtime has been seen to go down, during a call or after one.
+  virtual int64_t Crashes() const = 0;
+
+  virtual std::unique_ptr<Pending> InspectImage(const std::string& image, Done<ImageState> done) = 0;
+  // Unpacks a kPacked image for the kubelet's containers. Has no deadline, and needs an open Download's
+  // lease.
+  virtual std::unique_ptr<Pending> UnpackImage(const std::string& image, const std::string& lease,
+                                               Done<void> done) = 0;
   // Has no deadline. An empty login pulls anonymously. With no lease, an interrupted pull keeps nothing.
   virtual std::unique_ptr<Pending> PullImage(const std::string& image, const protocol::Login& login,
                                              const std::string& lease, Done<void> done) = 0;
@@ -76,10 +100,12 @@ class Runtime {
                                             Done<void> done) = 0;
   // Labels the image against the kubelet's garbage collection. Gives whether the runtime honours the label.
   virtual std::unique_ptr<Pending> PinImage(const std::string& image, Done<bool> done) = 0;
-  // Succeeds if the image is absent, and refuses one that a container uses. Of an image that has other tags,
-  // or is one of `wanted` by another name, only the tag goes.
+  // Moves each pin to the image that its name stands for now. Gives whether the node has any pin.
+  virtual std::unique_ptr<Pending> SyncPins(Done<bool> done) = 0;
+  // Gives whether the node had the image, and refuses one that a container uses. Of an image that has other
+  // tags, or is one of `wanted` by another name, only the tag goes.
   virtual std::unique_ptr<Pending> RemoveImage(const std::string& image,
-                                               const std::vector<std::string>& wanted, Done<void> done) = 0;
+                                               const std::vector<std::string>& wanted, Done<bool> done) = 0;
   // A folder on the file system that holds the images.
   virtual std::unique_ptr<Pending> FindImageFolder(Done<std::string> done) = 0;
   virtual std::unique_ptr<Pending> ListDownloads(Done<Downloads> done) = 0;

@@ -2,6 +2,9 @@
 
 #include <sys/statvfs.h>
 
+#include <algorithm>
+#include <array>
+#include <filesystem>
 #include <numeric>
 #include <vector>
 
@@ -55,7 +58,20 @@ Result<Usage> ReadDiskUsage(std::string folder) {
   if (statvfs(folder.c_str(), &disk) != 0) return SystemError("measure", folder);
   const auto block_bytes = static_cast<int64_t>(disk.f_frsize);
   const int64_t used = static_cast<int64_t>(disk.f_blocks - disk.f_bfree) * block_bytes;
-  return Usage{used, used + static_cast<int64_t>(disk.f_bavail) * block_bytes};
+  const int64_t total = used + static_cast<int64_t>(disk.f_bavail) * block_bytes;
+  return Usage{used, total, static_cast<int64_t>(disk.f_blocks) * block_bytes - total};
+}
+
+bool KubeletRuns(const std::string& proc) {
+  constexpr auto kPrograms =
+      std::to_array<std::string_view>({"kubelet", "edgecore", "kubelite", "k3s", "k3s-agent", "k3s-server"});
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(proc, error), end; entry != end; entry.increment(error)) {
+    if (!ParseInteger(entry->path().filename().native())) continue;
+    const std::string program = ReadFile(entry->path() / "comm").value_or("");
+    if (std::ranges::find(kPrograms, Trim(program)) != kPrograms.end()) return true;
+  }
+  return false;
 }
 
 }  // namespace edgejobs::actions

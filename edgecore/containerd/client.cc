@@ -36,12 +36,11 @@ class Deferred : public Pending {
 
 }  // namespace
 
-std::unique_ptr<Pending> Client::HasImage(const std::string& image, Done<bool> done) {
-  return Ask<cri::ImageStatusResponse>(kImageStatus, StatusRequest(image),
-                                       [done = std::move(done)](const auto& status) {
-                                         if (!status) return done(Forward(status));
-                                         done(status->has_image());
-                                       });
+std::unique_ptr<Pending> Client::InspectImage(const std::string& image, Done<actions::ImageState> done) {
+  return FindImage(image, [done = std::move(done)](const Result<StoredImage>& found) {
+    if (!found) return done(Forward(found));
+    done(static_cast<const actions::ImageState&>(*found));
+  });
 }
 
 std::unique_ptr<Pending> Client::PullImage(const std::string& image, const protocol::Login& login,
@@ -73,13 +72,19 @@ std::unique_ptr<actions::Download> Client::NewDownload(const std::string& image)
 }
 
 std::unique_ptr<Pending> Client::FindImageFolder(Done<std::string> done) {
-  return Ask<cri::ImageFsInfoResponse>(kImageFsInfo, cri::ImageFsInfoRequest(),
-                                       [done = std::move(done)](const auto& info) {
-                                         if (!info) return done(Forward(info));
-                                         if (info->image_filesystems().empty())
-                                           return done(Invalid("containerd names no image file system"));
-                                         done(info->image_filesystems(0).fs_id().mountpoint());
-                                       });
+  return FindSnapshotter([done = std::move(done)](const Result<Snapshotter>& snapshotter) {
+    snapshotter ? done(snapshotter->folder) : done(Forward(snapshotter));
+  });
+}
+
+std::unique_ptr<Pending> Client::ReadJson(const std::string& digest, Done<Json> done) {
+  content::ReadContentRequest request;
+  request.set_digest(digest);
+  return Ask<content::ReadContentResponse>("containerd.services.content.v1.Content/Read", request,
+                                           [done = std::move(done)](const auto& blob) {
+                                             if (!blob) return done(Forward(blob));
+                                             done(Json::Parse(blob->data()));
+                                           });
 }
 
 std::unique_ptr<Pending> Client::ListDownloads(Done<actions::Downloads> done) {
@@ -94,39 +99,48 @@ std::unique_ptr<Pending> Client::ListDownloads(Done<actions::Downloads> done) {
                                             });
 }
 
-std::unique_ptr<Pending> Client::Query(std::string_view method, std::string message, Done<std::string> done) {
-  return Call({.method = std::string(method),
-               .message = std::move(message),
-               .metadata = {kKubeletNamespace},
-               .deadline = kQueryDeadline},
-              std::move(done));
+std::unique_ptr<Pending> Client::Query(std::string_view method, std::string message, const std::string& lease,
+                                       Done<std::string> done) {
+  GrpcRequest request{
+      .method = std::string(method), .message = std::move(message), .metadata = {kKubeletNamespace}};
+  if (lease.empty()) {
+    request.deadline = kQueryDeadline;
+  } else {
+    request.metadata.push_back("containerd-lease: " + lease);
+  }
+  return Call(std::move(request), std::move(done));
 }
 
 std::unique_ptr<Pending> Client::Call(GrpcRequest request, Done<std::string> done) {
   const Result<std::string> socket = health_ == Health::kUp ? sockets_.front() : FindSocket(sockets_);
   if (!socket) {
-    NoteOutcome(socket, "");
+    NoteFailure(socket.error(), /*cut_off=*/false);
     return std::make_unique<Deferred>(loop_, [socket, done = std::move(done)] { done(socket); });
   }
   request.socket = *socket;
   const bool is_cri = request.method.starts_with(kImageService);
   return grpc_.Call(request, [this, is_cri, path = *socket, done = std::move(done)](GrpcReply reply) {
+    const bool cut_off = reply.cut_off;
     Result<std::string> outcome = Interpret(std::move(reply), path);
-    if (is_cri) NoteOutcome(outcome, path);
+    if (!outcome) NoteFailure(outcome.error(), cut_off);
+    if (outcome && is_cri) NoteAnswer(path);
     done(std::move(outcome));
   });
 }
 
-// Logs only a change, since whoever waits for containerd asks again and again.
-void Client::NoteOutcome(const Result<std::string>& outcome, const std::string& socket) {
-  if (outcome && health_ != Health::kUp) {
-    log::Info("using containerd at {}", socket);
-    sockets_ = {socket};
-    health_ = Health::kUp;
-  } else if (!outcome && outcome.error().kind == ErrorKind::kUnavailable && health_ != Health::kDown) {
-    log::Warning("{}. Jobs wait for it", outcome.error().message);
-    health_ = Health::kDown;
-  }
+// These two log only a change, since whoever waits for containerd asks again and again.
+void Client::NoteAnswer(const std::string& socket) {
+  if (std::exchange(health_, Health::kUp) == Health::kUp) return;
+  log::Info("using containerd at {}", socket);
+  sockets_ = {socket};
+}
+
+void Client::NoteFailure(const Error& error, bool cut_off) {
+  if (error.kind != ErrorKind::kUnavailable) return;
+  // containerd does some of a call's work after it has answered, so a crash may show only at the next.
+  if (cut_off || health_ == Health::kUp) ++crashes_;
+  if (std::exchange(health_, Health::kDown) != Health::kDown)
+    log::Warning("{}. Jobs wait for it", error.message);
 }
 
 }  // namespace edgejobs::containerd

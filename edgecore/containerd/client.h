@@ -5,8 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "common/json.h"
 #include "edgecore/actions/runtime.h"
 #include "edgecore/containerd/grpc.h"
+#include "edgecore/containerd/stored_image.h"
 
 namespace edgejobs::containerd {
 
@@ -22,7 +24,11 @@ class Client : public actions::Runtime {
   Client(EventLoop& loop, std::vector<std::string> sockets)
       : loop_(loop), sockets_(std::move(sockets)), grpc_(loop) {}
 
-  std::unique_ptr<actions::Pending> HasImage(const std::string& image, Done<bool> done) override;
+  int64_t Crashes() const override { return crashes_; }
+  std::unique_ptr<actions::Pending> InspectImage(const std::string& image,
+                                                 Done<actions::ImageState> done) override;
+  std::unique_ptr<actions::Pending> UnpackImage(const std::string& image, const std::string& lease,
+                                                Done<void> done) override;
   std::unique_ptr<actions::Pending> PullImage(const std::string& image, const protocol::Login& login,
                                               const std::string& lease, Done<void> done) override;
   std::unique_ptr<actions::Download> NewDownload(const std::string& image) override;
@@ -30,34 +36,45 @@ class Client : public actions::Runtime {
   std::unique_ptr<actions::Pending> TagImage(const std::string& source, const std::string& tag,
                                              Done<void> done) override;
   std::unique_ptr<actions::Pending> PinImage(const std::string& image, Done<bool> done) override;
+  std::unique_ptr<actions::Pending> SyncPins(Done<bool> done) override;
   std::unique_ptr<actions::Pending> RemoveImage(const std::string& image,
                                                 const std::vector<std::string>& wanted,
-                                                Done<void> done) override;
+                                                Done<bool> done) override;
   std::unique_ptr<actions::Pending> FindImageFolder(Done<std::string> done) override;
   std::unique_ptr<actions::Pending> ListDownloads(Done<actions::Downloads> done) override;
 
-  // Makes a quick call in the kubelet's namespace. `method` is like "runtime.v1.ImageService/ImageStatus".
+  std::unique_ptr<actions::Pending> FindImage(const std::string& image, Done<StoredImage> done);
+  std::unique_ptr<actions::Pending> FindSnapshotter(Done<Snapshotter> done);
+  // Reads a manifest or a config from the content store.
+  std::unique_ptr<actions::Pending> ReadJson(const std::string& digest, Done<Json> done);
+
+  // Makes a call in the kubelet's namespace. `method` is like "runtime.v1.ImageService/ImageStatus". It must
+  // be a quick one, unless it writes under a `lease`.
   template <typename Response, typename Request>
-  std::unique_ptr<actions::Pending> Ask(std::string_view method, const Request& request,
-                                        Done<Response> done) {
-    return Query(method, request.SerializeAsString(), [done = std::move(done)](Result<std::string> reply) {
-      if (!reply) return done(Forward(reply));
-      Response response;
-      if (!response.ParseFromString(*reply)) return done(Invalid("containerd's reply cannot be read"));
-      done(std::move(response));
-    });
+  std::unique_ptr<actions::Pending> Ask(std::string_view method, const Request& request, Done<Response> done,
+                                        const std::string& lease = "") {
+    return Query(method, request.SerializeAsString(), lease,
+                 [done = std::move(done)](Result<std::string> reply) {
+                   if (!reply) return done(Forward(reply));
+                   Response response;
+                   if (!response.ParseFromString(*reply))
+                     return done(Invalid("containerd's reply cannot be read"));
+                   done(std::move(response));
+                 });
   }
 
  private:
   std::unique_ptr<actions::Pending> Query(std::string_view method, std::string message,
-                                          Done<std::string> done);
+                                          const std::string& lease, Done<std::string> done);
   std::unique_ptr<actions::Pending> Call(GrpcRequest request, Done<std::string> done);
-  void NoteOutcome(const Result<std::string>& outcome, const std::string& socket);
+  void NoteAnswer(const std::string& socket);
+  void NoteFailure(const Error& error, bool cut_off);
 
   EventLoop& loop_;
   std::vector<std::string> sockets_;
   Grpc grpc_;
   std::set<std::string> leases_in_use_;
+  int64_t crashes_ = 0;
   enum class Health { kUntried, kUp, kDown } health_ = Health::kUntried;
 };
 

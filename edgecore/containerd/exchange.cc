@@ -133,7 +133,7 @@ std::optional<GrpcReply> Exchange::Advance() {
                       (nghttp2_session_want_read(session) == 0 && nghttp2_session_want_write(session) == 0);
   if (broken || ended_) return Reply();
   if (ReadClocks().instant >= deadline_)
-    return GrpcReply{GrpcReply::kUnavailable, "it did not answer in time"};
+    return GrpcReply{GrpcReply::kUnavailable, "it did not answer in time", /*cut_off=*/true};
   return std::nullopt;
 }
 
@@ -147,7 +147,7 @@ GrpcReply Exchange::Reply() const {
     return {GrpcReply::kUnknown,
             fmt::format("the reply is over the limit of {} MiB", kResponseBytesMax >> 20)};
   }
-  if (!status_) return {GrpcReply::kUnavailable, "the connection broke"};
+  if (!status_) return {GrpcReply::kUnavailable, "the connection broke", /*cut_off=*/true};
   if (*status_ != GrpcReply::kOk) return {*status_, status_text_};
   const std::string message = response_.substr(std::min(kFrameHeaderBytes, response_.size()));
   if (Frame(message) != response_) return {GrpcReply::kUnknown, "the reply is not one gRPC message"};

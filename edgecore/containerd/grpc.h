@@ -30,7 +30,8 @@ struct GrpcReply {
   static constexpr int64_t kUnavailable = 14;  // Also for a connection that failed or broke.
 
   int64_t status = kOk;
-  std::string message;  // The response, or else what went wrong.
+  std::string message;   // The response, or else what went wrong.
+  bool cut_off = false;  // containerd took the call, and never answered it.
 };
 
 // Unary gRPC calls over Unix sockets. One thread serves all calls, and lives only

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/files.h"
-#include "edgecore/containerd/grpc.h"
+#include "edgecore/containerd/client.h"
 
 namespace edgejobs::containerd {
 
@@ -14,32 +14,31 @@ namespace edgejobs::containerd {
 // for a thread other than the loop's, and needs root. Only an outage of containerd gives kUnavailable.
 class ImageFiles {
  public:
-  // Both come from one answer, so the digests are those of the files even if the tag moves.
-  struct Image {
-    std::vector<std::string> digests;  // Each "sha256:<hex>".
-    std::string chain_id;
-  };
   using Take = std::function<Result<>(const std::string& path, const Descriptor& file)>;
 
   ImageFiles(std::vector<std::string> sockets, std::stop_token stop)
-      : sockets_(std::move(sockets)), stop_(std::move(stop)) {}
+      : stop_(std::move(stop)), client_(loop_, std::move(sockets)) {}
 
-  Result<Image> Find(const std::string& image);
+  // Fails unless the image is unpacked, and built for this node.
+  Result<StoredImage> Find(const std::string& image);
+  // Whether containerd has gone down so often that these calls may be the cause.
+  bool KeepsCrashing() const;
 
   // Hands over each path as an open regular file, and then all that is in `folder`, if the image has one by
   // that name. Symbolic links resolve inside the image.
-  Result<> Read(const Image& image, std::vector<std::string> paths, const std::string& folder,
+  Result<> Read(const StoredImage& image, std::vector<std::string> paths, const std::string& folder,
                 const Take& take);
 
  private:
+  // Starts a call, and waits for its answer.
+  template <typename T>
+  Result<T> Await(const std::function<std::unique_ptr<actions::Pending>(Client::Done<T>)>& start);
   template <typename Response, typename Request>
-  Result<Response> Call(std::string method, const Request& request);
-  Result<std::string> FindSnapshotter();
+  Result<Response> Call(std::string_view method, const Request& request);
 
-  std::vector<std::string> sockets_;
   std::stop_token stop_;
   EventLoop loop_;
-  Grpc grpc_{loop_};
+  Client client_;
 };
 
 }  // namespace edgejobs::containerd

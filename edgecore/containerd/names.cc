@@ -7,39 +7,43 @@
 namespace edgejobs::containerd {
 namespace {
 
-namespace images = ::containerd::services::images::v1;
-
 // CRI learns of a change to a name from an event, a moment after the change.
 constexpr Duration kPollInterval = 20ms;
 constexpr Duration kTagWaitMax = 30s;
 constexpr Duration kPinWaitMax = 1s;
 
-constexpr std::string_view kGet = "containerd.services.images.v1.Images/Get";
-constexpr std::string_view kUpdate = "containerd.services.images.v1.Images/Update";
+constexpr const char* kManagedLabel = "io.cri-containerd.image";
+constexpr const char* kPinnedLabel = "io.cri-containerd.pinned";
+// A pull replaces the labels of the name that it pulls, and never those of the image's ID. So the pin that
+// lasts is on the ID, beside one label for each name that it is pinned for: this prefix, and the name.
+constexpr std::string_view kPinnedForLabel = "edgejobs.io/pinned-for.";
 
-images::GetImageRequest GetRequest(const std::string& image) {
-  images::GetImageRequest request;
-  request.set_name(StoredName(image));
-  return request;
-}
-
-// An update that leaves the name's other labels as they are.
-images::UpdateImageRequest Labelling(const std::string& image, const std::string& label,
-                                     const std::string& value) {
+// An update that leaves the name's other labels as they are. An empty value removes a label.
+images::UpdateImageRequest Labelling(const std::string& name, const images::Descriptor& target,
+                                     const StringMap& labels) {
   images::UpdateImageRequest request;
-  request.mutable_image()->set_name(StoredName(image));
-  // From 1.7 on, containerd crashes on a request that has no target, even if the mask leaves it out.
-  request.mutable_image()->mutable_target();
-  (*request.mutable_image()->mutable_labels())[label] = value;
-  request.mutable_update_mask()->add_paths("labels." + label);
+  request.mutable_image()->set_name(name);
+  *request.mutable_image()->mutable_target() = target;
+  for (const auto& [label, value] : labels) {
+    (*request.mutable_image()->mutable_labels())[label] = value;
+    request.mutable_update_mask()->add_paths("labels." + label);
+  }
   return request;
 }
 
-// Changes a name, and watches for CRI to show the change.
-class Change : public Errand {
+std::vector<std::string> NamesPinnedBy(const images::Image& id) {
+  std::vector<std::string> names;
+  for (const auto& [label, value] : id.labels()) {
+    if (label.starts_with(kPinnedForLabel)) names.push_back(label.substr(kPinnedForLabel.size()));
+  }
+  return names;
+}
+
+// Changes names, and watches for CRI to show the change.
+class NameChange : public Errand {
  protected:
-  Change(Client& client, EventLoop& loop, std::string image)
-      : Errand(client), image_(std::move(image)), timer_(loop, [this] { Look(); }) {}
+  NameChange(Client& client, EventLoop& loop, const std::string& image)
+      : Errand(client), image_(StoredName(image)), timer_(loop, [this] { Look(); }) {}
 
   // `done` is told whether `shows` came to hold in time.
   void Await(Duration wait, std::function<bool(const cri::Image&)> shows, Client::Done<bool> done) {
@@ -51,6 +55,30 @@ class Change : public Errand {
 
   void AskStatus(const std::string& image, Client::Done<cri::ImageStatusResponse> done) {
     Ask<cri::ImageStatusResponse>(kImageStatus, StatusRequest(image), std::move(done));
+  }
+
+  void Update(const images::UpdateImageRequest& update, Client::Done<images::Empty> done) {
+    Ask<images::Empty>("containerd.services.images.v1.Images/Update", update, std::move(done));
+  }
+
+  void UpdateOrCreate(const images::UpdateImageRequest& update, const Client::Done<images::Empty>& done) {
+    Update(update, [this, update, done](const Result<images::Empty>& updated) {
+      if (!IsNotFound(updated)) return done(updated);
+      images::CreateImageRequest create;
+      *create.mutable_image() = update.image();
+      Ask<images::Empty>(
+          "containerd.services.images.v1.Images/Create", create, [this, update, done](const auto& created) {
+            // Another job may have made the name meanwhile.
+            !created&& created.error().kind == ErrorKind::kConflict ? Update(update, done) : done(created);
+          });
+    });
+  }
+
+  // Pins the image with this ID for the sake of `name`.
+  void PinId(const std::string& id, const images::Image& name, const Client::Done<images::Empty>& done) {
+    const std::string pinned_for = fmt::format("{}{}", kPinnedForLabel, name.name());
+    const StringMap labels{{kManagedLabel, "managed"}, {kPinnedLabel, "pinned"}, {pinned_for, "true"}};
+    UpdateOrCreate(Labelling(id, name.target(), labels), done);
   }
 
   const std::string image_;
@@ -72,15 +100,15 @@ class Change : public Errand {
   Client::Done<bool> seen_;
 };
 
-class Tagging final : public Change {
+class Tagging final : public NameChange {
  public:
-  Tagging(Client& client, EventLoop& loop, const std::string& source, std::string tag,
+  Tagging(Client& client, EventLoop& loop, const std::string& source, const std::string& tag,
           Client::Done<void> done)
-      : Change(client, loop, std::move(tag)), done_(std::move(done)) {
+      : NameChange(client, loop, tag), done_(std::move(done)) {
     AskStatus(source, [this, source](const Result<cri::ImageStatusResponse>& status) {
       if (!status) return End(Forward(status));
       id_ = status->image().id();
-      Ask<images::GetImageResponse>(kGet, GetRequest(source), [this](const auto& found) {
+      Ask<images::GetImageResponse>(kGetImage, GetRequest(StoredName(source)), [this](const auto& found) {
         found ? Point(found->image().target()) : End(Forward(found));
       });
     });
@@ -88,18 +116,9 @@ class Tagging final : public Change {
 
  private:
   void Point(const images::Descriptor& target) {
-    images::UpdateImageRequest update = Labelling(image_, "io.cri-containerd.image", "managed");
-    *update.mutable_image()->mutable_target() = target;
+    images::UpdateImageRequest update = Labelling(image_, target, {{kManagedLabel, "managed"}});
     update.mutable_update_mask()->add_paths("target");
-    Ask<images::Empty>(kUpdate, update, [this, update](const auto& updated) {
-      if (!IsNotFound(updated)) return Confirm(updated);
-      images::CreateImageRequest create;
-      *create.mutable_image() = update.image();
-      Ask<images::Empty>("containerd.services.images.v1.Images/Create", create, [this](const auto& created) {
-        // Another job may have made the name meanwhile. What counts is what CRI shows.
-        Confirm(!created && created.error().kind == ErrorKind::kConflict ? images::Empty() : created);
-      });
-    });
+    UpdateOrCreate(update, [this](const Result<images::Empty>& written) { Confirm(written); });
   }
 
   void Confirm(const Result<images::Empty>& written) {
@@ -118,17 +137,105 @@ class Tagging final : public Change {
   Client::Done<void> done_;
 };
 
-class Pinning final : public Change {
+class Pinning final : public NameChange {
  public:
-  Pinning(Client& client, EventLoop& loop, std::string image, Client::Done<bool> done)
-      : Change(client, loop, std::move(image)) {
-    Ask<images::Empty>(kUpdate, Labelling(image_, "io.cri-containerd.pinned", "pinned"),
-                       [this, done = std::move(done)](const auto& updated) {
-                         if (!updated) return done(updated.error().In("cannot pin it"));
-                         Await(
-                             kPinWaitMax, [](const cri::Image& shown) { return shown.pinned(); }, done);
-                       });
+  Pinning(Client& client, EventLoop& loop, const std::string& image, Client::Done<bool> done)
+      : NameChange(client, loop, image), done_(std::move(done)) {
+    AskStatus(image_, [this](const Result<cri::ImageStatusResponse>& status) {
+      if (!status) return Abort(status.error());
+      if (!status->has_image()) return Abort({ErrorKind::kNotFound, "it was removed meanwhile"});
+      Ask<images::GetImageResponse>(kGetImage, GetRequest(image_),
+                                    [this, id = status->image().id()](const auto& found) {
+                                      found ? Label(id, found->image()) : Abort(found.error());
+                                    });
+    });
   }
+
+ private:
+  void Label(const std::string& id, const images::Image& name) {
+    PinId(id, name, [this, name](const Result<images::Empty>& pinned) {
+      if (!pinned) return Abort(pinned.error());
+      Update(Labelling(image_, name.target(), {{kPinnedLabel, "pinned"}}), [this](const auto& labelled) {
+        if (!labelled) return Abort(labelled.error());
+        Await(
+            kPinWaitMax, [](const cri::Image& shown) { return shown.pinned(); }, std::move(done_));
+      });
+    });
+  }
+
+  void Abort(const Error& error) { std::exchange(done_, nullptr)(error.In("cannot pin it")); }
+
+  Client::Done<bool> done_;
+};
+
+// Goes through the pins on images' IDs. It pins a name's new image before it unpins the old, so an
+// interruption loses no pin.
+class PinSync final : public NameChange {
+ public:
+  PinSync(Client& client, EventLoop& loop, Client::Done<bool> done)
+      : NameChange(client, loop, ""), done_(std::move(done)) {
+    images::ListImagesRequest request;
+    request.add_filters(R"(name~="^sha256:")");
+    Ask<images::ListImagesResponse>("containerd.services.images.v1.Images/List", request,
+                                    [this](const auto& listed) {
+                                      if (!listed) return End(Forward(listed));
+                                      for (const images::Image& id : listed->images()) {
+                                        for (std::string& name : NamesPinnedBy(id))
+                                          pins_.push_back({id, std::move(name)});
+                                      }
+                                      Next();
+                                    });
+  }
+
+ private:
+  struct Pin {
+    images::Image id;
+    std::string name;
+  };
+
+  void Next() {
+    if (pins_.empty()) return End(any_stays_);
+    pin_ = std::move(pins_.back());
+    pins_.pop_back();
+    Ask<images::GetImageResponse>(kGetImage, GetRequest(pin_.name), [this](const auto& found) {
+      if (IsNotFound(found)) return Unpin();
+      found ? Follow(found->image()) : End(Forward(found));
+    });
+  }
+
+  void Follow(const images::Image& name) {
+    any_stays_ = true;
+    AskStatus(pin_.name, [this, name](const Result<cri::ImageStatusResponse>& status) {
+      if (!status) return End(Forward(status));
+      const bool moved = status->image().id() != pin_.id.name();
+      if (!status->has_image() || (!moved && pin_.id.labels().contains(kPinnedLabel))) return Next();
+      PinId(status->image().id(), name, [this, moved](const Result<images::Empty>& pinned) {
+        if (!pinned) return End(Forward(pinned));
+        moved ? Unpin() : Next();
+      });
+    });
+  }
+
+  // The image stays pinned while another name wants that.
+  void Unpin() {
+    Ask<images::GetImageResponse>(kGetImage, GetRequest(pin_.id.name()), [this](const auto& found) {
+      if (!found) return IsNotFound(found) ? Next() : End(Forward(found));
+      std::vector<std::string> others = NamesPinnedBy(found->image());
+      std::erase(others, pin_.name);
+      StringMap labels{{fmt::format("{}{}", kPinnedForLabel, pin_.name), ""}};
+      if (others.empty()) labels[kPinnedLabel] = "";
+      Update(Labelling(pin_.id.name(), found->image().target(), labels), [this](const auto& updated) {
+        updated || IsNotFound(updated) ? Next() : End(Forward(updated));
+      });
+    });
+  }
+
+  void End(Result<bool> outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
+
+  Client::Done<bool> done_;
+  std::vector<Pin> pins_;
+  Pin pin_;
+  bool any_stays_ = false;
 };
 
 }  // namespace
@@ -142,10 +249,11 @@ std::string StoredName(const std::string& image) {
 }
 
 std::unique_ptr<actions::Pending> Client::FindDigest(const std::string& image, Done<std::string> done) {
-  return Ask<images::GetImageResponse>(kGet, GetRequest(image), [done = std::move(done)](const auto& found) {
-    if (!found && !IsNotFound(found)) return done(Forward(found));
-    done(found ? found->image().target().digest() : "");
-  });
+  return Ask<images::GetImageResponse>(kGetImage, GetRequest(StoredName(image)),
+                                       [done = std::move(done)](const auto& found) {
+                                         if (!found && !IsNotFound(found)) return done(Forward(found));
+                                         done(found ? found->image().target().digest() : "");
+                                       });
 }
 
 std::unique_ptr<actions::Pending> Client::TagImage(const std::string& source, const std::string& tag,
@@ -155,6 +263,10 @@ std::unique_ptr<actions::Pending> Client::TagImage(const std::string& source, co
 
 std::unique_ptr<actions::Pending> Client::PinImage(const std::string& image, Done<bool> done) {
   return std::make_unique<Pinning>(*this, loop_, image, std::move(done));
+}
+
+std::unique_ptr<actions::Pending> Client::SyncPins(Done<bool> done) {
+  return std::make_unique<PinSync>(*this, loop_, std::move(done));
 }
 
 }  // namespace edgejobs::containerd

@@ -1,6 +1,7 @@
 // The Client's removal of images. CRI would remove one that a container uses, and all of its tags at once.
 #include <algorithm>
 
+#include "common/image_name.h"
 #include "edgecore/containerd/cri.h"
 #include "edgecore/containerd/errand.h"
 #include "schemas/proto/containers.pb.h"
@@ -10,7 +11,6 @@ namespace edgejobs::containerd {
 namespace {
 
 namespace containers = ::containerd::services::containers::v1;
-namespace images = ::containerd::services::images::v1;
 
 bool Contains(const auto& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -19,12 +19,20 @@ bool Contains(const auto& names, const std::string& name) {
 class Removal final : public Errand {
  public:
   Removal(Client& client, const std::string& image, const std::vector<std::string>& wanted,
-          Client::Done<void> done)
+          Client::Done<bool> done)
       : Errand(client), name_(StoredName(image)), done_(std::move(done)) {
     for (const std::string& other : wanted) wanted_.push_back(StoredName(other));
     Ask<cri::ImageStatusResponse>(kImageStatus, StatusRequest(name_), [this](const auto& status) {
       if (!status) return End(Forward(status));
-      status->has_image() ? Plan(status->image()) : End({});
+      if (!ParseImage(name_) && !IsDigest(name_)) {
+        return End(
+            ParseImage(name_).error().In("it is not an image's name or ID, and patterns are not supported"));
+      }
+      if (status->has_image()) return Plan(status->image());
+      // containerd may hold something under the name that CRI cannot read.
+      names_ = {name_};
+      only_the_tag_ = true;
+      CheckOtherContainers();
     });
   }
 
@@ -70,30 +78,30 @@ class Removal final : public Errand {
         });
   }
 
-  // A pin is a label on a name, and goes with it.
   void RemoveTag() {
     images::DeleteImageRequest request;
     request.set_name(name_);
     Ask<images::Empty>("containerd.services.images.v1.Images/Delete", request, [this](const auto& deleted) {
-      deleted || IsNotFound(deleted) ? End({}) : End(Forward(deleted));
+      deleted || IsNotFound(deleted) ? End(deleted.has_value()) : End(Forward(deleted));
     });
   }
 
   void RemoveWhole() {
     cri::RemoveImageRequest request;
     request.mutable_image()->set_image(names_.back());
-    Ask<cri::RemoveImageResponse>("runtime.v1.ImageService/RemoveImage", request,
-                                  [this](const auto& removed) { removed ? End({}) : End(Forward(removed)); });
+    Ask<cri::RemoveImageResponse>(
+        "runtime.v1.ImageService/RemoveImage", request,
+        [this](const auto& removed) { removed ? End(true) : End(Forward(removed)); });
   }
 
   void Refuse(const std::string& container) {
     End(Invalid("container {} uses it; remove that first", container));
   }
-  void End(Result<> outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
+  void End(Result<bool> outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
 
   std::string name_;
   std::vector<std::string> wanted_;
-  Client::Done<void> done_;
+  Client::Done<bool> done_;
   std::vector<std::string> names_;    // All of the image's, with its ID last.
   std::vector<std::string> cleared_;  // Containers that are known to use another image.
   bool only_the_tag_ = false;
@@ -103,7 +111,7 @@ class Removal final : public Errand {
 
 std::unique_ptr<actions::Pending> Client::RemoveImage(const std::string& image,
                                                       const std::vector<std::string>& wanted,
-                                                      Done<void> done) {
+                                                      Done<bool> done) {
   return std::make_unique<Removal>(*this, image, wanted, std::move(done));
 }
 

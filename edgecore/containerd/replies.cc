@@ -8,10 +8,15 @@ Result<std::string> Interpret(GrpcReply reply, const std::string& socket) {
   if (reply.status == GrpcReply::kUnavailable || reply.message == "server is not initialized yet") {
     return Fail(ErrorKind::kUnavailable, "containerd at {} is unavailable: {}", socket, reply.message);
   }
-  if (reply.status == GrpcReply::kUnimplemented) {
+  if (reply.status == GrpcReply::kUnimplemented && reply.message.starts_with("unknown service containerd.")) {
+    return Invalid("the runtime at {} is not containerd, which is the only one that the agent supports",
+                   socket);
+  }
+  if (reply.status == GrpcReply::kUnimplemented && reply.message.starts_with("unknown service")) {
     return Invalid(
-        "containerd at {} does not serve CRI ({}); take \"cri\" out of disabled_plugins in its "
-        "configuration, or name another socket with --runtime-socket",
+        "containerd at {} does not serve CRI ({}), so no kubelet uses it; it may be Docker's. Name the "
+        "kubelet's socket with --runtime-socket. Only if this is that socket, take \"cri\" out of "
+        "disabled_plugins in containerd's configuration",
         socket, reply.message);
   }
   if (reply.status == GrpcReply::kNotFound) return Fail(ErrorKind::kNotFound, "{}", reply.message);

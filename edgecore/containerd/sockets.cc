@@ -7,6 +7,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
+#include "common/yaml.h"
 
 namespace edgejobs::containerd {
 namespace {
@@ -17,7 +18,19 @@ constexpr size_t kPathBytesMax = sizeof(sockaddr_un::sun_path) - 1;
 
 std::vector<std::string> UsualSockets() {
   return {"/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
-          "/run/containerd/containerd.sock"};
+          "/var/snap/microk8s/common/run/containerd.sock", "/run/containerd/containerd.sock"};
+}
+
+std::optional<std::string> SocketOfEdgeCore(const std::string& config_path) {
+  const Json config = ParseYaml(ReadFile(config_path).value_or("")).value_or(Json());
+  const JsonView edged = config["modules"]["edged"];
+  if (edged["enable"].IsBool() && !edged["enable"].Bool()) return std::nullopt;
+  // The second is the key of older releases.
+  for (const JsonView endpoint :
+       {edged["tailoredKubeletConfig"]["containerRuntimeEndpoint"], edged["remoteRuntimeEndpoint"]}) {
+    if (auto socket = ReadSocketAddress(endpoint.String())) return *std::move(socket);
+  }
+  return std::nullopt;
 }
 
 Descriptor Connect(const std::string& path) {

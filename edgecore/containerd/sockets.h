@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,9 +8,13 @@
 
 namespace edgejobs::containerd {
 
-// Where k3s (and RKE2), k0s and plain containerd listen. The first two lead, because a host that has one of
-// them may also have Docker's containerd, which the kubelet does not use.
+// Where k3s (and RKE2), k0s, MicroK8s and plain containerd listen. The last comes last, because on a host
+// that has one of the others it is Docker's containerd, which the kubelet does not use.
 std::vector<std::string> UsualSockets();
+
+// The socket that EdgeCore's kubelet uses, by the config at this path. None if there is no such config, if it
+// names no Unix socket, or if the kubelet is turned off.
+std::optional<std::string> SocketOfEdgeCore(const std::string& config_path);
 
 // A connection that never blocks. A Unix socket connects at once or not at all, and then errno says why.
 Descriptor Connect(const std::string& path);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "edgecore/containerd/cri.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/leases.pb.h"
 #include "schemas/proto/snapshots.pb.h"
@@ -62,7 +60,7 @@ void Survey::FindManifest(std::vector<std::string> blobs) {
 }
 
 void Survey::ReadManifest(const std::string& digest) {
-  ReadJson(digest, [this](const Result<Json>& manifest) {
+  call_ = client_.ReadJson(digest, [this](const Result<Json>& manifest) {
     if (!manifest) return End(Forward(manifest));
     config_ = (*manifest)["config"]["digest"].String();
     layers_.clear();
@@ -76,33 +74,21 @@ void Survey::ReadManifest(const std::string& digest) {
 
 // containerd does not fetch a layer that it has unpacked before, even if it has discarded the blob since.
 void Survey::ReadConfig() {
-  if (pulled_) return LookFor(0);
-  if (!folder_.empty()) return ListDownloads();
-  ReadJson(config_, [this](const Result<Json>& config) {
+  if (!snapshotter_.name.empty()) return ListDownloads();
+  call_ = client_.ReadJson(config_, [this](const Result<Json>& config) {
     if (!config) return End(Forward(config));
     const std::vector<std::string> diff_ids = (*config)["rootfs"]["diff_ids"].Strings();
     for (size_t i = 0; i < std::min(diff_ids.size(), layers_.size()); ++i) {
-      layers_[i].chain_id =
-          i == 0 ? diff_ids[i] : "sha256:" + Sha256Hex(layers_[i - 1].chain_id + " " + diff_ids[i]);
+      layers_[i].chain_id = ChainId(i == 0 ? "" : layers_[i - 1].chain_id, diff_ids[i]);
     }
-    FindFolder();
+    FindSnapshotter();
   });
 }
 
-void Survey::ReadJson(const std::string& digest, Client::Done<Json> done) {
-  content::ReadContentRequest request;
-  request.set_digest(digest);
-  Ask<content::ReadContentResponse>("containerd.services.content.v1.Content/Read", request,
-                                    [done = std::move(done)](const auto& blob) {
-                                      if (!blob) return done(Forward(blob));
-                                      done(Json::Parse(blob->data()));
-                                    });
-}
-
-void Survey::FindFolder() {
-  call_ = client_.FindImageFolder([this](const Result<std::string>& folder) {
-    if (!folder) return End(Forward(folder));
-    folder_ = *folder;
+void Survey::FindSnapshotter() {
+  call_ = client_.FindSnapshotter([this](Result<Snapshotter> snapshotter) {
+    if (!snapshotter) return End(Forward(snapshotter));
+    snapshotter_ = *std::move(snapshotter);
     ListDownloads();
   });
 }
@@ -142,7 +128,7 @@ void Survey::LookFor(size_t place) {
 
 void Survey::LookForSnapshot(size_t place) {
   snapshots::StatSnapshotRequest request;
-  request.set_snapshotter(SnapshotterOf(folder_));
+  request.set_snapshotter(snapshotter_.name);
   request.set_key(layers_[place].chain_id);
   Ask<snapshots::StatSnapshotResponse>(
       "containerd.services.snapshots.v1.Snapshots/Stat", request, [this, place](const auto& snapshot) {
@@ -153,7 +139,7 @@ void Survey::LookForSnapshot(size_t place) {
 }
 
 actions::Extent Survey::Sum() const {
-  actions::Extent extent{.folder = folder_};
+  actions::Extent extent{.folder = snapshotter_.folder};
   for (const Layer& layer : layers_) {
     if (layer.state == Layer::State::kNotNeeded) continue;
     int64_t bytes = layer.state == Layer::State::kFetched ? layer.size : 0;

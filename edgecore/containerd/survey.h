@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "common/json.h"
 #include "edgecore/containerd/errand.h"
 
 namespace edgejobs::containerd {
@@ -37,8 +36,7 @@ class Survey final : public Errand {
   void FindManifest(std::vector<std::string> blobs);
   void ReadManifest(const std::string& digest);
   void ReadConfig();
-  void ReadJson(const std::string& digest, Client::Done<Json> done);
-  void FindFolder();
+  void FindSnapshotter();
   void ListDownloads();
   void LookFor(size_t place);
   void LookForSnapshot(size_t place);
@@ -51,7 +49,7 @@ class Survey final : public Errand {
   Done done_;
   std::string config_;  // Its digest, once the manifest is read.
   std::vector<Layer> layers_;
-  std::string folder_;
+  Snapshotter snapshotter_;
   actions::Downloads downloads_;
 };
 

@@ -68,6 +68,12 @@ struct ImagesProgressed {
   std::vector<protocol::ImageRecord> images;
 };
 
+// From a running action: what it waits for, or nothing once it goes on. Results carry it, and no journal does.
+struct ActionWaits {
+  RunKey run;
+  std::string reason;
+};
+
 // Someone on the device has confirmed the run. It counts only if Runner::Confirmable lists the run.
 struct Confirmed {
   RunKey run;
@@ -80,6 +86,6 @@ struct HealthChecked {
 };
 
 using Event = std::variant<Tick, Connected, Disconnected, Received, Saved, Recalled, ActionEnded,
-                           BytesArrived, ImagesProgressed, Confirmed, HealthChecked, CredentialsKnown>;
+                           BytesArrived, ImagesProgressed, ActionWaits, Confirmed, HealthChecked, CredentialsKnown>;
 
 }  // namespace edgejobs::runner

@@ -124,6 +124,7 @@ void Runner::On(const Saved& saved) {
 
   if (!saved.failure) {
     run->save = {};
+    const bool waited = !std::exchange(run->save_failure, "").empty();
     bytes_saved_ = bytes_pulled_;
     run->unsaved = false;
     run->images_changed = false;
@@ -133,6 +134,8 @@ void Runner::On(const Saved& saved) {
       Report(*run);
     } else if (run->settled != ResultOf(run->entry)) {
       Settle(*run);
+    } else if (waited) {
+      Report(*run);
     }
     ActIfFree(*run);
   } else if (!run->settled) {
@@ -143,8 +146,10 @@ void Runner::On(const Saved& saved) {
       UndoRelease(run->entry, *run->settled, run->lapse_due != kNever);
       for (auto& [key, other] : runs_) ActIfFree(other);
     }
+    run->save_failure = *saved.failure;
     if (run->save.count == 0) {
       Log(log::Level::kError, *run, "waits until the journal can be written: " + *saved.failure);
+      Report(*run);
     }
     run->save.due = now_.instant + kSaveBackoff.Wait(run->save.count++, random_);
   }
@@ -154,6 +159,7 @@ void Runner::On(ActionEnded ended) {
   Run* run = Find(ended.run);
   if (run == nullptr || !run->acting || CurrentAction(run->entry) != ended.action) return;
   run->acting = false;
+  run->action_wait.clear();
   EndAction(run->entry, std::move(ended.verdict), now_.wall);
   Journal(*run);
 }

@@ -73,6 +73,8 @@ class Runner {
     bool images_changed = false;  // Since the last save.
     bool carries_bytes = false;   // It is being saved only so that its result can show progress.
     Nonces nonces;                // Of the settled hold.
+    std::string action_wait;      // What the action waits for.
+    std::string save_failure;     // Why the last save failed.
     Instant lapse_due = kNever;
     Repeat save;
     Repeat resend;
@@ -88,6 +90,7 @@ class Runner {
   void On(ActionEnded ended);
   void On(BytesArrived arrived);
   void On(ImagesProgressed progressed);
+  void On(ActionWaits waits);
   void On(const Confirmed& confirmed);
   void On(HealthChecked checked);
 

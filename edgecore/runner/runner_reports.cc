@@ -64,6 +64,13 @@ void Runner::On(ImagesProgressed progressed) {
   if (bytes_due_ == kNever) bytes_due_ = now_.instant + kBytesReportInterval;
 }
 
+void Runner::On(ActionWaits waits) {
+  Run* run = Find(waits.run);
+  if (run == nullptr || !run->acting || run->action_wait == waits.reason) return;
+  run->action_wait = std::move(waits.reason);
+  Report(*run);
+}
+
 void Runner::Settle(Run& run) {
   const std::optional<protocol::TaskResult> before = std::exchange(run.settled, ResultOf(run.entry));
   const protocol::TaskResult& result = *run.settled;
@@ -89,6 +96,11 @@ void Runner::Settle(Run& run) {
 void Runner::Report(Run& run) {
   if (!connected_ || !run.settled) return;
   protocol::TaskResult result = *run.settled;
+  if (!result.IsFinal()) {
+    result.reason = run.save_failure.empty()
+                        ? run.action_wait
+                        : "waiting until the node can write its journal: " + run.save_failure;
+  }
   if (result.hold) result.hold->nonce = run.nonces.Issue(random_, now_.instant);
   SendResult(std::move(result));
   const Backoff& backoff = run.settled->IsFinal() ? kFinalResendBackoff : kResendBackoff;

@@ -331,7 +331,8 @@ items:
                             totalBytes: {type: integer, description: "To download in all, as far as the node knows."}
                             pinHonoured: {type: boolean, description: Whether the node's runtime honours the pin.}
                             removed: {type: boolean, description: The image is one of removeImages.}
-                            reason: {type: string, description: Why the pull failed.}
+                            absent: {type: boolean, description: "It was to be removed, and the node did not have it."}
+                            reason: {type: string, description: "Why the pull failed, or that the image runs under emulation."}
                 status:
                   description: The nodes as KubeEdge's v1alpha1 engine lists them.
                   type: array

@@ -24,10 +24,11 @@ class FaultyRuntime : public containerd::Client {
   FaultyRuntime(EventLoop& loop, std::vector<std::string> sockets)
       : Client(loop, std::move(sockets)), loop_(loop) {}
 
-  std::unique_ptr<actions::Pending> HasImage(const std::string& image, Done<bool> done) override {
-    return Client::HasImage(image, [this, done](const Result<bool>& present) {
-      outages += !present;
-      done(present);
+  std::unique_ptr<actions::Pending> InspectImage(const std::string& image,
+                                                 Done<actions::ImageState> done) override {
+    return Client::InspectImage(image, [this, done](const Result<actions::ImageState>& state) {
+      outages += !state;
+      done(state);
     });
   }
   std::unique_ptr<actions::Pending> FindImageFolder(Done<std::string> done) override {
@@ -85,6 +86,7 @@ class ActionRig {
         performer(loop, runtime, std::move(settings), key, [this](runner::Event event) {
           if (const auto* arrived = std::get_if<runner::BytesArrived>(&event)) bytes += arrived->count;
           if (const auto* news = std::get_if<runner::ImagesProgressed>(&event)) latest = news->images.back();
+          if (const auto* wait = std::get_if<runner::ActionWaits>(&event)) waits.push_back(wait->reason);
           if (const auto* ended = std::get_if<runner::ActionEnded>(&event))
             verdicts[ended->run.uid] = ended->verdict;
         }) {}
@@ -137,6 +139,7 @@ class ActionRig {
   std::map<std::string, runner::Verdict> verdicts;
   int64_t bytes = 0;
   protocol::ImageRecord latest;
+  std::vector<std::string> waits;
 };
 
 }  // namespace edgejobs::test

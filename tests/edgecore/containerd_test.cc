@@ -3,6 +3,7 @@
 #include "edgecore/containerd/replies.h"
 #include "edgecore/containerd/sockets.h"
 #include "tests/support/must.h"
+#include "tests/support/temp_dir.h"
 
 namespace edgejobs::containerd {
 namespace {
@@ -16,7 +17,10 @@ TEST(Replies, OnlyARuntimeThatIsAwayIsWaitedFor) {
   EXPECT_EQ(ErrorOf(GrpcReply::kUnknown, "server is not initialized yet").kind, ErrorKind::kUnavailable);
   EXPECT_EQ(ErrorOf(GrpcReply::kUnknown, "dial tcp: connection refused").kind, ErrorKind::kInvalid);
   EXPECT_THAT(ErrorOf(GrpcReply::kUnimplemented, "unknown service").message,
-              testing::HasSubstr("disabled_plugins"));
+              testing::HasSubstr("Name the kubelet's socket"));
+  EXPECT_THAT(
+      ErrorOf(GrpcReply::kUnimplemented, "unknown service containerd.services.images.v1.Images").message,
+      testing::HasSubstr("is not containerd"));
 }
 
 TEST(Replies, FieldCase14CancelledIsAnOrdinaryFailure) {
@@ -30,6 +34,24 @@ TEST(SocketAddress, IsAPathWithOrWithoutItsScheme) {
   EXPECT_EQ(test::Must(ReadSocketAddress("/a/b.sock")), "/a/b.sock");
   EXPECT_FALSE(ReadSocketAddress("tcp://127.0.0.1:1"));
   EXPECT_FALSE(ReadSocketAddress(std::string(108, 'a')));
+}
+
+TEST(SocketAddress, OfADistributionComesBeforeDockers) {
+  EXPECT_THAT(UsualSockets(), testing::Contains("/var/snap/microk8s/common/run/containerd.sock"));
+  EXPECT_EQ(UsualSockets().back(), "/run/containerd/containerd.sock");
+}
+
+TEST(SocketAddress, IsTheOneThatEdgeCoresKubeletUses) {
+  const test::TempDir folder;
+  const auto socket = [&](std::string_view edged) {
+    return SocketOfEdgeCore(folder.Write("edgecore.yaml", fmt::format("modules: {{edged: {{{}}}}}", edged)));
+  };
+  EXPECT_EQ(socket("tailoredKubeletConfig: {containerRuntimeEndpoint: 'unix:///a.sock'}"), "/a.sock");
+  EXPECT_EQ(socket("remoteRuntimeEndpoint: 'unix:///old.sock'"), "/old.sock");
+  EXPECT_EQ(socket("enable: false, remoteRuntimeEndpoint: /a.sock"), std::nullopt);
+  EXPECT_EQ(socket("remoteRuntimeEndpoint: 'tcp://127.0.0.1:1'"), std::nullopt);
+  EXPECT_EQ(socket("]"), std::nullopt);
+  EXPECT_EQ(SocketOfEdgeCore(folder.Path("missing.yaml")), std::nullopt);
 }
 
 }  // namespace

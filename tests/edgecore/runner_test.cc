@@ -150,19 +150,31 @@ TEST_F(RunnerTest, ATaskThatCannotBeJournalledIsRefusedUntilClosed) {
 TEST_F(RunnerTest, AnOutcomeIsNeitherReportedNorActedOnUntilItIsSaved) {
   Task("a");
   disk_fault = "read-only";
-  EXPECT_EQ(End("a", kCheck), "cannot save a");
+  EXPECT_EQ(End("a", kCheck), "cannot save a; send a InProgress");
+  EXPECT_EQ(result.reason, "waiting until the node can write its journal: read-only");
   EXPECT_EQ(Wake(), "cannot save a");
   EXPECT_EQ(Task("a"), "send a InProgress");
   disk_fault.reset();
   now.instant += 1min;
   EXPECT_THAT(Wake(), testing::EndsWith("send a InProgress Check; start a Pull"));
+  EXPECT_EQ(result.reason, "");
 
   disk_fault = "read-only";
-  EXPECT_EQ(End("a", kPull), "cannot save a");
+  EXPECT_EQ(End("a", kPull), "cannot save a; send a InProgress Check");
   EXPECT_EQ(Close("a"), "");
   EXPECT_EQ(Cancel("a"), "");
   disk_fault.reset();
   EXPECT_EQ(Wake(), "save a; send a Successful Check Pull");
+}
+
+TEST_F(RunnerTest, AnActionsWaitIsReportedOnceAndEndsWithIt) {
+  Task("a");
+  const ActionWaits waits{{"a", 1}, "waiting for containerd"};
+  EXPECT_EQ(Step(waits), "send a InProgress");
+  EXPECT_EQ(result.reason, waits.reason);
+  EXPECT_EQ(Step(waits), "");
+  End("a", kCheck);
+  EXPECT_EQ(result.reason, "");
 }
 
 TEST_F(RunnerTest, OpenRunsAndRefusalsAreBounded) {

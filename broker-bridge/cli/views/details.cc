@@ -65,7 +65,7 @@ Table Actions(const NodeView& node) {
 std::string ResultOf(const ImageRecord& image, const NodeView& node) {
   if (!image.ended) return node.standing == Standing::kRunning ? "running" : "unfinished";
   if (!image.succeeded) return image.removed ? "not removed" : "failed";
-  if (image.removed) return "removed";
+  if (image.removed) return image.absent ? "absent" : "removed";
   if (!image.pinned) return "present";
   return *image.pinned ? "pinned" : "present, pin ignored";
 }

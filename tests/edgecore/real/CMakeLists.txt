@@ -1,2 +1,3 @@
 edgejobs_test(edgecore_real_test LABEL stack LIBRARIES edgejobs_agent edgejobs_test_support)
 add_dependencies(edgecore_real_test edgejobs-edgecore)
+edgejobs_test_versions(edgecore_real_test containerd FILTER -BadDisk.*)

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include "tests/edgecore/action_rig.h"
 #include "tests/edgecore/real/node_stack.h"
+#include "tests/support/proxy.h"
 
 namespace edgejobs::test {
 namespace {
@@ -163,17 +165,70 @@ TEST_F(PullTest, StalledJobsLeaveASlotForOthersAndTheBoundHolds) {
 }
 
 TEST_F(PullTest, AnImageThatKeepsCrashingTheRuntimeFailsInTheEnd) {
+  ActionRig rig({stack_.RuntimeSocket(kNode)}, {.check = {.runtime_backoff = {1ms, 1ms}}});
   const std::string image = Demo("crash:v1");
-  rig_.runtime.faults[image].assign(99, {Error{ErrorKind::kUnavailable, "the connection broke"}});
-  rig_.StartPull("job", {image});
-  // Each change of logins skips the wait for the runtime.
-  int renewals = 0;
-  ASSERT_TRUE(rig_.Until([&] {
-    rig_.performer.RenewLogins({{"job", 1}, rig_.Seal({{{1}, std::to_string(++renewals)}})});
-    return rig_.verdicts.contains("job");
-  }));
-  EXPECT_THAT(rig_.Await("job").reason, HasSubstr("the connection broke"));
-  EXPECT_EQ(rig_.runtime.pulls.size(), actions::kCrashesForgivenMax + 1);
+  rig.runtime.faults[image].assign(99, {Error{ErrorKind::kUnavailable, "the connection broke"}});
+  EXPECT_THAT(rig.Pull({image}).reason, HasSubstr("the connection broke"));
+  EXPECT_EQ(rig.runtime.pulls.size(), actions::kCrashesForgivenMax + 1);
+}
+
+// Its socket is a link that goes just before each pin, and is back for the third call after that.
+class RuntimeThatDiesOfPins : public containerd::Client {
+ public:
+  RuntimeThatDiesOfPins(EventLoop& loop, std::string socket, const std::string& link)
+      : Client(loop, {link}), socket_(std::move(socket)), link_(link) {}
+
+  std::unique_ptr<actions::Pending> InspectImage(const std::string& image,
+                                                 Done<actions::ImageState> done) override {
+    if (++looks_ % 3 == 1) {
+      EXPECT_EQ(symlink(socket_.c_str(), link_.c_str()), 0);
+    }
+    return Client::InspectImage(image, std::move(done));
+  }
+  std::unique_ptr<actions::Pending> PinImage(const std::string& image, Done<bool> done) override {
+    ++pins;
+    unlink(link_.c_str());
+    return Client::PinImage(image, std::move(done));
+  }
+
+  int pins = 0;
+
+ private:
+  std::string socket_;
+  std::string link_;
+  int looks_ = 0;
+};
+
+TEST_F(PullTest, ACrashAfterAnyCallCountsAndAWaitForTheRuntimeDoesNot) {
+  const std::string image = NewImage();
+  ASSERT_TRUE(rig_.Pull({image}).succeeded);
+  const TempDir folder;
+  RuntimeThatDiesOfPins runtime(rig_.loop, stack_.RuntimeSocket(kNode), folder.Path("link.sock"));
+  std::optional<Verdict> verdict;
+  actions::Performer performer(rig_.loop, runtime, {.check = {.runtime_backoff = {1ms, 1ms}}}, rig_.key,
+                               [&](runner::Event event) {
+                                 if (const auto* ended = std::get_if<runner::ActionEnded>(&event))
+                                   verdict = ended->verdict;
+                               });
+  performer.Start({{{.uid = "job"}, 1}, protocol::Action::kPull, {.images = {image}, .pin = true}});
+  ASSERT_TRUE(rig_.Until([&] { return verdict.has_value(); }));
+  EXPECT_THAT(verdict->reason, HasSubstr("cannot pin it"));
+  EXPECT_EQ(runtime.pins, actions::kCrashesForgivenMax + 1);
+}
+
+TEST_F(PullTest, ARateLimitIsNamedAndUsesUpNoRetry) {
+  Proxy registry(stack_.Env("REGISTRY"));
+  for (const char* limited : {"/manifests/", "/blobs/"}) {
+    const std::string direct = NewImage();
+    registry.FailNext(1'000'000, 429, limited);
+    rig_.waits.clear();
+    rig_.runtime.pulls.clear();
+    rig_.StartPull("job", {registry.Address() + direct.substr(direct.find('/'))});
+    ASSERT_TRUE(rig_.Until([&] { return rig_.runtime.pulls.size() > 3 || !rig_.verdicts.empty(); }));
+    registry.FailNext(0);
+    EXPECT_EQ(rig_.Await("job").reason, "");
+    EXPECT_THAT(rig_.waits, ElementsAre(HasSubstr("rate limit (HTTP 429)"), ""));
+  }
 }
 
 TEST_F(PullTest, DiskIsTheImageFileSystem) {

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "edgecore/actions/runtime.h"
+
+namespace edgejobs::containerd {
+
+// The one that CRI unpacks images with.
+struct Snapshotter {
+  std::string name;
+  std::string folder;
+};
+
+// All that containerd has under an image's name. Its parts belong together even if the tag moves meanwhile.
+struct StoredImage : actions::ImageState {
+  struct Layer {
+    std::string media_type;
+    std::string digest;
+    int64_t size = 0;
+    std::string diff_id;   // The digest of its tar.
+    std::string chain_id;  // The name of its snapshot.
+  };
+
+  std::vector<std::string> digests;  // Of each manifest or index that it came by.
+  std::string manifest;              // The digest of the one for this node's platform.
+  std::string config;
+  std::string snapshotter;
+  std::vector<Layer> layers;  // The lowest first.
+  size_t unpacked_layers = 0;
+};
+
+// The name of a layer's snapshot. `parent` is that of the layer below, or empty.
+std::string ChainId(const std::string& parent, const std::string& diff_id);
+
+}  // namespace edgejobs::containerd
