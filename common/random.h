@@ -10,13 +10,21 @@
 
 namespace edgejobs {
 
-// A seeded generator (SplitMix64), so that a simulation can replay a state machine. Good for jitter and for
-// identifiers that must be unique, not for keys. Programs seed it with RandomSeed() from crypto.h.
+// A state machine's only source of chance, so that a simulation can replay it.
 class Random {
  public:
+  // SplitMix64. One output gives away all later ones, so outside tests it is only for jitter.
   explicit Random(uint64_t seed) : state_(seed) {}
 
+  // Takes every number from `source`. With RandomSeed from crypto.h, nobody can predict a nonce.
+  static Random From(uint64_t (*source)()) {
+    Random random(0);
+    random.source_ = source;
+    return random;
+  }
+
   uint64_t Next() {
+    if (source_ != nullptr) return source_();
     uint64_t mixed = (state_ += 0x9e3779b97f4a7c15);
     mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
     mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
@@ -31,6 +39,7 @@ class Random {
 
  private:
   uint64_t state_;
+  uint64_t (*source_)() = nullptr;
 };
 
 // Waits that double up to a limit, each shortened by up to a quarter so that a fleet does not move in step.

@@ -46,7 +46,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                .presence_interval = settings.presence_interval,
                .kinds = settings.kinds,
                .insisting_targets = settings.targets.Insisting()},
-              std::move(memory), Random(RandomSeed())),
+              std::move(memory), Random::From(RandomSeed)),
       runtime_(loop, settings.runtime_sockets),
       performer_(loop, runtime_, settings.actions, join_.node_key,
                  [this](runner::Event event) { changer_.OnPerformerEvent(std::move(event)); }),

@@ -4,7 +4,7 @@ namespace edgejobs::bridge {
 
 EngineHandle::EngineHandle(EventLoop& loop, rollout::Engine::Settings settings,
                            std::function<void(rollout::Effect&)> perform)
-    : engine_(std::move(settings), RandomSeed()),
+    : engine_(std::move(settings), Random::From(RandomSeed)),
       perform_(std::move(perform)),
       wake_(loop, [this] { Advance(); }) {}
 

@@ -11,9 +11,9 @@ constexpr size_t kWritesInFlightMax = 8;
 
 }  // namespace
 
-Engine::Engine(Settings settings, uint64_t seed)
+Engine::Engine(Settings settings, Random random)
     : topics_(std::move(settings.topics)),
-      context_{.random = Random(seed),
+      context_{.random = random,
                .lockstep = settings.lockstep,
                .publishes_per_second = settings.publishes_per_second},
       devices_{{}, Liveness(context_)},

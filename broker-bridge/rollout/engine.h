@@ -24,7 +24,7 @@ class Engine {
     int64_t publishes_per_second = 0;  // The limit that the host keeps to, if there is one.
   };
 
-  Engine(Settings settings, uint64_t seed);
+  Engine(Settings settings, Random random);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 

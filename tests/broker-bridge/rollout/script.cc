@@ -67,7 +67,7 @@ std::string Script::Play(const std::string& command) {
 }
 
 void Script::Restart() {
-  engine_ = std::make_unique<rollout::Engine>(rollout::Engine::Settings(), ++counter_);
+  engine_ = std::make_unique<rollout::Engine>(rollout::Engine::Settings(), Random(++counter_));
   for (const auto& [name, device] : devices_) engine_->OnDevice(now_, device, {});
   for (const auto& [name, job] : jobs_) Show(name);
   engine_->OnApiServer(now_, true);

@@ -26,7 +26,7 @@ Bridge::Bridge(World& world, size_t number)
       engine_({.topics = FleetTopics(),
                .write_budget = world.setup.write_budget,
                .lockstep = world.setup.lockstep},
-              number),
+              Random(number)),
       link_(world, {process_, FleetTopics().BridgeFilters(), [] { return std::nullopt; },
                     [this](bool up) { OnBroker(up); }, [this](const Packet& packet) { OnPacket(packet); }}),
       watches_(
