@@ -60,6 +60,7 @@ void Admissions::OnRevocation(JsonView revocation) {
   }
   // An observer's has no key, and is for the broker alone.
   if (key.empty()) return;
+  engine_.Tell().OnRevoked(revocation["spec"]["node"].String());
   keys_by_revocation_[name] = key;
   revoked_keys_.insert(key);
   review_.SetAt(Instant());
@@ -98,6 +99,7 @@ void Admissions::Refuse(const std::string& name, Node& node) {
   log::Warning(
       "node {0} is refused: its key is revoked; `kubectl edgejobs enroll --replace {0}` gives it a new one",
       name);
+  engine_.Tell().OnRevoked(name);
   Remove(name);
 }
 

@@ -16,7 +16,8 @@ constexpr auto kJobFields = std::to_array<std::string_view>(
     {"spec.rollout.offlineWaitSeconds", "status.run", "status.writeID", "status.summary.progress",
      "status.conditions", "status.stopReason", "status.task.contentHash", "status.rollout.pause",
      "status.unappliedEdit", "status.nodeGroups.attempts", "status.nodeStatus.reasonCode",
-     "status.nodeGroups.nodeNames", "status.task.requires"});
+     "status.nodeGroups.nodeNames", "status.task.requires", "status.identity", "status.runID",
+     "status.restored", "status.rollout.superseded", "status.nodeGroups.keys", "status.nodeStatus.key"});
 constexpr auto kEdgeNodeFields =
     std::to_array<std::string_view>({"spec.publicKey", "status.online", "status.sharedJoinFile",
                                      "status.revoked", "status.diagnosis", "status.capabilities"});

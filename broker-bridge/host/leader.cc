@@ -4,6 +4,7 @@
 #include "broker-bridge/jobs/collections.h"
 #include "broker-bridge/kube/advice.h"
 #include "common/log.h"
+#include "common/protocol/run_id.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -64,7 +65,7 @@ void Leader::Connect() {
 
 void Leader::Perform(rollout::Send& send) {
   const auto* task = std::get_if<protocol::Task>(&send.message.body);
-  const std::string_view logins = task != nullptr ? secrets_.LoginsOf(task->run.job) : "";
+  const std::string_view logins = task != nullptr ? secrets_.LoginsOf(JobOfRun(task->run)) : "";
   messenger_.Send(std::move(send.message), logins);
 }
 
@@ -82,13 +83,27 @@ void Leader::Perform(const rollout::WriteStatus& write) {
                  NoteFailure(reply);
                  CountWrite(reply, bytes, ReadClocks().instant - began);
                  events_.OnStatusWriteEnded();
-                 // The engine has dropped the job that asked, and may have loaded it anew.
-                 if (scope_.StayOf(job) != stay) return;
-                 if (!reply) return engine_.Tell().OnStatusWritten(ReadClocks(), job, Forward(reply));
-                 engine_.Tell().OnStatusWritten(
-                     ReadClocks(), job,
-                     rollout::Written{(*reply)["metadata"]["resourceVersion"].String(), bytes});
+                 OnWritten(job, stay, reply, bytes);
                });
+}
+
+void Leader::Perform(const rollout::AnnotateJob& annotate) {
+  const protocol::JobRef& job = annotate.job;
+  client_.Send(
+      kube::MergePatch(jobs::JobsOf(job.kind), job.name, jobs::AnnotationPatch(annotate)).MetadataOnly(),
+      [this, job, stay = scope_.StayOf(job)](const Result<Json>& reply) {
+        NoteFailure(reply);
+        OnWritten(job, stay, reply, 0);
+      });
+}
+
+void Leader::OnWritten(const protocol::JobRef& job, JobScope::Stay stay, const Result<Json>& reply,
+                       size_t bytes) {
+  // The engine has dropped the job that asked, and may have loaded it anew.
+  if (scope_.StayOf(job) != stay) return;
+  if (!reply) return engine_.Tell().OnStatusWritten(ReadClocks(), job, Forward(reply));
+  engine_.Tell().OnStatusWritten(ReadClocks(), job,
+                                 rollout::Written{(*reply)["metadata"]["resourceVersion"].String(), bytes});
 }
 
 void Leader::CountWrite(const Result<Json>& reply, size_t bytes, Duration took) {

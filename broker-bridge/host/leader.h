@@ -25,6 +25,7 @@ class Leader {
   void Perform(const rollout::ClearTask& clear) { messenger_.Clear(clear); }
   void Perform(const rollout::SweepTasks& /*sweep*/) { messenger_.Sweep(); }
   void Perform(const rollout::WriteStatus& write);
+  void Perform(const rollout::AnnotateJob& annotate);
   void Perform(const rollout::ReadJob& read);
   void Perform(const rollout::WriteDevice& write);
   void Perform(const rollout::WatchSecret& watch) { secrets_.Follow(watch.job, watch.work); }
@@ -34,6 +35,7 @@ class Leader {
   void Perform(const rollout::Announce& announce);
 
   void Connect();
+  void OnWritten(const protocol::JobRef& job, JobScope::Stay stay, const Result<Json>& reply, size_t bytes);
   void CountWrite(const Result<Json>& reply, size_t bytes, Duration took);
   void NoteFailure(const Result<Json>& reply);
 

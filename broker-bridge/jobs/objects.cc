@@ -6,6 +6,7 @@
 #include "broker-bridge/jobs/spec_reader.h"
 #include "broker-bridge/jobs/status_reader.h"
 #include "broker-bridge/rollout/limits.h"
+#include "broker-bridge/rollout/restores.h"
 
 namespace edgejobs::jobs {
 namespace {
@@ -29,7 +30,9 @@ rollout::JobSnapshot ReadJob(protocol::Kind kind, JsonView job) {
                               rollout::StoredBytes(job["spec"].Dump()),
       .spec = ReadSpec(kind, job["spec"]),
       .status = ReadStatus(status),
-      .created = ParseTime(metadata["creationTimestamp"].String()).value_or(WallTime())};
+      .created = ParseTime(metadata["creationTimestamp"].String()).value_or(WallTime()),
+      .annotated_identity = metadata["annotations"][kIdentityAnnotation].String()};
+  if (snapshot.status) snapshot.damage = FindDamage(status, *snapshot.status, snapshot.spec);
   rollout::Policy& policy = snapshot.spec.policy;
   // A confirmation that was copied from another job, as by a restore, counts for nothing.
   const JsonView confirmed_uid = job["spec"]["confirmation"]["uid"];
@@ -48,6 +51,12 @@ std::string StatusUpdate(const rollout::WriteStatus& write, size_t listed_nodes_
       R"({{"apiVersion":"{}","kind":"{}","metadata":{},"status":{}}})", kJobApiVersion,
       InfoOf(write.job.kind).name, metadata.Dump(),
       WriteStatus(write.status, {listed_nodes_max, write.bytes_max, write.job.kind, v1alpha1}));
+}
+
+Json AnnotationPatch(const rollout::AnnotateJob& annotate) {
+  const Json annotations = Json::Object({{kIdentityAnnotation, rollout::IdentityOf(annotate.job)}});
+  return Json::Object({{"metadata", Json::Object({{"resourceVersion", annotate.resource_version},
+                                                  {"annotations", annotations}})}});
 }
 
 Result<rollout::Device> ReadDevice(JsonView edge_node) {

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "broker-bridge/jobs/fields.h"
+#include "common/text.h"
+
 namespace edgejobs::jobs {
 namespace {
 
@@ -13,10 +16,11 @@ using rollout::NodeStatus;
 size_t Count(JsonView number) { return std::max<int64_t>(0, number.Integer()); }
 
 NodeStatus ReadState(JsonView entry) {
-  NodeStatus node{.phase = rollout::kNodePhases.Parse(entry["phase"].String()).value_or(NodePhase::kPending),
+  NodeStatus node{.phase = rollout::kNodePhases.Parse(entry["phase"].String()).value_or(NodePhase::kUnknown),
                   .cause = rollout::ParseCause(entry["reasonCode"].String()),
                   .stage = Count(entry["stage"]),
                   .attempt = entry["attempt"].String()};
+  if (!rollout::kNodePhases.Parse(entry["phase"].String())) node.cause = Cause::kStatusDamaged;
   if (const auto before = protocol::ParseAction(entry["hold"].String()))
     node.hold = {*before, entry["lapses"].Integer()};
   if (node.cause == Cause::kNone && node.phase == NodePhase::kFailure) node.cause = Cause::kActionFailed;
@@ -34,15 +38,20 @@ std::vector<NodeStatus> ReadNodes(JsonView status) {
   };
   for (const JsonView group : status["nodeGroups"].Items()) {
     const NodeStatus state = ReadState(group);
+    const std::string keys = group["keys"].String();
     size_t member = 0;
     for (const JsonView name : group["nodeNames"].Items()) {
-      find_or_add(name.String(), state).attempt = group["attempts"].At(member++).String();
+      NodeStatus& node = find_or_add(name.String(), state);
+      if (keys.size() >= (member + 1) * rollout::kKeyTagBytes)
+        node.key = Trim(keys.substr(member * rollout::kKeyTagBytes, rollout::kKeyTagBytes));
+      node.attempt = group["attempts"].At(member++).String();
     }
   }
   for (const JsonView entry : status["nodeStatus"].Items()) {
     NodeStatus& node = find_or_add(entry["nodeName"].String(), ReadState(entry));
     if (std::string reason = entry["reason"].String(); reason != Explain(node.cause))
       node.reason = std::move(reason);
+    if (entry["key"].Exists()) node.key = entry["key"].String().substr(0, rollout::kKeyTagBytes);
     node.progress = protocol::ReadProgress(entry).value_or(protocol::Progress());
   }
   return nodes;
@@ -61,7 +70,55 @@ std::optional<rollout::Pause> ReadPause(JsonView pause) {
   return rollout::Pause{pause["reason"].String(), pause["resume"].Integer(), pause["endsStage"].Bool()};
 }
 
+rollout::Superseded ReadSuperseded(JsonView entries) {
+  rollout::Superseded superseded;
+  for (const JsonView entry : entries.Items()) {
+    const std::vector<std::string> fields = entry["fields"].Strings();
+    const std::string hashes = entry["nodeHashes"].String();
+    std::set<std::string>& nodes = superseded[{fields.begin(), fields.end()}];
+    for (size_t at = 0; at < hashes.size(); at += rollout::kNameHashBytes)
+      nodes.insert(hashes.substr(at, rollout::kNameHashBytes));
+  }
+  return superseded;
+}
+
+bool AsksForNothing(const protocol::TaskSpec& task) {
+  return task.images.empty() && task.remove_images.empty() && task.version.empty() &&
+         task.update_fields.empty();
+}
+
+std::string FindNodeDamage(JsonView entry) {
+  const std::string phase = entry["phase"].String();
+  const std::string code = entry["reasonCode"].String();
+  const std::string hold = entry["hold"].String();
+  if (!rollout::kNodePhases.Parse(phase)) return "a node has the unknown phase " + Quoted(phase);
+  if (NameOf(rollout::ParseCause(code)) != code) return "a node has the unknown reasonCode " + Quoted(code);
+  if (!hold.empty() && !protocol::ParseAction(hold)) return "a node has the unknown hold " + Quoted(hold);
+  return "";
+}
+
 }  // namespace
+
+std::string FindDamage(JsonView status, const rollout::JobStatus& read, const rollout::JobSpec& spec) {
+  const std::string phase = status["phase"].String();
+  if (!rollout::kJobPhases.Parse(phase)) return "it has the unknown phase " + Quoted(phase);
+  if (read.run == 0 && read.phase == rollout::JobPhase::kFailure) return "";
+  if (read.run < 1) return fmt::format("its run is {}", read.run);
+  if (const auto task = protocol::ReadTaskSpec(status["task"]); !task)
+    return "in its task, " + task.error().message;
+  // A config change may have no fields.
+  if (AsksForNothing(read.work.task) && !(spec.plan && AsksForNothing(spec.plan->work.task)))
+    return "its task is empty";
+  const int64_t total = status["summary"]["total"].Integer(std::ssize(read.nodes));
+  if (read.nodes.empty() || total != std::ssize(read.nodes))
+    return fmt::format("it lists {} of {} nodes", read.nodes.size(), total);
+  for (const char* list : {"nodeGroups", "nodeStatus"}) {
+    for (const JsonView entry : status[list].Items()) {
+      if (std::string damage = FindNodeDamage(entry); !damage.empty()) return damage;
+    }
+  }
+  return "";
+}
 
 std::optional<rollout::JobStatus> ReadStatus(JsonView status) {
   if (!status["run"].Exists()) return std::nullopt;
@@ -85,7 +142,12 @@ std::optional<rollout::JobStatus> ReadStatus(JsonView status) {
       .waiting_until = ParseTime(status["waitingUntil"].String()),
       .unapplied_edit = status["unappliedEdit"].String(),
       .ended_nodes_bytes = status["summary"]["bytesOfEndedNodes"].Integer(),
-      .turn = rollout["turn"].Integer()};
+      .turn = rollout["turn"].Integer(),
+      .identity = status["identity"].String(),
+      .run_id = status["runID"].String(),
+      .restored = status["restored"].Bool(),
+      .order = rollout["order"].Integer(),
+      .superseded = ReadSuperseded(rollout["superseded"])};
 }
 
 }  // namespace edgejobs::jobs

@@ -33,6 +33,7 @@ Json Summary(const JobStatus& status) {
                                {"failed", std::ranges::count_if(nodes, &NodeStatus::CountsAsFailed)},
                                {"unknown", count(NodePhase::kUnknown)},
                                {"progress", fmt::format("{}/{}", succeeded, nodes.size())}});
+  summary.SetIfAny("skipped", count(NodePhase::kSkipped));
   summary.SetIfAny("bytes", bytes).SetIfAny("bytesOfEndedNodes", status.ended_nodes_bytes);
   return summary;
 }
@@ -47,11 +48,20 @@ Json TaskOf(const rollout::Work& work) {
   return task;
 }
 
+Json SupersededEntry(const rollout::Superseded::value_type& entry) {
+  const auto& [fields, nodes] = entry;
+  std::string hashes;
+  for (const std::string& hash : nodes) hashes += hash;
+  return Json::Object({{"fields", std::vector(fields.begin(), fields.end())}, {"nodeHashes", hashes}});
+}
+
 Json RolloutOf(const JobStatus& status) {
   Json rollout = Json::Object();
   rollout.SetIfAny("retry", status.retry).SetIfAny("forgivenFailures", status.forgiven_failures);
   rollout.SetIfAny("stage", status.stage.number).SetIfAny("soakStartTime", Time(status.stage.soak_start));
   rollout.SetIfAny("healthChecked", status.stage.checked).SetIfAny("turn", status.turn);
+  rollout.SetIfAny("order", status.order)
+      .SetIfAny("superseded", Json::ArrayOf(status.superseded, SupersededEntry));
   if (const std::optional<rollout::Pause>& pause = status.pause) {
     rollout.Set("pause", Json::Object({{"reason", Reason(pause->reason)},
                                        {"resume", pause->resume},
@@ -65,6 +75,7 @@ Json FinalCondition(const JobStatus& status, WallTime completion_time) {
   std::string_view reason = completed ? "WithinTolerance" : "ToleranceExceeded";
   if (!status.stop_reason.empty()) reason = "Stopped";
   if (status.run == 0) reason = "CannotRun";
+  if (status.restored && !completed) reason = "Restored";
   return Json::Object({{"type", completed ? "Complete" : "Failed"},
                        {"status", "True"},
                        {"reason", reason},
@@ -84,6 +95,9 @@ Json Frame(protocol::Kind kind, const JobStatus& status) {
   frame.SetIfAny("reason", Reason(status.reason)).SetIfAny("waitingUntil", Time(status.waiting_until));
   frame.SetIfAny("stopReason", Reason(status.stop_reason))
       .SetIfAny("unappliedEdit", Reason(status.unapplied_edit));
+  frame.SetIfAny("identity", status.identity)
+      .SetIfAny("runID", status.run_id)
+      .SetIfAny("restored", status.restored);
   frame.SetIfAny("task", TaskOf(status.work)).SetIfAny("rollout", RolloutOf(status));
   frame.SetIfAny("completionTime", Time(status.completion_time));
   if (status.completion_time)
@@ -112,7 +126,7 @@ void ListNodes(const JobStatus& status, const StatusLayout& layout,
   Json v1alpha1_items = Json::Array();
   for (const NodeStatus* node : nodes) {
     Json entry = State(*node);
-    entry.Set("nodeName", node->name).SetIfAny("attempt", node->attempt);
+    entry.Set("nodeName", node->name).SetIfAny("attempt", node->attempt).SetIfAny("key", node->key);
     entry.SetIfAny("reason",
                    Shorten(node->reason.empty() ? Explain(node->cause) : node->reason, reason_bytes_max));
     protocol::WriteProgress(node->progress, reason_bytes_max, entry);
@@ -130,13 +144,21 @@ void ListNodes(const JobStatus& status, const StatusLayout& layout,
   object.Erase("status").SetIfAny("status", std::move(v1alpha1_items));
 }
 
-Json Groups(const std::vector<NodeStatus>& nodes) {
+// One after the other, since a list would be nearly twice as long. Spaces stand for a key that is not known.
+std::string KeysOf(const std::vector<const NodeStatus*>& members) {
+  std::string keys;
+  for (const NodeStatus* node : members) keys += fmt::format("{:{}}", node->key, rollout::kKeyTagBytes);
+  return Trim(keys).empty() ? "" : keys;
+}
+
+Json Groups(const std::vector<NodeStatus>& nodes, bool with_keys) {
   std::map<decltype(StateKey(nodes.front())), std::vector<const NodeStatus*>> groups;
   for (const NodeStatus& node : nodes) groups[StateKey(node)].push_back(&node);
-  return Json::ArrayOf(groups, [](const auto& group) {
+  return Json::ArrayOf(groups, [&](const auto& group) {
     const std::vector<const NodeStatus*>& members = group.second;
     Json entry = State(*members.front());
     entry.Set("nodeNames", Json::ArrayOf(members, [](const NodeStatus* node) { return Json(node->name); }));
+    if (with_keys) entry.SetIfAny("keys", KeysOf(members));
     if (!members.front()->attempt.empty()) {
       entry.Set("attempts",
                 Json::ArrayOf(members, [](const NodeStatus* node) { return Json(node->attempt); }));
@@ -175,11 +197,14 @@ std::string WriteStatus(const JobStatus& status, const StatusLayout& layout) {
     if (rollout::StoredBytes(text) <= layout.bytes_max) return text;
   }
 
-  object.SetIfAny("nodeGroups", Groups(status.nodes));
+  object.SetIfAny("nodeGroups", Groups(status.nodes, /*with_keys=*/true));
   for (std::vector<const NodeStatus*> in_full = FirstUnsuccessful(status.nodes);;) {
     ListNodes(status, layout, in_full, reason_bytes, object);
     std::string text = object.Dump();
-    if (in_full.empty() || rollout::StoredBytes(text) <= layout.bytes_max) return text;
+    if (rollout::StoredBytes(text) <= layout.bytes_max) return text;
+    // A job that only just fits has no room for its keys.
+    if (in_full.empty())
+      return object.SetIfAny("nodeGroups", Groups(status.nodes, /*with_keys=*/false)).Dump();
     if (reason_bytes > kReasonBytesMin) {
       reason_bytes /= 2;
     } else {

@@ -23,6 +23,7 @@ Action CurrentAction(Kind kind, const NodeStatus& node) {
 }
 
 std::string_view StateOf(Kind kind, const NodeStatus& node) {
+  if (node.phase == NodePhase::kSkipped) return "Skipped";
   if (node.HasEnded()) return node.CountsAsFailed() ? "Failed" : "Successful";
   return node.HasTask() ? kStates.Of(CurrentAction(kind, node)) : "Init";
 }

@@ -9,6 +9,7 @@
 #include "common/invariant.h"
 #include "common/log.h"
 #include "common/random.h"
+#include "common/text.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -18,7 +19,16 @@ constexpr Duration kRetryInterval = 500ms;
 // Tells two processes with one identity apart.
 constexpr std::string_view kInstanceAnnotation = "edgejobs.io/holder-instance";
 
+constexpr std::string_view kRenewalsAnnotation = "edgejobs.io/renewals";
+constexpr int64_t kRenewalsMax = int64_t{1} << 60;
+
 std::string HolderOf(JsonView lease) { return lease["spec"]["holderIdentity"].String(); }
+
+// Zero if there is no count.
+int64_t RenewalsOf(JsonView lease) {
+  return ParseInteger(lease["metadata"]["annotations"][kRenewalsAnnotation].String()).value_or(0) %
+         kRenewalsMax;
+}
 
 std::string InstanceOf(JsonView lease) {
   return lease["metadata"]["annotations"][kInstanceAnnotation].String();
@@ -107,6 +117,9 @@ class LeaderElection::State {
     if (!lease && lease.error().kind != ErrorKind::kNotFound) return OnFailure(lease.error());
     const Instant now = ReadClocks().instant;
     lease ? Observe(*lease, now) : ObserveAbsence(now);
+    // What a leader remembers is then newer than the cluster, and its watches would miss changes.
+    if (lease && RenewalsOf(*lease) < renewals_)
+      StepDown("it has gone back in time, as when etcd is restored");
     if (now < taken_until_) {
       OnSuccess();
       return EndRound(taken_until_ - now);
@@ -156,7 +169,8 @@ class LeaderElection::State {
       spec.Set("acquireTime", now).Set("leaseTransitions", lease["spec"]["leaseTransitions"].Integer(-1) + 1);
     }
     Json annotations = lease["metadata"]["annotations"];
-    annotations.Set(kInstanceAnnotation, instance_);
+    annotations.Set(kInstanceAnnotation, instance_)
+        .Set(kRenewalsAnnotation, std::to_string(RenewalsOf(lease) + 1));
     Json metadata = lease["metadata"];
     metadata.Set("name", options_.lease_name).Set("annotations", annotations);
     return Json::Object(
@@ -168,6 +182,7 @@ class LeaderElection::State {
     OnSuccess();
     rival_.clear();
     predecessor_.reset();
+    renewals_ = RenewalsOf(*lease);
     // A rival counts from when it saw this write, which cannot be before we sent it.
     const Instant until = written_at_ + options_.renew_deadline;
     if (ReadClocks().instant >= until) return EndRound(0ms);
@@ -221,6 +236,7 @@ class LeaderElection::State {
   const ElectionHandlers handlers_;
   const Collection leases_;
   const std::string title_;
+  int64_t renewals_ = 0;  // As of our last write.
   const std::string instance_ = Random(RandomSeed()).Id();
 
   std::optional<std::string> observed_version_;  // Unset before the first read, empty for a missing Lease.

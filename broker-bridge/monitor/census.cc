@@ -1,5 +1,7 @@
 #include "broker-bridge/monitor/census.h"
 
+#include "broker-bridge/rollout/restores.h"
+
 namespace edgejobs::monitor {
 namespace {
 
@@ -34,7 +36,8 @@ Census::Job Census::Describe(const rollout::JobSnapshot& snapshot) {
 void Census::OnJob(const rollout::JobSnapshot& snapshot) {
   const Job now = Describe(snapshot);
   const auto [entry, first_seen] = jobs_.try_emplace(snapshot.ref, now);
-  if (!first_seen && now.state != JobState::kPending && snapshot.status)
+  // What a restored job shows happened before the backup.
+  if (!first_seen && now.state != JobState::kPending && snapshot.status && !IsRestored(snapshot))
     CountNews(entry->second, now, snapshot);
   entry->second = now;
 }

@@ -5,7 +5,7 @@ namespace edgejobs::rollout {
 Announcer::Milestone Announcer::MilestoneOf(const Ledger& ledger) {
   const JobStatus& status = ledger.Status();
   return {status.run, status.stage.number, status.pause ? status.pause->reason : status.stop_reason,
-          status.phase};
+          status.phase, status.restored};
 }
 
 void Announcer::OnWriting(const Ledger& ledger) {
@@ -16,6 +16,10 @@ void Announcer::OnWriting(const Ledger& ledger) {
     news_.push_back({job_, reason, warning, std::move(text)});
   };
   news_.clear();
+  if (status.restored) {
+    if (!told_.restored) tell("Restored", true, status.reason);
+    return;
+  }
   if (writing_.run != before.run)
     tell("Started", false, fmt::format("started run {}; nodes: {}", status.run, ledger.Size()));
   if (!ledger.IsFinished()) {
@@ -28,7 +32,8 @@ void Announcer::OnWriting(const Ledger& ledger) {
   if (writing_.phase == before.phase) return;
   if (status.phase == JobPhase::kFailure) return tell("Failed", true, "failed: " + status.reason);
   tell("Completed", false,
-       fmt::format("completed: {}/{} nodes succeeded", ledger.Size() - ledger.CountFailed(), ledger.Size()));
+       fmt::format("completed: {}/{} nodes succeeded", ledger.CountJudged() - ledger.CountFailed(),
+                   ledger.CountJudged()));
 }
 
 void Announcer::OnStored() {

@@ -23,6 +23,7 @@ class Announcer {
     size_t stage = 0;
     std::string halt;
     std::optional<JobPhase> phase;
+    bool restored = false;
   };
 
   static Milestone MilestoneOf(const Ledger& ledger);

@@ -1,6 +1,7 @@
 #include "broker-bridge/rollout/courier.h"
 
 #include "common/protocol/capabilities.h"
+#include "common/protocol/run_id.h"
 
 namespace edgejobs::rollout {
 namespace {
@@ -15,6 +16,10 @@ constexpr int64_t kPublishesPerNode = 3;  // The task, the close and the clearin
 protocol::Body DismissalOf(const protocol::TaskResult& result) {
   if (result.IsFinal()) return protocol::Close{result.run};
   return protocol::Cancel{result.run};
+}
+
+protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status) {
+  return protocol::RunWithId(job, status.run, status.run_id);
 }
 
 void Courier::Owe(size_t node, Letter letter) {
@@ -76,14 +81,15 @@ void Courier::Dismiss() {
 
 void Courier::Send(size_t node, const Letter& letter) {
   const std::string& name = ledger_.Node(node).name;
+  const protocol::RunRef run = RunOf(job_, ledger_.Status());
   switch (letter.order) {
     case Order::kTask:
       return context_.SendTo(name,
-                             protocol::Task{run_, protocol::WithNewerAgentCheck(ledger_.Status().work.task)});
+                             protocol::Task{run, protocol::WithNewerAgentCheck(ledger_.Status().work.task)});
     case Order::kRelease:
-      return context_.SendTo(name, protocol::Release{run_, letter.nonce, letter.confirmed});
-    case Order::kCancel: return context_.SendTo(name, protocol::Cancel{run_});
-    case Order::kClose: return context_.SendTo(name, protocol::Close{run_});
+      return context_.SendTo(name, protocol::Release{run, letter.nonce, letter.confirmed});
+    case Order::kCancel: return context_.SendTo(name, protocol::Cancel{run});
+    case Order::kClose: return context_.SendTo(name, protocol::Close{run});
   }
 }
 

@@ -12,14 +12,17 @@ namespace edgejobs::rollout {
 // The answer to a result that nobody wants any more.
 protocol::Body DismissalOf(const protocol::TaskResult& result);
 
+// The status's run, as messages name it.
+protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status);
+
 // Tells a run's nodes what the ledger has decided, and never before the API server has stored it. It repeats
 // a task while its node is silent.
 class Courier {
  public:
   enum class Order { kTask, kRelease, kCancel, kClose };
 
-  Courier(Context& context, const Ledger& ledger, protocol::RunRef run)
-      : context_(context), ledger_(ledger), run_(std::move(run)), repeats_(ledger.Size()) {}
+  Courier(Context& context, const Ledger& ledger, protocol::JobRef job)
+      : context_(context), ledger_(ledger), job_(std::move(job)), repeats_(ledger.Size()) {}
 
   // These replace whatever the node is still owed. An order waits until the node's phase is stored.
   void Owe(size_t node, Order order) { Owe(node, {order, ledger_.PhaseRevision(node)}); }
@@ -55,7 +58,7 @@ class Courier {
 
   Context& context_;
   const Ledger& ledger_;
-  protocol::RunRef run_;
+  protocol::JobRef job_;
   std::map<size_t, Letter> unstored_;
   std::map<size_t, Letter> due_;
   Schedule<size_t> repeat_at_;

@@ -33,6 +33,12 @@ struct WriteStatus {
   size_t bytes_max = 0;
 };
 
+// Put IdentityOf(job) in its annotation, if it is still at `resource_version`. Answer with OnStatusWritten.
+struct AnnotateJob {
+  protocol::JobRef job;
+  std::string resource_version;
+};
+
 // Read the job of this kind and name from the API server, not from a cache. Answer with OnJobRead.
 struct ReadJob {
   enum class Purpose { kSync, kStrays };
@@ -93,8 +99,8 @@ struct Announce {
   std::string text;
 };
 
-using Effect = std::variant<Send, ClearTask, SweepTasks, WriteStatus, ReadJob, WriteDevice, WatchSecret,
-                            ForgetSecret, ResolveDigests, DeleteJob, Announce>;
+using Effect = std::variant<Send, ClearTask, SweepTasks, WriteStatus, AnnotateJob, ReadJob, WriteDevice,
+                            WatchSecret, ForgetSecret, ResolveDigests, DeleteJob, Announce>;
 using Effects = std::vector<Effect>;
 
 }  // namespace edgejobs::rollout

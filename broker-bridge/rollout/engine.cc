@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/overloaded.h"
+#include "common/protocol/run_id.h"
 
 namespace edgejobs::rollout {
 namespace {
@@ -44,10 +45,11 @@ Job* Engine::Find(const protocol::JobRef& ref) {
 }
 
 Run* Engine::FindRun(const protocol::RunRef& ref) {
-  Job* job = Find(ref.job);
+  const protocol::JobRef job_ref = JobOfRun(ref);
+  Job* job = Find(job_ref);
   Run* run = job != nullptr ? job->CurrentRun() : nullptr;
   if (run == nullptr || run->Book().IsNew()) return nullptr;
-  return run->Book().Status().run == ref.number ? run : nullptr;
+  return RunOf(job_ref, run->Book().Status()) == ref ? run : nullptr;
 }
 
 void Engine::OnJob(Now now, JobSnapshot snapshot) {
@@ -55,16 +57,16 @@ void Engine::OnJob(Now now, JobSnapshot snapshot) {
   const protocol::JobRef ref = snapshot.ref;
   if (snapshot.deleting || snapshot.begun_by_kubeedge) return OnJobDeleted(now, ref);
   reaper_.OnSeen(snapshot);
-  if (Job* job = Find(ref)) {
-    job->OnSeen(std::move(snapshot));
-  } else if (jobs_.try_emplace(ref, context_, devices_, std::move(snapshot)).first->second.IsAtRest()) {
-    jobs_.erase(ref);
-  }
+  if (Job* job = Find(ref)) return job->OnSeen(snapshot);
+  Job& job = jobs_.try_emplace(ref, context_, devices_, std::move(snapshot)).first->second;
+  job.TellOlderJobs();
+  if (job.IsAtRest()) jobs_.erase(ref);
 }
 
 void Engine::OnJobDeleted(Now now, const protocol::JobRef& ref) {
   context_.now = now;
   reaper_.Forget(ref);
+  devices_.newer_jobs.OnDeleted(ref);
   if (auto entry = jobs_.extract(ref)) entry.mapped().Leave(/*deleted=*/true);
 }
 
@@ -143,7 +145,7 @@ bool Engine::OnResult(const std::string& node, const protocol::TaskResult& resul
     }
   }
   if (Run* run = FindRun(result.run)) return run->OnResult(node, result);
-  strays_.Add(node, result);
+  strays_.Add({node, result, devices_.roster.Find(node)->key});
   return true;
 }
 
@@ -181,19 +183,22 @@ void Engine::SettleStrays(const protocol::JobRef& ref, Result<JobSnapshot> snaps
   if (!snapshot && !gone) return;  // The nodes will send their results again.
 
   const bool has_status = !gone && snapshot->status;
-  const int64_t stored_run = has_status ? snapshot->status->run : 0;
+  // A run is stored before any node hears of it, so one that this read does not show is over for good.
+  const protocol::RunRef stored_run = has_status ? RunOf(ref, *snapshot->status) : protocol::RunRef();
   const bool finished = has_status && snapshot->status->phase != JobPhase::kInProgress;
   if (!gone) {
     const bool stays = !finished || snapshot->spec.policy.continuous;
     const auto [entry, loaded] = jobs_.try_emplace(ref, context_, devices_, *std::move(snapshot));
     entry->second.Linger();
     // The watch may have shown the job's deletion while this read was on its way, so one more read follows.
-    if (loaded && stays) strays_.Add(strays.front().node, strays.front().result);
+    if (loaded && stays) strays_.Add(strays.front());
   }
-  for (const auto& [node, result] : strays) {
+  for (const auto& [node, result, key] : strays) {
+    const Device* device = devices_.roster.Find(node);
+    if (device == nullptr || device->key != key) continue;
     if (Run* run = FindRun(result.run)) {
       run->OnResult(node, result);
-    } else if (gone || result.run.number < stored_run || (finished && result.run.number > stored_run)) {
+    } else if (gone || (has_status && result.run != stored_run)) {
       context_.SendTo(node, DismissalOf(result));
     }
   }
@@ -221,6 +226,9 @@ Effects Engine::Advance(Now now) {
   devices_.liveness.Advance();
   while (const auto node = devices_.liveness.TakeSilent()) OnDeviceChanged(*node);
   PrepareJobs();
+  for (auto& [ref, job] : jobs_) job.TellOlderJobs();
+  for (auto& [ref, job] : jobs_) job.YieldToNewerJobs();
+  devices_.newer_jobs.Purge();
   for (auto entry = jobs_.begin(); entry != jobs_.end();) {
     Job& job = entry->second;
     job.Advance();
@@ -250,10 +258,15 @@ void Engine::PrepareJobs() {
 void Engine::GrantWrites() {
   std::vector<WriteBudget::Request> requests;
   size_t in_flight = 0;
+  int64_t order_max = INT64_MAX;
+  for (const auto& [ref, job] : jobs_) {
+    if (job.IsStoringSuperseded()) order_max = std::min(order_max, job.Order());
+  }
   for (const auto& [ref, job] : jobs_) {
     if (job.IsWriting()) ++in_flight;
     const Instant due = job.WriteDueAt();
-    if (due <= context_.now.instant) requests.push_back({&ref, job.WriteBytes(), due});
+    if (due <= context_.now.instant && job.Order() <= order_max)
+      requests.push_back({&ref, job.WriteBytes(), due});
   }
   const size_t room = kWritesInFlightMax - std::min(in_flight, kWritesInFlightMax);
   for (const auto& request : budget_.Grant(requests, room, context_.now.instant))

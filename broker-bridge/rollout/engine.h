@@ -37,6 +37,8 @@ class Engine {
   void OnJobDeleted(Now now, const protocol::JobRef& ref);
   void OnDevice(Now now, Device device, const DeviceStatus& status);
   void OnDeviceDeleted(Now now, const std::string& name);
+  // A Revocation names the node or its key. That only words a failure; OnDeviceDeleted cuts the device off.
+  void OnRevoked(const std::string& name) { devices_.roster.NoteRevoked(name); }
   void OnNode(const std::string& name, Labels labels);
   void OnNodeDeleted(const std::string& name);
 

@@ -31,9 +31,10 @@ void HaltOnFailures(const Scope& scope) {
       (ledger.Status().pause || failed <= ledger.Status().forgiven_failures))
     return;
   // With no node left to spare, the verdict says it all.
-  if (ledger.Count(NodePhase::kPending) == 0 || !scope.policy.tolerance.ExceededBy(failed, ledger.Size()))
+  if (ledger.Count(NodePhase::kPending) == 0 ||
+      !scope.policy.tolerance.ExceededBy(failed, ledger.CountJudged()))
     return;
-  Halt(scope, DescribeFailures(ledger.CountFailed(), ledger.Size(), scope.policy.tolerance),
+  Halt(scope, DescribeFailures(ledger.CountFailed(), ledger.CountJudged(), scope.policy.tolerance),
        /*ends_stage=*/false);
 }
 

@@ -19,12 +19,18 @@ Job::Job(Context& context, Devices& devices, JobSnapshot snapshot)
       ref_(snapshot.ref),
       created_(snapshot.created),
       generation_(snapshot.generation),
-      spec_(std::move(snapshot.spec)),
+      spec_(snapshot.spec),
       sync_(context, snapshot),
       supplies_(context, ref_),
       announcer_(context, ref_) {
-  Load(std::move(snapshot.status));
-  if (run_) announcer_.Assume(run_->Book());
+  Resume(TakeStatus(snapshot, context.now.wall));
+}
+
+void Job::Resume(Resumption resumption) {
+  Load(std::move(resumption.status));
+  newer_jobs_seen_ = 0;
+  superseded_in_ = 0;
+  if (run_) resumption.halted ? run_->Book().MarkNew() : announcer_.Assume(run_->Book());
 }
 
 void Job::Load(std::optional<JobStatus> status) {
@@ -33,15 +39,15 @@ void Job::Load(std::optional<JobStatus> status) {
   devices_seen_.reset();
 }
 
-void Job::TakeSpec(JobSnapshot& snapshot) {
+void Job::TakeSpec(const JobSnapshot& snapshot) {
   if (snapshot.generation <= generation_) return;
   generation_ = snapshot.generation;
-  spec_ = std::move(snapshot.spec);
+  spec_ = snapshot.spec;
   devices_seen_.reset();
   if (run_) run_->OnEdit();
 }
 
-void Job::OnSeen(JobSnapshot snapshot) {
+void Job::OnSeen(const JobSnapshot& snapshot) {
   TakeSpec(snapshot);
   sync_.OnSeen(snapshot);
 }
@@ -49,12 +55,12 @@ void Job::OnSeen(JobSnapshot snapshot) {
 void Job::OnRead(JobSnapshot snapshot) {
   TakeSpec(snapshot);
   const StatusSync::Finding finding = sync_.OnRead(snapshot);
-  if (finding.foreign) Load(std::move(snapshot.status));
-  if (finding.foreign && run_) announcer_.Assume(run_->Book());
+  if (finding.foreign) Resume(TakeStatus(snapshot, context_.now.wall));
   if (finding.stored) OnStored(*finding.stored);
 }
 
 void Job::Write() {
+  if (sync_.NeedsAnnotating()) return sync_.Annotate();
   announcer_.OnWriting(run_->Book());
   sync_.Write(run_->Book());
 }
@@ -94,13 +100,14 @@ void Job::Prepare() {
   if (!sync_.IsIdle()) return;
   if (!run_) {
     auto status = PlanRun(Occasion::kNewContent);
-    status ? Begin(*std::move(status)) : Refuse(status.error());
+    status ? StartRun(*std::move(status), Occasion::kNewContent) : Refuse(status.error());
   } else if (AwaitsNewcomers() && run_->IsOver() && devices_seen_ != devices_.changes &&
              context_.now.instant >= look_at_) {
     devices_seen_ = devices_.changes;
     look_at_ = context_.now.instant + kNewcomerLookGap;
+    AssumeCurrentKeys();
     auto status = PlanRun(Occasion::kNewcomers);
-    if (status) return Begin(*std::move(status));
+    if (status) return StartRun(*std::move(status), Occasion::kNewcomers);
     if (status.error().kind != ErrorKind::kNotFound) {
       run_->Book().Set(&JobStatus::unapplied_edit, "cannot take new nodes: " + status.error().message);
     }
@@ -116,7 +123,7 @@ void Job::ActOnEdit() {
   if (must_wait) return;
   if (occasion) {
     auto status = PlanRun(*occasion);
-    if (status) return Begin(*std::move(status));
+    if (status) return StartRun(*std::move(status), *occasion);
     if (ledger.Status().run == 0) return Refuse(status.error());
     ledger.Set(&JobStatus::unapplied_edit, "no new run can start: " + status.error().message);
     ledger.Set(&JobStatus::retry, spec_.policy.retry);
@@ -135,10 +142,54 @@ Result<JobStatus> Job::PlanRun(Occasion occasion) const {
                  occasion, run_ ? run_->Book().Status() : none);
 }
 
+void Job::StartRun(JobStatus status, Occasion occasion) {
+  // The first run of a spec that was never edited has the same task however often etcd goes back. Without an
+  // id, a node that has done it does not do it again.
+  const bool is_fixed = status.run == 1 && generation_ == 1 && occasion != Occasion::kNewcomers;
+  if (!is_fixed) status.run_id = context_.random.Id();
+  Begin(std::move(status));
+}
+
 void Job::Begin(JobStatus status) {
+  const bool superseded_is_unstored = run_ && run_->Book().Stored() < superseded_in_;
   status.observed_generation = generation_;
+  if (run_) status.superseded = run_->Book().Status().superseded;
+  if (IsDisruptive(ref_.kind)) status.order = Order() > 0 ? Order() : devices_.newer_jobs.NextOrder(created_);
   Load(std::move(status));
   run_->Book().MarkNew();
+  superseded_in_ = superseded_is_unstored ? run_->Book().Latest() : 0;
+}
+
+// 0.1.0 stored no keys. From now on, a replacement shows.
+void Job::AssumeCurrentKeys() {
+  Ledger& ledger = run_->Book();
+  for (size_t node = 0; node < ledger.Size(); ++node) {
+    const NodeStatus& status = ledger.Node(node);
+    if (status.phase != NodePhase::kSuccessful || !status.key.empty()) continue;
+    if (const Device* device = devices_.roster.Find(status.name)) ledger.SetKey(node, KeyTag(*device));
+  }
+}
+
+// A run's own task may leave out fields.
+const protocol::TaskSpec& Job::WholeTask() const {
+  return spec_.plan ? spec_.plan->work.task : run_->Book().Status().work.task;
+}
+
+void Job::TellOlderJobs() {
+  if (run_ && IsDisruptive(ref_.kind)) devices_.newer_jobs.Note(ref_, WholeTask(), run_->Book());
+}
+
+void Job::YieldToNewerJobs() {
+  const NewerJobs& newer_jobs = devices_.newer_jobs;
+  if (!CanBeSuperseded() || Order() == 0 || newer_jobs_seen_ == newer_jobs.Changes()) return;
+  Ledger& ledger = run_->Book();
+  Superseded superseded = newer_jobs.Extend(ref_.kind, WholeTask(), ledger.Status(),
+                                            std::exchange(newer_jobs_seen_, newer_jobs.Changes()));
+  if (superseded == ledger.Status().superseded) return;
+  ledger.Set(&JobStatus::superseded, std::move(superseded));
+  ledger.Hurry();
+  superseded_in_ = ledger.Latest();
+  run_->OnEdit();
 }
 
 void Job::Refuse(const Error& error) {
@@ -152,7 +203,7 @@ void Job::Refuse(const Error& error) {
 
 bool Job::AwaitsNewcomers() const {
   return spec_.policy.continuous && spec_.plan && spec_.policy.problem.empty() && run_ &&
-         run_->Book().IsFinished() && !run_->Book().IsStopped() &&
+         run_->Book().IsFinished() && !run_->Book().IsStopped() && !run_->Book().Status().restored &&
          (run_->Book().Status().run == 0 ||
           spec_.plan->work.content_hash == run_->Book().Status().work.content_hash);
 }
@@ -175,7 +226,8 @@ std::string_view Job::Obstacle() const {
 
 bool Job::IsSettled() const {
   return run_ && run_->IsOver() && run_->Book().Status().observed_generation >= generation_ &&
-         sync_.IsIdle() && sync_.IsEchoed() && !AwaitsNewcomers();
+         sync_.IsIdle() && sync_.IsEchoed() && !sync_.NeedsAnnotating() && !AwaitsNewcomers() &&
+         !CanBeSuperseded();
 }
 
 Instant Job::NextWake() const {

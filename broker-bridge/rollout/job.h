@@ -6,6 +6,7 @@
 
 #include "broker-bridge/rollout/announcer.h"
 #include "broker-bridge/rollout/next_run.h"
+#include "broker-bridge/rollout/restores.h"
 #include "broker-bridge/rollout/status_sync.h"
 #include "broker-bridge/rollout/supplies.h"
 
@@ -23,7 +24,7 @@ class Job {
   Run* CurrentRun() { return run_.get(); }
   const Run* CurrentRun() const { return run_.get(); }
 
-  void OnSeen(JobSnapshot snapshot);
+  void OnSeen(const JobSnapshot& snapshot);
   void OnRead(JobSnapshot snapshot);
   void OnReadFailed() { sync_.OnReadFailed(); }
   void OnWritten(const Result<Written>& written);
@@ -39,26 +40,41 @@ class Job {
 
   // Starts a run if one is due. Every job does this before any advances, so that none jumps the queue.
   void Prepare();
+  // Every job does the first before any does the second, and both before any advances.
+  void TellOlderJobs();
+  void YieldToNewerJobs();
   void Advance();
   Instant NextWake() const;
 
   Instant WriteDueAt() const { return run_ ? sync_.WriteDueAt(run_->Book()) : kNever; }
   size_t WriteBytes() const { return run_ ? sync_.ObjectBytes(run_->Book()) : 0; }
   void Write();
+  // Among upgrades and config changes, the higher is the newer.
+  int64_t Order() const { return run_ ? run_->Book().Status().order : 0; }
+  // Whether it is storing what a newer job has superseded. That job's success must not be stored first, or a
+  // crash and its deletion would leave no trace of it.
+  bool IsStoringSuperseded() const {
+    return run_ && run_->Book().Stored() < superseded_in_ && !sync_.IsFailing();
+  }
   bool IsWriting() const { return !sync_.IsIdle() && !sync_.IsFailing(); }
 
   // Whether the stored status says all that there is to know, so that the job can leave memory.
   bool IsAtRest() const { return IsSettled() && context_.now.instant >= linger_until_; }
 
  private:
+  void Resume(Resumption resumption);
   void Load(std::optional<JobStatus> status);
-  void TakeSpec(JobSnapshot& snapshot);
+  void TakeSpec(const JobSnapshot& snapshot);
   void OnStored(Ledger::Revision revision);
 
   Result<JobStatus> PlanRun(Occasion occasion) const;
+  void StartRun(JobStatus status, Occasion occasion);
   void Begin(JobStatus status);
   void Refuse(const Error& error);
   void ActOnEdit();
+  void AssumeCurrentKeys();
+  bool CanBeSuperseded() const { return IsDisruptive(ref_.kind) && spec_.policy.continuous; }
+  const protocol::TaskSpec& WholeTask() const;
   bool AwaitsNewcomers() const;
 
   std::string_view Obstacle() const;
@@ -78,6 +94,8 @@ class Job {
   bool must_resume_ = true;
   bool was_connected_ = false;
   std::optional<uint64_t> devices_seen_;  // When it last looked for newcomers.
+  uint64_t newer_jobs_seen_ = 0;
+  Ledger::Revision superseded_in_ = 0;
   Instant look_at_;
   Instant linger_until_;
 };

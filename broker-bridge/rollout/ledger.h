@@ -28,6 +28,8 @@ class Ledger {
 
   size_t Count(NodePhase phase) const { return by_phase_.at(static_cast<size_t>(phase)); }
   size_t Count(Cause cause) const { return by_cause_.at(static_cast<size_t>(cause)); }
+  // Those that the tolerance is a share of.
+  size_t CountJudged() const { return Size() - Count(NodePhase::kSkipped); }
   size_t CountFailed() const {
     return Count(NodePhase::kFailure) + Count(NodePhase::kUnknown) + Count(Cause::kUnhealthy);
   }
@@ -45,6 +47,7 @@ class Ledger {
   void SetAttempt(size_t node, std::string attempt) {
     Change(status_.nodes[node].attempt, std::move(attempt));
   }
+  void SetKey(size_t node, std::string key) { Change(status_.nodes[node].key, std::move(key)); }
   void SetStage(size_t node, size_t stage) { Change(status_.nodes[node].stage, stage); }
 
   // Sets one of the job's own fields: `ledger.Set(&JobStatus::reason, text)`.

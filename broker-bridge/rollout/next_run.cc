@@ -29,7 +29,8 @@ size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status) {
 }
 
 bool NeverGotTheTask(const NodeStatus& node) {
-  const auto causes = {Cause::kNotFound, Cause::kNotEdgeNode, Cause::kNotEnrolled, Cause::kStayedOffline};
+  const auto causes = {Cause::kNotFound, Cause::kNotEdgeNode, Cause::kNotEnrolled, Cause::kRevoked,
+                       Cause::kStayedOffline};
   return std::ranges::count(causes, node.cause) > 0 && node.attempt.empty();
 }
 
@@ -52,32 +53,53 @@ std::vector<NodeStatus> Merge(const JobStatus& previous, std::vector<NodeStatus>
   return nodes;
 }
 
+// A run has one task. So of the late nodes that have lost some fields to newer jobs, it takes those that have
+// lost the same as the first, and `task` is left without those fields. The others get a later run.
+Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobStatus& previous,
+                                          std::vector<NodeStatus> selected, protocol::TaskSpec& task) {
+  const size_t fields = FieldsSetBy(task).size();
+  std::optional<Fields> left_out;
+  const auto is_late = [&](const NodeStatus& node, const NodeStatus* earlier) {
+    if (!request.devices.liveness.IsOnline(node.name)) return false;
+    const bool skipped = earlier != nullptr && earlier->phase == NodePhase::kSkipped;
+    if (earlier != nullptr && !skipped && !NeverGotTheTask(*earlier) &&
+        !request.devices.roster.IsReplaced(*earlier))
+      return false;
+    const Fields lost = FieldsLost(previous.superseded, node.name, task);
+    // With nothing left to do, it joins the run only to be shown as superseded.
+    if (fields > 0 && lost.size() == fields) return !skipped;
+    if (!left_out) left_out = lost;
+    return lost == *left_out;
+  };
+  auto nodes = Merge(
+      previous, std::move(selected), [](const NodeStatus& node) { return node.HasEnded(); }, is_late);
+  if (std::ranges::all_of(nodes, &NodeStatus::HasEnded)) return Fail(ErrorKind::kNotFound, "no node is new");
+  for (const std::string& field : left_out.value_or(Fields())) task.update_fields.erase(field);
+  return nodes;
+}
+
 Result<std::vector<NodeStatus>> NodesOfRun(const RunRequest& request, Occasion occasion,
-                                           const JobStatus& previous) {
+                                           const JobStatus& previous, protocol::TaskSpec& task) {
   std::vector<NodeStatus> selected = request.devices.roster.Select(request.spec.plan->selection);
   if (selected.empty()) return Fail(ErrorKind::kNotFound, "labelSelector matches no edge node");
   if (occasion == Occasion::kNewContent) return selected;
-  if (occasion == Occasion::kRetry) {
-    return Merge(
-        previous, std::move(selected), [](const NodeStatus& node) { return node.CountsAsSucceeded(); },
-        [](const NodeStatus&, const NodeStatus* earlier) { return earlier == nullptr; });
-  }
-  const auto is_newcomer = [&](const NodeStatus& node, const NodeStatus* earlier) {
-    return request.devices.liveness.IsOnline(node.name) && (earlier == nullptr || NeverGotTheTask(*earlier));
+  if (occasion == Occasion::kNewcomers) return LateNodes(request, previous, std::move(selected), task);
+  const auto still_holds = [&](const NodeStatus& node) {
+    return node.CountsAsSucceeded() && !request.devices.roster.IsReplaced(node);
   };
-  auto nodes = Merge(
-      previous, std::move(selected), [](const NodeStatus& node) { return node.HasEnded(); }, is_newcomer);
-  if (std::ranges::all_of(nodes, &NodeStatus::HasEnded)) return Fail(ErrorKind::kNotFound, "no node is new");
-  return nodes;
+  return Merge(previous, std::move(selected), still_holds,
+               [](const NodeStatus&, const NodeStatus* earlier) { return earlier == nullptr; });
 }
 
 }  // namespace
 
 std::optional<Occasion> OccasionOf(protocol::Kind kind, const JobSpec& spec, const JobStatus& status) {
   // A job that could not run gets another chance with any edit.
-  if (status.run == 0) return Occasion::kRetry;
+  if (status.run == 0 && !status.restored) return Occasion::kRetry;
   if (!spec.plan || !spec.policy.problem.empty()) return std::nullopt;
   const bool retry = spec.policy.retry > status.retry;
+  if (status.restored && (!retry || status.run == 0))
+    return retry ? std::optional(Occasion::kRetry) : std::nullopt;
   if (spec.plan->work.content_hash != status.work.content_hash && (retry || !IsDisruptive(kind))) {
     return Occasion::kNewContent;
   }
@@ -87,6 +109,7 @@ std::optional<Occasion> OccasionOf(protocol::Kind kind, const JobSpec& spec, con
 std::string UnappliedEdit(const JobSpec& spec, const JobStatus& status) {
   if (!spec.plan) return "the edited spec is invalid: " + spec.plan.error().message;
   if (!spec.policy.problem.empty()) return "the edited spec is invalid: " + spec.policy.problem;
+  if (status.run == 0) return "";
   const Work& work = spec.plan->work;
   if (work.content_hash == status.work.content_hash && work.settings_hash == status.work.settings_hash)
     return "";
@@ -98,7 +121,8 @@ Result<JobStatus> NextRun(const RunRequest& request, Occasion occasion, const Jo
   const JobSpec& spec = request.spec;
   if (!spec.plan) return Forward(spec.plan);
   if (!spec.policy.problem.empty()) return Invalid("{}", spec.policy.problem);
-  auto nodes = NodesOfRun(request, occasion, previous);
+  Work work = spec.plan->work;
+  auto nodes = NodesOfRun(request, occasion, previous, work.task);
   if (!nodes) return Forward(nodes);
   if (nodes->size() > kNodesPerJobMax) {
     return Invalid("the job has {} nodes, over the limit of {} nodes: split it", nodes->size(),
@@ -107,7 +131,7 @@ Result<JobStatus> NextRun(const RunRequest& request, Occasion occasion, const Jo
 
   JobStatus status{.run = previous.run + 1,
                    .start_time = request.now,
-                   .work = spec.plan->work,
+                   .work = std::move(work),
                    .nodes = *std::move(nodes),
                    .retry = spec.policy.retry};
   status.work.task.lockstep = request.lockstep && request.kind != protocol::Kind::kConfigUpdate;
@@ -120,8 +144,10 @@ Result<JobStatus> NextRun(const RunRequest& request, Occasion occasion, const Jo
   }
   if (occasion != Occasion::kNewContent && previous.run > 0) {
     // The nodes that run now must get the digests that the others got, and need no second canary.
-    status.work.task.image_digests = previous.work.task.image_digests;
-    status.work.task.digests = previous.work.task.digests;
+    if (status.work.resolve_digests) {
+      status.work.task.image_digests = previous.work.task.image_digests;
+      status.work.task.digests = previous.work.task.digests;
+    }
     status.stage.number = previous.stage.number;
     status.ended_nodes_bytes = previous.ended_nodes_bytes;
     if (occasion == Occasion::kNewcomers) status.forgiven_failures = previous.forgiven_failures;

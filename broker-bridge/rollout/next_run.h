@@ -8,7 +8,7 @@ namespace edgejobs::rollout {
 enum class Occasion {
   kNewContent,  // Every selected node runs.
   kRetry,       // The selected nodes that have not succeeded run.
-  kNewcomers,   // Only the online nodes that never got the task run.
+  kNewcomers,   // Only the online nodes that never got the task, or were replaced since, run.
 };
 
 // The new run that an edited spec asks for, if any.

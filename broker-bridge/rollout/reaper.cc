@@ -1,5 +1,7 @@
 #include "broker-bridge/rollout/reaper.h"
 
+#include "broker-bridge/rollout/restores.h"
+
 namespace edgejobs::rollout {
 namespace {
 
@@ -12,7 +14,7 @@ void Reaper::OnSeen(const JobSnapshot& snapshot) {
   const std::optional<Duration>& time_to_live = snapshot.spec.policy.time_to_live;
   const std::optional<JobStatus>& status = snapshot.status;
   if (!time_to_live || !status || !status->completion_time ||
-      status->observed_generation < snapshot.generation) {
+      status->observed_generation < snapshot.generation || IsRestored(snapshot)) {
     return Forget(snapshot.ref);
   }
   doomed_[snapshot.ref] = {snapshot.resource_version, *status->completion_time + *time_to_live};

@@ -25,6 +25,11 @@ const Device* Roster::FindByWireName(std::string_view wire_name) const {
   return found == by_wire_name_.end() ? nullptr : found->second;
 }
 
+bool Roster::IsReplaced(const NodeStatus& node) const {
+  const Device* device = node.key.empty() ? nullptr : Find(node.name);
+  return device != nullptr && KeyTag(*device) != node.key;
+}
+
 std::vector<NodeStatus> Roster::Select(const Selection& selection) const {
   std::vector<NodeStatus> selected;
   if (const auto* names = std::get_if<std::vector<std::string>>(&selection)) {
@@ -45,6 +50,7 @@ std::vector<NodeStatus> Roster::Select(const Selection& selection) const {
 
 NodeStatus Roster::Admit(const std::string& name) const {
   if (devices_.contains(name)) return {name, NodePhase::kPending, Cause::kQueued};
+  if (revoked_.contains(name)) return {name, NodePhase::kFailure, Cause::kRevoked};
   const auto node = nodes_.find(name);
   if (node == nodes_.end()) return {name, NodePhase::kFailure, Cause::kNotFound};
   return {name, NodePhase::kFailure,

@@ -16,7 +16,7 @@ Run::Run(Context& context, Devices& devices, const Policy& policy, const protoco
          JobStatus status)
     : ledger_(std::move(status)),
       scope_{context, devices, policy, ledger_, job.kind},
-      courier_(context, ledger_, {job, ledger_.Status().run}),
+      courier_(context, ledger_, job),
       stages_(scope_),
       gates_(scope_, stages_),
       absentees_(scope_),
@@ -77,6 +77,10 @@ void Run::Review(size_t node) {
     End(node, NodePhase::kFailure, Cause::kRevoked);
   } else if (status.phase == NodePhase::kInProgress) {
     slots_.Set(node, Claim::kHolds, GroupOf(node));
+  } else if (IsSuperseded(status)) {
+    End(node, NodePhase::kSkipped, Cause::kSuperseded);
+    ledger_.SetStage(node, 0);
+    stages_.OnDevicesChanged();
   } else {
     Gates::Answer answer = AskGates(node);
     const Claim claim = status.hold ? Claim::kRelease : Claim::kDispatch;
@@ -84,6 +88,13 @@ void Run::Review(size_t node) {
     ledger_.SetNode(node, NodePhase::kPending, answer.cause, std::move(answer.reason));
   }
   if (had_task && !status.HasTask()) courier_.Owe(node, Order::kCancel);
+}
+
+// One field is enough. A later run gives the node the others.
+bool Run::IsSuperseded(const NodeStatus& node) const {
+  const JobStatus& status = ledger_.Status();
+  return scope_.policy.continuous && !node.IsCommitted() &&
+         !FieldsLost(status.superseded, node.name, status.work.task).empty();
 }
 
 void Run::ReviewIfNeeded() {
@@ -194,9 +205,10 @@ void Run::Conclude() {
   if (ledger_.Count(NodePhase::kInProgress) > 0) return;
   if (ledger_.IsStopped()) return ledger_.Finish(JobPhase::kFailure, ledger_.Status().stop_reason, now);
   if (ledger_.Count(NodePhase::kPending) > 0 || !stages_.AreOver()) return;
-  if (!tolerance.ExceededBy(ledger_.CountFailed(), ledger_.Size()))
+  if (!tolerance.ExceededBy(ledger_.CountFailed(), ledger_.CountJudged()))
     return ledger_.Finish(JobPhase::kCompleted, "", now);
-  ledger_.Finish(JobPhase::kFailure, DescribeFailures(ledger_.CountFailed(), ledger_.Size(), tolerance), now);
+  ledger_.Finish(JobPhase::kFailure,
+                 DescribeFailures(ledger_.CountFailed(), ledger_.CountJudged(), tolerance), now);
 }
 
 Wait Run::Waiting(std::string_view obstacle) const {

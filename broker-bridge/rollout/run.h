@@ -64,6 +64,7 @@ class Run {
   void RestartTimeout(size_t node);
 
   void Review(size_t node);
+  bool IsSuperseded(const NodeStatus& node) const;
   void ReviewIfNeeded();
   Gates::Answer AskGates(size_t node) const;
   std::string GroupOf(size_t node) const;

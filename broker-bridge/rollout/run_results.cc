@@ -77,11 +77,9 @@ bool Run::TakeFinal(size_t node, const protocol::TaskResult& result) {
   const Cause cause = CauseOf(result);
   if (status.phase == NodePhase::kSuccessful || status.phase == NodePhase::kFailure) return false;
   // We asked for this cancellation, and the status says why.
-  if (cause == Cause::kCancelled &&
-      (status.phase == NodePhase::kUnknown || status.cause == Cause::kStopped)) {
-    return false;
-  }
+  if (cause == Cause::kCancelled && (status.HasEnded() || status.cause == Cause::kStopped)) return false;
   End(node, phase, cause, phase == NodePhase::kFailure ? result.reason : "");
+  if (phase == NodePhase::kSuccessful) ledger_.SetKey(node, KeyTag(*scope_.devices.roster.Find(status.name)));
   ledger_.SetProgress(node, result.progress);
   ledger_.Set(&JobStatus::ended_nodes_bytes, ledger_.Status().ended_nodes_bytes + BytesOf(result.progress));
   return true;

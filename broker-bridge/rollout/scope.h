@@ -3,6 +3,7 @@
 #include "broker-bridge/rollout/context.h"
 #include "broker-bridge/rollout/ledger.h"
 #include "broker-bridge/rollout/liveness.h"
+#include "broker-bridge/rollout/newer_jobs.h"
 #include "broker-bridge/rollout/roster.h"
 #include "broker-bridge/rollout/turns.h"
 
@@ -13,6 +14,7 @@ struct Devices {
   Roster roster;
   Liveness liveness;
   Turns turns;
+  NewerJobs newer_jobs;
   uint64_t changes = 0;  // Rises when a device is enrolled, relabelled, connects or leaves.
 };
 

@@ -19,9 +19,12 @@ struct JobSnapshot {
   JobSpec spec;
   std::optional<JobStatus> status;  // Only one that a bridge wrote.
   WallTime created;
+  std::string
+      annotated_identity;  // What AnnotateJob left on this object, or on the one that it is a copy of.
+  std::string damage;      // What is wrong with `status`, if a run cannot resume from it.
 };
 
-// The answer to a WriteStatus that succeeded.
+// The answer to a WriteStatus or an AnnotateJob that succeeded.
 struct Written {
   std::string resource_version;
   size_t status_bytes = 0;

@@ -46,7 +46,7 @@ bool Stages::Fill() {
     const NodeStatus& status = ledger.Node(node);
     const bool matches = scope_.devices.roster.Find(status.name) != nullptr &&
                          stage->selector.Matches(scope_.devices.roster.LabelsOf(status.name));
-    if (matches) ++matching;
+    if (matches && status.phase != NodePhase::kSkipped) ++matching;
     if (status.IsCommitted()) {
       if (status.stage == Number()) ++taken;
     } else if (matches) {

@@ -25,8 +25,7 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
     {Cause::kLocalConfirmation, "WaitingLocalConfirmation",
      "waiting for confirmation on the device: run edgejobs-edgecore confirm there"},
     {Cause::kStopped, "Stopped", "not started, because the job stopped early"},
-    {Cause::kNotFound, "NotFound",
-     "not found: no EdgeNode or Node has this name, or its key is revoked, so it is not enrolled"},
+    {Cause::kNotFound, "NotFound", "not found: no EdgeNode or Node has this name, so it is not enrolled"},
     {Cause::kNotEdgeNode, "NotEdgeNode", "this Node is not an edge node, and is not enrolled"},
     {Cause::kNotEnrolled, "NotEnrolled", "this edge node is not enrolled: run kubectl edgejobs enroll"},
     {Cause::kRevoked, "Revoked",
@@ -40,6 +39,11 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
     {Cause::kStayedOffline, "StayedOffline", "the node stayed offline until the wait for it timed out"},
     {Cause::kJournalLost, "JournalLost",
      "the node lost its journal after its release, so it may or may not have applied the change"},
+    {Cause::kSuperseded, "Superseded",
+     "skipped, because a newer job has selected this node for the same change"},
+    {Cause::kRestored, "Restored", "the job was restored from a backup that has no outcome for this node"},
+    {Cause::kStatusDamaged, "StatusDamaged",
+     "the job's stored status could not be read, so the run was stopped"},
     {Cause::kUnhealthy, "Unhealthy", "the node did not pass its health check after the soak"},
 });
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,9 +16,9 @@ enum class JobPhase { kInProgress, kCompleted, kFailure };
 inline constexpr EnumNames<JobPhase, 3> kJobPhases{{"InProgress", "Completed", "Failure"}};
 
 // A node holds a slot exactly while it is in progress. One that waits at a hold is pending.
-enum class NodePhase { kPending, kInProgress, kSuccessful, kFailure, kUnknown };
-inline constexpr EnumNames<NodePhase, 5> kNodePhases{
-    {"Pending", "InProgress", "Successful", "Failure", "Unknown"}};
+enum class NodePhase { kPending, kInProgress, kSuccessful, kFailure, kUnknown, kSkipped };
+inline constexpr EnumNames<NodePhase, 6> kNodePhases{
+    {"Pending", "InProgress", "Successful", "Failure", "Unknown", "Skipped"}};
 
 // Why a node has no outcome, or not a good one. Unlike a reason's text, it survives in a grouped status.
 enum class Cause {
@@ -42,6 +44,9 @@ enum class Cause {
   kTimedOut,
   kStayedOffline,
   kJournalLost,
+  kSuperseded,
+  kRestored,
+  kStatusDamaged,
   kUnhealthy,
 };
 inline constexpr size_t kCauseCount = static_cast<size_t>(Cause::kUnhealthy) + 1;
@@ -53,6 +58,9 @@ Cause ParseCause(std::string_view name);
 std::string_view Explain(Cause cause);
 // Whether the node got the task, and then failed or fell silent.
 bool FollowsDispatch(Cause cause);
+
+inline constexpr size_t kKeyTagBytes = 4;
+inline constexpr size_t kNameHashBytes = 10;
 
 struct NodeStatus {
   std::string name;
@@ -67,6 +75,8 @@ struct NodeStatus {
   std::string reason;
   protocol::Progress progress;
 
+  std::string key;  // Of a success: the KeyTag of the device that reported it, if that is known.
+
   bool HasEnded() const { return phase != NodePhase::kPending && phase != NodePhase::kInProgress; }
   bool HasTask() const {
     return phase == NodePhase::kInProgress || (hold && !HasEnded() && cause != Cause::kStopped);
@@ -75,7 +85,7 @@ struct NodeStatus {
   bool IsCommitted() const { return phase != NodePhase::kPending || !attempt.empty(); }
   // A node that fails its health check after a soak stays Successful, since that is what it reported.
   bool CountsAsSucceeded() const { return phase == NodePhase::kSuccessful && cause != Cause::kUnhealthy; }
-  bool CountsAsFailed() const { return HasEnded() && !CountsAsSucceeded(); }
+  bool CountsAsFailed() const { return HasEnded() && !CountsAsSucceeded() && phase != NodePhase::kSkipped; }
   bool operator==(const NodeStatus&) const = default;
 };
 
@@ -95,6 +105,10 @@ struct Pause {
 
   bool operator==(const Pause&) const = default;
 };
+
+// What newer jobs have taken over from a continuous one: sets of fields, each with the NameHash of the nodes
+// that lose exactly those.
+using Superseded = std::map<std::set<std::string>, std::set<std::string>>;
 
 // All that the bridge stores about a job.
 struct JobStatus {
@@ -117,6 +131,12 @@ struct JobStatus {
   std::string unapplied_edit;     // Why the run does not follow the latest spec.
   int64_t ended_nodes_bytes = 0;  // Downloaded by the nodes that have ended.
   int64_t turn = 0;               // Of two disruptive jobs, the lower goes first on a node.
+
+  std::string identity;   // Of the object that it was written for. Empty in a status of 0.1.0.
+  std::string run_id;     // See common/protocol/run_id.h.
+  bool restored = false;  // The job came from a backup, and waits for a retry.
+  int64_t order = 0;      // Of two disruptive jobs, the higher is the newer. It outlasts runs and restores.
+  Superseded superseded;
 
   bool operator==(const JobStatus&) const = default;
 };

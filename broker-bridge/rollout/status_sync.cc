@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker-bridge/rollout/limits.h"
+#include "broker-bridge/rollout/restores.h"
 #include "common/invariant.h"
 
 namespace edgejobs::rollout {
@@ -28,11 +29,18 @@ StatusSync::StatusSync(Context& context, const JobSnapshot& snapshot)
       stored_id_(WriteIdOf(snapshot)),
       seen_id_(stored_id_),
       bytes_without_status_(snapshot.bytes_without_status),
-      unhurried_at_(context.now.instant + kWriteGapMin) {}
+      unhurried_at_(context.now.instant + kWriteGapMin),
+      needs_annotation_(NeedsAnnotation(snapshot)) {}
 
 Instant StatusSync::WriteDueAt(const Ledger& ledger) const {
-  if (state_ != State::kIdle || ledger.IsStored()) return kNever;
+  if (state_ != State::kIdle || (ledger.IsStored() && !needs_annotation_)) return kNever;
   return ledger.IsUrgent() ? Instant() : unhurried_at_;
+}
+
+void StatusSync::Annotate() {
+  Invariant(state_ == State::kIdle, "a job has one request in flight");
+  state_ = State::kWriting;
+  context_.Emit(AnnotateJob{job_, resource_version_});
 }
 
 void StatusSync::Write(const Ledger& ledger) {
@@ -41,22 +49,28 @@ void StatusSync::Write(const Ledger& ledger) {
   attempt_ = {fmt::format("{}-{}", writer_, ++writes_), ledger.Latest(), context_.now.instant};
   WriteStatus write{job_, resource_version_, ledger.Status(), StatusBytesMax()};
   write.status.write_id = attempt_->id;
+  write.status.identity = IdentityOf(job_);
   context_.Emit(std::move(write));
 }
 
 std::optional<Ledger::Revision> StatusSync::OnWritten(const Result<Written>& written) {
-  if (state_ != State::kWriting || !attempt_) return std::nullopt;
+  if (state_ != State::kWriting) return std::nullopt;
   if (!written) {
     failing_ = written.error().kind != ErrorKind::kConflict;
     ReadAfterBackoff();
     return std::nullopt;
   }
-  const Attempt attempt = *std::exchange(attempt_, std::nullopt);
   const Instant now = context_.now.instant;
   BecomeIdle();
   failures_ = 0;
   failing_ = false;
   resource_version_ = written->resource_version;
+  if (!attempt_) {
+    needs_annotation_ = false;
+    ExamineSeen();
+    return std::nullopt;
+  }
+  const Attempt attempt = *std::exchange(attempt_, std::nullopt);
   status_bytes_ = written->status_bytes;
   stored_id_ = attempt.id;
   unhurried_at_ = now + std::max(kWriteGapMin, kWriteGapInDurations * (now - attempt.began));
@@ -97,8 +111,9 @@ StatusSync::Finding StatusSync::OnRead(const JobSnapshot& snapshot) {
   } else {
     finding.foreign = id != stored_id_;
   }
+  needs_annotation_ = NeedsAnnotation(snapshot);
   // If the write is still to be made, only its success shows that the trouble is over.
-  if (!attempt || id != stored_id_) failing_ = false;
+  if (!needs_annotation_ && (!attempt || id != stored_id_)) failing_ = false;
   BecomeIdle();
   stored_id_ = id;
   resource_version_ = snapshot.resource_version;
@@ -116,6 +131,7 @@ void StatusSync::OnReadFailed() {
 void StatusSync::OnSeen(const JobSnapshot& snapshot) {
   seen_id_ = WriteIdOf(snapshot);
   seen_unexamined_ = true;
+  needs_annotation_ = NeedsAnnotation(snapshot);
   if (state_ == State::kIdle && seen_id_ == stored_id_) {
     resource_version_ = snapshot.resource_version;
     bytes_without_status_ = snapshot.bytes_without_status;

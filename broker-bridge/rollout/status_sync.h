@@ -11,7 +11,8 @@ namespace edgejobs::rollout {
 
 // Keeps one job's stored status in step with its ledger: one request at a time, paced, and fenced by the
 // resource version. After a write that failed it reads the job, whose write id tells whether the write
-// landed after all, was merely overtaken by an edit, or lost to another bridge.
+// landed after all, was merely overtaken by an edit, or lost to another bridge. A job that needs its
+// annotation gets that before any status, and so before any node acts.
 class StatusSync {
  public:
   struct Finding {
@@ -23,6 +24,9 @@ class StatusSync {
 
   // When the ledger's changes may be written: never if there are none, or while a request is open.
   Instant WriteDueAt(const Ledger& ledger) const;
+  // The due write is Annotate if that is needed, and else Write.
+  bool NeedsAnnotating() const { return needs_annotation_; }
+  void Annotate();
   void Write(const Ledger& ledger);
   // The revision that is now stored, if the write succeeded.
   std::optional<Ledger::Revision> OnWritten(const Result<Written>& written);
@@ -68,7 +72,7 @@ class StatusSync {
   std::string stored_id_;
   std::string seen_id_;
   bool seen_unexamined_ = false;
-  std::optional<Attempt> attempt_;  // In flight, or in doubt.
+  std::optional<Attempt> attempt_;  // A status that is in flight, or in doubt.
   size_t bytes_without_status_;
   size_t status_bytes_ = 0;
 
@@ -76,6 +80,7 @@ class StatusSync {
   Instant retry_at_;
   int failures_ = 0;
   bool failing_ = false;
+  bool needs_annotation_;
 };
 
 }  // namespace edgejobs::rollout

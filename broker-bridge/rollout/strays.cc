@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/protocol/run_id.h"
+
 namespace edgejobs::rollout {
 namespace {
 
@@ -22,9 +24,10 @@ size_t BytesOf(const Strays::Stray& stray) {
 
 }  // namespace
 
-void Strays::Add(const std::string& node, const protocol::TaskResult& result) {
-  if (bytes_ > kBytesMax || (jobs_.size() >= kJobsMax && !jobs_.contains(result.run.job))) return;
-  bytes_ += BytesOf(jobs_[result.run.job].next.emplace_back(Stray{node, result}));
+void Strays::Add(Stray stray) {
+  const protocol::JobRef job = JobOfRun(stray.result.run);
+  if (bytes_ > kBytesMax || (jobs_.size() >= kJobsMax && !jobs_.contains(job))) return;
+  bytes_ += BytesOf(jobs_[job].next.emplace_back(std::move(stray)));
 }
 
 void Strays::Advance() {

@@ -14,12 +14,13 @@ class Strays {
   struct Stray {
     std::string node;
     protocol::TaskResult result;
+    PublicKey key;  // That signed it. The node may have another by the time of the read.
   };
 
   explicit Strays(Context& context) : context_(context) {}
 
   // Drops the result if too many wait already. Its node will send it again.
-  void Add(const std::string& node, const protocol::TaskResult& result);
+  void Add(Stray stray);
 
   // Starts the reads that are due.
   void Advance();

@@ -65,6 +65,8 @@ void Supplies::OnDigests(Run& run, const Policy& policy, int64_t run_number,
       work.task.image_digests = *digests;
     }
     ledger.Set(&JobStatus::work, std::move(work));
+    // After a restore the registry may give other digests, and no result for these may count then.
+    ledger.Set(&JobStatus::run_id, context_.random.Id());
   } else if (digests.error().kind == ErrorKind::kUnavailable && now < answered.began + policy.Timeout()) {
     answered.ask_at = now + kRegistryBackoff.Wait(answered.failures++, context_.random);
     resolution_ = answered;

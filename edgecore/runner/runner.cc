@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/overloaded.h"
+#include "common/protocol/run_id.h"
 #include "edgecore/runner/flow.h"
 
 namespace edgejobs::runner {
@@ -27,6 +28,14 @@ bool MeetRequirements(Entry& entry, const std::vector<std::string>& capabilities
   entry.result.requirements_met = protocol::Unmet(entry.spec.requirements, unmet);
   if (!unmet.empty()) EndRun(entry, Outcome::kFailure, protocol::ExplainUnmet(unmet));
   return unmet.empty();
+}
+
+// A bridge of 0.1.0 sends such a task for a status that it cannot read, and would show it as a success.
+void FailIfNothingToPull(Entry& entry) {
+  if (IsDisruptive(entry.result.run.job.kind) || !entry.spec.images.empty() ||
+      !entry.spec.remove_images.empty())
+    return;
+  EndRun(entry, Outcome::kFailure, "the task names no image, so the job's status is damaged; retry the job");
 }
 
 // Whether a release has begun something that must be finished or undone.
@@ -183,7 +192,8 @@ void Runner::OnTask(const protocol::Task& task) {
   }
   if (RecallIfClosed(key)) return;
   for (auto& [other_key, other] : runs_) {
-    if (other_key.uid == key.uid && other_key < key) CancelIfSafe(other, "replaced by a later run");
+    if (JobOfRun(other.entry.result.run) == JobOfRun(task.run) && other_key.number < key.number)
+      CancelIfSafe(other, "replaced by a later run");
   }
 
   Entry entry = NewEntry(task.run);
@@ -192,6 +202,7 @@ void Runner::OnTask(const protocol::Task& task) {
   entry.starts = 1;
   const bool able = MeetRequirements(entry, presence_.capabilities);
   if (able && std::ranges::find(kinds_, task.run.job.kind) == kinds_.end()) FailAsDisabled(entry);
+  if (!entry.result.IsFinal()) FailIfNothingToPull(entry);
   Admit(std::move(entry));
 }
 

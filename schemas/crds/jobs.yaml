@@ -204,6 +204,9 @@ items:
                   phase: {type: string, description: "InProgress, Completed or Failure. KubeEdge also wrote Init."}
                   reason: {type: string, description: "Why the job failed, or what it waits for."}
                   run: {type: integer, description: "The number of the run, from 1. It is 0 if the job cannot run."}
+                  runID: {type: string, description: Tells the run from another that got its number before etcd was restored.}
+                  identity: {type: string, description: 'The "name/uid" of the object that this status was written for.'}
+                  restored: {type: boolean, description: "The job came from a backup, and changes nothing until it is retried."}
                   observedGeneration: {type: integer, description: The generation of the spec that the bridge has seen.}
                   startTime: {type: string, format: date-time, description: When the run started.}
                   completionTime: {type: string, format: date-time, description: When the run ended.}
@@ -215,6 +218,15 @@ items:
                     properties:
                       retry: {type: integer, description: The value of spec.rollout.retry that has been acted on.}
                       turn: {type: integer, description: "Of two upgrades or config changes, the lower goes first on a node."}
+                      order: {type: integer, description: "Of two upgrades or config changes, the higher is the newer job."}
+                      superseded:
+                        description: What this continuous job leaves alone, because a newer job has selected the node for it.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            fields: {type: array, items: {type: string}, description: "A config change's fields, or version."}
+                            nodeHashes: {type: string, description: "For each node, the first 10 hex digits of its name's SHA-256."}
                       stage: {type: integer, description: "The current stage, from 1."}
                       soakStartTime: {type: string, format: date-time, description: When its soak began.}
                       healthChecked: {type: boolean, description: Whether its health checks are over.}
@@ -238,6 +250,7 @@ items:
                       succeeded: {type: integer, description: Nodes that are Successful.}
                       failed: {type: integer, description: "Nodes that are Failure or Unknown, or unhealthy after a soak."}
                       unknown: {type: integer, description: The failed nodes that are Unknown.}
+                      skipped: {type: integer, description: Nodes that are Skipped. They count as neither succeeded nor failed.}
                       progress: {type: string, description: 'Succeeded of total, such as "2/3".'}
                       bytes: {type: integer, description: What all nodes have downloaded for the job.}
                       bytesOfEndedNodes: {type: integer, description: The part of that from nodes that have ended.}
@@ -249,7 +262,7 @@ items:
                       properties:
                         type: {type: string, description: Complete or Failed.}
                         status: {type: string, description: Always "True".}
-                        reason: {type: string, description: "WithinTolerance, ToleranceExceeded, Stopped or CannotRun."}
+                        reason: {type: string, description: "WithinTolerance, ToleranceExceeded, Stopped, CannotRun or Restored."}
                         message: {type: string, description: The job's reason.}
                         lastTransitionTime: {type: string, format: date-time, description: When the job ended.}
                   task:
@@ -283,19 +296,20 @@ items:
                       type: object
                       properties:
                         <<: &nodeState
-                          phase: {type: string, description: "Pending, InProgress, Successful, Failure or Unknown."}
+                          phase: {type: string, description: "Pending, InProgress, Successful, Failure, Unknown or Skipped."}
                           reasonCode:
                             description: >-
                               The reason as one word: Queued, Offline, LaterStage, Lockstep, Paused, OutsideWindow,
                               OtherJob, WaitingConfirmation, WaitingLocalConfirmation, Stopped, NotFound,
                               NotEdgeNode, NotEnrolled, Revoked, ActionFailed, Refused, Cancelled, TimedOut,
-                              AgentTooOld, StayedOffline, JournalLost or Unhealthy.
+                              AgentTooOld, StayedOffline, JournalLost, Superseded, Restored, StatusDamaged or Unhealthy.
                             type: string
                           stage: {type: integer, description: The listed stage that took the node.}
                           hold: {type: string, description: The action before which the node last waited for a release.}
                           lapses: {type: integer, description: How many confirmations on the device ran out there.}
                         nodeNames: {type: array, items: {type: string}, description: The nodes in this state.}
                         attempts: {type: array, items: {type: string}, description: The attempt of each of those nodes.}
+                        keys: {type: string, description: "The key of each of those nodes, four characters each."}
                 nodeStatus:
                   description: &nodeStatusDescription >-
                     Every node in full. If nodeGroups is set, only the first 100 that have not succeeded.
@@ -308,6 +322,7 @@ items:
                         nodeName: {type: string, description: The node.}
                         reason: {type: string, description: "Why the node failed, or what it waits for."}
                         attempt: {type: string, description: The entry in the node's journal that was released.}
+                        key: {type: string, description: The first four characters of the public key of the device that succeeded.}
                         actionFlow:
                           description: The actions that the node has finished.
                           type: array

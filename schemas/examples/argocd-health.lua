@@ -26,6 +26,10 @@ end
 if status.observedGeneration ~= obj.metadata.generation then
   return health("Progressing", "waiting for the bridge to act on this spec")
 end
+-- It does nothing until someone retries it.
+if status.restored then
+  return health("Suspended")
+end
 if status.unappliedEdit then
   return health("Degraded", status.unappliedEdit)
 end

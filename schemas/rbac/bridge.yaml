@@ -13,7 +13,7 @@ metadata: {name: edgejobs-bridge}
 rules:
 - apiGroups: [operations.kubeedge.io]
   resources: [imageprepulljobs, nodeupgradejobs, configupdatejobs]
-  verbs: [get, list, watch, patch, delete]  # For KubeEdge's finalizer, and for the time to live.
+  verbs: [get, list, watch, patch, delete]  # For our annotation, KubeEdge's finalizer and the time to live.
 - apiGroups: [operations.kubeedge.io]
   resources: [imageprepulljobs/status, nodeupgradejobs/status, configupdatejobs/status]
   verbs: [update]

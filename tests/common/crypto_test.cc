@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "common/random.h"
+
 namespace edgejobs {
 namespace {
 
@@ -10,6 +12,18 @@ TEST(Crypto, Base64TakesLineBreaksAndMissingPadding) {
   for (const char* text : {"YWJjZA==", "YWJjZA", "YWJj\r\nZA==\n"}) EXPECT_EQ(FromBase64(text), "abcd");
   EXPECT_EQ(FromBase64(""), "");
   for (const char* text : {"Y", "YW!j", "YQ==YQ=="}) EXPECT_EQ(FromBase64(text), std::nullopt) << text;
+}
+
+// SplitMix64 can be run backwards, so one nonce gives its state, and with that the next nonce.
+TEST(Crypto, OneNonceDoesNotGiveAwayTheNext) {
+  const auto predicts = [](Random random) {
+    uint64_t state = random.Next();
+    state = (state ^ (state >> 31) ^ (state >> 62)) * 0x319642b2d24d8ec3;
+    state = (state ^ (state >> 27) ^ (state >> 54)) * 0x96de1b173f119089;
+    return Random(state ^ (state >> 30) ^ (state >> 60)).Next() == random.Next();
+  };
+  EXPECT_TRUE(predicts(Random(RandomSeed())));
+  EXPECT_FALSE(predicts(Random::From(RandomSeed)));
 }
 
 TEST(Crypto, HashesWithSha256) {

@@ -90,6 +90,21 @@ TEST_F(Examples, ArgoCdTakesNoVerdictOfAnEarlierSpec) {
   EXPECT_THAT(Health("edited"), StartsWith("Degraded: a run keeps the nodes"));
 }
 
+TEST_F(Examples, ARestoredJobIsSuspendedAndASyncDoesNotHoldItAgain) {
+  const ChangeJob job = ChangeJob::Update("saved", {{"greeting", "hi"}}).On({"edge-1"});
+  const std::string backup =
+      MustRun({"jq", R"(.metadata.annotations["edgejobs.io/identity"] = "saved/earlier")"}, job.Manifest());
+  Sync(backup);
+  AwaitPhase(job.Ref(), "Failure");
+  EXPECT_THAT(Health("saved", kConfigJobs), StartsWith("Suspended: restored from a backup"));
+
+  stack_.MustKubectl({"edgejobs", "retry", "saved", "--wait"});
+  Sync(backup);
+  EXPECT_EQ(stack_.Get(kConfigJobs, "saved")["metadata"]["annotations"]["edgejobs.io/identity"].String(),
+            "saved/earlier");
+  EXPECT_EQ(Health("saved", kConfigJobs), "Healthy: 1/1 nodes succeeded");
+}
+
 TEST_F(Examples, AJobThatWaitsForSomeoneIsSuspendedAndASyncUndoesNoCommand) {
   const ChangeJob job =
       ChangeJob::Update("steered", {{"greeting", "hi"}})

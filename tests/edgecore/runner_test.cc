@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "common/protocol/run_id.h"
 #include "edgecore/runner/flow.h"
 #include "tests/edgecore/runner_host.h"
 
@@ -51,8 +52,22 @@ TEST_F(RunnerTest, EveryRepeatedTaskGetsTheLatestResult) {
 
 TEST_F(RunnerTest, ARunIsKnownByItsUidAndNumber) {
   Finish("a");
-  EXPECT_EQ(Receive(protocol::Task{{{.name = "a", .uid = "twin"}, 1}}), "save twin; start twin Check");
-  EXPECT_EQ(Receive(protocol::Task{{{.name = "a", .uid = "a"}, 2}}), "save a; start a Check");
+  EXPECT_EQ(Receive(protocol::Task{{{.name = "a", .uid = "twin"}, 1}, {.images = {"app"}}}),
+            "save twin; start twin Check");
+  EXPECT_EQ(Receive(protocol::Task{{{.name = "a", .uid = "a"}, 2}, {.images = {"app"}}}),
+            "save a; start a Check");
+}
+
+TEST_F(RunnerTest, ALaterRunReplacesAnEarlierOneWhateverItsId) {
+  Task("a");
+  EXPECT_THAT(
+      Receive(protocol::Task{protocol::RunWithId({.name = "a", .uid = "a"}, 2, "id"), {.images = {"app"}}}),
+      HasSubstr("stop a"));
+}
+
+TEST_F(RunnerTest, APrePullOfNoImagesFails) {
+  EXPECT_EQ(Receive(protocol::Task{{{.name = "a", .uid = "a"}, 1}}), "save a; send a Failure");
+  EXPECT_THAT(result.reason, HasSubstr("names no image"));
 }
 
 TEST_F(RunnerTest, ResendsOnABackoffAndOnEachConnect) {

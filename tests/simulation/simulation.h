@@ -24,10 +24,15 @@ enum class Sabotage {
   kHastyTimers,
   kReleaseBeforeWrite,
   kTakeAnyNonce,
+  kIdentifyByNumber,
+  kSkipAnnotation,
+  kForgetKeys,
+  kIgnoreNewerJobs,
 };
-inline constexpr EnumNames<Sabotage, 10> kSabotages{
+inline constexpr EnumNames<Sabotage, 14> kSabotages{
     {"none", "publish-before-write", "write-without-fence", "report-before-journal", "identify-by-name",
-     "skip-signatures", "never-resend", "hasty-timers", "release-before-write", "take-any-nonce"}};
+     "skip-signatures", "never-resend", "hasty-timers", "release-before-write", "take-any-nonce",
+     "identify-by-number", "skip-annotation", "forget-keys", "ignore-newer-jobs"}};
 
 enum class Rule {
   kSlots,
@@ -44,11 +49,16 @@ enum class Rule {
   kJournal,
   kSecrecy,
   kRest,
-  kHealing
+  kHealing,
+  kSuccess,
+  kRestores,
+  kReplacements,
+  kSuperseding,
 };
-inline constexpr EnumNames<Rule, 15> kRules{{"slots", "holds", "wholeness", "gates", "stages", "runs",
+inline constexpr EnumNames<Rule, 19> kRules{{"slots", "holds", "wholeness", "gates", "stages", "runs",
                                              "finality", "truth", "verdict", "patience", "dismissal",
-                                             "journal", "secrecy", "rest", "healing"}};
+                                             "journal", "secrecy", "rest", "healing", "success", "restores",
+                                             "replacements", "superseding"}};
 
 struct Violation {
   Rule rule;

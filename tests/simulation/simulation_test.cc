@@ -71,7 +71,14 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
                             "run for newcomers",
                             "success kept",
                             "digest resolved",
-                            "job expired"}) {
+                            "job expired",
+                            "success borne out",
+                            "status restored",
+                            "restored job waits",
+                            "restored job runs",
+                            "run number reused",
+                            "success voided",
+                            "node Superseded"}) {
     EXPECT_GT(tallies[state], 0) << state;
   }
 }
@@ -132,6 +139,22 @@ TEST(Sabotage, ReleasingBeforeTheWriteIsSeen) {
 
 TEST(Sabotage, TakingAnyNonceLetsAnOldReleaseThrough) {
   EXPECT_TRUE(Catches(Sabotage::kTakeAnyNonce, Rule::kHolds));
+}
+
+TEST(Sabotage, IdentifyingByNumberCreditsARunThatARestoreUndid) {
+  EXPECT_TRUE(Catches(Sabotage::kIdentifyByNumber, Rule::kSuccess));
+}
+
+TEST(Sabotage, SkippingTheAnnotationLetsARestoredJobRun) {
+  EXPECT_TRUE(Catches(Sabotage::kSkipAnnotation, Rule::kRestores));
+}
+
+TEST(Sabotage, ForgettingKeysKeepsAReplacedDevicesSuccess) {
+  EXPECT_TRUE(Catches(Sabotage::kForgetKeys, Rule::kReplacements));
+}
+
+TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {
+  EXPECT_TRUE(Catches(Sabotage::kIgnoreNewerJobs, Rule::kSuperseding));
 }
 
 }  // namespace

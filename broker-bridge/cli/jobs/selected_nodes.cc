@@ -18,9 +18,9 @@ Result<std::vector<rollout::NodeStatus>> SelectedNodes(kube::BlockingClient& cli
   std::set<std::string> offline;
   for (const Json& edge_node : *edge_nodes) {
     auto device = jobs::ReadDevice(edge_node);
-    if (!device || edge_node["metadata"]["deletionTimestamp"].Exists() ||
-        edge_node["status"]["revoked"].Bool())
-      continue;
+    const bool revoked = edge_node["status"]["revoked"].Bool();
+    if (device && revoked) roster.NoteRevoked(device->name);
+    if (!device || revoked || edge_node["metadata"]["deletionTimestamp"].Exists()) continue;
     if (!jobs::ReadDeviceStatus(edge_node).online) offline.insert(device->name);
     roster.SetDevice(*std::move(device));
   }
@@ -30,6 +30,7 @@ Result<std::vector<rollout::NodeStatus>> SelectedNodes(kube::BlockingClient& cli
   std::vector<rollout::NodeStatus> selected = roster.Select(selection);
   for (rollout::NodeStatus& node : selected) {
     if (offline.contains(node.name)) node.cause = rollout::Cause::kOffline;
+    if (const rollout::Device* device = roster.Find(node.name)) node.key = KeyTag(*device);
   }
   return selected;
 }

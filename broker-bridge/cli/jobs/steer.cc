@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "broker-bridge/cli/jobs/job_editor.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
+#include "broker-bridge/rollout/restores.h"
 
 // pause, resume and retry, which each edit `spec.rollout`.
 namespace edgejobs::cli {
@@ -31,20 +32,24 @@ Result<Edit> Resume(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
   return InRollout(edit, "resumed");
 }
 
-// A new run takes the nodes that have not succeeded, those that have come to match among them.
+// A new run takes the nodes that have not succeeded, those that have come to match or were replaced among
+// them.
 Result<> CheckWorkIsLeft(const rollout::Plan& plan, const rollout::JobStatus& status,
                          kube::BlockingClient& client) {
-  if (status.run == 0 || plan.work.content_hash != status.work.content_hash ||
+  if (status.run == 0 || status.restored || plan.work.content_hash != status.work.content_hash ||
       !std::ranges::all_of(status.nodes, &NodeStatus::CountsAsSucceeded)) {
     return {};
   }
   const auto selected = SelectedNodes(client, plan.selection);
   // Someone who may edit jobs but not list nodes leaves the judgement to the bridge.
   if (!selected) return selected.error().kind == ErrorKind::kDenied ? Result<>() : Forward(selected);
-  std::set<std::string_view> succeeded;
-  for (const NodeStatus& node : status.nodes) succeeded.insert(node.name);
-  if (std::ranges::any_of(*selected, [&](const NodeStatus& node) { return !succeeded.contains(node.name); }))
-    return {};
+  std::map<std::string_view, std::string_view> keys;
+  for (const NodeStatus& node : status.nodes) keys.emplace(node.name, node.key);
+  const auto is_new = [&](const NodeStatus& node) {
+    const auto known = keys.find(node.name);
+    return known == keys.end() || (!known->second.empty() && !node.key.empty() && known->second != node.key);
+  };
+  if (std::ranges::any_of(*selected, is_new)) return {};
   return Invalid("there is nothing to retry: every node has succeeded, and no other is selected");
 }
 
@@ -54,6 +59,9 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
     return Invalid("it cannot run until its spec is mended: {}",
                    plan ? policy.problem : plan.error().message);
   }
+  // The bridge would take a retry that it finds there for part of the backup.
+  if (IsRestored(job) && !(job.status && job.status->identity == rollout::IdentityOf(job.ref)))
+    return Invalid("it was restored from a backup, and no bridge has seen it yet; try again once one runs");
   if (auto left = job.status ? CheckWorkIsLeft(*plan, *job.status, client) : Result<>(); !left)
     return Forward(left);
   const int64_t retry = std::max(policy.retry, job.status ? job.status->retry : 0) + 1;

@@ -70,7 +70,7 @@ void Chronicle::TellNodes(const JobView& view) {
         place);
   }
   for (auto& [state, nodes] : untroubled) tell(std::move(nodes), state, "");
-  for (const auto* groups : {&view.waits, &view.failures}) {
+  for (const auto* groups : {&view.waits, &view.skips, &view.failures}) {
     for (const ReasonGroup& group : *groups) {
       if (group.cause == rollout::Cause::kQueued) continue;
       tell(group.nodes, StateOf(view.nodes[group.nodes.front()]), ReasonOf(view, group));

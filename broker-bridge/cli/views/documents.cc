@@ -17,6 +17,7 @@ Json Head(const JobView& view) {
                        {"uid", view.job.uid},
                        {"phase", kViewPhases.Of(view.phase)},
                        {"upToDate", view.up_to_date},
+                       {"restored", view.restored},
                        {"reason", view.reason},
                        {"notes", view.notes},
                        {"run", view.run},

@@ -18,7 +18,7 @@ constexpr size_t kReasonLinesMax = 16;
 constexpr Duration kQuietTime = 15s;
 
 // In the order of Standing, and of ViewPhase.
-constexpr std::array kStandingTones{Tone::kGood, Tone::kBad, Tone::kBusy, Tone::kFaint};
+constexpr std::array kStandingTones{Tone::kGood, Tone::kBad, Tone::kBusy, Tone::kFaint, Tone::kWarning};
 constexpr std::array kPhaseTones{Tone::kWarning, Tone::kBusy, Tone::kGood, Tone::kBad};
 
 Tone ToneOf(Standing standing) { return kStandingTones.at(static_cast<size_t>(standing)); }
@@ -51,6 +51,7 @@ class Frame {
     AddRunning();
     AddGroups(Standing::kFailed, "Failed", view_.failures, shares.failures);
     AddGroups(Standing::kWaiting, view_.HasVerdict() ? "Not started" : "Waiting", view_.waits, shares.waits);
+    AddGroups(Standing::kSkipped, "Skipped", view_.skips, shares.waits);
     return std::move(lines_);
   }
 
@@ -66,7 +67,7 @@ class Frame {
 
   // Without colour, the characters alone tell a bar's parts apart.
   Span Cells(size_t count, Standing standing, Tone tone) const {
-    constexpr EnumNames<Standing, 4> kAscii{{"#", "x", ">", "-"}};
+    constexpr EnumNames<Standing, 5> kAscii{{"#", "x", ">", "-", "~"}};
     std::string_view cell = kAscii.Of(standing);
     if (look_.symbols && (look_.colour || standing == Standing::kSucceeded)) cell = "━";
     if (look_.symbols && standing == Standing::kWaiting) cell = "─";
@@ -110,15 +111,15 @@ class Frame {
   void AddTotals() {
     const size_t total = view_.nodes.size();
     const std::string ended = fmt::format(
-        "  {}/{} ended", view_.Count(Standing::kSucceeded) + view_.Count(Standing::kFailed), total);
+        "  {}/{} ended", total - view_.Count(Standing::kRunning) - view_.Count(Standing::kWaiting), total);
     // Each standing that occurs gets a cell, so that one failure among thousands shows.
     const size_t occurring = std::ranges::count_if(view_.counts, [](size_t count) { return count > 0; });
     const size_t shared = Less(width_, ended.size() + occurring);
     Line bar;
     Line counts;
     size_t nodes_before = 0;
-    for (const Standing standing :
-         {Standing::kSucceeded, Standing::kFailed, Standing::kRunning, Standing::kWaiting}) {
+    for (const Standing standing : {Standing::kSucceeded, Standing::kFailed, Standing::kSkipped,
+                                    Standing::kRunning, Standing::kWaiting}) {
       const size_t count = view_.Count(standing);
       if (count == 0) continue;
       const size_t cells = 1 + (nodes_before + count) * shared / total - nodes_before * shared / total;
@@ -223,7 +224,8 @@ class Frame {
 std::string DrawFrame(const JobView& view, const FrameOptions& options) {
   Frame frame(view, options);
   Shares shares;
-  Shares most{view.failures.size(), view.waits.size(), view.running.size(), kReasonLinesMax, 1};
+  Shares most{view.failures.size(), std::max(view.waits.size(), view.skips.size()), view.running.size(),
+              kReasonLinesMax, 1};
   // The parts take turns to grow, so that none crowds out another.
   for (bool grew = true; std::exchange(grew, false);) {
     for (const auto part :

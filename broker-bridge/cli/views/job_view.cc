@@ -54,6 +54,7 @@ std::string DescribeWork(Kind kind, const protocol::TaskSpec& task) {
 }
 
 Standing StandingOf(const NodeStatus& node) {
+  if (node.phase == rollout::NodePhase::kSkipped) return Standing::kSkipped;
   if (node.HasEnded()) return node.CountsAsFailed() ? Standing::kFailed : Standing::kSucceeded;
   return node.phase == rollout::NodePhase::kInProgress ? Standing::kRunning : Standing::kWaiting;
 }
@@ -121,6 +122,7 @@ void AddNodes(JobStatus& status, JsonView stored, JobView& view) {
                         [&](size_t place) { return view.nodes[place].detailed; });
   view.failures = GroupByReason(view.nodes, Standing::kFailed);
   view.waits = GroupByReason(view.nodes, Standing::kWaiting);
+  view.skips = GroupByReason(view.nodes, Standing::kSkipped);
 }
 
 void AddOutcome(const JobStatus& status, JobView& view) {
@@ -130,7 +132,7 @@ void AddOutcome(const JobStatus& status, JobView& view) {
   }
   view.phase = status.phase == JobPhase::kCompleted ? ViewPhase::kCompleted : ViewPhase::kFailure;
   if (status.phase == JobPhase::kInProgress) view.phase = ViewPhase::kInProgress;
-  if (status.reason != kRoutineWait) view.reason = status.reason;
+  if (status.reason != kRoutineWait && view.phase != ViewPhase::kCompleted) view.reason = status.reason;
   if (!view.HasVerdict()) view.waiting_until = status.waiting_until;
   if (status.start_time != WallTime()) view.start_time = status.start_time;
   view.completion_time = status.completion_time;
@@ -141,10 +143,11 @@ std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& vie
   if (snapshot.deleting) notes.emplace_back("it is being deleted");
   if (snapshot.begun_by_kubeedge)
     notes.emplace_back("KubeEdge began this job; a bridge runs it only after `kubectl edgejobs retry`");
+  if (view.restored && view.phase == ViewPhase::kCompleted) notes.push_back(snapshot.status->reason);
   if (snapshot.status && view.up_to_date && !snapshot.status->unapplied_edit.empty())
     notes.push_back("the latest edit is not applied: " + snapshot.status->unapplied_edit);
-  if (view.HasVerdict() && snapshot.spec.policy.continuous && snapshot.spec.plan && snapshot.status &&
-      snapshot.status->stop_reason.empty()) {
+  if (view.HasVerdict() && !view.restored && snapshot.spec.policy.continuous && snapshot.spec.plan &&
+      snapshot.status && snapshot.status->stop_reason.empty()) {
     notes.emplace_back("it is continuous, and runs again for nodes that join or return");
   }
   return notes;
@@ -160,6 +163,7 @@ JobView ViewOf(Kind kind, JsonView job) {
   if (!snapshot.status) snapshot.status.emplace();
   JobStatus& status = *snapshot.status;
   view.run = status.run;
+  view.restored = status.restored;
   view.up_to_date = snapshot.begun_by_kubeedge || status.observed_generation >= snapshot.generation;
   if (snapshot.spec.plan && status.run == 0) status.work = snapshot.spec.plan->work;
   view.work = DescribeWork(kind, status.work.task);

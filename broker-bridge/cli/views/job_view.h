@@ -12,8 +12,8 @@
 // and from devices as they are, so whoever shows them makes them printable.
 namespace edgejobs::cli {
 
-enum class Standing { kSucceeded, kFailed, kRunning, kWaiting };
-inline constexpr EnumNames<Standing, 4> kStandings{{"succeeded", "failed", "running", "waiting"}};
+enum class Standing { kSucceeded, kFailed, kRunning, kWaiting, kSkipped };
+inline constexpr EnumNames<Standing, 5> kStandings{{"succeeded", "failed", "running", "waiting", "skipped"}};
 
 // A pending job has no run on its latest spec yet, whatever an earlier run's verdict was.
 enum class ViewPhase { kPending, kInProgress, kCompleted, kFailure };
@@ -51,6 +51,7 @@ struct JobView {
   ViewPhase phase = ViewPhase::kPending;
   bool up_to_date = false;  // The status answers the latest spec.
   bool grouped = false;
+  bool restored = false;  // It came from a backup, and waits for a retry.
   int64_t run = 0;
   size_t stage = 0;  // Both are zero in a job without stages.
   size_t stages = 0;
@@ -63,11 +64,12 @@ struct JobView {
   int64_t bytes = 0;
 
   std::vector<NodeView> nodes;  // By name, with edge-2 before edge-10.
-  std::array<size_t, 4> counts{};
+  std::array<size_t, kStandings.names.size()> counts{};
   // Each has what most needs a look first.
   std::vector<size_t> running;
   std::vector<ReasonGroup> failures;
   std::vector<ReasonGroup> waits;
+  std::vector<ReasonGroup> skips;
 };
 
 JobView ViewOf(protocol::Kind kind, JsonView job);

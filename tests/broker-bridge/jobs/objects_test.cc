@@ -125,8 +125,10 @@ TEST(Status, ComesBackWholeWhetherListedOrGrouped) {
       .nodes = {{"held", NodePhase::kPending, Cause::kConfirmation, 1, hold},
                 {"released", NodePhase::kInProgress, Cause::kNone, 1, hold, "attempt"},
                 {"well", NodePhase::kSuccessful, Cause::kNone, 1},
+                {.name = "keyed", .phase = NodePhase::kSuccessful, .stage = 1, .key = "Ab+/"},
                 {"sick", NodePhase::kSuccessful, Cause::kUnhealthy, 1, std::nullopt, "", "exit 1"},
-                {"silent", NodePhase::kUnknown, Cause::kTimedOut, 0, std::nullopt, "other"}},
+                {"silent", NodePhase::kUnknown, Cause::kTimedOut, 0, std::nullopt, "other"},
+                {"late", NodePhase::kSkipped, Cause::kSuperseded}},
       .retry = 1,
       .stage = {1, WallTime(200s), true},
       .pause = rollout::Pause{"stage 1 has passed", 3, true},
@@ -134,15 +136,29 @@ TEST(Status, ComesBackWholeWhetherListedOrGrouped) {
       .waiting_until = WallTime(300s),
       .unapplied_edit = "not yet",
       .ended_nodes_bytes = 6,
-      .turn = 7};
+      .turn = 7,
+      .identity = "job/uid",
+      .run_id = "id",
+      .restored = true,
+      .order = 8,
+      .superseded = {{{"a", "b"}, {"0123456789", "abcdef0123"}}}};
   for (const size_t listed_nodes_max : {0, 1000}) {
     const Json written =
         Json::Parse(WriteStatus(status, {listed_nodes_max, 100'000, Kind::kNodeUpgrade})).value();
     EXPECT_EQ(written["nodeGroups"].Exists(), listed_nodes_max == 0);
-    EXPECT_EQ(written["summary"]["progress"].String(), "1/5");
+    EXPECT_EQ(written["summary"]["progress"].String(), "2/7");
     EXPECT_EQ(written["summary"]["failed"].Integer(), 2);
     EXPECT_TRUE(ReadStatus(written) == status) << written.Dump();
   }
+}
+
+TEST(Status, ShedsItsKeysOnlyWhenNothingElseMakesItFit) {
+  rollout::JobStatus status{.run = 1};
+  for (int node = 0; node < 150; ++node)
+    status.nodes.push_back({.name = std::to_string(node), .phase = NodePhase::kSuccessful, .key = "Ab+/"});
+  const std::string whole = WriteStatus(status, {0, 100'000});
+  EXPECT_THAT(WriteStatus(status, {0, whole.size()}), HasSubstr("Ab+/"));
+  EXPECT_LT(WriteStatus(status, {0, whole.size() - 1}).size(), whole.size());
 }
 
 TEST(Status, ShowsNodesInProgressHoweverManyHaveFailed) {

@@ -93,6 +93,22 @@ TEST_F(ElectionTest, RenewalsKeepTheStandbyWaitingWhateverTheLeasesTimesSay) {
   EXPECT_EQ(first.losses, 0);
 }
 
+TEST_F(ElectionTest, ALeaderWhoseLeaseGoesBackInTimeBeginsANewTerm) {
+  ElectionOptions options = Slow("first");
+  options.renew_interval = 50ms;
+  Candidate leader(options);
+  ASSERT_TRUE(leader.Wins(1));
+  const Json annotations = Lease()["metadata"]["annotations"];
+  const auto renewals = [&] { return Lease()["metadata"]["annotations"]["edgejobs.io/renewals"].String(); };
+  ASSERT_TRUE(RunUntil(leader.loop, [&] { return std::stoi(renewals()) > 3; }));
+  EXPECT_EQ(leader.losses, 0);
+
+  Must(admin_.Send(MergePatch(leases_, "bridge",
+                              Json::Object({{"metadata", Json::Object({{"annotations", annotations}})}}))));
+  EXPECT_TRUE(leader.Wins(2));
+  EXPECT_EQ(leader.losses, 1);
+}
+
 TEST_F(ElectionTest, ASuccessorWithTheSameIdentityResumesAtOnceAndAlone) {
   Candidate old(Slow("bridge"));
   ASSERT_TRUE(old.Wins(1));

@@ -47,7 +47,20 @@ std::string Script::Play(const std::string& command) {
     SetPresence(words.at(1), verb == "online");
   } else if (verb == "revoke") {
     devices_.erase(words.at(1));
+    engine_->OnRevoked(words[1]);
     engine_->OnDeviceDeleted(now_, words[1]);
+  } else if (verb == "replace") {
+    devices_.at(words.at(1)).key = PrivateKey::Generate().Public();
+    engine_->OnDevice(now_, devices_.at(words[1]), {});
+    SetPresence(words[1], true);
+  } else if (verb == "restore") {
+    Restore(words);
+  } else if (verb == "status") {
+    Json status = jobs_.at(words.at(1))["status"];
+    const Json fields = ParseYaml(command.substr(command.find('{'))).value();
+    for (const auto& [key, value] : fields.View().Members()) status.Set(key, value);
+    jobs_.at(words[1]).Set("status", status.Set("writeID", std::to_string(++counter_)));
+    Show(words[1]);
   } else if (verb == "apply") {
     Apply(words.at(1), command.substr(command.find('{')));
   } else if (verb == "delete") {
@@ -90,6 +103,19 @@ void Script::Apply(const std::string& name, const std::string& spec) {
   Show(name);
 }
 
+void Script::Restore(const Words& words) {
+  Json job = std::move(jobs_.extract(words.at(1)).mapped());
+  engine_->OnJobDeleted(now_, jobs::ReadJob(KindOf(words[1]), job).ref);
+  const std::string& name = words.size() > 2 && words[2] != "status" ? words[2] : words[1];
+  Json metadata = job["metadata"];
+  metadata.Set("name", name).Set("uid", std::to_string(++counter_)).Set("generation", 1);
+  job.Set("metadata", metadata.Set("creationTimestamp", FormatTime(now_.wall)));
+  if (words.back() != "status") job.Erase("status");
+  jobs_[name] = std::move(job);
+  shown_.erase(name);
+  Show(name);
+}
+
 void Script::Show(const std::string& job) { engine_->OnJob(now_, jobs::ReadJob(KindOf(job), jobs_.at(job))); }
 
 void Script::SetPresence(const std::string& node, bool online) {
@@ -105,7 +131,7 @@ void Script::Report(const Words& words) {
   const Kind kind = KindOf(words.at(1));
   const rollout::JobSnapshot job = jobs::ReadJob(kind, jobs_.at(words[1]));
   const std::string& what = words.at(2);
-  protocol::TaskResult result{.run = {job.ref, job.status->run},
+  protocol::TaskResult result{.run = RunOf(job.ref, *job.status),
                               .attempt = words.size() > 3 ? words[3] : "first",
                               .progress = {.actions = {{Action::kCheck, what != "failed"}}}};
   if (!words[0].starts_with("old")) result.requirements_met = job.status->work.task.requirements;
@@ -139,14 +165,23 @@ void Script::Perform(const rollout::Effect& effect) {
     const std::string type = body["type"].String();
     if (type == "healthCheck") health_nonces_[sent.message.node] = body["nonce"].String();
     // Repeats and pings come on a jittered backoff, which is not what scenarios are about.
-    const std::string line = fmt::format("  {} to {}\n", type, sent.message.node);
+    const JsonView fields = body["spec"]["updateFields"];
+    const std::string line =
+        fmt::format("  {} to {}{}\n", type, sent.message.node, fields.Exists() ? " " + fields.Dump() : "");
     if (type != "ping" && output_.find(line) == std::string::npos) output_ += line;
   };
   const auto read = [this](const rollout::ReadJob& request) {
     engine_->OnJobRead(now_, request, jobs::ReadJob(request.job.kind, jobs_.at(request.job.name)));
   };
+  const auto annotate = [this](const rollout::AnnotateJob& request) {
+    Json& job = jobs_.at(request.job.name);
+    const Json patch = jobs::AnnotationPatch(request);
+    job.Set("metadata", Json(job["metadata"]).Set("annotations", patch["metadata"]["annotations"]));
+    engine_->OnStatusWritten(now_, request.job, rollout::Written{std::to_string(++counter_)});
+    Show(request.job.name);
+  };
   std::visit(
-      Overloaded{send, read, [this](const rollout::WriteStatus& write) { Store(write); },
+      Overloaded{send, read, annotate, [this](const rollout::WriteStatus& write) { Store(write); },
                  [this](const rollout::WriteDevice& write) { engine_->OnDeviceWritten(now_, write, true); },
                  [this](const rollout::DeleteJob& deletion) {
                    output_ += fmt::format("  delete {}\n", deletion.job.name);

@@ -17,6 +17,9 @@ namespace edgejobs::test {
 //   online NAME | offline NAME | revoke NAME
 //   apply JOB {spec}                create or replace; the name begins with pull, upgrade or config
 //   delete JOB
+//   replace NAME                    a device with a new key takes the node's place
+//   restore JOB [NAME] [status]     delete the job, and create it from what it was, perhaps with its status
+//   status JOB {fields}             overwrite these fields of the stored status
 //   NODE JOB ok|failed|cancelled|checked|held|unconfirmed [ATTEMPT]     a result
 //   NODE healthy|unhealthy          answer the last health check
 //   wait SECONDS
@@ -32,6 +35,7 @@ class Script {
 
   void Restart();
   void Apply(const std::string& name, const std::string& spec);
+  void Restore(const Words& words);
   void Show(const std::string& job);
   void SetPresence(const std::string& node, bool online);
   void Report(const Words& words);

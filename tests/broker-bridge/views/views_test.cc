@@ -259,6 +259,7 @@ completionTime: ~
 counts:
   failed: 1
   running: 1
+  skipped: 0
   succeeded: 0
   total: 2
   waiting: 0
@@ -297,6 +298,7 @@ notes:
   []
 phase: InProgress
 reason: ""
+restored: false
 run: 1
 stage: 0
 stages: 0

@@ -4,6 +4,8 @@
 
 #include "tests/support/changes.h"
 
+#include "common/protocol/run_id.h"
+
 namespace edgejobs::test {
 namespace {
 
@@ -149,7 +151,7 @@ class Judge {
         if (message.payload.find(secret) != std::string::npos) Report(5, "a secret is on {}", message.topic);
       }
       const Json body = message.Body();
-      const auto job = evidence_.jobs.find(body["uid"].String());
+      const auto job = evidence_.jobs.find(JobOfRun(protocol::RunRef{{.uid = body["uid"].String()}}).uid);
       if (job == evidence_.jobs.end()) continue;
       const std::string node = body["node"].String();
       if (body["type"].String() == "task" && !EverWas(job->second, node, "InProgress")) {

@@ -7,11 +7,12 @@
 #include <span>
 #include <tuple>
 
+#include "common/protocol/run_id.h"
 #include "edgecore/runner/effects.h"
 #include "edgecore/runner/events.h"
 #include "tests/simulation/checks/shown_status.h"
 #include "tests/simulation/parts/target.h"
-#include "tests/simulation/world/workload.h"
+#include "tests/simulation/world/manifest.h"
 
 namespace edgejobs::simulation {
 
@@ -29,8 +30,26 @@ class Checks {
     Instant write_began;  // That of the stored status. Whatever the next one adds was decided since.
     std::map<std::string, Instant> last_write_began_by;  // Each bridge, if it was stored.
 
+    protocol::JobRef ref;
+    std::vector<Instant> applied_at;  // Each manifest.
+    std::string origin;               // The uid that it had before any restore.
+    // Set if it was restored after it had begun to change nodes: the `retry` that came with it.
+    std::optional<int64_t> restored_with_retry;
+    bool rewound = false;                  // It went back to an etcd snapshot,
+    std::vector<Manifest> lost_manifests;  // which lacked some of these.
+    std::optional<Instant> first_stored_at;
+    std::map<std::string, Instant> superseded;  // By node: when a newer job's success was first stored.
+
+    // The stored run, as messages name it.
+    protocol::RunRef Run() const { return protocol::RunWithId(ref, status.run, status.run_id); }
     // Those that a bridge may have gone by since the stored status was written.
     std::span<const Manifest> RecentManifests() const;
+  };
+
+  // What an etcd snapshot holds of the checks' knowledge.
+  struct Snapshot {
+    std::map<std::string, Job> jobs;
+    std::map<std::tuple<std::string, std::string, int64_t>, std::optional<Instant>> slots_given_at;
   };
 
   explicit Checks(Timeline& timeline) : timeline_(timeline) {}
@@ -41,11 +60,17 @@ class Checks {
   void OnLabelled(const std::string& node, const std::string& site) { devices_[node].sites.insert(site); }
   void OnConfirmedOnDevice(const std::string& node, const protocol::RunRef& run);
   void OnRevoked(const std::string& node) { ever_revoked_.insert(node); }
+  Snapshot TakeSnapshot() const;
+  void OnEtcdRestored(const Snapshot& snapshot);
+  void OnJobRestored(const protocol::JobRef& job, const Job& original);
+  // Until a bridge has written its own, it tells the user nothing.
+  void OnStatusRestored(const protocol::JobRef& job) { jobs_.at(job.uid).status = {}; }
   void OnSecretMissing() { secret_was_missing_ = true; }
 
   // What bridges did. `reaches` is whether the bridge believes that it has the broker and the API server.
   void OnReach(const std::string& bridge, bool reaches);
   void OnClockRead(const std::string& bridge, WallTime time);
+  void OnKeySeen(const std::string& bridge, const std::string& node, const PublicKey& key);
   void OnExpired(const std::string& bridge, const protocol::JobRef& ref);
   void OnOrder(const std::string& bridge, const protocol::Message& order);
   void OnResultHeard(const std::string& bridge, const std::string& node, const protocol::TaskResult& result);
@@ -54,7 +79,7 @@ class Checks {
   void OnPublic(std::string_view text);
 
   // What nodes did.
-  void OnBoot(const std::string& node, const Target& target, bool insists);
+  void OnBoot(const std::string& node, const Target& target, bool insists, const PublicKey& key);
   void OnReleaseHeard(const std::string& node, const protocol::Release& release);
   void OnHealthy(const std::string& node) { devices_.at(node).healthy_at = timeline_.Time(); }
   void OnSaved(const std::string& node, const protocol::TaskResult& result);
@@ -68,6 +93,9 @@ class Checks {
 
   // By uid.
   const std::map<std::string, Job>& Jobs() const { return jobs_; }
+  const Job& JobOf(const protocol::RunRef& run) const { return jobs_.at(JobOfRun(run).uid); }
+  // Whether the job shows a success that the node's present device did not report.
+  bool ShowsEarlierDevice(const Job& job, const std::string& node) const;
   // Whether no bridge has had a wrong wall clock.
   bool ClocksAreTrue() const { return clocks_are_true_; }
   // Whether the node began the run more than once, because it had no record of the first time.
@@ -89,7 +117,21 @@ class Checks {
     std::string before;
     std::string after;
   };
+  // Something that a device has really brought about, for a job.
+  struct Achievement {
+    std::string origin;
+    std::string content;
+    bool pulled_always = false;
+    bool removed_image = false;
+    std::string digest;
+    std::string key;
+  };
+
   struct Device {
+    std::string key;
+    bool was_replaced = false;
+    std::map<std::string, Instant> key_seen_by;  // Each bridge.
+    std::vector<Achievement> achievements;       // Also those of the devices that it replaced.
     const Target* target = nullptr;
     bool insists = false;
     std::set<std::string> sites;  // All that it has had.
@@ -100,6 +142,7 @@ class Checks {
   // One node's part in one run.
   struct Part {
     std::optional<Instant> slot_given_at;  // The latest.
+    bool ever_had_slot = false;            // A restore does not take this back.
     bool was_unknown = false;
     std::map<std::string, Instant> first_tasked_by;  // Each bridge.
     size_t actions_heard = 0;
@@ -148,7 +191,15 @@ class Checks {
   void CheckRun(const Write& write);
   void CheckNewRun(const Write& write);
   void CheckRerun(const Write& write);
-  void CheckCarriedNode(const Write& write, const std::string& node);
+  void NoteAchievement(const std::string& node, const runner::Start& start, const runner::Verdict& verdict);
+  void CheckSuccess(const Write& write, const std::string& node, bool carried);
+  void CheckRestored(const Write& write);
+  void CheckWaitForRetry(const Write& write);
+  void CheckReplacement(const Write& write, const std::string& node);
+  void NoteSuperseding(const Job& newer);
+  void CheckNotSuperseded(const Write& write, const std::string& node);
+  void CheckSkip(const Write& write, const std::string& node);
+  void CheckWrite(Job& job, const Write& write);
 
   void CheckSlots(const Write& write);
   void CheckHalts(const Write& write);
@@ -176,7 +227,7 @@ class Checks {
 
   Timeline& timeline_;
   std::map<std::string, Job> jobs_;
-  std::map<std::string, Instant> created_at_;
+  std::set<std::pair<std::string, int64_t>> run_numbers_;  // With the job's uid.
   std::map<std::tuple<std::string, std::string, int64_t>, Part> parts_;
   std::set<std::string> ever_revoked_;
   std::map<std::string, Device> devices_;

@@ -21,6 +21,9 @@ void Checks::CheckSlots(const Write& write) {
     Part& part = PartOf(node, write.run);
     if (!shown.attempt.empty()) part.releases_stored.emplace(shown.attempt, shown.hold);
     const bool first = !std::exchange(part.slot_given_at, timeline_.Time()).has_value();
+    part.ever_had_slot = true;
+    CheckWaitForRetry(write);
+    CheckNotSuperseded(write, node);
     if (first) CheckAdmission(write, node);
     if (first) CheckTurn(write, node);
     CheckGroup(write, node);

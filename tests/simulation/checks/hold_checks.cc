@@ -18,8 +18,13 @@ bool NeedsRelease(const runner::Start& start) {
 
 }  // namespace
 
-void Checks::OnBoot(const std::string& node, const Target& target, bool insists) {
+void Checks::OnBoot(const std::string& node, const Target& target, bool insists, const PublicKey& key) {
   Device& device = devices_[node];
+  if (const std::string before = std::exchange(device.key, key.ToText());
+      !before.empty() && before != device.key) {
+    device.was_replaced = true;
+    device.key_seen_by.clear();
+  }
   device.target = &target;
   device.insists = insists;
   device.booted_at = timeline_.Time();
@@ -34,7 +39,7 @@ void Checks::CheckRelease(const std::string& bridge, const std::string& node,
                     "{} is released in {}, but no stored status says so", node, Label(release.run));
   const auto heard = nonce.first_heard_by.find(bridge);
   timeline_.Require(heard != nonce.first_heard_by.end() &&
-                        jobs_.at(release.run.job.uid).last_write_began_by[bridge] >= heard->second,
+                        jobs_.at(JobOfRun(release.run).uid).last_write_began_by[bridge] >= heard->second,
                     Rule::kHolds, "{} is released in {} by a bridge that has not written since it asked",
                     node, Label(release.run));
 }
@@ -53,8 +58,9 @@ void Checks::OnReleaseHeard(const std::string& node, const protocol::Release& re
   if (!is_fresh(nonce.issued_at)) return timeline_.Tally("stale release heard");
 
   const auto confirms = [&](const Manifest& manifest) { return manifest.Confirms(release.run.number, node); };
-  const bool by_cloud =
-      !device.insists && std::ranges::any_of(jobs_.at(release.run.job.uid).manifests, confirms);
+  const Job& job = JobOf(release.run);
+  const bool by_cloud = !device.insists && (std::ranges::any_of(job.manifests, confirms) ||
+                                            std::ranges::any_of(job.lost_manifests, confirms));
   part.releases_heard.insert(nonce.passage);
   if (by_cloud || is_fresh(part.confirmed_at)) part.releases_confirmed.insert(nonce.passage);
   if (part.releases_confirmed.contains(nonce.passage))

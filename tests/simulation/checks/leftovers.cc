@@ -12,12 +12,13 @@ std::optional<std::string> FindOnNode(World& world, const Node& node) {
   }
   if (!node.IsIdle()) return node.Name() + " is not idle";
   for (const auto& [key, result] : journal.closed) {
-    const Checks::Job& job = world.checks.Jobs().at(key.uid);
-    if (job.deleted || job.status.run != key.number || result.outcome == protocol::Outcome::kCancelled)
-      continue;
+    const Checks::Job& job = world.checks.JobOf(result.run);
+    if (job.deleted || job.Run() != result.run || result.outcome == protocol::Outcome::kCancelled) continue;
     // A status takes the first outcome that it hears of, and revocation is one.
     const ShownNode& shown = job.status.Of(node.Name());
     if (shown.code == "Revoked" || world.checks.BeganTwice(node.Name(), result.run)) continue;
+    // A node does not repeat a result that was closed before etcd went back.
+    if (job.rewound && !shown.HasOutcome()) continue;
     const bool refused = shown.code == "Refused";
     if (!refused &&
         shown.phase != (result.outcome == protocol::Outcome::kSuccessful ? "Successful" : "Failure")) {
@@ -33,7 +34,9 @@ std::optional<std::string> FindLeftover(World& world) {
   for (const auto& [uid, job] : world.checks.Jobs()) {
     if (job.deleted) continue;
     if (!job.status.IsFinished()) return fmt::format("{}/{} has not ended", job.name, uid);
-    if (job.manifests.back().time_to_live && world.checks.ClocksAreTrue())
+    if (world.workload.AwaitsReplacement(job))
+      return uid + " is continuous, and leaves a replaced device as it is";
+    if (job.manifests.back().time_to_live && !job.status.restored && world.checks.ClocksAreTrue())
       return uid + " outlives its time to live";
     if (job.status.generation != std::ssize(job.manifests))
       return fmt::format("an edit of {} goes unseen", uid);

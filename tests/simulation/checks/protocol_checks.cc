@@ -2,6 +2,7 @@
 
 #include "tests/simulation/checks/checks.h"
 #include "tests/simulation/parts/wire.h"
+#include "tests/simulation/world/workload.h"
 
 namespace edgejobs::simulation {
 
@@ -12,8 +13,8 @@ void Checks::OnOrder(const std::string& bridge, const protocol::Message& order) 
   if (const auto* task = std::get_if<protocol::Task>(&order.body)) {
     Part& part = PartOf(order.node, task->run);
     part.first_tasked_by.try_emplace(bridge, timeline_.Time());
-    timeline_.Require(part.slot_given_at.has_value(), Rule::kSlots,
-                      "{} is sent {}, but no stored status gave it a slot", order.node, Label(task->run));
+    timeline_.Require(part.ever_had_slot, Rule::kSlots, "{} is sent {}, but no stored status gave it a slot",
+                      order.node, Label(task->run));
   }
   if (const auto* release = std::get_if<protocol::Release>(&order.body)) {
     PartOf(order.node, release->run).first_tasked_by.try_emplace(bridge, timeline_.Time());
@@ -26,8 +27,8 @@ void Checks::OnOrder(const std::string& bridge, const protocol::Message& order) 
 }
 
 void Checks::CheckDismissal(const std::string& node, const protocol::RunRef& run, bool close) {
-  const Job& job = jobs_.at(run.job.uid);
-  if (job.deleted || run.number < job.status.run) return;
+  const Job& job = JobOf(run);
+  if (job.deleted || run != job.Run() || (job.rewound && !job.status.nodes.contains(node))) return;
   const ShownNode& shown = job.status.Of(node);
   const bool never_to_start = job.status.stopped && shown.phase == "Pending";
   const bool unwanted = shown.HasEnded() || never_to_start;
@@ -55,17 +56,14 @@ void Checks::OnSaved(const std::string& node, const protocol::TaskResult& result
 void Checks::OnStart(const std::string& node, const runner::Start& start) {
   const Part& part = PartOf(node, start.run);
   const std::string what = fmt::format("{} starts {} of {}", node, NameOf(start.action), Label(start.run));
-  timeline_.Require(part.slot_given_at.has_value(), Rule::kSlots, "{}, but no stored status gave it a slot",
-                    what);
-  const ShownStatus& status = jobs_.at(start.run.job.uid).status;
+  timeline_.Require(part.ever_had_slot, Rule::kSlots, "{}, but no stored status gave it a slot", what);
+  const ShownStatus& status = JobOf(start.run).status;
   const protocol::TaskSpec& spec = start.spec;
-  const std::string digest = !spec.image_digests.empty() ? spec.image_digests.front()
-                             : spec.digests.empty()      ? ""
-                                                         : spec.digests.begin()->second;
+  const std::string digest = DigestOf(spec);
   if (!digest.empty()) timeline_.Tally("digest resolved");
   const bool as_asked = ContentOf(spec) == status.goal.content && digest == status.digest &&
                         digest.empty() != status.goal.resolves_digest;
-  timeline_.Require(start.run.number != status.run || as_asked, Rule::kTruth,
+  timeline_.Require(start.run != JobOf(start.run).Run() || as_asked, Rule::kTruth,
                     "{} with a task that the bridge did not ask for", what);
   timeline_.Require(part.saved.has_value(), Rule::kJournal, "{} before it is in the journal", what);
   if (!part.saved) return;
@@ -80,6 +78,7 @@ void Checks::OnActionEnded(const std::string& node, const runner::Start& start,
   Part& part = PartOf(node, start.run);
   part.actions_done.emplace(start.action, verdict.succeeded);
   if (verdict.ends_flow) part.had_nothing_to_do = true;
+  NoteAchievement(node, start, verdict);
 }
 
 void Checks::OnReported(const std::string& node, const protocol::TaskResult& result) {

@@ -60,22 +60,13 @@ void Checks::CheckRerun(const Write& write) {
   for (const auto& [node, shown] : before.nodes) {
     const ShownNode& next = write.status.Of(node);
     if (retry && shown.HasSucceeded()) timeline_.Tally("success kept");
-    timeline_.Require(!shown.HasSucceeded() || next.HasSucceeded() || health_in_doubt, Rule::kRuns,
-                      "{} drops the success of {}", run, node);
+    CheckReplacement(write, node);
+    timeline_.Require(
+        !shown.HasSucceeded() || next.HasSucceeded() || health_in_doubt || devices_[node].was_replaced,
+        Rule::kRuns, "{} drops the success of {}", run, node);
     timeline_.Require(retry || !shown.FailedAfterDispatch() || next.HasEnded(), Rule::kRuns,
                       "{} runs {} again, which failed", run, node);
   }
-}
-
-// A node that has ended in a run's first status never ran in it.
-void Checks::CheckCarriedNode(const Write& write, const std::string& node) {
-  if (write.status.Of(node).phase != "Successful") return;
-  bool reported = false;
-  for (protocol::RunRef run = write.run; --run.number > 0;) {
-    reported = reported || PartOf(node, run).reported.contains(protocol::Outcome::kSuccessful);
-  }
-  timeline_.Require(reported, Rule::kTruth, "{} begins with a success that {} never reported",
-                    Label(write.run), node);
 }
 
 void Checks::OnExpired(const std::string& bridge, const protocol::JobRef& ref) {

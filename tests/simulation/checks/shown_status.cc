@@ -41,15 +41,22 @@ ShownStatus ShownStatus::Read(JsonView status) {
                     .retry = rollout["retry"].Integer(),
                     .stage = static_cast<size_t>(rollout["stage"].Integer()),
                     .soak_start = ParseTime(rollout["soakStartTime"].String()),
-                    .completion_time = ParseTime(status["completionTime"].String())};
+                    .completion_time = ParseTime(status["completionTime"].String()),
+                    .run_id = status["runID"].String(),
+                    .restored = status["restored"].Bool()};
   if (rollout["pause"].Exists()) shown.paused_at_resume = rollout["pause"]["resume"].Integer();
   for (const JsonView group : status["nodeGroups"].Items()) {
     size_t member = 0;
-    for (const std::string& name : group["nodeNames"].Strings())
+    const std::string keys = group["keys"].String();
+    for (const std::string& name : group["nodeNames"].Strings()) {
+      if (!keys.empty() && keys[4 * member] != ' ') shown.keys[name] = keys.substr(4 * member, 4);
       shown.nodes[name] = ReadNode(group, group["attempts"].At(member++));
+    }
   }
-  for (const JsonView entry : status["nodeStatus"].Items())
+  for (const JsonView entry : status["nodeStatus"].Items()) {
     shown.nodes[entry["nodeName"].String()] = ReadNode(entry, entry["attempt"]);
+    if (entry["key"].Exists()) shown.keys[entry["nodeName"].String()] = entry["key"].String();
+  }
   return shown;
 }
 
@@ -70,6 +77,7 @@ bool ShownStatus::HasCode(std::string_view code) const {
 std::string ShownStatus::Describe() const {
   std::string text = fmt::format("run {} {}{}", run, phase, stopped ? " (stopped)" : "");
   if (stage > 0) text += fmt::format(" stage {}{}", stage, soak_start ? " (soaking)" : "");
+  if (restored) text += " (restored)";
   if (paused_at_resume) text += " (paused)";
   for (const auto& [name, node] : nodes) {
     text += fmt::format(", {} {}{}{}", name, node.phase, node.code.empty() ? "" : ":", node.code);

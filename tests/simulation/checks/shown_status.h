@@ -16,8 +16,9 @@ struct ShownNode {
   std::string attempt;
 
   bool HasOutcome() const { return phase == "Successful" || phase == "Failure"; }
-  bool HasEnded() const { return HasOutcome() || phase == "Unknown"; }
+  bool HasEnded() const { return HasOutcome() || phase == "Unknown" || phase == "Skipped"; }
   bool HasSucceeded() const { return phase == "Successful" && code.empty(); }
+  bool HasFailed() const { return HasEnded() && !HasSucceeded() && phase != "Skipped"; }
   bool FailedAfterDispatch() const;
   bool operator==(const ShownNode&) const = default;
 };
@@ -46,6 +47,9 @@ struct ShownStatus {
   std::optional<int64_t> paused_at_resume;  // Set while the bridge has paused the job.
   std::optional<WallTime> completion_time;
   std::map<std::string, ShownNode> nodes;
+  std::string run_id;
+  bool restored = false;
+  StringMap keys;  // By node: how the key of the device that succeeded begins, if the status says.
 };
 
 }  // namespace edgejobs::simulation

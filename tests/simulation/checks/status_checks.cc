@@ -26,29 +26,42 @@ bool Checks::Write::AnyObserved(const std::function<bool(const Manifest&)>& hold
 }
 
 void Checks::OnApplied(const protocol::JobRef& job, const Manifest& manifest) {
-  jobs_.try_emplace(job.uid, Job{job.name}).first->second.manifests.push_back(manifest);
-  created_at_.try_emplace(job.uid, timeline_.Time());
+  Job& known = jobs_.try_emplace(job.uid, Job{.name = job.name, .ref = job, .origin = job.uid}).first->second;
+  known.manifests.push_back(manifest);
+  known.applied_at.push_back(timeline_.Time());
 }
 
 void Checks::OnStatusStored(const std::string& bridge, Instant began, const protocol::JobRef& ref,
                             JsonView status) {
   Job& job = jobs_.at(ref.uid);
-  Write write{bridge, job, {ref, status["run"].Integer()}, ShownStatus::Read(status)};
+  Write write{bridge, job, protocol::RunWithId(ref, status["run"].Integer(), status["runID"].String()),
+              ShownStatus::Read(status)};
   if (timeline_.IsTracing()) {
     timeline_.Note("api", "stores {}/{} for {}: {}", ref.name, ref.uid, bridge, write.status.Describe());
   }
   if (status["nodeGroups"].Exists())
     timeline_.Tally(status["nodeStatus"].Exists() ? "status grouped" : "status bare");
 
+  write.status.restored ? CheckRestored(write) : CheckWrite(job, write);
+  job.status = std::move(write.status);
+  job.write_began = job.last_write_began_by[bridge] = began;
+  if (!job.first_stored_at) job.first_stored_at = timeline_.Time();
+  NoteSuperseding(job);
+}
+
+void Checks::CheckWrite(Job& job, const Write& write) {
   CheckRun(write);
   const bool new_run = write.status.run != job.status.run;
+  if (new_run && !run_numbers_.emplace(job.ref.uid, write.status.run).second)
+    timeline_.Tally("run number reused");
   if (new_run) job.status = {.generation = job.status.generation};
   if (write.status.run > 0) {
     CheckSlots(write);
     CheckStages(write);
     for (const auto& [node, shown] : write.status.nodes) {
+      if (shown.phase == "Skipped") CheckSkip(write, node);
       if (new_run && write.status.run > 1 && shown.HasEnded()) {
-        CheckCarriedNode(write, node);
+        if (shown.phase == "Successful") CheckSuccess(write, node, /*carried=*/true);
       } else if (shown != job.status.Of(node)) {
         CheckNode(write, node);
       }
@@ -57,8 +70,6 @@ void Checks::OnStatusStored(const std::string& bridge, Instant began, const prot
     if (write.status.IsFinished() && !job.status.IsFinished()) CheckVerdict(write);
   }
   if (write.status.paused_at_resume && !job.status.paused_at_resume) timeline_.Tally("job pauses itself");
-  job.status = std::move(write.status);
-  job.write_began = job.last_write_began_by[bridge] = began;
 }
 
 void Checks::CheckNode(const Write& write, const std::string& node) {
@@ -67,7 +78,8 @@ void Checks::CheckNode(const Write& write, const std::string& node) {
   const std::string what = fmt::format("{} is {} {} in {}", node, after.phase, after.code, Label(write.run));
   timeline_.Tally("node " + (after.code.empty() ? after.phase : after.code));
 
-  const bool late_result = before.phase == "Unknown" && after.HasOutcome() && after.code != "Cancelled";
+  const bool late_result =
+      before.HasEnded() && !before.HasOutcome() && after.HasOutcome() && after.code != "Cancelled";
   if (late_result) timeline_.Tally("late result");
   if (after.phase == "Unknown") PartOf(node, write.run).was_unknown = true;
   if (after.lapses > before.lapses) timeline_.Tally("confirmation lapsed");
@@ -82,6 +94,7 @@ void Checks::CheckNode(const Write& write, const std::string& node) {
     timeline_.Require(PartOf(node, write.run).reported.contains(outcome), Rule::kTruth,
                       "{}, which it never reported", what);
   };
+  if (after.phase == "Successful" && !falls_ill) CheckSuccess(write, node, /*carried=*/false);
   if (after.phase == "Successful" && !falls_ill) require_report(Outcome::kSuccessful);
   if (after.code == "ActionFailed" || after.code == "Refused") require_report(Outcome::kFailure);
   if (after.code == "Cancelled") require_report(Outcome::kCancelled);
@@ -115,18 +128,17 @@ void Checks::CheckVerdict(const Write& write) {
                     Rule::kVerdict, "{} ends before its nodes do", write.run.job.uid);
 
   // A late success may come between the verdict and its write, and a finished job keeps its phase.
-  const size_t failed = std::ranges::count_if(status.nodes, [](const auto& entry) {
-    return entry.second.HasEnded() && !entry.second.HasSucceeded();
-  });
+  const size_t failed =
+      std::ranges::count_if(status.nodes, [](const auto& entry) { return entry.second.HasFailed(); });
   const size_t maybe_late = std::ranges::count_if(status.nodes, [&](const auto& entry) {
     const ShownNode& before = write.job.status.Of(entry.first);
     return entry.second.phase == "Successful" && !before.HasOutcome() &&
            (before.phase == "Unknown" || MayHaveTimedOut(write, entry.first));
   });
+  const size_t judged = status.nodes.size() - status.Count("Skipped");
   const auto agrees = [&](const Manifest& manifest) {
-    if (status.phase == "Completed")
-      return !status.stopped && !Exceeds(manifest, failed, status.nodes.size());
-    return status.stopped || Exceeds(manifest, failed + maybe_late, status.nodes.size());
+    if (status.phase == "Completed") return !status.stopped && !Exceeds(manifest, failed, judged);
+    return status.stopped || Exceeds(manifest, failed + maybe_late, judged);
   };
   timeline_.Require(std::ranges::any_of(write.job.RecentManifests(), agrees), Rule::kVerdict,
                     "{} ends {} with {} of {} nodes failed", write.run.job.uid, status.phase, failed,

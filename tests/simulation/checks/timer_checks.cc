@@ -65,7 +65,7 @@ bool Checks::MayHaveTimedOut(const Write& write, const std::string& node) {
 }
 
 bool Checks::MayHaveStayedOffline(const Write& write) const {
-  const Duration waited = LongestWait(write.bridge, created_at_.at(write.run.job.uid), {});
+  const Duration waited = LongestWait(write.bridge, write.job.applied_at.front(), {});
   if (waited < kTimeToAnswerAPing) return false;
   return std::ranges::any_of(write.job.RecentManifests(), [&](const Manifest& manifest) {
     return waited >= manifest.offline_wait.value_or(manifest.timeout.value_or(kDocumentedTimeout));

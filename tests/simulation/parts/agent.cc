@@ -25,7 +25,7 @@ Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
       runner_(SettingsOf(node), disk.Load(), Random(seed)),
       link_(world, {process_, FleetTopics().NodeFilters(node.Name()),
                     [this] {
-                      return Pack({Name(), runner_.BeginConnection()}, Name());
+                      return Pack({Name(), runner_.BeginConnection()}, node_.Signer());
                     },
                     [this](bool up) { up ? Handle(runner::Connected{}) : Handle(runner::Disconnected{}); },
                     [this](const Packet& packet) { OnPacket(packet); }}) {
@@ -48,8 +48,8 @@ void Agent::Confirm() {
 
 void Agent::OnPacket(const Packet& packet) {
   if (packet.payload->bytes.empty()) return;
-  auto message =
-      world_.sabotage == Sabotage::kSkipSignatures ? UnpackUnverified(packet) : Unpack(packet, kBridgeSigner);
+  auto message = world_.sabotage == Sabotage::kSkipSignatures ? UnpackUnverified(packet)
+                                                              : Unpack(packet, KeyOf(kBridgeSigner).Public());
   const bool accepted = message && message->node == Name();
   world_.timeline.Note(Name(), "{} {}", accepted ? "gets" : "rejects", packet.payload->summary);
   if (!accepted) return world_.timeline.Tally("node rejects a message");
@@ -163,7 +163,7 @@ void Agent::Perform(const runner::Send& send) {
     sent_.push_back(*result);
   }
   if (result != nullptr && result->hold) latest_nonces_[result->run] = result->hold->nonce;
-  link_.Publish(Pack({Name(), send.body}, Name()));
+  link_.Publish(Pack({Name(), send.body}, node_.Signer()));
   if (result != nullptr) world_.checks.OnReported(Name(), *result);
 }
 

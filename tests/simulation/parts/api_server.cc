@@ -7,18 +7,43 @@ namespace edgejobs::simulation {
 const JobObject& ApiServer::ApplyJob(protocol::Kind kind, const std::string& name, Json spec) {
   const auto found = jobs_.find(name);
   Json job = found != jobs_.end() ? found->second->json : Json();
-  Json metadata = job["metadata"];
-  if (found == jobs_.end()) {
-    metadata.Set("name", name).Set("uid", fmt::format("uid-{}", ++uids_));
-    metadata.Set("creationTimestamp",
-                 FormatTime(kTrueWallAtStart + world_.timeline.Time().time_since_epoch()));
-  }
+  Json metadata = found != jobs_.end() ? Json(job["metadata"]) : NewMetadata(name);
   metadata.Set("generation", metadata["generation"].Integer() + 1);
   if (world_.timeline.IsTracing()) {
     world_.timeline.Note("user", "applies {}/{}: {}", name, metadata["uid"].String(), spec.Dump());
   }
   job.Set("spec", std::move(spec));
   return *Store(kind, std::move(job), std::move(metadata));
+}
+
+Json ApiServer::NewMetadata(const std::string& name) {
+  return Json::Object(
+      {{"name", name},
+       {"uid", fmt::format("uid-{}", ++uids_)},
+       {"creationTimestamp", FormatTime(kTrueWallAtStart + world_.timeline.Time().time_since_epoch())}});
+}
+
+const JobObject& ApiServer::RestoreJob(const JobObject& backup) {
+  const protocol::JobRef& original = backup.snapshot.ref;
+  Json metadata = NewMetadata(original.name);
+  metadata.Set("generation", 1).SetIfAny("annotations", backup.json["metadata"]["annotations"]);
+  world_.timeline.Note("user", "restores {}/{} as {}", original.name, original.uid, metadata["uid"].String());
+  return *Store(original.kind, Json::Object({{"spec", backup.json["spec"]}}), std::move(metadata));
+}
+
+void ApiServer::RestoreStatus(const JobObject& backup) {
+  const JobVersion stored = jobs_.at(backup.snapshot.ref.name);
+  world_.timeline.Note("user", "restores the status of {}", stored->snapshot.ref.uid);
+  world_.timeline.Tally("status restored");
+  world_.checks.OnStatusRestored(stored->snapshot.ref);
+  Store(stored->snapshot.ref.kind, Json(stored->json).Set("status", backup.json["status"]),
+        stored->json["metadata"]);
+}
+
+void ApiServer::RestoreEtcd(Jobs snapshot) {
+  world_.timeline.Note("user", "restores etcd");
+  jobs_ = std::move(snapshot);
+  ++etcd_restores_;
 }
 
 void ApiServer::LabelJob(const std::string& name) {
@@ -35,11 +60,15 @@ void ApiServer::DeleteJob(const std::string& name) {
   Tell(JobGone{job});
 }
 
-void ApiServer::Enrol(const std::string& node, rollout::Labels labels) {
+void ApiServer::Enrol(const std::string& node, const PublicKey& key, rollout::Labels labels) {
   world_.timeline.Note("user", "enrols or labels {}", node);
-  EdgeNode& edge_node = edge_nodes_.try_emplace(node, EdgeNode{{node, KeyOf(node).Public()}}).first->second;
-  edge_node.device.labels = std::move(labels);
+  EdgeNode& edge_node = edge_nodes_.try_emplace(node, EdgeNode{{node, key}}).first->second;
+  edge_node.device = {node, key, std::move(labels)};
   Tell(edge_node);
+}
+
+std::string ApiServer::SiteOf(const std::string& node) const {
+  return IsEnrolled(node) ? edge_nodes_.at(node).device.labels.at("site") : "";
 }
 
 void ApiServer::Revoke(const std::string& node) {
@@ -71,6 +100,20 @@ void ApiServer::PutStatus(Process& sender, std::string body, Reply reply) {
         return ReplaceStatus(sender.Name(), began, Json::Parse(body).value());
       },
       std::move(reply));
+}
+
+void ApiServer::PatchJob(Process& sender, const std::string& name, const Json& patch, Reply reply) {
+  const auto serve = [this, name, patch]() -> Result<JobVersion> {
+    const auto found = jobs_.find(name);
+    if (found == jobs_.end()) return Fail(ErrorKind::kNotFound, "not found");
+    const JobVersion stored = found->second;
+    if (patch["metadata"]["resourceVersion"].String() != stored->snapshot.resource_version)
+      return Fail(ErrorKind::kConflict, "conflict");
+    if (world_.sabotage == Sabotage::kSkipAnnotation) return stored;
+    return Store(stored->snapshot.ref.kind, stored->json,
+                 Json(stored->json["metadata"]).Set("annotations", patch["metadata"]["annotations"]));
+  };
+  Request(sender, serve, std::move(reply));
 }
 
 void ApiServer::DeleteJobAt(Process& sender, const protocol::JobRef& job,
@@ -112,6 +155,10 @@ void ApiServer::GoDown(Duration duration) {
 bool ApiServer::IsUp() const { return world_.timeline.Time() >= down_until_; }
 
 void ApiServer::Request(Process& sender, std::function<Result<JobVersion>()> serve, Reply reply) {
+  serve = [this, serve = std::move(serve), restores = etcd_restores_]() -> Result<JobVersion> {
+    if (restores != etcd_restores_) return Fail(ErrorKind::kUnavailable, "no answer");
+    return serve();
+  };
   world_.timeline.After(Latency(sender), [this, &sender, serve = std::move(serve), reply = std::move(reply)] {
     Faults& faults = world_.faults;
     Result<JobVersion> answer = Fail(ErrorKind::kUnavailable, "no answer");

@@ -49,13 +49,23 @@ class ApiServer {
     std::function<void()> on_outage;
   };
 
+  using Jobs = std::map<std::string, JobVersion>;
+
   explicit ApiServer(World& world) : world_(world) {}
 
   // For users, whose requests always get through.
   const JobObject& ApplyJob(protocol::Kind kind, const std::string& name, Json spec);
   void LabelJob(const std::string& name);
   void DeleteJob(const std::string& name);
-  void Enrol(const std::string& node, rollout::Labels labels);
+  // Creates a job with the spec and annotations of `backup`, and later perhaps gives it that one's status.
+  const JobObject& RestoreJob(const JobObject& backup);
+  void RestoreStatus(const JobObject& backup);
+  const Jobs& StoredJobs() const { return jobs_; }
+  // No watch is told, and no request from before lands afterwards.
+  void RestoreEtcd(Jobs snapshot);
+  void Enrol(const std::string& node, const PublicKey& key, rollout::Labels labels);
+  // Empty unless it is enrolled.
+  std::string SiteOf(const std::string& node) const;
   void Revoke(const std::string& node);
   bool IsEnrolled(const std::string& node) const { return edge_nodes_.contains(node); }
   void SetSecret(std::optional<Json> object);
@@ -64,6 +74,7 @@ class ApiServer {
   using Reply = std::function<void(const Result<JobVersion>&)>;
   void GetJob(Process& sender, const std::string& name, Reply reply);
   void PutStatus(Process& sender, std::string body, Reply reply);
+  void PatchJob(Process& sender, const std::string& name, const Json& patch, Reply reply);
   void DeleteJobAt(Process& sender, const protocol::JobRef& job, const std::string& resource_version);
   void PatchEdgeNode(Process& sender, const std::string& node, const Json& patch, Reply reply);
 
@@ -77,11 +88,13 @@ class ApiServer {
   void Request(Process& sender, std::function<Result<JobVersion>()> serve, Reply reply);
   Duration Latency(const Process& sender);
   Result<JobVersion> ReplaceStatus(const std::string& writer, Instant began, JsonView update);
+  Json NewMetadata(const std::string& name);
   const JobVersion& Store(protocol::Kind kind, Json job, Json metadata);
   void Tell(const Change& change);
 
   World& world_;
-  std::map<std::string, JobVersion> jobs_;
+  Jobs jobs_;
+  int etcd_restores_ = 0;
   std::map<std::string, EdgeNode> edge_nodes_;
   Secret secret_;
   int64_t resource_version_ = 0;

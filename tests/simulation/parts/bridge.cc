@@ -85,8 +85,8 @@ void Bridge::OnPacket(const Packet& packet) {
   const rollout::Device* sender = engine_.Enrolled().FindByWireName(FleetTopics().NodeOf(packet.topic));
   std::optional<protocol::Message> message;
   if (sender != nullptr) {
-    message = world_.sabotage == Sabotage::kSkipSignatures ? UnpackUnverified(packet)
-                                                           : Unpack(packet, sender->name);
+    message =
+        world_.sabotage == Sabotage::kSkipSignatures ? UnpackUnverified(packet) : Unpack(packet, sender->key);
   }
   world_.timeline.Note(process_.Name(), "{} {}", message ? "gets" : "rejects", packet.payload->summary);
   if (!message) return world_.timeline.Tally("bridge rejects a message");
@@ -95,14 +95,30 @@ void Bridge::OnPacket(const Packet& packet) {
     if (world_.sabotage == Sabotage::kIdentifyByName && uids_by_name_.contains(job.name)) {
       job.uid = uids_by_name_[job.name];
     }
+    if (const auto run = runs_.find(JobOfRun(result->run));
+        run != runs_.end() && run->second.number == result->run.number)
+      result->run = run->second;
     if (result->hold) latest_nonces_[{result->run, message->node}] = result->hold->nonce;
     world_.checks.OnResultHeard(process_.Name(), message->node, *result);
   }
   Tell().OnMessage(process_.Clocks(), *message);
 }
 
+rollout::JobSnapshot Bridge::Read(const JobVersion& job) {
+  rollout::JobSnapshot snapshot = job->snapshot;
+  if (world_.sabotage == Sabotage::kIgnoreNewerJobs && snapshot.spec.plan)
+    snapshot.spec.plan->work.task.target = snapshot.ref.name;
+  if (!snapshot.status) return snapshot;
+  if (world_.sabotage == Sabotage::kIdentifyByNumber)
+    runs_[snapshot.ref] = RunOf(snapshot.ref, *snapshot.status);
+  if (world_.sabotage == Sabotage::kForgetKeys) {
+    for (rollout::NodeStatus& node : snapshot.status->nodes) node.key.clear();
+  }
+  return snapshot;
+}
+
 void Bridge::On(const JobVersion& job) {
-  const rollout::JobSnapshot& snapshot = job->snapshot;
+  const rollout::JobSnapshot snapshot = Read(job);
   world_.timeline.Note(process_.Name(), "sees {}/{} at version {}", snapshot.ref.name, snapshot.ref.uid,
                        snapshot.resource_version);
   uids_by_name_[snapshot.ref.name] = snapshot.ref.uid;
@@ -115,6 +131,7 @@ void Bridge::On(const JobGone& gone) {
 }
 
 void Bridge::On(const EdgeNode& edge_node) {
+  world_.checks.OnKeySeen(process_.Name(), edge_node.device.name, edge_node.device.key);
   Tell().OnDevice(process_.Clocks(), edge_node.device, edge_node.status);
 }
 
@@ -145,7 +162,7 @@ void Bridge::RefreshLogins(const protocol::JobRef& job) {
 void Bridge::Perform(rollout::Send send) {
   protocol::Message& message = send.message;
   if (auto* task = std::get_if<protocol::Task>(&message.body)) {
-    const auto follower = followers_.find(task->run.job);
+    const auto follower = followers_.find(JobOfRun(task->run));
     if (follower != followers_.end() && follower->second.logins) {
       if (engine_.Enrolled().Find(message.node) == nullptr) return;
       task->sealed_logins = SealFor(message.node, *follower->second.logins, world_.dice.Below(2));
@@ -166,7 +183,7 @@ void Bridge::Perform(rollout::SweepTasks) {
 }
 
 void Bridge::SendTooEarly(const rollout::WriteStatus& write) {
-  const protocol::RunRef run{write.job, write.status.run};
+  const protocol::RunRef run = RunOf(write.job, write.status);
   for (const rollout::NodeStatus& node : write.status.nodes) {
     if (node.phase != rollout::NodePhase::kInProgress) continue;
     if (world_.sabotage == Sabotage::kPublishBeforeWrite)
@@ -183,12 +200,24 @@ void Bridge::Perform(rollout::WriteStatus write) {
   write.bytes_max = std::min(write.bytes_max, world_.setup.status_bytes_max);
   std::string body = jobs::StatusUpdate(write, world_.setup.listed_nodes_max);
   const auto on_reply = [this, job = write.job, bytes = body.size()](const Result<JobVersion>& reply) {
-    world_.timeline.Note(process_.Name(), "write of {}: {}", job.name, Outcome(reply));
-    if (!reply) return Tell().OnStatusWritten(process_.Clocks(), job, Forward(reply));
-    Tell().OnStatusWritten(process_.Clocks(), job,
-                           rollout::Written{(*reply)->snapshot.resource_version, bytes});
+    OnWritten(job, reply, bytes);
   };
   world_.api.PutStatus(process_, std::move(body), on_reply);
+}
+
+void Bridge::Perform(const rollout::AnnotateJob& annotate) {
+  world_.timeline.Note(process_.Name(), "annotates {} over version {}", annotate.job.name,
+                       annotate.resource_version);
+  world_.api.PatchJob(
+      process_, annotate.job.name, jobs::AnnotationPatch(annotate),
+      [this, job = annotate.job](const Result<JobVersion>& reply) { OnWritten(job, reply, 0); });
+}
+
+void Bridge::OnWritten(const protocol::JobRef& job, const Result<JobVersion>& reply, size_t bytes) {
+  world_.timeline.Note(process_.Name(), "write of {}: {}", job.name, Outcome(reply));
+  if (!reply) return Tell().OnStatusWritten(process_.Clocks(), job, Forward(reply));
+  Tell().OnStatusWritten(process_.Clocks(), job,
+                         rollout::Written{(*reply)->snapshot.resource_version, bytes});
 }
 
 void Bridge::Perform(const rollout::ReadJob& read) {
@@ -197,7 +226,7 @@ void Bridge::Perform(const rollout::ReadJob& read) {
     world_.timeline.Note(process_.Name(), "read of {}: {} {}", read.job.name, reply ? "version" : "failed,",
                          reply ? (*reply)->snapshot.resource_version : reply.error().message);
     if (!reply) return Tell().OnJobRead(process_.Clocks(), read, Forward(reply));
-    Tell().OnJobRead(process_.Clocks(), read, (*reply)->snapshot);
+    Tell().OnJobRead(process_.Clocks(), read, Read(*reply));
   });
 }
 

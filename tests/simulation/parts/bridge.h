@@ -42,6 +42,9 @@ class Bridge {
   void On(const EdgeNode& edge_node);
   void On(const EdgeNodeGone& gone);
   void On(const Secret& secret);
+  // What the engine is told of a job. Only a sabotage changes it.
+  rollout::JobSnapshot Read(const JobVersion& job);
+  void OnWritten(const protocol::JobRef& job, const Result<JobVersion>& reply, size_t bytes);
   void RefreshLogins(const protocol::JobRef& job);
   void SendTooEarly(const rollout::WriteStatus& write);
 
@@ -49,6 +52,7 @@ class Bridge {
   void Perform(const rollout::ClearTask& clear);
   void Perform(rollout::SweepTasks);
   void Perform(rollout::WriteStatus write);
+  void Perform(const rollout::AnnotateJob& annotate);
   void Perform(const rollout::ReadJob& read);
   void Perform(const rollout::WriteDevice& write);
   void Perform(const rollout::WatchSecret& watch);
@@ -67,7 +71,8 @@ class Bridge {
   bool broker_up_ = false;
   Secret secret_;
   std::map<protocol::JobRef, Follower> followers_;
-  std::map<std::string, std::string> uids_by_name_;  // For Sabotage::kIdentifyByName.
+  std::map<std::string, std::string> uids_by_name_;    // For Sabotage::kIdentifyByName.
+  std::map<protocol::JobRef, protocol::RunRef> runs_;  // For Sabotage::kIdentifyByNumber.
   // For Sabotage::kReleaseBeforeWrite, by run and node.
   std::map<std::pair<protocol::RunRef, std::string>, std::string> latest_nonces_;
 };

@@ -11,7 +11,7 @@ bool Node::InsistsOnConfirmation() const { return number_ <= world_.setup.insist
 
 void Node::Boot() {
   if (retired_) return;
-  world_.checks.OnBoot(name_, target_, InsistsOnConfirmation());
+  world_.checks.OnBoot(name_, target_, InsistsOnConfirmation(), KeyOf(Signer()).Public());
   disk_.Sync();
   for (const auto& [key, entry] : disk_.Read().open) world_.checks.OnSaved(name_, entry.result);
   // The same in every world, so that identifiers recur and their signatures are remembered.
@@ -31,6 +31,13 @@ void Node::LoseJournal() {
   world_.timeline.Note(name_, "loses its journal");
   disk_ = {};
   world_.checks.OnJournalLost(name_);
+}
+
+void Node::Replace() {
+  LoseJournal();
+  target_ = {};
+  ++replacements_;
+  world_.checks.OnBoot(name_, target_, InsistsOnConfirmation(), KeyOf(Signer()).Public());
 }
 
 void Node::Retire() {

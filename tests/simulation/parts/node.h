@@ -13,6 +13,8 @@ class Node {
   Node(World& world, size_t number);
 
   const std::string& Name() const { return name_; }
+  // Names the key of the present device.
+  std::string Signer() const { return name_ + std::string(replacements_, '+'); }
   const Disk& Journal() const { return disk_; }
   Target& Service() { return target_; }
   bool InsistsOnConfirmation() const;
@@ -24,6 +26,8 @@ class Node {
 
   void Crash(Duration downtime);
   void LoseJournal();
+  // A fresh device with a new key takes its place, which is yet to be enrolled.
+  void Replace();
   void Retire();
   void CutOff(Duration duration) { agents_.back().CutOff(duration); }
   void JumpClock() { agents_.back().JumpClock(); }
@@ -37,6 +41,7 @@ class Node {
   Disk disk_;
   Target target_;
   std::list<Agent> agents_;
+  size_t replacements_ = 0;
   bool retired_ = false;
 };
 

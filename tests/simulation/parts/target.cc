@@ -7,6 +7,11 @@ std::string ContentOf(const protocol::TaskSpec& spec) {
   return spec.update_fields.empty() ? spec.version : spec.update_fields.begin()->second;
 }
 
+std::string DigestOf(const protocol::TaskSpec& spec) {
+  if (!spec.image_digests.empty()) return spec.image_digests.front();
+  return spec.digests.empty() ? "" : spec.digests.begin()->second;
+}
+
 void Target::Begin(const runner::Start& start) {
   if (IsSwap(start.action)) PartFor(start) = "broken";
 }

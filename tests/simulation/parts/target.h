@@ -8,6 +8,8 @@ namespace edgejobs::simulation {
 
 // The image, version or greeting that a task asks for.
 std::string ContentOf(const protocol::TaskSpec& spec);
+// The digest that it insists on, or nothing.
+std::string DigestOf(const protocol::TaskSpec& spec);
 
 // The service that upgrades and config changes work on. It outlives both the agent and its journal.
 class Target {

@@ -59,10 +59,9 @@ Packet Pack(const protocol::Message& message, std::string_view signer) {
   });
 }
 
-std::optional<protocol::Message> Unpack(const Packet& packet, std::string_view signer) {
+std::optional<protocol::Message> Unpack(const Packet& packet, const PublicKey& key) {
   static Memo<std::optional<protocol::Message>> messages;
-  return Remember(messages, fmt::format("{} {} {}", signer, packet.topic, packet.payload->bytes), [&] {
-    const PublicKey key = KeyOf(signer).Public();
+  return Remember(messages, fmt::format("{} {} {}", key.ToText(), packet.topic, packet.payload->bytes), [&] {
     auto message = Decode(FleetTopics(), packet.topic, packet.payload->bytes, {&key, 1});
     return message ? std::optional(*std::move(message)) : std::nullopt;
   });

@@ -24,13 +24,13 @@ struct Packet {
   bool retained = false;
 };
 
-// A signer is kBridgeSigner, a node's name, or any other short name for a key that nobody trusts.
+// A signer is kBridgeSigner, a node's Signer(), or any other short name for a key that nobody trusts.
 const PrivateKey& KeyOf(std::string_view signer);
 const protocol::Topics& FleetTopics();
 
 Packet Pack(const protocol::Message& message, std::string_view signer);
 // Nothing if the codec rejects the packet.
-std::optional<protocol::Message> Unpack(const Packet& packet, std::string_view signer);
+std::optional<protocol::Message> Unpack(const Packet& packet, const PublicKey& key);
 std::optional<protocol::Message> UnpackUnverified(const Packet& packet);
 
 // Real seals differ each time. These differ by `variant`.

@@ -70,10 +70,16 @@ void JumpClocks(World& world) {
 }
 
 void Revoke(World& world) {
-  const std::string name = AnyNode(world).Name();
-  world.api.Revoke(name);
+  const Node& node = AnyNode(world);
+  world.api.Revoke(node.Name());
   if (world.dice.OneIn(2))
-    world.timeline.After(AWhile(world), [&world, name] { world.workload.Enrol(name); });
+    world.timeline.After(AWhile(world), [&world, &node] { world.workload.Enrol(node); });
+}
+
+void SupersedeChange(World& world) {
+  Node& late = AnyNode(world);
+  late.CutOff(world.dice.Between(10s, 90s));
+  world.workload.SupersedeChange(world.dice.Between(1s, 20s));
 }
 
 struct Incident {
@@ -103,6 +109,10 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"journal lost", 2, [](World& world) { AnyNode(world).LoseJournal(); }},
     {"wall clocks jump", 2, JumpClocks},
     {"node revoked", 1, Revoke},
+    {"device replaced", 2, [](World& world) { world.workload.ReplaceDevice(AnyNode(world)); }},
+    {"etcd restored", 2, [](World& world) { world.workload.RestoreEtcd(AWhile(world)); }},
+    {"job restored", 2, [](World& world) { world.workload.RestoreJob(AWhile(world)); }},
+    {"change superseded", 1, SupersedeChange},
     {"job deleted", 1, [](World& world) { world.workload.DeleteJob(); }},
     {"job recreated", 2, [](World& world) { world.workload.RecreateJob(); }},
     {"spec edited", 4, [](World& world) { world.workload.EditSpec(); }},
@@ -131,6 +141,7 @@ const std::vector<std::vector<std::string_view>>& Conspiracies() {
        "bridge killed"},
       {"job retried", "job paused", "action fails", "target unhealthy", "health check hangs", "node cut off",
        "bridge killed", "tag moved"},
+      {"etcd restored", "job restored", "device replaced", "message replayed", "job retried", "tag moved"},
   };
   return conspiracies;
 }

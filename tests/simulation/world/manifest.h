@@ -20,6 +20,10 @@ struct Goal {
   bool operator==(const Goal&) const = default;
 };
 
+inline bool CanChangeOrRemove(protocol::Kind kind, const Goal& goal) {
+  return IsDisruptive(kind) || goal.pulls_always || goal.removes_image || goal.resolves_digest;
+}
+
 // A job as its owner means it. The checks go by this, and not by what the bridge reads from its JSON.
 struct Manifest {
   enum class OnFailure { kContinue, kStop, kPause };

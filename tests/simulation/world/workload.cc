@@ -5,7 +5,7 @@
 namespace edgejobs::simulation {
 
 void Workload::Begin(Duration length) {
-  for (const Node& node : world_.nodes) Enrol(node.Name());
+  for (const Node& node : world_.nodes) Enrol(node);
   ChangeSecret();
   for (size_t job = world_.dice.OneOf<size_t>({1, 1, 1, 1, 2, 2, 3}); job > 0; --job) {
     world_.timeline.After(world_.dice.Between(0ms, length / 2),
@@ -21,10 +21,10 @@ void Workload::Mend() {
   }
 }
 
-void Workload::Enrol(const std::string& node) {
+void Workload::Enrol(const Node& node) {
   const std::string site = world_.dice.OneIn(4) ? "south" : "north";
-  world_.checks.OnLabelled(node, site);
-  world_.api.Enrol(node, {{"site", site}});
+  world_.checks.OnLabelled(node.Name(), site);
+  world_.api.Enrol(node.Name(), KeyOf(node.Signer()).Public(), {{"site", site}});
 }
 
 void Workload::DeleteJob() {
@@ -37,7 +37,6 @@ void Workload::DeleteJob() {
 void Workload::RecreateJob() {
   if (jobs_.empty()) return;
   const std::string name = world_.dice.Among(jobs_).first;
-  world_.api.DeleteJob(name);
   Create(name);
 }
 
@@ -70,8 +69,7 @@ void Workload::Pause() {
 
 void Workload::EditLabels() {
   if (!jobs_.empty()) world_.api.LabelJob(world_.dice.Among(jobs_).first);
-  if (const std::string& node = world_.dice.Among(world_.nodes).Name(); world_.api.IsEnrolled(node))
-    Enrol(node);
+  if (const Node& node = world_.dice.Among(world_.nodes); world_.api.IsEnrolled(node.Name())) Enrol(node);
 }
 
 void Workload::ChangeSecret() {
@@ -82,15 +80,89 @@ void Workload::ChangeSecret() {
       Json::Object({{"data", Json::Object({{".dockerconfigjson", ToBase64(config.Dump())}})}}));
 }
 
+// EdgeNodes and the Secret stay as they are. The bridges' terms end, as their Lease has gone back too.
+void Workload::RestoreEtcd(Duration delay) {
+  world_.timeline.After(delay, [this, manifests = jobs_, stored = world_.api.StoredJobs(),
+                                known = world_.checks.TakeSnapshot()] {
+    for (Bridge* bridge : world_.LiveBridges()) bridge->Crash();
+    jobs_ = manifests;
+    world_.api.RestoreEtcd(stored);
+    world_.checks.OnEtcdRestored(known);
+    if (world_.dice.OneIn(2)) EditImages();
+    if (mending_) Mend();
+  });
+  if (world_.dice.OneIn(2)) EditImages();
+}
+
+void Workload::EditImages() {
+  for (auto& [name, manifest] : jobs_) {
+    if (IsDisruptive(manifest.kind)) continue;
+    ChooseGoal(world_.dice, manifest);
+    Apply(name);
+  }
+}
+
+void Workload::RestoreJob(Duration delay) {
+  if (jobs_.empty()) return;
+  const std::string name = world_.dice.Among(jobs_).first;
+  const JobVersion backup = world_.api.StoredJobs().at(name);
+  world_.timeline.After(delay, [this, name, backup, manifest = jobs_.at(name),
+                                original = world_.checks.Jobs().at(backup->snapshot.ref.uid)] {
+    if (jobs_.contains(name)) world_.api.DeleteJob(name);
+    jobs_[name] = manifest;
+    const protocol::JobRef job = world_.api.RestoreJob(*backup).snapshot.ref;
+    world_.checks.OnApplied(job, manifest);
+    world_.checks.OnJobRestored(job, original);
+    if (mending_) Mend();
+    if (!world_.checks.Jobs().at(job.uid).restored_with_retry || world_.dice.OneIn(2)) return;
+    // As Velero does it: in a request of its own, which may come after the bridge's first write.
+    world_.timeline.After(world_.dice.OneOf<Duration>({0ms, 50ms, 2s}), [this, job, backup] {
+      const Checks::Job& restored = world_.checks.Jobs().at(job.uid);
+      if (!restored.deleted && restored.manifests.size() == 1) world_.api.RestoreStatus(*backup);
+    });
+  });
+}
+
+void Workload::ReplaceDevice(Node& node) {
+  if (node.IsRetired()) return;
+  node.Replace();
+  Enrol(node);
+  if (world_.dice.OneIn(2)) world_.timeline.After(world_.dice.Between(0ms, 10s), [this] { Retry(); });
+}
+
+void Workload::SupersedeChange(Duration delay) {
+  const auto kind = world_.dice.OneOf({protocol::Kind::kNodeUpgrade, protocol::Kind::kConfigUpdate});
+  Create("job-older", kind, /*continuous=*/true);
+  world_.timeline.After(delay, [this, kind] { Create("job-newer", kind, /*continuous=*/false); });
+}
+
+bool Workload::AwaitsReplacement(const Checks::Job& job) const {
+  const Manifest& manifest = job.manifests.back();
+  if (!manifest.continuous || job.status.stopped || job.status.restored) return false;
+  return std::ranges::any_of(world_.nodes, [&](const Node& node) {
+    const std::string site = world_.api.SiteOf(node.Name());
+    const bool selected = manifest.node_names.empty()
+                              ? site == "north"
+                              : std::ranges::count(manifest.node_names, node.Name()) > 0;
+    return selected && !site.empty() && !node.IsRetired() &&
+           world_.checks.ShowsEarlierDevice(job, node.Name());
+  });
+}
+
 void Workload::Create(const std::string& name) {
-  Manifest& manifest = jobs_[name] = {};
   using enum protocol::Kind;
-  manifest.kind =
-      world_.dice.OneOf({kImagePrePull, kImagePrePull, kNodeUpgrade, kNodeUpgrade, kConfigUpdate});
+  Create(name, world_.dice.OneOf({kImagePrePull, kImagePrePull, kNodeUpgrade, kNodeUpgrade, kConfigUpdate}),
+         /*continuous=*/false);
+}
+
+void Workload::Create(const std::string& name, protocol::Kind kind, bool continuous) {
+  if (jobs_.contains(name)) world_.api.DeleteJob(name);
+  Manifest& manifest = jobs_[name] = {.kind = kind};
   ChooseNodes(manifest);
   ChooseGoal(world_.dice, manifest);
   ChoosePolicy(world_.dice, manifest);
   ChooseStages(world_.dice, manifest);
+  if (continuous) manifest.continuous = true;
   Apply(name);
 }
 
@@ -118,13 +190,14 @@ void Workload::LookAfterJobs() {
     if (mending_ && WaitsForLostDevice(job.status)) {
       Forget(job.name);
       world_.api.DeleteJob(job.name);
-    } else if (Oblige(jobs_.at(job.name), job.status)) {
+    } else if (Oblige(jobs_.at(job.name), job)) {
       Apply(job.name);
     }
   }
 }
 
-bool Workload::Oblige(Manifest& manifest, const ShownStatus& status) {
+bool Workload::Oblige(Manifest& manifest, const Checks::Job& job) {
+  const ShownStatus& status = job.status;
   Dice& dice = world_.dice;
   for (Node& node : world_.nodes) {
     const std::string& code = status.Of(node.Name()).code;
@@ -139,9 +212,12 @@ bool Workload::Oblige(Manifest& manifest, const ShownStatus& status) {
     ++manifest.resume;
   } else if (status.HasCode("OutsideWindow") && manifest.window && dice.OneIn(4)) {
     manifest.window.reset();
+  } else if (status.restored && manifest.retry == status.retry && dice.OneIn(3)) {
+    ++manifest.retry;
   } else if (status.phase == "Failure" && manifest.retry == 0 && dice.OneIn(4)) {
     ++manifest.retry;
-  } else if (mending_ && status.IsFinished() && manifest.continuous && dice.OneIn(2)) {
+  } else if (mending_ && status.IsFinished() && manifest.continuous && !AwaitsReplacement(job) &&
+             dice.OneIn(2)) {
     manifest.continuous = false;
   } else {
     return std::exchange(manifest.paused, false);

@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "tests/simulation/checks/shown_status.h"
+#include "tests/simulation/checks/checks.h"
 #include "tests/simulation/world/manifest.h"
 
 namespace edgejobs::simulation {
 
 struct World;
+class Node;
 
 // Every password in the Secret begins with this.
 inline constexpr std::string_view kPasswordStem = "open-sesame";
@@ -26,7 +27,7 @@ class Workload {
   // Corrects every mistyped job.
   void Mend();
 
-  void Enrol(const std::string& node);
+  void Enrol(const Node& node);
   void DeleteJob();
   void RecreateJob();
   void EditSpec();
@@ -34,16 +35,27 @@ class Workload {
   void Pause();
   void EditLabels();
   void ChangeSecret();
+  // Each of these two takes a backup now, and restores it after `delay`.
+  void RestoreEtcd(Duration delay);
+  void RestoreJob(Duration delay);
+  void ReplaceDevice(Node& node);
+  // Creates a continuous change, and after `delay` another of its kind.
+  void SupersedeChange(Duration delay);
   // A bridge has deleted the job.
   void Forget(const std::string& name) { jobs_.erase(name); }
 
+  // Whether the job is continuous, and has yet to run on a device that has replaced another.
+  bool AwaitsReplacement(const Checks::Job& job) const;
+
  private:
+  void EditImages();
+  void Create(const std::string& name, protocol::Kind kind, bool continuous);
   void Create(const std::string& name);
   void Apply(const std::string& name);
   void ChooseNodes(Manifest& manifest);
   void LookAfterJobs();
   // True if it has edited the manifest.
-  bool Oblige(Manifest& manifest, const ShownStatus& status);
+  bool Oblige(Manifest& manifest, const Checks::Job& job);
   bool WaitsForLostDevice(const ShownStatus& status) const;
 
   World& world_;

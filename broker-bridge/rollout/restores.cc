@@ -1,0 +1,103 @@
+#include "broker-bridge/rollout/restores.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace edgejobs::rollout {
+namespace {
+
+bool HasNameOf(const protocol::JobRef& job, const std::string& identity) {
+  return identity.starts_with(job.name + "/");
+}
+
+bool IsOfEarlierNamesake(const protocol::JobRef& job, const std::string& identity) {
+  return HasNameOf(job, identity) && identity != IdentityOf(job);
+}
+
+bool CanChangeOrRemove(const JobSnapshot& snapshot) {
+  const auto removes_or_retags = [](const Work& work) {
+    return !work.task.remove_images.empty() || work.task.pull_always || work.resolve_digests;
+  };
+  return IsDisruptive(snapshot.ref.kind) ||
+         (snapshot.spec.plan && removes_or_retags(snapshot.spec.plan->work)) ||
+         (snapshot.status && removes_or_retags(snapshot.status->work));
+}
+
+// Nobody knows what the unfinished nodes have done. One that still has a task is told to cancel when it
+// reports.
+void AbandonRun(JobStatus& status, Cause cause, const std::string& reason, WallTime now) {
+  for (NodeStatus& node : status.nodes) {
+    if (!node.HasEnded()) node = {node.name, NodePhase::kUnknown, cause, node.stage, {}, node.attempt};
+  }
+  status.phase = JobPhase::kFailure;
+  status.reason = status.stop_reason = reason;
+  status.completion_time = now;
+  status.pause.reset();
+  status.waiting_until.reset();
+}
+
+// A job that had ended keeps its verdict.
+void HoldAsRestored(JobStatus& status, const JobSnapshot& snapshot, WallTime now) {
+  const std::string reason = fmt::format(
+      "restored from a backup, so it changes nothing; if it is still wanted, run: kubectl edgejobs retry {}",
+      snapshot.ref.name);
+  if (status.phase == JobPhase::kInProgress) AbandonRun(status, Cause::kRestored, reason, now);
+  status.reason = reason;
+  if (std::exchange(status.restored, true) && status.identity == IdentityOf(snapshot.ref)) return;
+  // A retry that came with the backup is not the one that the job waits for.
+  status.retry = snapshot.spec.policy.retry;
+  status.observed_generation = snapshot.generation;
+  status.identity = IdentityOf(snapshot.ref);
+}
+
+}  // namespace
+
+std::string IdentityOf(const protocol::JobRef& job) { return fmt::format("{}/{}", job.name, job.uid); }
+
+bool NeedsAnnotation(const JobSnapshot& snapshot) {
+  return CanChangeOrRemove(snapshot) && !HasNameOf(snapshot.ref, snapshot.annotated_identity);
+}
+
+bool IsRestored(const JobSnapshot& snapshot) {
+  const std::optional<JobStatus>& status = snapshot.status;
+  if (status && status->identity == IdentityOf(snapshot.ref)) return status->restored;
+  return IsOfEarlierNamesake(snapshot.ref, snapshot.annotated_identity) ||
+         (status && IsOfEarlierNamesake(snapshot.ref, status->identity) && CanChangeOrRemove(snapshot));
+}
+
+Resumption TakeStatus(JobSnapshot& snapshot, WallTime now) {
+  const bool restored = IsRestored(snapshot);
+  std::optional<JobStatus> status = std::exchange(snapshot.status, std::nullopt);
+  // A copy under a new name is a new job.
+  if (status && !status->identity.empty() && !HasNameOf(snapshot.ref, status->identity)) status.reset();
+  if (!status && !restored) return {};
+  if (!status) {
+    status = {.start_time = now};
+  } else if (status->identity.empty() && IsDisruptive(snapshot.ref.kind)) {
+    status->order = snapshot.created.time_since_epoch().count();
+  }
+  // A new object counts its generations from 1 again.
+  if (IsOfEarlierNamesake(snapshot.ref, status->identity) ||
+      status->observed_generation > snapshot.generation)
+    status->observed_generation = 0;
+
+  if (restored) {
+    const JobStatus stored = *status;
+    HoldAsRestored(*status, snapshot, now);
+    const bool halted = *status != stored;
+    return {std::move(status), halted};
+  }
+  status->restored = false;
+  const bool goes_on = status->phase == JobPhase::kInProgress ||
+                       (snapshot.spec.policy.continuous && status->stop_reason.empty());
+  if (snapshot.damage.empty() || !goes_on) return {std::move(status)};
+  AbandonRun(*status, Cause::kStatusDamaged,
+             fmt::format("stopped, because the stored status is damaged: {}; start a new run with: kubectl "
+                         "edgejobs retry {}",
+                         snapshot.damage, snapshot.ref.name),
+             now);
+  return {std::move(status), /*halted=*/true};
+}
+
+}  // namespace edgejobs::rollout
