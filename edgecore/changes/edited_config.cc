@@ -4,6 +4,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
+#include "edgecore/changes/job_settings.h"
 #include "edgecore/config_edit/apply_updates.h"
 #include "edgecore/targets/kubeedge.h"
 
@@ -29,7 +30,7 @@ Result<std::string> ProtectedPartOf(const targets::Target& self, std::string_vie
 Result<> CheckOwnKeys(const targets::Target& self, const StringMap& fields) {
   const auto keys = config_edit::TopLevelKeys(fields);
   if (!keys) return Forward(keys);
-  const std::vector<std::string> editable = EditableOwnKeys(self);
+  std::vector<std::string> editable = EditableOwnKeys(self);
   for (const std::string& key : *keys) {
     if (std::ranges::find(editable, key) != editable.end()) continue;
     if (key == "broker") {
@@ -37,6 +38,7 @@ Result<> CheckOwnKeys(const targets::Target& self, const StringMap& fields) {
           "a job cannot set \"broker\" on this node, since any host could then get its password; "
           "that needs a join file with TLS addresses and an authority");
     }
+    editable.insert(editable.end(), kJobSettingKeys.begin(), kJobSettingKeys.end());
     return Invalid("a job cannot set \"{}\" in the agent's own config; it can set {}", key,
                    Join(editable, ", "));
   }
@@ -53,12 +55,13 @@ Result<std::string> Edit(const targets::Target& target, std::string_view text, c
 
 }  // namespace
 
-Result<std::optional<std::string>> EditedConfig(const targets::Target& target, const StringMap& fields) {
+Result<std::optional<std::string>> EditedConfig(const targets::Target& target, StringMap fields) {
   if (target.config.empty()) {
     return Invalid("target {} has no config file{}", target.name,
                    target.IsSelf() ? "; start the agent with --config" : "");
   }
   if (target.IsSelf()) {
+    std::erase_if(fields, [](const auto& field) { return IsJobSetting(field.first); });
     if (auto allowed = CheckOwnKeys(target, fields); !allowed) return Forward(allowed);
   }
   if (target.IsKubeEdge()) {
@@ -80,6 +83,17 @@ Result<std::optional<std::string>> EditedConfig(const targets::Target& target, c
     }
   }
   return std::optional(*std::move(after));
+}
+
+Result<std::optional<std::string>> EditedJobSettings(const std::string& path, const StringMap& fields) {
+  const auto before = ReadJobSettings(path);
+  if (!before) return Forward(before);
+  StringMap after = *before;
+  for (const auto& [key, value] : fields) {
+    if (IsJobSetting(key)) after[key] = value;
+  }
+  std::erase_if(after, [](const auto& setting) { return setting.second.empty(); });
+  return after == *before ? std::nullopt : std::optional(FormatJobSettings(after));
 }
 
 Result<> CheckValues(const targets::Target& target, const StringMap& fields) {

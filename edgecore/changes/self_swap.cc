@@ -49,6 +49,20 @@ Result<> Commit(Change& change) {
   return change.node.slots.Commit();
 }
 
+// A crash between the renames of a commit leaves the job settings staged, and this agent has read the old
+// ones.
+Result<SelfSwap> FinishCommit(const Change& change) {
+  SelfSwap next = SelfSwap::kDone;
+  for (const std::string& path : change.record.staged) {
+    const auto staged = IsStaged(path);
+    if (!staged) return Forward(staged);
+    if (!*staged) continue;
+    if (auto swapped = SwapIn(path); !swapped) return Forward(swapped);
+    next = SelfSwap::kRestart;
+  }
+  return next;
+}
+
 std::string LibrariesBeside(std::string_view agent) {
   return fmt::format("{}{}", agent, packaging::kLibrariesSuffix);
 }
@@ -101,7 +115,7 @@ Result<SelfSwap> SwapSelf(Change& change, const std::string& version) {
   const std::string& id = change.workspace.Id();
   const auto trial = TrialOf(change);
   if (!trial) return Forward(trial);
-  if (*trial == Trial::kCommitted) return SelfSwap::kDone;
+  if (*trial == Trial::kCommitted) return FinishCommit(change);
   if (*trial == Trial::kFailed) {
     return Invalid("the agent failed its trial of the new {}: {}", version.empty() ? "config" : "version",
                    slots.Cause());

@@ -5,6 +5,7 @@
 #include "common/semver.h"
 #include "common/text.h"
 #include "edgecore/changes/edited_config.h"
+#include "edgecore/changes/job_settings.h"
 #include "edgecore/changes/preflight.h"
 #include "edgecore/changes/self_swap.h"
 #include "edgecore/changes/service_swap.h"
@@ -63,6 +64,29 @@ Verdict JudgeVersion(const targets::Service& service, const protocol::TaskSpec& 
   return verdict;
 }
 
+bool SetsJobSettings(const targets::Target& target, const protocol::TaskSpec& spec) {
+  return target.IsSelf() &&
+         std::ranges::any_of(spec.update_fields, [](const auto& field) { return IsJobSetting(field.first); });
+}
+
+// The new texts of a config change. A file whose values stay has none.
+struct EditedTexts {
+  std::optional<std::string> config;
+  std::optional<std::string> job_settings;
+
+  bool ChangesNothing() const { return !config && !job_settings; }
+};
+
+Result<EditedTexts> EditFiles(const Node& node, const targets::Target& target,
+                              const protocol::TaskSpec& spec) {
+  auto config = EditedConfig(target, spec.update_fields);
+  if (!config) return Forward(config);
+  if (!SetsJobSettings(target, spec)) return EditedTexts{*std::move(config)};
+  auto job_settings = EditedJobSettings(JobSettingsPath(node.state_folder), spec.update_fields);
+  if (!job_settings) return Forward(job_settings);
+  return EditedTexts{*std::move(config), *std::move(job_settings)};
+}
+
 Result<Plan> PlanOrFail(const Node& node, const runner::Start& start, const std::stop_token& stop) {
   const auto found = node.catalog.Find(start.spec.target);
   if (!found) return Forward(found);
@@ -77,9 +101,9 @@ Result<Plan> PlanOrFail(const Node& node, const runner::Start& start, const std:
     if (verdict.ends_flow) return Plan{std::move(verdict)};
     plan.image = *std::move(image);
   } else {
-    const auto edited = EditedConfig(target, start.spec.update_fields);
+    const auto edited = EditFiles(node, target, start.spec);
     if (!edited) return Forward(edited);
-    if (!*edited) return Plan{NothingToChange({target, stop})};
+    if (edited->ChangesNothing()) return Plan{NothingToChange({target, stop})};
     plan.verdict = Verdict{.succeeded = true};
   }
   if (target.IsSelf() && !node.slots.HasLauncher()) {
@@ -146,9 +170,21 @@ Verdict BackUp(Change& change, const runner::Start& start) {
   if (!covered) return VerdictOf(Forward(covered));
   record.staged = ReplacedFiles(target, IsUpgrade(start));
   record.covered = *std::move(covered);
+  if (SetsJobSettings(target, start.spec)) {
+    record.covered.push_back(record.staged.emplace_back(JobSettingsPath(change.node.state_folder)));
+  }
   Result<> saved = change.BackUpFiles();
   if (saved) saved = change.Enter(Phase::kPreparing);
   return saved ? verdict : VerdictOf(saved);
+}
+
+// The config is staged even if only the job settings change, since its rename commits the change.
+Result<> StageTexts(const Change& change, const EditedTexts& texts) {
+  const auto config = texts.config ? Result<std::string>(*texts.config) : ReadFile(change.target.config);
+  if (!config) return Forward(config);
+  if (auto staged = StageText(*config, change.target.config); !staged || !texts.job_settings) return staged;
+  const auto path = StagedPathOf(JobSettingsPath(change.node.state_folder));
+  return path ? ReplaceFile(*path, *texts.job_settings, kPrivateFile) : Forward(path);
 }
 
 // Gives whether there is anything to swap in.
@@ -166,12 +202,12 @@ Result<bool> Stage(const Change& change, const runner::Start& start) {
     return staged ? Result<bool>(true) : Forward(staged);
   }
   const std::string& config = change.target.config;
-  if (change.record.staged != std::vector{config})
+  if (change.record.staged.empty() || change.record.staged.front() != config)
     return Invalid("the target's config has moved since its backup");
-  const auto edited = EditedConfig(change.target, start.spec.update_fields);
+  const auto edited = EditFiles(change.node, change.target, start.spec);
   if (!edited) return Forward(edited);
-  if (!*edited) return false;
-  if (auto staged = StageText(**edited, config); !staged) return Forward(staged);
+  if (edited->ChangesNothing()) return false;
+  if (auto staged = StageTexts(change, *edited); !staged) return Forward(staged);
   const auto staged_path = StagedPathOf(config);
   if (!staged_path) return Forward(staged_path);
   if (auto valid = change.Service().Validate(*staged_path); !valid) {

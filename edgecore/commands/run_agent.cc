@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "edgecore/agent.h"
+#include "edgecore/changes/job_settings.h"
 #include "edgecore/changes/staging.h"
 #include "edgecore/commands/arguments.h"
 #include "edgecore/launcher/contract.h"
@@ -22,8 +23,24 @@ Result<Arguments> OnTrial(const Arguments& arguments) {
   return Exists(*staged) ? WithConfig(arguments, *staged) : arguments;
 }
 
+// An agent that judges a change, or is on trial for one, takes the staged job settings and fails on bad ones.
+// Any other must start, so that the node can still be reached.
+Result<> TakeJobSettings(const Options& options, const Arguments& arguments, CommandLine& line) {
+  const std::string path = changes::JobSettingsPath(options.agent.state_folder);
+  if (options.validate || options.agent.slots.StartedOnTrial()) {
+    const auto staged = changes::StagedPathOf(path);
+    if (!staged && !options.validate) return Forward(staged);
+    if (staged && Exists(*staged)) return changes::ApplyJobSettings(*staged, arguments, line);
+  }
+  if (const auto applied = changes::ApplyJobSettings(path, arguments, line); !applied) {
+    log::Error("the settings that jobs have made do not count: {}", applied.error().message);
+  }
+  return {};
+}
+
 // Gives the exit code.
-Result<int> Serve(Options& options, const Arguments& arguments) {
+Result<int> Serve(Options& options, const Arguments& arguments, CommandLine& line) {
+  if (auto taken = TakeJobSettings(options, arguments, line); !taken) return Forward(taken);
   auto join = Settle(options, arguments);
   if (!join) return Forward(join);
   if (options.validate) return 0;
@@ -55,7 +72,7 @@ int RunAgent(const Arguments& arguments, std::string summary) {
   }
   if (const auto exit_code = Parse(line, *in_effect)) return *exit_code;
 
-  const auto exit_code = Serve(options, arguments);
+  const auto exit_code = Serve(options, arguments, line);
   if (exit_code) return *exit_code;
   log::Error("{}", exit_code.error().message);
   if (on_trial) options.agent.slots.GiveUp(exit_code.error().message);

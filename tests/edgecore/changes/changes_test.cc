@@ -282,6 +282,28 @@ TEST(Self, ItsConfigSurvivesEveryBadChange) {
   EXPECT_EQ(device.folder.Read("agent.yaml"), before);
 }
 
+TEST(Self, ASettingThatOlderAgentsLackIsKeptOutOfTheConfigAndTakesEffect) {
+  Device device;
+  const std::string before = device.folder.Read("agent.yaml");
+  const auto set = [&](const std::string& percent) {
+    return FlowOf(device.Update("self", {{"minFreeDiskPercent", percent}}));
+  };
+  EXPECT_EQ(set("101"), "Failure Check BackUp !Update");
+  EXPECT_THAT(device.result.reason, HasSubstr("from 0 to 100"));
+  EXPECT_EQ(set("100"), kUpdated) << device.result.reason;
+  EXPECT_EQ(set("100"), "Successful Check");
+  EXPECT_EQ(device.folder.Read("agent.yaml"), before);
+  device.Restart();
+  EXPECT_THAT(device.Upgrade("demo", "v2.0.0").reason, HasSubstr("free"));
+
+  const std::string kept = device.folder.Read("state/settings.yaml");
+  const std::string nowhere = fmt::format("mqtt://127.0.0.1:{}", FreePort());
+  EXPECT_EQ(FlowOf(device.Update("self", {{"minFreeDiskPercent", "1"}, {"broker", nowhere}})), kUpdateUndone);
+  EXPECT_EQ(device.folder.Read("state/settings.yaml"), kept);
+  EXPECT_EQ(set(""), kUpdated) << device.result.reason;
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "v2.0.0")), kUpgraded) << device.result.reason;
+}
+
 struct Crash {
   std::string name;
   protocol::Kind kind;
@@ -314,6 +336,7 @@ class Crashes : public testing::TestWithParam<Crash> {
     device.Restart();
     EXPECT_EQ(device.presence.version, version);
     EXPECT_EQ(device.presence.interval, changed && spec.version.empty() ? 7s : 60s);
+    EXPECT_EQ(Exists(device.folder.Path("state/settings.yaml")), changed && spec.version.empty());
     const std::string log = device.Log();
     EXPECT_EQ(log.find("is on trial"), log.rfind("is on trial"));
   }
@@ -377,7 +400,7 @@ INSTANTIATE_TEST_SUITE_P(
         Crash{"SelfRollBack", kNodeUpgrade, {.target = "self", .version = "v3.0.0"}, {kUpgradeUndone}},
         Crash{"SelfUpdate",
               kConfigUpdate,
-              {.target = "self", .update_fields = {{"presenceInterval", "7"}}},
+              {.target = "self", .update_fields = {{"presenceInterval", "7"}, {"minFreeDiskPercent", "1"}}},
               {kUpdated, kUpdateUndone}},
         Crash{
             "SelfUpdateRollBack",
