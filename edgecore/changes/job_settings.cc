@@ -36,13 +36,16 @@ std::string FormatJobSettings(const StringMap& values) {
                         kJobSettingsVersion, Json::Object({{"settings", values}}));
 }
 
-Result<> ApplyJobSettings(const std::string& path, const std::vector<std::string>& arguments, Settings& settings) {
+Result<> ApplyJobSettings(const std::string& path, const std::vector<std::string>& arguments,
+                          Settings& settings) {
   const auto values = ReadJobSettings(path);
   if (!values) return Forward(values);
   for (Setting& setting : settings.All()) {
     const auto value = values->find(setting.key);
     if (value == values->end() || !IsJobSetting(setting.key)) continue;
-    const auto is_flag = [&](std::string_view word) { return Split(word, '=').front() == "--" + setting.name; };
+    const auto is_flag = [&](std::string_view word) {
+      return Split(word, '=').front() == "--" + setting.name;
+    };
     if (std::ranges::any_of(arguments, is_flag)) continue;
     if (auto assigned = setting.Assign({value->second}); !assigned) return assigned.error().In(setting.key);
   }

@@ -22,6 +22,7 @@ Result<StringMap> ReadJobSettings(const std::string& path);
 std::string FormatJobSettings(const StringMap& values);
 
 // Puts the file's values in place of the config's. A flag among `arguments` still wins.
-Result<> ApplyJobSettings(const std::string& path, const std::vector<std::string>& arguments, Settings& settings);
+Result<> ApplyJobSettings(const std::string& path, const std::vector<std::string>& arguments,
+                          Settings& settings);
 
 }  // namespace edgejobs::changes

@@ -68,7 +68,8 @@ struct ImagesProgressed {
   std::vector<protocol::ImageRecord> images;
 };
 
-// From a running action: what it waits for, or nothing once it goes on. Results carry it, and no journal does.
+// From a running action: what it waits for, or nothing once it goes on. Results carry it, and no journal
+// does.
 struct ActionWaits {
   RunKey run;
   std::string reason;
@@ -85,7 +86,8 @@ struct HealthChecked {
   std::string reason;
 };
 
-using Event = std::variant<Tick, Connected, Disconnected, Received, Saved, Recalled, ActionEnded,
-                           BytesArrived, ImagesProgressed, ActionWaits, Confirmed, HealthChecked, CredentialsKnown>;
+using Event =
+    std::variant<Tick, Connected, Disconnected, Received, Saved, Recalled, ActionEnded, BytesArrived,
+                 ImagesProgressed, ActionWaits, Confirmed, HealthChecked, CredentialsKnown>;
 
 }  // namespace edgejobs::runner
