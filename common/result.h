@@ -49,4 +49,9 @@ template <typename T>
   return tl::unexpected(failed.error());
 }
 
+template <typename T>
+bool IsNotFound(const Result<T>& result) {
+  return !result && result.error().kind == ErrorKind::kNotFound;
+}
+
 }  // namespace edgejobs

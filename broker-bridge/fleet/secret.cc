@@ -21,8 +21,7 @@ Result<Files> ReadFiles(const std::string& dir) {
   Files files;
   for (const std::string& name : names) {
     auto content = ReadFile(fmt::format("{}/{}", dir, name));
-    if (!content && content.error().kind != ErrorKind::kNotFound) return Forward(content);
-    if (!content && content.error().kind != ErrorKind::kNotFound) return Forward(content);
+    if (!content && !IsNotFound(content)) return Forward(content);
     if (content) files[name] = *std::move(content);
   }
   return files;

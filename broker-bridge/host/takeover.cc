@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "broker-bridge/jobs/collections.h"
+#include "broker-bridge/jobs/objects.h"
+#include "broker-bridge/rollout/restores.h"
 #include "common/log.h"
 
 namespace edgejobs::bridge {
@@ -27,9 +29,16 @@ void Takeover::OnJob(const rollout::JobSnapshot& snapshot, JsonView metadata) {
         Json::Object({{"resourceVersion", snapshot.resource_version}, {"finalizers", finalizers}});
     chores_[job] =
         kube::MergePatch(jobs::JobsOf(job.kind), job.name, Json::Object({{"metadata", kept}})).MetadataOnly();
-  } else if (snapshot.begun_by_kubeedge && !snapshot.deleting && explained_.insert(job).second) {
-    log::Info("{} {} was begun by KubeEdge, and is left as it is", InfoOf(job.kind).name, job.name);
-    events_.WriteOnce({job, "BegunByKubeEdge", /*warning=*/false, kExplanation});
+  } else if (snapshot.begun_by_kubeedge && !snapshot.deleting) {
+    // Restored without its status, it would look like a new job.
+    if (rollout::NeedsAnnotation(snapshot)) {
+      const Json patch = jobs::AnnotationPatch({job, snapshot.resource_version});
+      chores_[job] = kube::MergePatch(jobs::JobsOf(job.kind), job.name, patch).MetadataOnly();
+    }
+    if (explained_.insert(job).second) {
+      log::Info("{} {} was begun by KubeEdge, and is left as it is", InfoOf(job.kind).name, job.name);
+      events_.WriteOnce({job, "BegunByKubeEdge", /*warning=*/false, kExplanation});
+    }
   }
   if (!timer_.IsSet()) SendChores();
 }

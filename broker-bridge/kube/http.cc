@@ -105,7 +105,7 @@ class CurlTransfer final : public HttpTransfer {
     curl_slist_free_all(connect_to_);
   }
 
-  void SetConnection(const Access& access, const Route& route) {
+  void SetConnection(const Route& route) {
     // HTTP/1.1 gives each watch a connection of its own, so holding one back delays nothing else.
     Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     Set(CURLOPT_NOSIGNAL, 1L);
@@ -261,7 +261,7 @@ Result<std::unique_ptr<HttpTransfer>> HttpPool::Start(const Request& request,
   const Result<std::string> target = request.Target();
   if (!target) return Forward(target);
   auto transfer = std::make_unique<CurlTransfer>(state_->multi);
-  transfer->SetConnection(state_->access, *state_->route);
+  transfer->SetConnection(*state_->route);
   transfer->SetTrust(state_->access, *state_->route, credentials);
   transfer->Start(state_->route->url + *target, request);
   return transfer;

@@ -10,6 +10,8 @@ constexpr Duration kLingerTime = 5s;
 constexpr size_t kLingerNodesMax = 1000;
 // Nodes that return together then share one run.
 constexpr Duration kNewcomerLookGap = 2s;
+constexpr const char* kTooManySuperseded =
+    "stopped, because newer jobs have superseded more nodes than its status can list; delete it";
 
 }  // namespace
 
@@ -154,6 +156,8 @@ void Job::Begin(JobStatus status) {
   const bool superseded_is_unstored = run_ && run_->Book().Stored() < superseded_in_;
   status.observed_generation = generation_;
   if (run_) status.superseded = run_->Book().Status().superseded;
+  // A stopped run may have had no room for all that it saw.
+  if (run_ && run_->Book().IsStopped()) newer_jobs_seen_ = 0;
   if (IsDisruptive(ref_.kind)) status.order = Order() > 0 ? Order() : devices_.newer_jobs.NextOrder(created_);
   Load(std::move(status));
   run_->Book().MarkNew();
@@ -186,7 +190,14 @@ void Job::YieldToNewerJobs() {
   Superseded superseded = newer_jobs.Extend(ref_.kind, WholeTask(), ledger.Status(),
                                             std::exchange(newer_jobs_seen_, newer_jobs.Changes()));
   if (superseded == ledger.Status().superseded) return;
-  ledger.Set(&JobStatus::superseded, std::move(superseded));
+  JobStatus grown = ledger.Status();
+  grown.superseded = std::move(superseded);
+  if (SmallestStatusBytes(ref_.kind, grown) <= sync_.StatusBytesMax()) {
+    ledger.Set(&JobStatus::superseded, std::move(grown.superseded));
+  } else {
+    ledger.Set(&JobStatus::stop_reason, kTooManySuperseded);
+    if (ledger.IsFinished()) ledger.Set(&JobStatus::reason, kTooManySuperseded);
+  }
   ledger.Hurry();
   superseded_in_ = ledger.Latest();
   run_->OnEdit();

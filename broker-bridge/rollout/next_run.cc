@@ -15,19 +15,6 @@ constexpr size_t kQuotesAndCommaBytes = 3;
 constexpr size_t kAttemptBytes = 16 + kQuotesAndCommaBytes;
 constexpr size_t kDigestBytes = 71 + kQuotesAndCommaBytes;
 
-size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status) {
-  const Work& work = status.work;
-  size_t bytes =
-      kStatusFrameBytes + StoredBytes(ToJson(work.task).Dump()) + kDigestBytes * work.task.images.size();
-  if (work.resolve_digests || HasHolds(kind, work.task)) bytes += kAttemptBytes * status.nodes.size();
-  for (const NodeStatus& node : status.nodes) {
-    // A name that is not enrolled can hold anything, and may need escapes.
-    bytes +=
-        node.HasEnded() ? StoredBytes(Json(node.name).Dump()) + 1 : node.name.size() + kQuotesAndCommaBytes;
-  }
-  return bytes;
-}
-
 bool NeverGotTheTask(const NodeStatus& node) {
   const auto causes = {Cause::kNotFound, Cause::kNotEdgeNode, Cause::kNotEnrolled, Cause::kRevoked,
                        Cause::kStayedOffline};
@@ -93,6 +80,23 @@ Result<std::vector<NodeStatus>> NodesOfRun(const RunRequest& request, Occasion o
 
 }  // namespace
 
+size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status) {
+  const Work& work = status.work;
+  size_t bytes =
+      kStatusFrameBytes + StoredBytes(ToJson(work.task).Dump()) + kDigestBytes * work.task.images.size();
+  if (work.resolve_digests || HasHolds(kind, work.task)) bytes += kAttemptBytes * status.nodes.size();
+  for (const NodeStatus& node : status.nodes) {
+    // A name that is not enrolled can hold anything, and may need escapes.
+    bytes +=
+        node.HasEnded() ? StoredBytes(Json(node.name).Dump()) + 1 : node.name.size() + kQuotesAndCommaBytes;
+  }
+  for (const auto& [fields, nodes] : status.superseded) {
+    bytes += kNameHashBytes * nodes.size();
+    for (const std::string& field : fields) bytes += StoredBytes(Json(field).Dump()) + 1;
+  }
+  return bytes;
+}
+
 std::optional<Occasion> OccasionOf(protocol::Kind kind, const JobSpec& spec, const JobStatus& status) {
   // A job that could not run gets another chance with any edit.
   if (status.run == 0 && !status.restored) return Occasion::kRetry;
@@ -134,6 +138,7 @@ Result<JobStatus> NextRun(const RunRequest& request, Occasion occasion, const Jo
                    .work = std::move(work),
                    .nodes = *std::move(nodes),
                    .retry = spec.policy.retry};
+  status.superseded = previous.superseded;
   status.work.task.lockstep = request.lockstep && request.kind != protocol::Kind::kConfigUpdate;
   status.work.task.requirements = protocol::RequirementsOf(status.work.task);
   if (IsDisruptive(request.kind)) {

@@ -17,6 +17,9 @@ std::optional<Occasion> OccasionOf(protocol::Kind kind, const JobSpec& spec, con
 // What of an edited spec the run does not follow although no new run is due, or nothing.
 std::string UnappliedEdit(const JobSpec& spec, const JobStatus& status);
 
+// The room that the status needs at the least, at any time of its run.
+size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status);
+
 struct RunRequest {
   protocol::Kind kind;
   const JobSpec& spec;

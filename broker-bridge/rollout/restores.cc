@@ -70,11 +70,15 @@ Resumption TakeStatus(JobSnapshot& snapshot, WallTime now) {
   const bool restored = IsRestored(snapshot);
   std::optional<JobStatus> status = std::exchange(snapshot.status, std::nullopt);
   // A copy under a new name is a new job.
-  if (status && !status->identity.empty() && !HasNameOf(snapshot.ref, status->identity)) status.reset();
+  if (status) {
+    const std::string& origin = status->identity.empty() ? snapshot.annotated_identity : status->identity;
+    if (!origin.empty() && !HasNameOf(snapshot.ref, origin)) status.reset();
+  }
   if (!status && !restored) return {};
   if (!status) {
     status = {.start_time = now};
-  } else if (status->identity.empty() && IsDisruptive(snapshot.ref.kind)) {
+  } else if (status->identity.empty() && !restored && IsDisruptive(snapshot.ref.kind)) {
+    // 0.1.0 stored no order. After a restore, the creation time says nothing of it.
     status->order = snapshot.created.time_since_epoch().count();
   }
   // A new object counts its generations from 1 again.

@@ -1,6 +1,7 @@
 // Taking over a cluster from KubeEdge. It starts without our CRDs, so it has a stack of its own.
 #include "common/yaml.h"
 #include "tests/e2e/fixture.h"
+#include "tests/support/changes.h"
 
 namespace edgejobs::test {
 namespace {
@@ -32,6 +33,17 @@ void ExpectWhole(const Stack& stack, const std::map<std::string, Json>& jobs, st
   }
 }
 
+void ExpectHeldAfterARestore(const Stack& stack, const ChangeJob& job) {
+  std::string backup;
+  ASSERT_TRUE(Eventually([&] {
+    backup = stack.MustKubectl({"get", job.Ref(), "--output=yaml"});
+    return backup.find("edgejobs.io/identity") != std::string::npos;
+  }));
+  stack.MustKubectl({"delete", job.Ref()});
+  stack.MustKubectl({"create", "-f", "-"}, backup);
+  EXPECT_TRUE(AwaitPhase(stack, job.Ref(), "Failure")["restored"].Bool());
+}
+
 TEST(Takeover, KubeEdgesJobsReadBackWholeNeverRunAgainAndCanBeDeleted) {
   if (KubeEdgeFixture("").empty()) GTEST_SKIP() << kNoFixtures;
   const Stack stack({.only = "rbac,broker"});
@@ -56,18 +68,24 @@ TEST(Takeover, KubeEdgesJobsReadBackWholeNeverRunAgainAndCanBeDeleted) {
   stack.MustKubectl({"label", "imageprepulljobs.v1alpha1.operations.kubeedge.io", "--all", "moved=yes"});
   ExpectWhole(stack, jobs, "v1alpha1");
 
+  const ChangeJob upgrade = ChangeJob::Upgrade("theirs", "v1.21.0").On({"edge-1"});
+  stack.Apply(upgrade.Manifest());
+  stack.MustKubectl({"patch", upgrade.Ref(), "--subresource=status", "--type=merge", "--patch",
+                     R"({"status": {"phase": "Completed"}})"});
+
   const MqttObserver observer(stack);
   const Process bridge(run_bridge);
   ASSERT_TRUE(Eventually([&] {
     const std::string events =
         stack.MustKubectl({"get", "events", "--field-selector=reason=BegunByKubeEdge", "--output=name"});
-    return Words(events, '\n').size() == jobs.size();
+    return Words(events, '\n').size() == jobs.size() + 1;
   })) << bridge.Output();
   // Once the bridge has ended a newer job, it has had its chance to touch the old ones.
   stack.Apply(PrePull("newer", {"app"}).On({"nobody"}).Manifest());
   AwaitPhase(stack, "newer", "Failure");
   stack.MustKubectl({"delete", kPrePullJobs, "newer"});
   ExpectWhole(stack, jobs, "v1alpha2");
+  ExpectHeldAfterARestore(stack, upgrade);
   observer.CatchUp();
   EXPECT_THAT(observer.OfType("task"), IsEmpty());
 

@@ -37,6 +37,25 @@ TEST(Scenarios, GiveTheirRecordedOutput) {
   EXPECT_GT(played, 0);
 }
 
+TEST(Superseding, AJobWithNoRoomToListTheNodesStopsAndChangesNoLateOne) {
+  test::Script script;
+  script.Play("node a");
+  script.Play(
+      fmt::format("apply upgrade-old {{version: v2.0.0, labelSelector: {{}}, rollout: {{continuous: true}}, "
+                  "padding: {}}}",
+                  std::string(size_t{610} << 10, 'x')));
+  script.Play("a upgrade-old ok");
+  std::string names = "a, late";
+  for (int node = 0; node < 4000; ++node) names += fmt::format(", n{}", node);
+  script.Play(
+      fmt::format("apply upgrade-new {{version: v1.0.0, nodeNames: [{}], failureTolerate: '1'}}", names));
+  std::string output = script.Play("a upgrade-new ok");
+  for (const char* command : {"wait 5", "node late", "wait 5", "restart", "wait 5"})
+    output += script.Play(command);
+  EXPECT_TRUE(output.find("superseded more nodes than its status can list") != std::string::npos);
+  EXPECT_TRUE(output.find("task to late") == std::string::npos);
+}
+
 TEST(Tolerance, RoundsToItsOwnDecimals) {
   const std::tuple<const char*, size_t, size_t, bool> rows[] = {
       {"0.1", 1, 10, false},  {"0.1", 2, 10, true},    {"0.33", 1, 3, false},  {"0.333", 1, 3, false},
