@@ -79,6 +79,12 @@ std::strong_ordering CompareTokens(const VersionTokens& left, const VersionToken
                                                 CompareToken);
 }
 
+bool AreSameButForNumbers(const VersionTokens& left, const VersionTokens& right) {
+  return std::ranges::equal(left, right, [](const std::string& a, const std::string& b) {
+    return a == b || (IsDigits(a) && IsDigits(b));
+  });
+}
+
 VersionTokens SuffixOf(const VersionParts& parts) {
   VersionTokens suffix = parts.pre_release;
   suffix.insert(suffix.end(), parts.build.begin(), parts.build.end());
@@ -122,7 +128,7 @@ std::weak_ordering CompareVersions(std::string_view left, std::string_view right
   if (const auto order = CompareTokens(a.numbers, b.numbers); std::is_neq(order)) return order;
   if (a.pre_release.empty() != b.pre_release.empty()) return a.pre_release.empty() <=> b.pre_release.empty();
   if (const auto order = CompareTokens(a.pre_release, b.pre_release); std::is_neq(order)) return order;
-  if (a.build.empty() || b.build.empty()) return std::weak_ordering::equivalent;
+  if (!AreSameButForNumbers(a.build, b.build)) return std::weak_ordering::equivalent;
   return CompareTokens(a.build, b.build);
 }
 
@@ -135,13 +141,9 @@ bool IsSameVersion(std::string_view left, std::string_view right) {
 bool FitsTag(std::string_view version, std::string_view tag) {
   const VersionParts a = PartsOf(version);
   const VersionParts b = PartsOf(tag);
-  const auto same_but_for_numbers = [](const std::string& left, const std::string& right) {
-    return left == right || (IsDigits(left) && IsDigits(right));
-  };
   const VersionTokens printed = SuffixOf(a);
   const VersionTokens tagged = SuffixOf(b);
-  return a.numbers == b.numbers &&
-         (printed == tagged || !std::ranges::equal(printed, tagged, same_but_for_numbers));
+  return a.numbers == b.numbers && (printed == tagged || !AreSameButForNumbers(printed, tagged));
 }
 
 }  // namespace edgejobs

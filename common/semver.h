@@ -17,7 +17,7 @@ bool IsVersion(std::string_view text);
 // any other. A missing "v" is added.
 std::optional<std::string> FindVersion(std::string_view output);
 
-// By numbers, then a pre-release below its release, then by build if both name one.
+// By numbers, then a pre-release below its release, then by build if the two differ only in their numbers.
 std::weak_ordering CompareVersions(std::string_view left, std::string_view right);
 
 // Whether both name the very same build, as v1.30.3+site1 and 1.30.3-site1 do.

@@ -56,6 +56,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                performer_,
                {.on_event = [this](runner::Event event) { Handle(std::move(event)); },
                 .send = [this](protocol::Body body) { Perform(runner::Send{std::move(body)}); },
+                .link_trouble = [this] { return link_->Condition().trouble; },
                 .restart =
                     [this, &loop] {
                       wants_restart_ = true;

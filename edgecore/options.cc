@@ -20,6 +20,22 @@ bool AllUseTls(const mqtt::BrokerAccess& broker) {
   });
 }
 
+// With another runtime under EdgeCore, upgrades still work through any containerd, and so the agent can still
+// be replaced.
+void FollowEdgeCoresRuntime(AgentSettings& agent) {
+  const auto edge_core = agent.targets.Find(targets::kKubeEdge);
+  if (!edge_core || !(*edge_core)->IsInstalled()) return;
+  const auto socket = containerd::SocketOfEdgeCore((*edge_core)->config);
+  if (!socket) return;
+  if (containerd::IsOfAnotherRuntime(*socket)) {
+    agent.actions.pre_pull_refusal = fmt::format(
+        "EdgeCore's runtime at {} is not containerd, so no pod would find an image that the agent pulls",
+        *socket);
+  } else {
+    agent.runtime_sockets = {*socket};
+  }
+}
+
 bool WouldTellAnyHostItsPassword(const mqtt::BrokerAccess& broker) {
   return !broker.password.empty() && (broker.authority_pem.empty() || !AllUseTls(broker));
 }
@@ -96,11 +112,7 @@ Result<> SettleSettings(Options& options, const std::vector<std::string>& argume
   if (auto done = agent.targets.Complete(options.default_target, ConfigIn(arguments), validate); !done)
     return done;
 
-  if (const auto edge_core = agent.targets.Find(targets::kKubeEdge);
-      edge_core && options.runtime_socket.empty()) {
-    if (const auto socket = containerd::SocketOfEdgeCore((*edge_core)->config))
-      agent.runtime_sockets = {*socket};
-  }
+  if (options.runtime_socket.empty()) FollowEdgeCoresRuntime(agent);
   return {};
 }
 

@@ -47,6 +47,7 @@ void Check::CheckCpu() {
 void Check::CheckDisk() {
   call_ = runtime_.FindImageFolder([this](const Result<std::string>& folder) {
     if (folder) {
+      if (on_wait_ && outages_ > 0) on_wait_("");
       Judge(ReadDiskUsage(*folder), settings_.disk_percent, "the file system of " + *folder);
     } else if (folder.error().kind == ErrorKind::kUnavailable &&
                runtime_.Crashes() - crashes_before_ <= kCrashesForgivenMax) {

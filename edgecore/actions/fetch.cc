@@ -70,6 +70,7 @@ void Fetch::PullWith(size_t login) {
 
 // containerd's answer proves little. It may succeed and unpack nothing, or fail and leave the name.
 void Fetch::OnPulled(const Result<>& pulled) {
+  has_name_ = pulled.has_value();
   if (RuntimeIsDown(pulled) || (!pulled && !request_.is_new)) return Conclude(pulled);
   call_ = runtime_.InspectImage(request_.image, [this, pulled](Result<ImageState> state) {
     if (!state) return Conclude(pulled ? Forward(state) : pulled);
@@ -128,8 +129,6 @@ void Fetch::Conclude(const Result<>& outcome) {
     if (!outcome && cause_ != Cause::kNoRoom) return Close(outcome);
     // Only now is it known what the layers unpack to.
     const Result<> room = CheckRoomFor(**extent);
-    // A retry would find the image present.
-    if (outcome && !room && !MayRemove()) cause_ = Cause::kFinal;
     Close(room && !outcome ? outcome.error().In("not enough disk space to unpack it") : room);
   });
 }
@@ -137,6 +136,8 @@ void Fetch::Conclude(const Result<>& outcome) {
 void Fetch::Close(const Result<>& outcome) {
   using Ending = Download::Ending;
   call_.reset();
+  // A retry would find the image present.
+  if (cause_ == Cause::kNoRoom && has_name_ && !MayRemove()) cause_ = Cause::kFinal;
   const bool abandons = cause_ == Cause::kNoRoom || cause_ == Cause::kFinal;
   Ending ending = advanced_ ? Ending::kAdvanced : Ending::kFruitless;
   if (abandons) ending = Ending::kAbandoned;
@@ -146,7 +147,10 @@ void Fetch::Close(const Result<>& outcome) {
   };
   if (!abandons || !MayRemove()) return close();
   // The kubelet would take the name for an image that is ready. The failure stands whatever comes of this.
-  call_ = runtime_.RemoveImage(request_.image, {}, [close](const Result<bool>& /*removed*/) { close(); });
+  call_ = runtime_.RemoveImage(request_.image, {}, [this, close](const Result<bool>& removed) {
+    if (!removed && has_name_) cause_ = Cause::kFinal;
+    close();
+  });
 }
 
 void Fetch::End(const Result<>& outcome) {

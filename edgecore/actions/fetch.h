@@ -54,6 +54,7 @@ class Fetch {
   std::vector<std::string> errors_;  // Each only once.
   ImageState state_;                 // After the pull.
   bool advanced_ = false;
+  bool has_name_ = false;  // The runtime has ended the pull, and lists the image.
   bool unpacks_ = false;
   Cause cause_ = Cause::kOther;
   Duration sample_wait_;

@@ -46,6 +46,11 @@ void Performer::Start(const runner::Start& start) {
       });
 }
 
+void Performer::Stop(const runner::Stop& stop) {
+  // It may have pinned some of its images.
+  if (running_.erase(stop.run) > 0) pins_.Wake();
+}
+
 void Performer::SetLink(bool up) {
   if (up == uplink_.up) return;
   uplink_ = {up, uplink_.changes + 1};
@@ -77,6 +82,8 @@ std::unique_ptr<Action> Performer::Begin(const runner::Start& start, OnVerdict d
   if (start.action != protocol::Action::kPull) {
     return refuse(fmt::format("this node's agent has no {} action", protocol::NameOf(start.action)));
   }
+  if (start.run.job.kind == protocol::Kind::kImagePrePull && !settings_.pre_pull_refusal.empty())
+    return refuse(settings_.pre_pull_refusal);
   auto logins = protocol::UnsealLogins(start.sealed_logins, node_key_);
   if (!logins) return refuse(logins.error().message + "; check that the node uses its latest join file");
   return std::make_unique<Pull>(

@@ -18,6 +18,7 @@ struct Settings {
   Backoff retry_backoff{1s, 30s};
   int64_t min_free_disk_percent = -1;  // Negative if it is not set.
   Duration pin_interval = 60s;
+  std::string pre_pull_refusal;  // If set, why no pre-pull can succeed on this node.
 };
 
 // Carries out the runner's effects on actions, and gives it their events: on the loop, and
@@ -29,7 +30,7 @@ class Performer {
 
   void Start(const runner::Start& start);
   void RenewLogins(const runner::RenewLogins& renewal);
-  void Stop(const runner::Stop& stop) { running_.erase(stop.run); }
+  void Stop(const runner::Stop& stop);
   // Whether the broker is in reach. It is taken to be until this says otherwise.
   void SetLink(bool up);
 

@@ -20,7 +20,13 @@ Result<> BridgeProbe::Reach(Duration patience, const std::stop_token& stop) {
     const Duration wait = std::min(kRepeat.Wait(sent, random), deadline - ReadClocks().instant);
     if (echoed_.wait_for(lock, stop, wait, [this] { return awaited_.empty(); })) return {};
   }
-  return Fail(ErrorKind::kUnavailable, "it did not reach the bridge within {} s", WholeSeconds(patience));
+  return Fail(ErrorKind::kUnavailable, "it did not reach the bridge within {} s{}{}", WholeSeconds(patience),
+              link_trouble_.empty() ? "" : ": ", link_trouble_);
+}
+
+void BridgeProbe::SetLinkTrouble(std::string trouble) {
+  const std::lock_guard lock(mutex_);
+  link_trouble_ = std::move(trouble);
 }
 
 void BridgeProbe::OnEcho(const protocol::Echo& echo) {

@@ -19,6 +19,7 @@ struct Node {
   std::vector<std::string> runtime_sockets;
   std::string architecture;
   Slots slots;
+  Duration runtime_retry = 2s;  // Between tries to read an image while containerd is down.
   // Blocks until the bridge has echoed a fresh nonce.
   std::function<Result<>(Duration patience, const std::stop_token& stop)> reach_bridge;
   // By workspace: the records of rollbacks that are ahead of the disk. Only for the thread that runs steps.

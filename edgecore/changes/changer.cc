@@ -15,8 +15,11 @@ Changer::Changer(EventLoop& loop, Node node, actions::Performer& performer, Call
     : node_(std::move(node)),
       performer_(performer),
       callbacks_(std::move(callbacks)),
-      probe_([&loop, send = callbacks_.send](protocol::Challenge challenge) {
-        loop.Post([send, challenge = std::move(challenge)] { send(challenge); });
+      probe_([this, &loop](protocol::Challenge challenge) {
+        loop.Post([this, challenge = std::move(challenge)] {
+          probe_.SetLinkTrouble(callbacks_.link_trouble());
+          callbacks_.send(challenge);
+        });
       }),
       steps_(loop),
       health_checks_(loop) {

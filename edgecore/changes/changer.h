@@ -16,7 +16,8 @@ class Changer {
   struct Callbacks {
     std::function<void(runner::Event)> on_event;
     std::function<void(protocol::Body)> send;
-    std::function<void()> restart;  // End the agent with launcher::kExitRestart.
+    std::function<std::string()> link_trouble;  // Why the broker is out of reach, or nothing.
+    std::function<void()> restart;              // End the agent with launcher::kExitRestart.
   };
 
   // `performer` does the parts of Check that a pre-pull has too: the check items and the pull.

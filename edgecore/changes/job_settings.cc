@@ -20,7 +20,7 @@ std::string JobSettingsPath(const std::string& state_folder) { return state_fold
 Result<StringMap> ReadJobSettings(const std::string& path) {
   StringMap values;
   const auto bytes = ReadFile(path);
-  if (!bytes) return bytes.error().kind == ErrorKind::kNotFound ? Result<StringMap>(values) : Forward(bytes);
+  if (!bytes) return IsNotFound(bytes) ? Result<StringMap>(values) : Forward(bytes);
   Settings file;
   file.Section("settings", [&](const YamlNode& map) -> Result<> {
     if (map.type != YamlNode::Type::kMap) return Invalid("line {}: settings must be a map", map.line);

@@ -25,11 +25,6 @@ struct OpenFile {
   FileMetadata metadata;
 };
 
-template <typename T>
-bool IsNotFound(const Result<T>& result) {
-  return !result && result.error().kind == ErrorKind::kNotFound;
-}
-
 bool CopyBytes(const Descriptor& source, const Descriptor& copy) {
   std::string chunk(kChunkBytes, '\0');
   for (;;) {

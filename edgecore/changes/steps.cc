@@ -17,8 +17,6 @@ namespace {
 
 using runner::Verdict;
 
-constexpr Duration kRuntimeRetry = 2s;
-
 bool IsUpgrade(const runner::Start& start) { return start.run.job.kind == protocol::Kind::kNodeUpgrade; }
 
 Workspace WorkspaceOf(const Node& node, const runner::Start& start) {
@@ -39,11 +37,11 @@ Verdict NothingToChange(const targets::Service& service) {
 }
 
 // Whether the upgrade should go on from the version that the target has now. If not, the verdict ends the
-// flow.
+// flow. A digest names the very files, so with one the same version proves nothing.
 Verdict JudgeVersion(const targets::Service& service, const protocol::TaskSpec& spec) {
   const auto version = service.Version();
   Verdict verdict{.succeeded = true, .current_version = version.value_or("")};
-  if (version && IsSameVersion(*version, spec.version)) {
+  if (version && spec.digests.empty() && IsSameVersion(*version, spec.version)) {
     verdict = NothingToChange(service);
     verdict.current_version = *version;
   } else if (spec.allow_downgrade) {
@@ -128,8 +126,8 @@ Result<> CheckDigest(const Node& node, const StringMap& wanted, const std::strin
                  digests.empty() ? "unknown" : Join(digests, " or "), digest->second);
 }
 
-Result<> CopyFiles(const Change& change, const protocol::TaskSpec& spec, const std::string& image) {
-  containerd::ImageFiles reader(change.node.runtime_sockets, change.stop);
+Result<> CopyFiles(containerd::ImageFiles& reader, const Change& change, const protocol::TaskSpec& spec,
+                   const std::string& image) {
   const auto found = reader.Find(image);
   if (!found) return Forward(found);
   if (auto checked = CheckDigest(change.node, spec.digests, image, found->digests); !checked) return checked;
@@ -149,7 +147,9 @@ Result<> CopyFiles(const Change& change, const protocol::TaskSpec& spec, const s
 
 // A tag such as 1.2.3-alpine names a build that the program's own version does not tell from any other.
 Result<bool> IsInstalledAlready(const Change& change, const std::string& version, const std::string& tag) {
-  if (change.target.IsSelf() || !FitsTag(version, tag)) return false;
+  // An agent from a package has other bytes than the same release from an image.
+  if (change.target.IsSelf()) return IsSameVersion(version, tag);
+  if (!FitsTag(version, tag)) return false;
   for (const auto& [source, destination] : change.target.files) {
     auto same = HaveSameBytes(change.workspace.NewFileFor(destination), destination);
     if (!same || !*same) return same;
@@ -257,9 +257,11 @@ Verdict TakeFiles(const Node& node, const runner::Start& start, const std::strin
                   const std::stop_token& stop) {
   const auto change = Change::Load(node, WorkspaceOf(node, start), stop);
   if (!change) return VerdictOf(Forward(change));
-  Result<> copied = CopyFiles(*change, start.spec, image);
-  while (!copied && copied.error().kind == ErrorKind::kUnavailable && targets::Pause(kRuntimeRetry, stop)) {
-    copied = CopyFiles(*change, start.spec, image);
+  containerd::ImageFiles reader(node.runtime_sockets, stop);
+  Result<> copied = CopyFiles(reader, *change, start.spec, image);
+  while (!copied && copied.error().kind == ErrorKind::kUnavailable && !reader.KeepsCrashing() &&
+         targets::Pause(node.runtime_retry, stop)) {
+    copied = CopyFiles(reader, *change, start.spec, image);
   }
   const std::string version = change->Service().Version().value_or("");
   const Result<bool> installed =

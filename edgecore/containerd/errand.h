@@ -7,8 +7,6 @@
 
 namespace edgejobs::containerd {
 
-inline bool IsNotFound(const auto& result) { return !result && result.error().kind == ErrorKind::kNotFound; }
-
 // Work that takes several calls to containerd, one after the other.
 class Errand : public actions::Pending {
  protected:

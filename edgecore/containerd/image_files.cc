@@ -18,6 +18,8 @@ namespace {
 namespace snapshots = ::containerd::services::snapshots::v1;
 
 constexpr size_t kFolderFilesMax = 128;
+// A stopped read must still remove its view, which would keep the image's layers on the disk.
+constexpr Duration kStopGrace = 500ms;
 // Always the same, so that a view that a crash left behind is removed by the next.
 constexpr const char* kViewKey = "edgejobs-image-files";
 
@@ -64,7 +66,7 @@ Result<T> ImageFiles::Await(const std::function<std::unique_ptr<actions::Pending
     outcome = std::move(answer);
     loop_.Stop();
   });
-  const std::stop_callback on_stop(stop_, [this] { loop_.Stop(); });
+  const std::stop_callback on_stop(stop_, [this] { loop_.Post([this] { give_up_.SetAfter(kStopGrace); }); });
   loop_.Run();
   return outcome;
 }

@@ -17,7 +17,9 @@ class ImageFiles {
   using Take = std::function<Result<>(const std::string& path, const Descriptor& file)>;
 
   ImageFiles(std::vector<std::string> sockets, std::stop_token stop)
-      : stop_(std::move(stop)), client_(loop_, std::move(sockets)) {}
+      : stop_(std::move(stop)),
+        give_up_(loop_, [this] { loop_.Stop(); }),
+        client_(loop_, std::move(sockets)) {}
 
   // Fails unless the image is unpacked, and built for this node.
   Result<StoredImage> Find(const std::string& image);
@@ -38,6 +40,7 @@ class ImageFiles {
 
   std::stop_token stop_;
   EventLoop loop_;
+  Timer give_up_;
   Client client_;
 };
 

@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "common/files.h"
@@ -31,6 +33,11 @@ std::optional<std::string> SocketOfEdgeCore(const std::string& config_path) {
     if (auto socket = ReadSocketAddress(endpoint.String())) return *std::move(socket);
   }
   return std::nullopt;
+}
+
+bool IsOfAnotherRuntime(std::string_view socket) {
+  constexpr std::array kNames{"/crio.sock", "/cri-dockerd.sock", "/dockershim.sock", "/isulad.sock"};
+  return std::ranges::any_of(kNames, [&](const char* name) { return socket.ends_with(name); });
 }
 
 Descriptor Connect(const std::string& path) {

@@ -16,6 +16,9 @@ std::vector<std::string> UsualSockets();
 // names no Unix socket, or if the kubelet is turned off.
 std::optional<std::string> SocketOfEdgeCore(const std::string& config_path);
 
+// Whether the path is the usual one of CRI-O, Docker's shim or iSulad.
+bool IsOfAnotherRuntime(std::string_view socket);
+
 // A connection that never blocks. A Unix socket connects at once or not at all, and then errno says why.
 Descriptor Connect(const std::string& path);
 

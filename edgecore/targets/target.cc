@@ -127,12 +127,11 @@ Result<> ReadTarget(const YamlNode& map, Target& target) {
   return {};
 }
 
-bool IsInstalled(const Target& target) {
-  return Exists(target.config) &&
-         std::ranges::all_of(target.files, [](const auto& file) { return Exists(file.second); });
-}
-
 }  // namespace
+
+bool Target::IsInstalled() const {
+  return Exists(config) && std::ranges::all_of(files, [](const auto& file) { return Exists(file.second); });
+}
 
 Catalog::Catalog() {
   for (const Target& target : {KubeEdge(), Self()}) targets_[target.name] = target;
@@ -158,7 +157,7 @@ Result<> Catalog::Complete(std::string chosen, std::string own_config, Arguments
   Target& self = targets_.find(kSelf)->second;
   self.config = std::move(own_config);
   self.validate = std::move(validate_own_config);
-  if (chosen.empty()) chosen = IsInstalled(targets_.find(kKubeEdge)->second) ? kKubeEdge : kSelf;
+  if (chosen.empty()) chosen = targets_.find(kKubeEdge)->second.IsInstalled() ? kKubeEdge : kSelf;
   if (const auto found = Find(chosen); !found) return found.error().In("--default-target");
   default_ = std::move(chosen);
   return {};

@@ -42,6 +42,8 @@ struct Target {
 
   bool IsSelf() const { return name == kSelf; }
   bool IsKubeEdge() const { return name == kKubeEdge; }
+  // Whether its config and all of its files are on the disk.
+  bool IsInstalled() const;
 };
 
 // The built-in targets, and those of the node's config.

@@ -110,7 +110,13 @@ TEST_F(Images, APinnedImageIsLabelledAndCanBeReplaced) {
                              .On({"edge-1"})
                              .With("removeImages", std::vector{old_image, Image("never:v1")}));
   EXPECT_TRUE(ImageOn(replaced, "edge-1", 1)["removed"].Bool());
+  EXPECT_FALSE(ImageOn(replaced, "edge-1", 1)["absent"].Bool());
+  EXPECT_TRUE(ImageOn(replaced, "edge-1", 2)["absent"].Bool());
   EXPECT_FALSE(stack_.HasImage("edge-1", old_image));
+
+  const Json refused = RunTo(
+      "Failure", PrePull("pattern", {}).On({"edge-1"}).With("removeImages", std::vector{Image("pinned:*")}));
+  EXPECT_THAT(refused["reason"].String(), HasSubstr("no patterns"));
   EXPECT_TRUE(stack_.HasImage("edge-1", new_image));
 }
 

@@ -134,10 +134,10 @@ TEST_F(Rollout, SeveralJobsOnOneNodeAllFinish) {
 TEST_F(Rollout, ANodeWaitsForAContainerdThatIsDown) {
   const std::string image = NewRegistry().Image();
   Stop("containerd-3");
-  const size_t log_start = stack_.Log("edge-3").size();
   Apply(PrePull("early", {image}).On({"edge-3"}));
-  ASSERT_TRUE(Eventually(
-      [&] { return stack_.Log("edge-3").find("containerd.sock", log_start) != std::string::npos; }));
+  AwaitStatus(stack_, "early", "the node's reason", [](JsonView status) {
+    return NodeOf(status, "edge-3")["reason"].String().starts_with("waiting for containerd");
+  });
   EXPECT_EQ(StateOf(NodeOf(StatusOf(stack_, "early"), "edge-3")), "InProgress");
   Start("containerd-3");
   AwaitPhase("early", "Completed");

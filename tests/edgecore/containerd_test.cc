@@ -2,6 +2,7 @@
 
 #include "edgecore/containerd/replies.h"
 #include "edgecore/containerd/sockets.h"
+#include "edgecore/options.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 
@@ -52,6 +53,26 @@ TEST(SocketAddress, IsTheOneThatEdgeCoresKubeletUses) {
   EXPECT_EQ(socket("remoteRuntimeEndpoint: 'tcp://127.0.0.1:1'"), std::nullopt);
   EXPECT_EQ(socket("]"), std::nullopt);
   EXPECT_EQ(SocketOfEdgeCore(folder.Path("missing.yaml")), std::nullopt);
+}
+
+TEST(SocketAddress, OfEdgeCoreCountsOnlyWhileThatIsInstalledAndUsesContainerd) {
+  const test::TempDir folder;
+  const auto settle = [&](std::string_view endpoint) {
+    const std::string config = folder.Write(
+        "edgecore.yaml", fmt::format("modules: {{edged: {{remoteRuntimeEndpoint: '{}'}}}}", endpoint));
+    edgecore::Options options;
+    test::Must(options.agent.targets.Read(test::Must(ParseYamlTree(fmt::format(
+        "kubeedge: {{files: {{/edgecore: {}}}, config: {}}}", folder.Path("edgecore"), config)))));
+    test::Must(edgecore::SettleSettings(options, {}));
+    return options.agent;
+  };
+  EXPECT_EQ(settle("unix:///a.sock").runtime_sockets, UsualSockets());
+  folder.Write("edgecore", "");
+  EXPECT_THAT(settle("unix:///a.sock").runtime_sockets, testing::ElementsAre("/a.sock"));
+  EXPECT_EQ(settle("unix:///a.sock").actions.pre_pull_refusal, "");
+  const edgecore::AgentSettings beside_crio = settle("unix:///var/run/crio/crio.sock");
+  EXPECT_EQ(beside_crio.runtime_sockets, UsualSockets());
+  EXPECT_THAT(beside_crio.actions.pre_pull_refusal, testing::HasSubstr("crio.sock is not containerd"));
 }
 
 }  // namespace

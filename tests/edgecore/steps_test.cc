@@ -1,10 +1,13 @@
 #include "edgecore/changes/steps.h"
 
 #include <gmock/gmock.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <thread>
 
 #include "common/folders.h"
 #include "edgecore/changes/edited_config.h"
@@ -70,6 +73,28 @@ class StepsTest : public testing::Test {
   Workspace workspace{node.state_folder, Workspace::IdOf(runner::KeyOf(start.run))};
   std::string record_path = fmt::format("state/changes/{}/record.json", workspace.Id());
 };
+
+TEST_F(StepsTest, AnImageIsNotReadForEverFromARuntimeThatCrashesAtEachTry) {
+  const std::string path = folder.Path("runtime.sock");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  ASSERT_EQ(bind(listener.Get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  ASSERT_EQ(listen(listener.Get(), SOMAXCONN), 0);
+  int calls = 0;
+  std::thread runtime([&] {
+    while (const Descriptor call{accept(listener.Get(), nullptr, nullptr)}) {
+      char first = 0;
+      if (read(call.Get(), &first, 1) == 1) ++calls;
+    }
+  });
+  node.runtime_sockets = {path};
+  node.runtime_retry = 1ms;
+  EXPECT_THAT(TakeFiles(node, start, "app:v1", {}).reason, HasSubstr("is unavailable"));
+  shutdown(listener.Get(), SHUT_RDWR);
+  runtime.join();
+  EXPECT_EQ(calls, actions::kCrashesForgivenMax + 1);
+}
 
 TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
   EXPECT_THAT(UpdateWhileTheDiskFails().reason, HasSubstr("record.json"));

@@ -49,6 +49,7 @@ TEST(Versions, AreTheTagsThatProjectsUseInTheirOrder) {
     EXPECT_FALSE(IsSameVersion(build, "v1.2.3"));
     EXPECT_TRUE(FitsTag("v1.2.3", build));
   }
+  EXPECT_TRUE(std::is_eq(CompareVersions("3.14.0-alpine", "v3.14.0+g3fc9f4b")));
   EXPECT_TRUE(IsSameVersion("v1.30.3+site1", "1.30.3-site1"));
   EXPECT_FALSE(FitsTag("v1.2.3-rc.1", "v1.2.3-rc.2"));
   EXPECT_FALSE(FitsTag("v1.27.3", "1.27"));

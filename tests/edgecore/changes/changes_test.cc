@@ -10,6 +10,7 @@
 #include "edgecore/changes/staging.h"
 #include "tests/edgecore/changes/device.h"
 #include "tests/support/free_port.h"
+#include "tests/support/mosquitto.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::test {
@@ -43,6 +44,18 @@ TEST(Upgrade, ChangesNothingUntilReleasedAndThenSwapsOnce) {
   EXPECT_EQ(device.result.progress.historic_version, "v1.0.0");
   EXPECT_EQ(FlowOf(device.Upgrade("demo", "v2.0.0")), "Successful Check");
   EXPECT_EQ(device.folder.Read("service/starts"), "v1.0.0\nv2.0.0\n");
+}
+
+TEST(Upgrade, WithADigestTheSameVersionCountsOnlyIfItsFilesAreTheImages) {
+  Device device;
+  const protocol::TaskSpec spec{.version = "v1.0.0",
+                                .digests = {{"value", DigestOf(Repository("service") + ":v1.0.0")}}};
+  EXPECT_EQ(FlowOf(device.Dispatch(kNodeUpgrade, spec)), "Successful Check") << device.result.reason;
+  const std::string program = device.folder.Read("service/program");
+  MustRun({"tee", "--append", device.folder.Path("service/program")}, "# Another build.\n");
+  device.Dispatch(kNodeUpgrade, spec);
+  EXPECT_EQ(FlowOf(device.Finish()), kUpgraded) << device.result.reason;
+  EXPECT_EQ(device.folder.Read("service/program"), program);
 }
 
 TEST(Upgrade, ADowngradeMustBeMeantAndOldBackupsGo) {
@@ -89,6 +102,8 @@ TEST(Upgrade, CheckRefusesWhatCannotWork) {
       {{.version = "v2.0.0", .repository = Repository("agent")}, "is not allowed"},
       {{.version = "v2.0.0", .digests = {{"value", "sha256:00"}}}, "the job expects sha256:00"},
       {{.version = "v2.0.0", .digests = {{"s390x", "sha256:00"}}}, "no digest for this node's architecture"},
+      {{.version = "v1.0.0", .digests = {{"value", "sha256:00"}}}, "the job expects sha256:00"},
+      {{.version = "v8.0.0"}, "built for linux/s390x"},
       {{.version = "v6.0.0"}, "no regular file /bin/program"},
       {{.check_items = {"fuel"}, .version = "v2.0.0"}, "fuel"}};
   for (auto [spec, cause] : cases) {
@@ -279,6 +294,10 @@ TEST(Self, ItsConfigSurvivesEveryBadChange) {
   EXPECT_EQ(FlowOf(device.Update("self", {{"broker", fmt::format("mqtt://127.0.0.1:{}", FreePort())}})),
             kUpdateUndone);
   EXPECT_THAT(device.result.reason, HasSubstr("did not reach the bridge"));
+  const Mosquitto plain;
+  EXPECT_EQ(FlowOf(device.Update("self", {{"broker", fmt::format("mqtts://127.0.0.1:{}", plain.Port())}})),
+            kUpdateUndone);
+  EXPECT_THAT(device.result.reason, testing::ContainsRegex("did not reach the bridge within 3 s: .*TLS"));
   EXPECT_EQ(device.folder.Read("agent.yaml"), before);
 }
 

@@ -14,6 +14,7 @@
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 #include "tests/support/proxy.h"
+#include "tests/support/raw_image.h"
 #include "tests/support/run_until.h"
 #include "tests/support/stack.h"
 
@@ -147,6 +148,8 @@ struct Surroundings {
     service("v5.0.0", Program("v2.0.0"));
     stack.PushImage("changes/service:v6.0.0");
     service("v7.0.0", Program("v7.0.0", ":", "mkdir ../once || exit"));
+    PushRaw(stack, "changes/service:v8.0.0",
+            {.layers = {{{"/bin/program", Program("v8.0.0")}}}, .architecture = "s390x"});
     service("1.30.3-site1", Program("1.30.3+site1"));
     service("1.30.3-site2", Program("1.30.3+site2"));
     service("1.30.3-site3", Program("1.30.3+site1"));

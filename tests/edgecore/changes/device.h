@@ -14,7 +14,7 @@ namespace edgejobs::test {
 //
 //   service  v1.0.0, v2.0.0; v3.0.0 starts and is never healthy; v4.0.0 cannot start; v5.0.0 holds v2.0.0;
 //            v6.0.0 lacks the program; v7.0.0 is healthy only once; 1.30.3-site1 and -site2 print
-//            "+site1" and "+site2", and -site3 "+site1"; 1.31.0-alpine prints 1.31.0
+//            "+site1" and "+site2", and -site3 "+site1"; 1.31.0-alpine prints 1.31.0; v8.0.0 is for s390x
 //   edgecore v1.22.0; v1.23.0 exits soon after its start
 //   agent    v2.0.0, v2.1.0; v3.0.0 crashes; v4.0.0 hangs; v5.0.0 never connects
 std::string Repository(std::string_view name);

@@ -158,6 +158,13 @@ TEST_F(ImagesTest, AnImageForAnotherProcessorFailsUnlessThatIsEmulated) {
   EXPECT_THAT(verdict.images.at(0).reason, HasSubstr("under emulation"));
 }
 
+TEST_F(ImagesTest, NothingIsPulledForAKubeletThatHasAnotherRuntime) {
+  const std::string image = NewImage();
+  ActionRig rig({stack_.RuntimeSocket(kNode)}, {.pre_pull_refusal = "not containerd"});
+  EXPECT_THAT(rig.Pull({image}).reason, HasSubstr("not containerd"));
+  EXPECT_FALSE(Has(image));
+}
+
 TEST_F(ImagesTest, AnImageThatLacksALayerIsPulledAgain) {
   const std::string image = NewImage();
   stack_.MustCtr(kNode, {"content", "fetch", "--plain-http", image});
