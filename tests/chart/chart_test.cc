@@ -8,6 +8,7 @@
 #include "tests/support/agent_command.h"
 #include "tests/support/jobs.h"
 #include "tests/support/kubeedge_fixture.h"
+#include "tests/support/kubernetes_program.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 
@@ -26,10 +27,7 @@ constexpr const char* kPrePullCrd = "imageprepulljobs.operations.kubeedge.io";
 std::string ChartPath() { return SourcePath("broker-bridge/chart"); }
 
 Argv Helm(const Argv& arguments) {
-  static const std::string path = Words(MustRun({"bash", "-c", R"(source "$0" && find_kubernetes helm)",
-                                                 SourcePath("scripts/lib/common.sh")}),
-                                        '\n')
-                                      .at(0);
+  static const std::string path = KubernetesProgram("helm");
   return Concat({path, "--namespace", kNamespace}, arguments);
 }
 

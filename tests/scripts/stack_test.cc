@@ -78,6 +78,20 @@ TEST_F(StackScriptTest, WorksInALongFolderWithSpaces) {
   EXPECT_THAT(Shell(R"(cd "$0" && ctr --address edge-1/containerd.sock version)"), HasSubstr("Server"));
 }
 
+TEST_F(StackScriptTest, RunsTheContainerdThatIsAskedForAcrossARestart) {
+  for (const std::string version : {"1.6", "1.7", "2"}) {
+    const Outcome fetched = test::Run({SourcePath("scripts/with-version"), "containerd", version, "true"});
+    if (fetched.exit_code == 77) GTEST_SKIP() << fetched.err;
+    const Outcome up = Up("registry,containerd", {"--containerd", version});
+    ASSERT_EQ(up.exit_code, 0) << up.err;
+    Script({"stop", "containerd-1"});
+    Script({"start", "containerd-1"});
+    EXPECT_THAT(Shell(R"(ctr --address "$0/edge-1/containerd.sock" version)"),
+                testing::ContainsRegex("Server:\n +Version: +v?" + version + "\\."));
+    Script({"down"});
+  }
+}
+
 TEST_F(StackScriptTest, AFailedUpShowsTheLogAndLeavesNothingRunning) {
   chmod(folder_.Write("broken/containerd", "#!/bin/sh\necho out of luck\n").c_str(), S_IRWXU);
   const Outcome up =

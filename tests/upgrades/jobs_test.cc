@@ -42,6 +42,23 @@ TEST_F(Changes, AGoodReleaseReachesAllAndABadOneStopsAtTheFirstNode) {
   }
 }
 
+TEST_F(Changes, APinAnUpgradeAndARollBackCompleteAndContainerdNeverRestarts) {
+  const pid_t containerd = stack_.Pid("containerd-1");
+  const std::string image = stack_.PushImage("pinned:v1");
+  stack_.MustKubectl({"edgejobs", "pull", image, "--pin", "--nodes", "edge-1"});
+  EXPECT_THAT(stack_.MustCtr("edge-1", {"images", "list", "name==" + image}),
+              HasSubstr("io.cri-containerd.pinned=pinned"));
+  ExpectOnOne(ToV2("good"), kUpgraded);
+  ExpectOnOne(ChangeJob::Upgrade("bad", "v3.0.0"), kUpgradeUndone);
+  EXPECT_EQ(DemoOf("edge-1").Version(), "v2.0.0");
+  EXPECT_TRUE(DemoOf("edge-1").IsWhole());
+
+  EXPECT_EQ(stack_.Pid("containerd-1"), containerd);
+  // containerd 2 would say the second if the stack's settings kept it from its transfer service.
+  EXPECT_THAT(stack_.Log("containerd-1"),
+              Not(testing::AnyOf(HasSubstr("panic"), HasSubstr("Falling back to local image pull mode"))));
+}
+
 TEST_F(Changes, TheSameVersionRestartsNothingAndALowerOneMustBeMeant) {
   ExpectOnOne(ToV2("up"), kUpgraded);
   ExpectOnOne(ToV2("again"), "Successful Check");
