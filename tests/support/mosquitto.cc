@@ -17,7 +17,7 @@ Mosquitto::Mosquitto(const std::string& settings) {
 void Mosquitto::Start() {
   server_.reset();
   server_.emplace(Argv{"mosquitto", "-c", folder_.Path("mosquitto.conf")});
-  if (!server_->EventuallyPrints(" running")) throw std::runtime_error(server_->Output());
+  if (!server_->EventuallyPrints(" running\n")) throw std::runtime_error(server_->Output());
 }
 
 std::string Mosquitto::Address() const { return fmt::format("mqtt://127.0.0.1:{}", port_); }

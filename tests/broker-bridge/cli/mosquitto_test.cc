@@ -26,7 +26,7 @@ class MosquittoTest : public PluginTest {
 
   void Start() {
     broker_.emplace(Argv{"mosquitto", "-c", InFleet("mosquitto.conf")});
-    ASSERT_TRUE(broker_->EventuallyPrints(" running")) << broker_->Output();
+    ASSERT_TRUE(broker_->EventuallyPrints(" running\n")) << broker_->Output();
   }
 
   void AddClient(const std::string& name, const fleet::KeyPair& authority) const {
@@ -64,7 +64,11 @@ class MosquittoTest : public PluginTest {
   void ExpectAQuietPublish() const {
     ASSERT_TRUE(Publishes("a", "p/nodes/a/presence"));
     ASSERT_TRUE(broker_->EventuallyPrints(" disconnected"));
-    EXPECT_THAT(broker_->Output(), testing::Not(testing::ContainsRegex("Warning|Error|deprecated|quota")));
+    for (const std::string& line : Words(broker_->Output(), '\n')) {
+      // The tests run as root, and `init` names its own user.
+      if (line.ends_with("should not be run as root/administrator.")) continue;
+      EXPECT_THAT(line, testing::Not(testing::ContainsRegex("Warning|Error|deprecated|quota")));
+    }
   }
 
   // The first `count` retained topics, of each filter in turn.

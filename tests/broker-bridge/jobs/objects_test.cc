@@ -49,8 +49,8 @@ TEST(ReadSpec, NamesABadRolloutValue) {
 TEST(ReadSpec, NamesWhatAnUpgradeLacks) {
   const std::pair<const char*, const char*> rows[] = {
       {"image: r.example/a", "version is missing"},
-      {"version: '1.21.0'", R"("1.21.0")"},
-      {"version: v1.21", R"("v1.21")"},
+      {"version: latest", R"("latest")"},
+      {"version: v1", R"("v1")"},
       {"version: v1.21.0+x", R"("v1.21.0+x")"},
       {"version: v1.0.0, image: 'r.example/a;b'", R"(image is "r.example/a;b")"},
       {"version: v1.0.0, target: /bin/sh", R"(target is "/bin/sh")"},

@@ -199,7 +199,7 @@ TEST(JobView, ReadsWhatKubeEdgeWrote) {
       {nodeStatus: {nodeName: c, state: Pulling}}]})"));
   const JobView old = View(v1alpha1);
   EXPECT_EQ(old.phase, ViewPhase::kFailure);
-  EXPECT_THAT(old.counts, ::testing::ElementsAre(1, 1, 1, 0));
+  EXPECT_THAT(old.counts, ::testing::ElementsAre(1, 1, 1, 0, 0));
   EXPECT_THAT(Frame(old), ::testing::AllOf(HasSubstr("KubeEdge began"), HasSubstr("  b\n    full\n")));
   EXPECT_EQ(View(v1alpha1, Kind::kImagePrePull, "rollout: {retry: 1}", 2).phase, ViewPhase::kPending);
 
