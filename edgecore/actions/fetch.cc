@@ -28,6 +28,13 @@ bool RuntimeIsDown(const Result<>& outcome) {
   return !outcome && outcome.error().kind == ErrorKind::kUnavailable;
 }
 
+// containerd drops a registry token, and asks as if it had no login.
+std::string Explain(const Error& refusal, const protocol::Login& login) {
+  if (login.registry_token.empty() || !login.username.empty() || !login.identity_token.empty())
+    return refusal.message;
+  return "containerd cannot use a registry token, so it pulled without a login: " + refusal.message;
+}
+
 }  // namespace
 
 Result<> CheckUsable(const ImageState& image, const std::string& proc) {
@@ -55,17 +62,16 @@ Fetch::Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request,
 }
 
 void Fetch::PullWith(size_t login) {
-  const protocol::Logins& logins = request_.logins;
-  const auto on_pulled = [this, login](const Result<>& pulled) {
+  const protocol::Login used = request_.logins.empty() ? protocol::Login{} : request_.logins[login];
+  const auto on_pulled = [this, login, used](const Result<>& pulled) {
     if (pulled || RuntimeIsDown(pulled) || FilledTheDisk(pulled)) return OnPulled(pulled);
     // CRI does not tell a refused login from any other failure, so each failure moves on to the next.
-    const std::string& error = pulled.error().message;
+    const std::string error = Explain(pulled.error(), used);
     if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
     if (login + 1 < request_.logins.size()) return PullWith(login + 1);
     OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with another login: ")));
   };
-  call_ = runtime_.PullImage(request_.image, logins.empty() ? protocol::Login{} : logins[login],
-                             download_->Lease(), on_pulled);
+  call_ = runtime_.PullImage(request_.image, used, download_->Lease(), on_pulled);
 }
 
 // containerd's answer proves little. It may succeed and unpack nothing, or fail and leave the name.
