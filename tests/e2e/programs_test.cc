@@ -79,8 +79,7 @@ TEST_F(Programs, TheBridgeRefusesACrdThatLacksOneOfItsFields) {
   const Outcome outcome = test::Run(Bridge());
   stack_.MustKubectl({"apply", "-f", SourcePath("schemas/crds")});
   EXPECT_EQ(outcome.exit_code, 1);
-  EXPECT_THAT(outcome.err,
-              ::testing::AllOf(HasSubstr("status.run"), HasSubstr("kubectl apply -f schemas/crds/")));
+  EXPECT_THAT(outcome.err, ::testing::AllOf(HasSubstr("status.run"), HasSubstr("apply its CRDs")));
 }
 
 }  // namespace

@@ -59,8 +59,7 @@ TEST(Takeover, KubeEdgesJobsReadBackWholeNeverRunAgainAndCanBeDeleted) {
 
   const Outcome refusal = test::Run(run_bridge);
   EXPECT_EQ(refusal.exit_code, 1);
-  EXPECT_THAT(refusal.err,
-              ::testing::AllOf(HasSubstr("KubeEdge's"), HasSubstr("kubectl apply -f schemas/crds/")));
+  EXPECT_THAT(refusal.err, ::testing::AllOf(HasSubstr("KubeEdge's"), HasSubstr("apply its CRDs")));
 
   install(SourcePath("schemas/crds"));
   ExpectWhole(stack, jobs, "v1alpha2");

@@ -176,7 +176,7 @@ TEST_F(HoldsTest, AReleaseThatCannotBeSavedIsUndone) {
   ReachHold("a", {.require_confirmation = true});
   Confirm("a");
   disk_fault = "full";
-  EXPECT_EQ(Release(), "cannot save a");
+  EXPECT_EQ(Release(), "cannot save a; send a InProgress Check | BackUp 0");
   disk_fault.reset();
   now.instant += 10min;
   EXPECT_EQ(Wake(), "save a; send a InProgress Check | BackUp 1 unconfirmed");

@@ -7,7 +7,8 @@ namespace {
 
 protocol::Task TaskThatRequires(std::vector<std::string> requirements) {
   return {test::RunnerHost::RunOf("a"),
-          protocol::WithNewerAgentCheck({.check_items = {"disk"}, .requirements = std::move(requirements)})};
+          protocol::WithNewerAgentCheck(
+              {.check_items = {"disk"}, .images = {"app"}, .requirements = std::move(requirements)})};
 }
 
 TEST(Requirements, AreEchoedToTheEndAndAfterARestart) {

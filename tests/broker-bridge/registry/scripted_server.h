@@ -42,11 +42,16 @@ class ScriptedServer {
  private:
   void Serve() {
     while (const Descriptor client{accept(listener_.Get(), nullptr, nullptr)}) {
-      // libcurl writes a small request in one piece.
+      // libcurl and Go write a small request in one piece.
       std::array<char, 16384> buffer{};
       const ssize_t count = read(client.Get(), buffer.data(), buffer.size());
       constexpr char kTlsHandshake = 0x16;
-      if (count <= 0 || buffer[0] == kTlsHandshake) continue;
+      if (count <= 0) continue;
+      if (buffer[0] == kTlsHandshake) {
+        // As a real registry answers. containerd 1.7 turns to plain HTTP only on such an answer.
+        SendAll(client, HttpReply(400));
+        continue;
+      }
       const std::string request(buffer.data(), count);
       const std::lock_guard lock(mutex_);
       heard_ += request;
