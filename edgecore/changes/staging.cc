@@ -120,8 +120,8 @@ Result<> StageProgram(const std::string& source, const std::string& destination)
 
 Result<> StageText(std::string_view text, const std::string& destination) {
   const auto old = OpenRegular(destination);
-  if (!old) return Forward(old);
-  return StageWith(destination, old->metadata.ForNewContent(),
+  if (!old && !IsNotFound(old)) return Forward(old);
+  return StageWith(destination, old ? old->metadata.ForNewContent() : FileMetadata::Ours(kPrivateFile),
                    [&](const Descriptor& file) { return WriteAll(file, text); });
 }
 

@@ -20,7 +20,7 @@ Result<bool> IsStaged(const std::string& destination);
 // Stages a copy with the owner and extended attributes of the destination, if that exists. The mode is that
 // of `source`, unless the destination's mode guards a privilege or belongs to an access list.
 Result<> StageProgram(const std::string& source, const std::string& destination);
-// Stages text with the mode, owner and extended attributes of the destination.
+// Stages text with the mode, owner and extended attributes of the destination. A new file is private.
 Result<> StageText(std::string_view text, const std::string& destination);
 
 // Does nothing if nothing is staged.

@@ -183,8 +183,7 @@ Result<> StageTexts(const Change& change, const EditedTexts& texts) {
   const auto config = texts.config ? Result<std::string>(*texts.config) : ReadFile(change.target.config);
   if (!config) return Forward(config);
   if (auto staged = StageText(*config, change.target.config); !staged || !texts.job_settings) return staged;
-  const auto path = StagedPathOf(JobSettingsPath(change.node.state_folder));
-  return path ? ReplaceFile(*path, *texts.job_settings, kPrivateFile) : Forward(path);
+  return StageText(*texts.job_settings, JobSettingsPath(change.node.state_folder));
 }
 
 // Gives whether there is anything to swap in.

@@ -313,14 +313,14 @@ TEST(Self, ASettingThatOlderAgentsLackIsKeptOutOfTheConfigAndTakesEffect) {
   EXPECT_EQ(set("100"), "Successful Check");
   EXPECT_EQ(device.folder.Read("agent.yaml"), before);
   device.Restart();
-  EXPECT_THAT(device.Upgrade("demo", "v2.0.0").reason, HasSubstr("free"));
+  EXPECT_THAT(device.Upgrade("demo", "v2.5.0").reason, HasSubstr("free"));
 
   const std::string kept = device.folder.Read("state/settings.yaml");
   const std::string nowhere = fmt::format("mqtt://127.0.0.1:{}", FreePort());
   EXPECT_EQ(FlowOf(device.Update("self", {{"minFreeDiskPercent", "1"}, {"broker", nowhere}})), kUpdateUndone);
   EXPECT_EQ(device.folder.Read("state/settings.yaml"), kept);
   EXPECT_EQ(set(""), kUpdated) << device.result.reason;
-  EXPECT_EQ(FlowOf(device.Upgrade("demo", "v2.0.0")), kUpgraded) << device.result.reason;
+  EXPECT_EQ(FlowOf(device.Upgrade("demo", "v2.5.0")), kUpgraded) << device.result.reason;
 }
 
 struct Crash {

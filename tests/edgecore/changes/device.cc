@@ -143,6 +143,7 @@ struct Surroundings {
     };
     service("v1.0.0", Program("v1.0.0"));
     service("v2.0.0", Program("v2.0.0"), 2);
+    service("v2.5.0", Program("v2.5.0"));  // For the one test that needs an image that nobody has pulled.
     service("v3.0.0", Program("v3.0.0", ":", "echo no pulse; exit 1"));
     service("v4.0.0", Program("v4.0.0", "echo no room on device >&2; exit 3"));
     service("v5.0.0", Program("v2.0.0"));
