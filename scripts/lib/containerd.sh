@@ -33,13 +33,15 @@ address = "$home/containerd.sock.ttrpc"
 stream_server_address = "127.0.0.1"
 stream_server_port = "0"
 containerd.snapshotter = "$snapshotter"
+# containerd 2 ignores the snapshotter in a config of this version that names no runtime.
+containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
 cni.bin_dir = "$home/containerd/cni"
 cni.conf_dir = "$home/containerd/cni"
 registry.config_path = "$home/containerd/hosts"
 TOML
   [[ -e $dir/bin/ctr ]] || ln -s "$(type -P ctr)" "$dir/bin/ctr"
   # It finds its shim through PATH.
-  define_part "containerd-$1" "PATH=$PATH" containerd --config "$home/containerd.toml"
+  define_part "containerd-$1" env "PATH=$PATH" containerd --config "$home/containerd.toml"
   ready_when "containerd-$1" containerd_serves "$home/containerd.sock"
   launch "containerd-$1"
 }
