@@ -77,7 +77,7 @@ double TimeStartUp(Rig& rig, int64_t finished_jobs) {
   Cluster& api = rig.Api();
   const JobPlan model = rig.NewJobOn(Rig::FirstNodes(1));
   rig.Time(model);
-  const std::string status = api.Seen(model.name).object["status"].Dump();
+  Json status(api.Seen(model.name).object["status"]);
   rig.StopBridge();
 
   std::vector<kube::Request> creations;
@@ -88,7 +88,10 @@ double TimeStartUp(Rig& rig, int64_t finished_jobs) {
   std::vector<kube::Request> endings;
   for (const Json& job : api.SendAll(std::move(creations))) {
     const JsonView metadata = job["metadata"];
-    endings.push_back(StatusWrite(metadata["name"].String(), metadata["resourceVersion"].String(), status));
+    const std::string name = metadata["name"].String();
+    // A status that names another job would count for nothing.
+    status.Set("identity", fmt::format("{}/{}", name, metadata["uid"].String()));
+    endings.push_back(StatusWrite(name, metadata["resourceVersion"].String(), status.Dump()));
   }
   api.SendAll(std::move(endings));
   api.FollowJobs();
