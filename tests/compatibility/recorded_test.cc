@@ -165,6 +165,7 @@ TEST_F(Recorded, StatusesAreReadWholeAndTheirSpecsCountAsUnedited) {
     const auto kind = protocol::ParseKind(object["kind"].String());
     if (!kind) {
       Must(jobs::ReadDevice(object));
+      if (name == "own-keys") continue;  // It never connected, so it has no status.
       const Json status = Json(object["status"]).Erase("revoked");
       ExpectKept(status, jobs::DeviceStatusPatch(jobs::ReadDeviceStatus(object))["status"], name);
       continue;
