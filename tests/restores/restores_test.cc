@@ -140,8 +140,7 @@ TEST_F(Restores, RestoredJobsChangeNoDeviceUntilOneIsRetried) {
   EXPECT_EQ(first_.Starts().size(), 3);
 
   Finish(ChangeJob::Update("other", {{"greeting", "other"}}).On({"edge-1"}));
-  Plugin({"retry", "z-old", "--wait"});
-  EXPECT_THAT(first_.Config(), HasSubstr("greeting: other")) << "its success came with its status";
+  EXPECT_THAT(stack_.Kubectl({"edgejobs", "retry", "z-old"}).err, HasSubstr("successes are from the backup"));
   Plugin({"retry", "a-new", "--wait"});
   EXPECT_THAT(first_.Config(), HasSubstr("greeting: new"));
   EXPECT_FALSE(StatusOf(stack_, newer.Ref())["restored"].Bool());
@@ -184,6 +183,19 @@ TEST_F(Restores, AReplacedDeviceGetsAContinuousUpgradeAndARetriedChange) {
   EXPECT_THAT(second_.Starts(), ElementsAre("v1.0.0", "v2.0.0"));
   Plugin({"retry", "greet", "--wait"});
   EXPECT_THAT(second_.Config(), HasSubstr("greeting: again"));
+}
+
+TEST_F(Restores, ANewerCopyOfTheNodesBringsBackAReplacementThatEtcdForgot) {
+  CopyWhileEtcdIsDown("etcd", "etcd-snapshot");
+  ReplaceSecond();
+  const std::string nodes = stack_.Path("nodes.yaml");
+  Must(ReplaceFile(nodes, stack_.MustKubectl({"get", "revocations,edgenodes", "-o", "yaml"}), kPublicFile));
+  stack_.Stop("bridge");
+  CopyWhileEtcdIsDown("etcd-snapshot", "etcd");
+  stack_.MustKubectl({"replace", "--force", "-f", nodes});
+  stack_.Start("bridge");
+  EXPECT_EQ(NodeStates(Finish(ChangeJob::Update("heard", {{"greeting", "back"}}).On({"edge-1", "edge-2"}))),
+            (StringMap{{"edge-1", "Successful"}, {"edge-2", "Successful"}}));
 }
 
 TEST_F(Restores, AJobThatNamesARevokedNodeSaysSo) {

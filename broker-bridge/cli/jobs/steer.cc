@@ -36,7 +36,7 @@ Result<Edit> Resume(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
 // them.
 Result<> CheckWorkIsLeft(const rollout::Plan& plan, const rollout::JobStatus& status,
                          kube::BlockingClient& client) {
-  if (status.run == 0 || status.restored || plan.work.content_hash != status.work.content_hash ||
+  if (status.run == 0 || plan.work.content_hash != status.work.content_hash ||
       !std::ranges::all_of(status.nodes, &NodeStatus::CountsAsSucceeded)) {
     return {};
   }
@@ -50,7 +50,9 @@ Result<> CheckWorkIsLeft(const rollout::Plan& plan, const rollout::JobStatus& st
     return known == keys.end() || (!known->second.empty() && !node.key.empty() && known->second != node.key);
   };
   if (std::ranges::any_of(*selected, is_new)) return {};
-  return Invalid("there is nothing to retry: every node has succeeded, and no other is selected");
+  return Invalid(
+      "there is nothing to retry: every node has succeeded, and no other is selected{}",
+      status.restored ? ". Those successes are from the backup; to run it again, create a new job" : "");
 }
 
 Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
@@ -62,8 +64,10 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
   // The bridge would take a retry that it finds there for part of the backup.
   if (IsRestored(job) && !(job.status && job.status->identity == rollout::IdentityOf(job.ref)))
     return Invalid("it was restored from a backup, and no bridge has seen it yet; try again once one runs");
-  if (auto left = job.status ? CheckWorkIsLeft(*plan, *job.status, client) : Result<>(); !left)
-    return Forward(left);
+  // A restored job takes no late node until it is retried.
+  if (job.status && !(job.status->restored && policy.continuous)) {
+    if (auto left = CheckWorkIsLeft(*plan, *job.status, client); !left) return Forward(left);
+  }
   const int64_t retry = std::max(policy.retry, job.status ? job.status->retry : 0) + 1;
   return InRollout(Json::Object({{"retry", retry}}), "retried");
 }
