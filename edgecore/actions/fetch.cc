@@ -117,7 +117,7 @@ void Fetch::Sample() {
 
 // An image that takes no new space is not to blame for a full disk.
 Result<> Fetch::CheckRoomFor(const Extent& extent) {
-  if (extent.total_bytes == 0 && !unpacks_) return {};
+  if (extent.total_bytes == 0 && !unpacks_ && !request_.lacked_room) return {};
   Result<> room = CheckRoom(extent, request_.free_disk_percent);
   if (!room) cause_ = Cause::kNoRoom;
   return room;

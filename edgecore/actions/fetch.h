@@ -14,6 +14,7 @@ struct FetchRequest {
   protocol::Logins logins;
   bool only_unpack = false;  // The node has all of its layers.
   bool is_new = false;       // The node lacks the name, so a failure must not leave it behind.
+  bool lacked_room = false;  // See ImageGoal.
   int64_t free_disk_percent = 0;
   std::string proc;
 };
@@ -34,6 +35,7 @@ class Fetch {
         Runtime::Done<ImageState> done);
 
   Cause CauseOfFailure() const { return cause_; }
+  bool NewImageLackedRoom() const { return request_.is_new && cause_ == Cause::kNoRoom; }
 
  private:
   void PullWith(size_t login);

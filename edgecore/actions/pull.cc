@@ -149,6 +149,7 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
     if (!outcome) image.record.reason = outcome.error().message;
     SetWait(place, "");
   }
+  image.goal.lacked_room |= image.attempt->NewImageLackedRoom();
   image.attempt.reset();
   context_.slots.Reconsider();
   if (std::ranges::all_of(images_, [](const Image& other) { return other.record.ended; })) {

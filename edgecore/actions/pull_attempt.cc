@@ -79,6 +79,7 @@ void PullAttempt::CheckTag() {
 void PullAttempt::Obtain(bool even_if_present) {
   call_ = runtime_.InspectImage(source_, [this, even_if_present](const Result<ImageState>& state) {
     if (!state) return End(Forward(state));
+    if (goal_.lacked_room) return StartFetch({.logins = logins_, .is_new = true, .lacked_room = true});
     if (IsUsable(*state) && !even_if_present) return Use(*state);
     StartFetch({.logins = logins_, .is_new = state->stage == ImageState::Stage::kAbsent});
   });

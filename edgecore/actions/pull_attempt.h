@@ -18,6 +18,9 @@ struct ImageGoal {
   bool pin = false;
   bool remove = false;
   std::vector<std::string> wanted;  // For a removal: the images that must stay.
+  // The image was new, and an earlier attempt stopped for lack of room. containerd may finish a pull that is
+  // cancelled at its very end, so an image that is there now still has to pass the check.
+  bool lacked_room = false;
 };
 
 // What a pull must know of the node.
@@ -45,6 +48,7 @@ class PullAttempt {
   // Whether the runtime went down after the attempt began. Any of its calls may have been the cause.
   bool SawCrash() const { return ReachedPull() || runtime_.Crashes() != crashes_before_; }
   Fetch::Cause CauseOfFailure() const { return fetch_ ? fetch_->CauseOfFailure() : Fetch::Cause::kOther; }
+  bool NewImageLackedRoom() const { return fetch_ && fetch_->NewImageLackedRoom(); }
 
  private:
   void Remove();
