@@ -29,6 +29,11 @@ address = "$home/containerd.sock"
 [ttrpc]
 address = "$home/containerd.sock.ttrpc"
 
+# containerd 2 unpacks only for the snapshotters that are named here.
+[[plugins."io.containerd.transfer.v1.local".unpack_config]]
+platform = "linux"
+snapshotter = "$snapshotter"
+
 [plugins."io.containerd.grpc.v1.cri"]
 stream_server_address = "127.0.0.1"
 stream_server_port = "0"

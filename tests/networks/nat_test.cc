@@ -56,9 +56,10 @@ class Nat : public FaultTest {
     CertifyBrokerForItsOuterAddress();
     rig_.SetBroker("edge-1", "addresses", Json::Array({broker}));
     rig_.Configure("edge-1", "keepAlive", "2s");
-    rig_.Append("containerd-1", "edge-1/containerd.toml",
-                fmt::format(R"(registry.mirrors."{}".endpoint = ["http://{}:{}"])", registry_.Address(),
-                            kStackAddress, registry_.Port()));
+    const std::string mirror = stack_.Path("edge-1/containerd/hosts/" + registry_.Address());
+    Must(MakeFolder(mirror, 0755));
+    Must(ReplaceFile(mirror + "/hosts.toml",
+                     fmt::format("[host.'http://{}:{}']\n", kStackAddress, registry_.Port()), kPublicFile));
     // The stack's usual test for readiness sees only the sockets of its own network.
     rig_.Edit("containerd-1", "parts/containerd-1.ready", [&](std::string& command) {
       command = fmt::format("ctr\n--address\n{}\nversion\n", stack_.RuntimeSocket("edge-1"));

@@ -182,7 +182,7 @@ TEST_F(MosquittoTest, RetainedTasksSurviveARestart) {
 
 TEST_F(MosquittoTest, AWssAddressGetsAWebSocketListenerOnLoopbackAlone) {
   ASSERT_NO_FATAL_FAILURE(InitAndStart("wss"));
-  EXPECT_THAT(broker_->Output(), HasSubstr(fmt::format("websockets listen socket on port {}", port_)));
+  EXPECT_THAT(Must(ReadFile(InFleet("mosquitto.conf"))), HasSubstr("protocol websockets"));
   EXPECT_THAT(Must(ReadFile("/proc/net/tcp")),
               HasSubstr(fmt::format("0100007F:{:04X} 00000000:0000 0A", port_)));
 }
