@@ -14,6 +14,9 @@ namespace {
 constexpr Duration kSampleWaitFirst = 50ms;
 constexpr Duration kBlindWaitMax = 200ms;
 constexpr Duration kSampleWaitMax = 1s;
+// A pull that is cancelled as it ends may leave its image behind. So one that needs no more than this gets
+// one more wait, to end by itself and be removed.
+constexpr int64_t kNearItsEndBytes = 8 << 20;
 
 // containerd gives these two no status of their own.
 bool FilledTheDisk(const Result<>& outcome) {
@@ -108,7 +111,11 @@ void Fetch::Sample() {
     const bool known = extent && *extent;
     if (known) {
       advanced_ |= on_extent_(**extent);
-      if (const Result<> room = CheckRoomFor(**extent); !room) return Close(room);
+      if (const Result<> room = CheckRoomFor(**extent); !room) {
+        if ((*extent)->disk_bytes > kNearItsEndBytes || std::exchange(had_grace_, true)) return Close(room);
+        cause_ = Cause::kOther;
+        sample_wait_ = kSampleWaitMax;
+      }
     }
     sample_wait_ = std::min(2 * sample_wait_, known ? kSampleWaitMax : kBlindWaitMax);
     sampler_.SetAfter(sample_wait_);

@@ -58,6 +58,7 @@ class Fetch {
   bool advanced_ = false;
   bool has_name_ = false;  // The runtime has ended the pull, and lists the image.
   bool unpacks_ = false;
+  bool had_grace_ = false;
   Cause cause_ = Cause::kOther;
   Duration sample_wait_;
   Timer sampler_;

@@ -220,7 +220,7 @@ TEST_F(ImagesTest, APullThatCannotFitOrCrowdsAKubeletFailsAndLeavesNothing) {
   const TempDir proc;
   ActionRig rig({small.RuntimeSocket(kNode)}, {.check = {.proc = proc.Path()}});
   EXPECT_THAT(rig.Pull({proxy.Address() + direct.substr(direct.find('/'))}).reason,
-              testing::ContainsRegex(R"(not enough disk space: at least 4\.[0-9] MiB is missing)"));
+              testing::ContainsRegex(R"(not enough disk space: at least [4-6]\.[0-9] MiB is missing)"));
   EXPECT_EQ(rig.runtime.pulls.size(), 1);
   EXPECT_EQ(small.MustCtr(kNode, {"leases", "list", "--quiet"}), "");
 
