@@ -59,8 +59,8 @@ Result<std::vector<SocketAddress>> Resolve(const Endpoint& endpoint) {
     std::memcpy(&address.bytes, entry->ai_addr, address.size);
   }
   freeaddrinfo(found);
-  std::ranges::stable_partition(addresses,
-                                [](const SocketAddress& one) { return one.bytes.ss_family == AF_INET; });
+  std::stable_partition(addresses.begin(), addresses.end(),
+                        [](const SocketAddress& one) { return one.bytes.ss_family == AF_INET; });
   return addresses;
 }
 
