@@ -34,8 +34,8 @@ Result<Descriptor> OpenSocket(const std::string& state_folder, std::string_view 
   Descriptor end(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   SetPatience(end, patience);
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to_n(address.sun_path, sizeof address.sun_path - 1, "/proc/self/fd/{}/{}", folder.Get(),
-                   kSocketName);
+  fmt::format("/proc/self/fd/{}/{}", folder.Get(), kSocketName)
+      .copy(address.sun_path, sizeof address.sun_path - 1);
   // On Linux, the file that bind makes takes this mode.
   if (!end || fchmod(end.Get(), kPrivateFile) != 0 ||
       attach(end.Get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
