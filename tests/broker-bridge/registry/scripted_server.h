@@ -40,19 +40,37 @@ class ScriptedServer {
   }
 
  private:
-  void Serve() {
-    while (const Descriptor client{accept(listener_.Get(), nullptr, nullptr)}) {
-      // libcurl and Go write a small request in one piece.
+  static constexpr char kTlsHandshake = 0x16;
+
+  static bool IsWhole(const std::string& request) {
+    constexpr std::string_view kLength = "Content-Length: ";
+    const size_t head = request.find("\r\n\r\n");
+    if (head == std::string::npos) return request.starts_with(kTlsHandshake);
+    const size_t length = request.find(kLength);
+    return length > head || request.size() >= head + 4 + std::stoul(request.substr(length + kLength.size()));
+  }
+
+  // Empty if the client leaves first.
+  static std::string ReadRequest(const Descriptor& client) {
+    std::string request;
+    while (!IsWhole(request)) {
       std::array<char, 16384> buffer{};
       const ssize_t count = read(client.Get(), buffer.data(), buffer.size());
-      constexpr char kTlsHandshake = 0x16;
-      if (count <= 0) continue;
-      if (buffer[0] == kTlsHandshake) {
+      if (count <= 0) return "";
+      request.append(buffer.data(), count);
+    }
+    return request;
+  }
+
+  void Serve() {
+    while (const Descriptor client{accept(listener_.Get(), nullptr, nullptr)}) {
+      const std::string request = ReadRequest(client);
+      if (request.empty()) continue;
+      if (request[0] == kTlsHandshake) {
         // As a real registry answers. containerd 1.7 turns to plain HTTP only on such an answer.
         SendAll(client, HttpReply(400));
         continue;
       }
-      const std::string request(buffer.data(), count);
       const std::lock_guard lock(mutex_);
       heard_ += request;
       SendAll(client, script_(request));

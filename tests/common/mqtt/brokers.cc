@@ -35,7 +35,7 @@ Certificates::Certificates() {
   MustRun(Concat(NewKey("stranger"), {"-x509", "-out", folder_.Path("stranger.crt")}));
   Issue("device", "DNS:device", 1);
   Issue("broker", "DNS:localhost,DNS:both.test,IP:127.0.0.1,IP:::1", 1);
-  Issue("expired", "IP:127.0.0.1", -1);
+  Issue("expired", "IP:127.0.0.1", 0);  // OpenSSL 3.5 refuses a negative number of days.
   Issue("elsewhere", "DNS:elsewhere.invalid,IP:127.0.0.2", 1);
 }
 
