@@ -190,6 +190,11 @@ size_t Proxy::Allowance(Connection& connection) const {
 
 void Proxy::Write(Connection& connection) {
   connection.server.Send(kBufferBytesMax);
+  // containerd 1.7 tries TLS first, and makes no request until the registry has refused that.
+  if (connection.opaque && connection.client.unsent.starts_with("HTTP/1.1 400")) {
+    connection.client.Send(kBufferBytesMax);
+    return;
+  }
   const size_t sent = connection.client.Send(Allowance(connection));
   if (mode_ == Mode::kStall) mode_bytes_ -= sent;
   bytes_to_clients_ += sent;
