@@ -75,7 +75,8 @@ TEST_F(StackScriptTest, WorksInALongFolderWithSpaces) {
   dir_ = folder_.Path("it's a " + std::string(120, 'x'));
   const Outcome up = Up("registry,containerd");
   ASSERT_EQ(up.exit_code, 0) << up.err;
-  EXPECT_THAT(Shell(R"(cd "$0" && ctr --address edge-1/containerd.sock version)"), HasSubstr("Server"));
+  EXPECT_THAT(Shell(R"(cd "$0" && ctr --address /proc/self/cwd/edge-1/containerd.sock version)"),
+              HasSubstr("Server"));
 }
 
 TEST_F(StackScriptTest, RunsTheContainerdThatIsAskedForAcrossARestart) {
