@@ -32,7 +32,7 @@ bool RuntimeIsDown(const Result<>& outcome) {
 }
 
 // containerd drops a registry token, and asks as if it had no login.
-std::string Explain(const Error& refusal, const protocol::Login& login) {
+std::string WithTokenHint(const Error& refusal, const protocol::Login& login) {
   if (login.registry_token.empty() || !login.username.empty() || !login.identity_token.empty())
     return refusal.message;
   return "containerd cannot use a registry token, so it pulled without a login: " + refusal.message;
@@ -69,7 +69,7 @@ void Fetch::PullWith(size_t login) {
   const auto on_pulled = [this, login, used](const Result<>& pulled) {
     if (pulled || RuntimeIsDown(pulled) || FilledTheDisk(pulled)) return OnPulled(pulled);
     // CRI does not tell a refused login from any other failure, so each failure moves on to the next.
-    const std::string error = Explain(pulled.error(), used);
+    const std::string error = WithTokenHint(pulled.error(), used);
     if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
     if (login + 1 < request_.logins.size()) return PullWith(login + 1);
     OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with another login: ")));
@@ -112,8 +112,8 @@ void Fetch::Sample() {
     if (known) {
       advanced_ |= on_extent_(**extent);
       if (const Result<> room = CheckRoomFor(**extent); !room) {
-        if ((*extent)->disk_bytes > kNearItsEndBytes || std::exchange(had_grace_, true)) return Close(room);
-        cause_ = Cause::kOther;
+        if ((*extent)->disk_bytes > kNearItsEndBytes || had_grace_) return CloseForLackOfRoom(room);
+        had_grace_ = true;
         sample_wait_ = kSampleWaitMax;
       }
     }
@@ -123,11 +123,9 @@ void Fetch::Sample() {
 }
 
 // An image that takes no new space is not to blame for a full disk.
-Result<> Fetch::CheckRoomFor(const Extent& extent) {
+Result<> Fetch::CheckRoomFor(const Extent& extent) const {
   if (extent.total_bytes == 0 && !unpacks_ && !request_.lacked_room) return {};
-  Result<> room = CheckRoom(extent, request_.free_disk_percent);
-  if (!room) cause_ = Cause::kNoRoom;
-  return room;
+  return CheckRoom(extent, request_.free_disk_percent);
 }
 
 void Fetch::Conclude(const Result<>& outcome) {
@@ -141,9 +139,14 @@ void Fetch::Conclude(const Result<>& outcome) {
     advanced_ |= on_extent_(**extent);
     if (!outcome && cause_ != Cause::kNoRoom) return Close(outcome);
     // Only now is it known what the layers unpack to.
-    const Result<> room = CheckRoomFor(**extent);
-    Close(room && !outcome ? outcome.error().In("not enough disk space to unpack it") : room);
+    if (const Result<> room = CheckRoomFor(**extent); !room) return CloseForLackOfRoom(room);
+    Close(outcome ? outcome : outcome.error().In("not enough disk space to unpack it"));
   });
+}
+
+void Fetch::CloseForLackOfRoom(const Result<>& shortage) {
+  cause_ = Cause::kNoRoom;
+  Close(shortage);
 }
 
 void Fetch::Close(const Result<>& outcome) {

@@ -43,9 +43,10 @@ class Fetch {
   void Judge(const Result<>& pulled);
   void Unpack();
   void Sample();
-  Result<> CheckRoomFor(const Extent& extent);
+  Result<> CheckRoomFor(const Extent& extent) const;
   void Conclude(const Result<>& outcome);
   bool MayRemove() const { return request_.is_new && !state_.has_other_tags; }
+  void CloseForLackOfRoom(const Result<>& shortage);
   void Close(const Result<>& outcome);
   void End(const Result<>& outcome);
 

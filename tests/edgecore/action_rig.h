@@ -53,6 +53,16 @@ class FaultyRuntime : public containerd::Client {
     });
   }
 
+  std::unique_ptr<actions::Pending> RemoveImage(const std::string& image,
+                                                const std::vector<std::string>& wanted,
+                                                Done<bool> done) override {
+    return Client::RemoveImage(image, wanted, [this, done](const Result<bool>& removed) {
+      if (after_next_removal) std::exchange(after_next_removal, nullptr)();
+      done(removed);
+    });
+  }
+
+  std::function<void()> after_next_removal;
   std::map<std::string, std::deque<Fault>> faults;  // For each image, one for each pull to come.
   std::vector<std::string> pulls;
   std::vector<std::string> users;

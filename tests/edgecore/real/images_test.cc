@@ -238,5 +238,15 @@ TEST_F(ImagesTest, APullThatCannotFitOrCrowdsAKubeletFailsAndLeavesNothing) {
   EXPECT_EQ(umount2(root.c_str(), MNT_DETACH), 0);
 }
 
+TEST_F(ImagesTest, ARetryRefusesAnImageThatArrivedAfterItsPullWasCancelledForLackOfRoom) {
+  const std::string image = NewImage();
+  ActionRig strict({stack_.RuntimeSocket(kNode)},
+                   {.retry_backoff = {5ms, 20ms}, .min_free_disk_percent = 100});
+  strict.runtime.after_next_removal = [&] { PullForAPod(image); };
+  EXPECT_THAT(strict.Pull({image}, /*retry_times=*/1).reason, HasSubstr("(minFreeDiskPercent is 100)"));
+  EXPECT_EQ(strict.runtime.pulls.size(), 2);
+  EXPECT_FALSE(Has(image));
+}
+
 }  // namespace
 }  // namespace edgejobs::test
