@@ -165,7 +165,7 @@ TEST_F(Recorded, StatusesAreReadWholeAndTheirSpecsCountAsUnedited) {
     const auto kind = protocol::ParseKind(object["kind"].String());
     if (!kind) {
       Must(jobs::ReadDevice(object));
-      if (name == "own-keys") continue;  // It never connected, so it has no status.
+      if (!object["status"].IsObject()) continue;  // It never connected.
       const Json status = Json(object["status"]).Erase("revoked");
       ExpectKept(status, jobs::DeviceStatusPatch(jobs::ReadDeviceStatus(object))["status"], name);
       continue;

@@ -141,6 +141,8 @@ TEST_F(Restores, RestoredJobsChangeNoDeviceUntilOneIsRetried) {
 
   Finish(ChangeJob::Update("other", {{"greeting", "other"}}).On({"edge-1"}));
   EXPECT_THAT(stack_.Kubectl({"edgejobs", "retry", "z-old"}).err, HasSubstr("successes are from the backup"));
+  EXPECT_TRUE(StatusOf(stack_, older.Ref())["restored"].Bool());
+  EXPECT_THAT(first_.Config(), HasSubstr("greeting: other"));
   Plugin({"retry", "a-new", "--wait"});
   EXPECT_THAT(first_.Config(), HasSubstr("greeting: new"));
   EXPECT_FALSE(StatusOf(stack_, newer.Ref())["restored"].Bool());

@@ -178,6 +178,8 @@ void Proxy::TakeRequests(Connection& connection) {
 }
 
 size_t Proxy::Allowance(Connection& connection) const {
+  // containerd 1.7 tries TLS first, and makes no request until the registry has refused that.
+  if (connection.opaque && connection.client.unsent.starts_with("HTTP/1.1 400")) return kBufferBytesMax;
   if (mode_ == Mode::kStall) return mode_bytes_;
   if (mode_ != Mode::kTrickle) return kBufferBytesMax;
   // An idle connection saves up for a second at most.
@@ -190,13 +192,8 @@ size_t Proxy::Allowance(Connection& connection) const {
 
 void Proxy::Write(Connection& connection) {
   connection.server.Send(kBufferBytesMax);
-  // containerd 1.7 tries TLS first, and makes no request until the registry has refused that.
-  if (connection.opaque && connection.client.unsent.starts_with("HTTP/1.1 400")) {
-    connection.client.Send(kBufferBytesMax);
-    return;
-  }
   const size_t sent = connection.client.Send(Allowance(connection));
-  if (mode_ == Mode::kStall) mode_bytes_ -= sent;
+  if (mode_ == Mode::kStall) mode_bytes_ -= std::min(sent, mode_bytes_);
   bytes_to_clients_ += sent;
 }
 
