@@ -11,7 +11,7 @@
 
 namespace edgejobs {
 
-// All that a device needs to take part. It is a secret. docs/enrollment.md gives the format.
+// All that a device needs to take part. It is a secret. docs/tasks/enrollment.md gives the format.
 struct JoinFile {
   std::string node;  // Passes IsObjectName.
   mqtt::BrokerAccess broker;

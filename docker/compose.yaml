@@ -1,4 +1,4 @@
-# A whole EdgeJobs installation, which runs one job. docs/docker.md describes it.
+# A whole EdgeJobs installation, which runs one job. docs/tasks/docker.md describes it.
 name: edgejobs
 
 x-build: &build

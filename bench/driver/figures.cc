@@ -96,7 +96,7 @@ Result<Figure> Named(const std::string& name, int64_t idle_nodes) {
   }
   const auto found = std::ranges::find(known, name, &Figure::name);
   if (found == known.end())
-    return Invalid("--only: there is no figure \"{}\"; docs/performance.md lists them", name);
+    return Invalid("--only: there is no figure \"{}\"; docs/reference/performance.md lists them", name);
   return *found;
 }
 

@@ -51,7 +51,8 @@ Result<> Benchmark(const Options& options) try {
 
 int Main(int argc, const char* const* argv) {
   Options options;
-  CommandLine line("scripts/bench", "Measures EdgeJobs on a local stack, as docs/performance.md describes.");
+  CommandLine line("scripts/bench",
+                   "Measures EdgeJobs on a local stack, as docs/reference/performance.md describes.");
   line.Add("nodes", "The sizes of the simulated fleet", options.nodes).ValueName("N").Check(CheckSize);
   line.Add("only", "Measure just what these figures need, at their own sizes", options.only)
       .ValueName("NAME");

@@ -1,5 +1,5 @@
 # The keys come from the Secret edgejobs-fleet, which `kubectl edgejobs export` prints. The chart never makes,
-# changes or deletes it. docs/helm.md describes these values.
+# changes or deletes it. docs/tasks/helm.md describes these values.
 
 # Required. Build the target `bridge` of docker/Dockerfile, which holds the bridge and Mosquitto.
 image:

@@ -9,7 +9,7 @@
 #include "common/protocol/topics.h"
 #include "common/result.h"
 
-// The fleet folder, which `kubectl edgejobs init` makes. docs/enrollment.md lists its files.
+// The fleet folder, which `kubectl edgejobs init` makes. docs/tasks/enrollment.md lists its files.
 namespace edgejobs::fleet {
 
 inline constexpr std::string_view kSettingsFile = "fleet.yaml";

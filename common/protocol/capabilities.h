@@ -6,8 +6,8 @@
 
 #include "common/protocol/task_spec.h"
 
-// What an agent can do beyond release 0.1.0, and what a task requires of that. docs/protocol.md gives the
-// rules.
+// What an agent can do beyond release 0.1.0, and what a task requires of that. docs/reference/protocol.md
+// gives the rules.
 namespace edgejobs::protocol {
 
 // The check item that leads a task with requirements. An agent of 0.1.0 ignores the requirements, but fails

@@ -14,7 +14,7 @@
 #include "common/protocol/progress.h"
 #include "common/protocol/task_spec.h"
 
-// What the bridge and a node say to each other. docs/protocol.md gives the rules.
+// What the bridge and a node say to each other. docs/reference/protocol.md gives the rules.
 namespace edgejobs::protocol {
 
 struct JobRef {

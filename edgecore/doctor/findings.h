@@ -11,7 +11,7 @@ namespace edgejobs::doctor {
 using protocol::Finding;
 using Findings = std::vector<Finding>;
 
-// Makes the findings of one check. docs/diagnosis.md lists them all.
+// Makes the findings of one check. docs/tasks/diagnosis.md lists them all.
 struct Check {
   std::string_view name;
 

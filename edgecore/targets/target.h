@@ -9,7 +9,7 @@
 #include "common/result.h"
 #include "common/yaml.h"
 
-// What a job may upgrade or reconfigure on this node. docs/targets.md describes each field.
+// What a job may upgrade or reconfigure on this node. docs/tasks/targets.md describes each field.
 namespace edgejobs::targets {
 
 inline constexpr std::string_view kSelf = "self";

@@ -1,4 +1,4 @@
--- Argo CD's health check for all three kinds of job; see docs/gitops.md. It needs none of Lua's libraries.
+-- Argo CD's health check for all three kinds of job; see docs/tasks/gitops.md. It needs none of Lua's libraries.
 local status = obj.status or {}
 local rollout = (obj.spec or {}).rollout or {}
 

@@ -1,7 +1,7 @@
 # An image from a registry that wants a login. Any Secret that works for a pod will do:
 #   kubectl create secret docker-registry registry-login \
 #     --docker-server=registry.example.com --docker-username=USER --docker-password=PASSWORD
-# The bridge must be allowed to read Secrets in its namespace; see docs/bridge.md.
+# The bridge must be allowed to read Secrets in its namespace; see docs/reference/bridge.md.
 apiVersion: operations.kubeedge.io/v1alpha2
 kind: ImagePrePullJob
 metadata:

@@ -1,4 +1,4 @@
-# Upgrades a service that the nodes list as a target; see docs/targets.md. A node whose health check fails
+# Upgrades a service that the nodes list as a target; see docs/tasks/targets.md. A node whose health check fails
 # rolls back by itself, and once more than the tolerance have failed, no further node is changed.
 apiVersion: operations.kubeedge.io/v1alpha2
 kind: NodeUpgradeJob

@@ -77,7 +77,7 @@ TEST(Docs, EveryRelativeLinkAndAnchorResolves) {
 // What the first cell of each table row has in backticks.
 std::vector<std::string> TroubleshootingEntries() {
   std::vector<std::string> entries;
-  for (const std::string& line : ProseOf(SourcePath("docs/troubleshooting.md"))) {
+  for (const std::string& line : ProseOf(SourcePath("docs/tasks/troubleshooting.md"))) {
     if (!line.starts_with("| `")) continue;
     const std::vector<std::string_view> pieces = Split(Split(line, '|').at(1), '`');
     for (size_t quoted = 1; quoted < pieces.size(); quoted += 2) entries.emplace_back(pieces[quoted]);

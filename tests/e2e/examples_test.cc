@@ -1,4 +1,4 @@
-// What schemas/examples/ and docs/gitops.md give their readers.
+// What schemas/examples/ and docs/tasks/gitops.md give their readers.
 
 #include "common/yaml.h"
 #include "tests/e2e/fixture.h"

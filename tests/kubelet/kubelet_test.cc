@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kNamespace = "edgejobs";
 constexpr const char* kDevice = "edge-1";
 
-// Installs the chart as docs/helm.md says, and enrolls a device that reaches its broker by a node port.
+// Installs the chart as docs/tasks/helm.md says, and enrolls a device that reaches its broker by a node port.
 class Installation {
  public:
   Installation() {

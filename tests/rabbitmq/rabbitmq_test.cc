@@ -10,7 +10,7 @@
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 
-// Jobs over Debian's RabbitMQ, with the settings of docs/brokers.md.
+// Jobs over Debian's RabbitMQ, with the settings of docs/tasks/brokers.md.
 namespace edgejobs::test {
 namespace {
 
@@ -22,9 +22,9 @@ constexpr int kRabbitPort = 8883;
 
 // The manual's block of code that holds `part`.
 std::string BlockOfManual(std::string_view part) {
-  const std::string manual = Must(ReadFile(SourcePath("docs/brokers.md")));
+  const std::string manual = Must(ReadFile(SourcePath("docs/tasks/brokers.md")));
   const size_t at = manual.find(part);
-  if (at == std::string::npos) throw std::runtime_error(fmt::format("docs/brokers.md lacks {}", part));
+  if (at == std::string::npos) throw std::runtime_error(fmt::format("docs/tasks/brokers.md lacks {}", part));
   const size_t begin = manual.find('\n', manual.rfind("```", at)) + 1;
   return manual.substr(begin, manual.find("```", at) - begin);
 }

@@ -1,4 +1,4 @@
-# Example Prometheus alerts for the bridge; docs/monitoring.md explains the metrics. They assume one fleet.
+# Example Prometheus alerts for the bridge; docs/tasks/monitoring.md explains the metrics. They assume one fleet.
 groups:
 - name: edgejobs
   rules:

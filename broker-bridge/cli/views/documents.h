@@ -5,7 +5,7 @@
 #include "broker-bridge/cli/views/job_view.h"
 #include "broker-bridge/rollout/effects.h"
 
-// A view for programs. docs/watch.md promises its shape: keys may be added, and any other change raises
+// A view for programs. docs/tasks/watch.md promises its shape: keys may be added, and any other change raises
 // `formatVersion`.
 namespace edgejobs::cli {
 

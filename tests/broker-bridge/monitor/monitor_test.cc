@@ -54,7 +54,8 @@ TEST(Alerts, PassPromtool) {
 TEST(Metrics, TheDocNamesExactlyThoseThatExistAndTheAlertsNoOthers) {
   const std::string metrics = AllMetrics();
   const std::string alerts = Must(ReadFile(test::SourcePath(kAlerts)));
-  EXPECT_EQ(MetricsNamedIn(Must(ReadFile(test::SourcePath("docs/monitoring.md")))), MetricsNamedIn(metrics));
+  EXPECT_EQ(MetricsNamedIn(Must(ReadFile(test::SourcePath("docs/tasks/monitoring.md")))),
+            MetricsNamedIn(metrics));
   EXPECT_THAT(MetricsNamedIn(alerts), Not(::testing::IsEmpty()));
   EXPECT_THAT(MetricsNamedIn(alerts), ::testing::IsSubsetOf(MetricsNamedIn(metrics)));
 
