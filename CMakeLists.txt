@@ -4,6 +4,7 @@ project(EdgeJobs VERSION 0.2.0 LANGUAGES CXX)
 include(cmake/options.cmake)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/pure.cmake)
 
 # Otherwise a 32-bit program cannot stat a large file or disk.
 if(CMAKE_SIZEOF_VOID_P EQUAL 4)

@@ -1,10 +1,18 @@
-# The cloud side.
-add_subdirectory(url)
-add_subdirectory(kube)
-add_subdirectory(registry)
-add_subdirectory(fleet)
+edgejobs_library(edgejobs_api FOLDERS api PUBLIC edgejobs_protocol PRIVATE ${CCTZ})
+
+edgejobs_library(edgejobs_core FOLDERS core core/jobs core/nodes core/run PUBLIC edgejobs_api edgejobs_protocol)
+edgejobs_check_pure(edgejobs_core core)
+
+edgejobs_library(edgejobs_http FOLDERS http PUBLIC edgejobs_async PRIVATE CURL::libcurl)
+edgejobs_library(edgejobs_kube FOLDERS kube
+  PUBLIC edgejobs_api edgejobs_async edgejobs_flags PRIVATE edgejobs_http CURL::libcurl)
+edgejobs_library(edgejobs_registry FOLDERS registry PUBLIC edgejobs_http edgejobs_protocol PRIVATE CURL::libcurl)
+edgejobs_library(edgejobs_metrics FOLDERS metrics PUBLIC edgejobs_core edgejobs_mqtt PRIVATE PkgConfig::Microhttpd)
+edgejobs_library(edgejobs_pki FOLDERS pki PUBLIC edgejobs_enroll PRIVATE OpenSSL::Crypto)
+
+edgejobs_library(edgejobs_bridge_host FOLDERS host
+  PUBLIC edgejobs_core edgejobs_kube edgejobs_metrics edgejobs_pki edgejobs_registry)
+add_executable(edgejobs-bridge host/main.cc)
+target_link_libraries(edgejobs-bridge PRIVATE edgejobs_bridge_host)
+
 add_subdirectory(cli)
-add_subdirectory(rollout)
-add_subdirectory(jobs)
-add_subdirectory(monitor)
-add_subdirectory(host)

@@ -1,5 +1,13 @@
-edgejobs_library(edgejobs_common
-  FOLDERS . protocol mqtt
-  PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE CLI11::CLI11 PkgConfig::Sodium spdlog::spdlog yaml-cpp OpenSSL::SSL ${PAHO_CXX} ${PAHO_C})
-set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS EDGEJOBS_VERSION="v${PROJECT_VERSION}")
+edgejobs_library(edgejobs_base FOLDERS base
+  PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json PRIVATE spdlog::spdlog yaml-cpp)
+set_source_files_properties(base/version.cc PROPERTIES COMPILE_DEFINITIONS EDGEJOBS_VERSION="v${PROJECT_VERSION}")
+# On its own, so that the check of a pure core can put another in its place.
+set_source_files_properties(base/invariant.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+edgejobs_library(edgejobs_async FOLDERS async PUBLIC edgejobs_base Threads::Threads)
+edgejobs_library(edgejobs_flags FOLDERS flags PUBLIC edgejobs_base PRIVATE CLI11::CLI11)
+edgejobs_library(edgejobs_crypto FOLDERS crypto PUBLIC edgejobs_base PRIVATE PkgConfig::Sodium OpenSSL::Crypto)
+edgejobs_library(edgejobs_protocol FOLDERS protocol PUBLIC edgejobs_base edgejobs_crypto)
+edgejobs_library(edgejobs_mqtt FOLDERS mqtt mqtt/netcheck mqtt/paho
+  PUBLIC edgejobs_async edgejobs_protocol PRIVATE OpenSSL::SSL ${PAHO_CXX} ${PAHO_C})
+edgejobs_library(edgejobs_enroll FOLDERS enroll PUBLIC edgejobs_flags edgejobs_mqtt)

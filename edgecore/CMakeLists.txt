@@ -1,7 +1,7 @@
 add_subdirectory(config_edit)
 
-# On its own, so that simulators can run it without SQLite, nghttp2 or protobuf.
-edgejobs_library(edgejobs_runner FOLDERS runner PUBLIC edgejobs_common)
+edgejobs_library(edgejobs_runner FOLDERS runner PUBLIC edgejobs_protocol)
+edgejobs_check_pure(edgejobs_runner runner)
 
 add_library(edgejobs_proto STATIC)
 foreach(name cri containers content diff images introspection leases snapshots)
@@ -18,8 +18,8 @@ target_include_directories(edgejobs_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/ge
 target_link_libraries(edgejobs_proto PUBLIC protobuf::libprotobuf-lite)
 
 edgejobs_library(edgejobs_agent
-  FOLDERS . actions changes commands containerd doctor journal local targets
-  PUBLIC edgejobs_runner
+  FOLDERS commands containerd control doctor executors/pull executors/update host journal targets
+  PUBLIC edgejobs_enroll edgejobs_runner
   PRIVATE edgejobs_config_edit edgejobs_proto PkgConfig::Nghttp2 SQLite::SQLite3)
 
 add_executable(edgejobs-edgecore main.cc)

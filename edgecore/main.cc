@@ -4,9 +4,9 @@
 #include <array>
 #include <string_view>
 
-#include "edgecore/bundle.h"
 #include "edgecore/commands/commands.h"
-#include "edgecore/footprint.h"
+#include "edgecore/host/bundle.h"
+#include "edgecore/host/footprint.h"
 
 namespace edgejobs::edgecore {
 namespace {

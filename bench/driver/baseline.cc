@@ -1,9 +1,10 @@
 #include <array>
 
-#include "bench/driver/yardsticks.h"
+#include "bench/driver/baselines.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/protocol/limits.h"
 #include "common/protocol/progress.h"
-#include "common/text.h"
 
 namespace edgejobs::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "broker-bridge/rollout/restores.h"
+#include "broker-bridge/api/identity.h"
 
 namespace edgejobs::bench {
 namespace {
@@ -92,7 +92,7 @@ double TimeStartUp(Rig& rig, int64_t finished_jobs) {
     const JsonView metadata = job["metadata"];
     const std::string name = metadata["name"].String();
     // A status that names another job would count for nothing.
-    status.Set("identity", rollout::IdentityOf({.name = name, .uid = metadata["uid"].String()}));
+    status.Set("identity", api::IdentityOf({.name = name, .uid = metadata["uid"].String()}));
     endings.push_back(StatusWrite(name, metadata["resourceVersion"].String(), status.Dump()));
   }
   api.SendAll(std::move(endings));

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "bench/fleet/simulator.h"
+#include "common/base/clock.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::bench {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "broker-bridge/rollout/limits.h"
-#include "common/text.h"
+#include "broker-bridge/api/limits.h"
+#include "common/base/text.h"
 
 namespace edgejobs::bench {
 namespace {
@@ -60,7 +60,7 @@ std::vector<Figure> LargeFleetFigures(int64_t nodes) {
       {named("small_job_ratio"), Of(kSideBySide, nodes, "small_seconds"),
        Of(kSideBySide, nodes, "large_seconds"), If(large, 0.25)},
       {named("failures_unlisted"), Of(kFailures, nodes, "nodes_amiss"), {}, 0},
-      {named("failures_kib"), Of(kFailures, nodes, "object_kib"), {}, rollout::kObjectBytesMax >> 10},
+      {named("failures_kib"), Of(kFailures, nodes, "object_kib"), {}, api::kObjectBytesMax >> 10},
       {named("kills_lost"), Of(kKills, nodes, "nodes_amiss"), {}, 0},
   };
 }
@@ -90,7 +90,7 @@ Result<Figure> Named(const std::string& name, int64_t idle_nodes) {
   for (const int64_t nodes : {kManyJobsNodes, kSerialNodes, kIdleNodes, kLargeNodes})
     Append(known, FixedFigures(nodes));
   const int64_t nodes = ParseInteger(Split(name, '_').back()).value_or(0);
-  if (nodes > 0 && std::cmp_less_equal(nodes, rollout::kNodesPerJobMax)) {
+  if (nodes > 0 && std::cmp_less_equal(nodes, api::kNodesPerJobMax)) {
     Append(known, SizedFigures(nodes));
     Append(known, LargeFleetFigures(nodes));
   }

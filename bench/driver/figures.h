@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bench/driver/trials.h"
-#include "common/result.h"
+#include "common/base/result.h"
 
 namespace edgejobs::bench {
 

@@ -1,10 +1,10 @@
 #include <unordered_map>
 
-#include "bench/driver/yardsticks.h"
+#include "bench/driver/baselines.h"
 #include "bench/fleet/client.h"
 #include "bench/fleet/echo.h"
 #include "bench/fleet/simulator.h"
-#include "broker-bridge/fleet/fleet.h"
+#include "broker-bridge/pki/fleet.h"
 #include "common/protocol/bodies.h"
 #include "tests/support/must.h"
 
@@ -21,8 +21,8 @@ class Floor {
  public:
   explicit Floor(Rig& rig)
       : rig_(rig),
-        fleet_(Must(fleet::LoadFleet(rig.Stack().Env("EDGEJOBS_FLEET_DIR")))),
-        board_(Must(Switchboard::Open(rig.Loop(), fleet_.broker))),
+        fleet_(Must(pki::LoadFleet(rig.Stack().Env("EDGEJOBS_FLEET_DIR")))),
+        board_(Must(ConnectionPool::Open(rig.Loop(), fleet_.broker))),
         client_(*board_,
                 {std::string(protocol::kBridgeIdentity),
                  Must(board_->Trust().As(fleet_.broker.certificate_pem, fleet_.broker.key_pem)),
@@ -87,8 +87,8 @@ class Floor {
   }
 
   Rig& rig_;
-  const fleet::Fleet fleet_;
-  const std::unique_ptr<Switchboard> board_;
+  const pki::Fleet fleet_;
+  const std::unique_ptr<ConnectionPool> board_;
   Client client_;
   Timer next_batch_;
   JobPlan job_ = rig_.NewJob();

@@ -3,11 +3,11 @@
 #include <csignal>
 
 #include "bench/driver/report.h"
-#include "broker-bridge/rollout/limits.h"
-#include "common/command_line.h"
-#include "common/files.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "broker-bridge/api/limits.h"
+#include "common/base/files.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/flags/command_line.h"
 
 namespace edgejobs::bench {
 namespace {
@@ -21,8 +21,8 @@ struct Options {
 
 Result<> CheckSize(std::string_view text) {
   const int64_t nodes = ParseInteger(text).value_or(0);
-  if (nodes < 1 || std::cmp_greater(nodes, rollout::kNodesPerJobMax)) {
-    return Invalid("a fleet has 1 to {} nodes", rollout::kNodesPerJobMax);
+  if (nodes < 1 || std::cmp_greater(nodes, api::kNodesPerJobMax)) {
+    return Invalid("a fleet has 1 to {} nodes", api::kNodesPerJobMax);
   }
   return {};
 }

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 #include "edgecore/containerd/client.h"
 #include "tests/support/must.h"
 

@@ -6,7 +6,7 @@
 
 #include "bench/fleet/poller.h"
 #include "bench/fleet/simulator.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 

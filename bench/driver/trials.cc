@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "bench/driver/baselines.h"
 #include "bench/driver/cases.h"
 #include "bench/driver/real_node.h"
-#include "bench/driver/yardsticks.h"
-#include "common/enum_names.h"
-#include "common/log.h"
+#include "common/base/enum_names.h"
+#include "common/base/log.h"
 
 namespace edgejobs::bench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::bench {
 namespace {
@@ -18,7 +18,7 @@ constexpr char kFilterRefused = '\x80';
 
 }  // namespace
 
-Client::Client(Switchboard& board, Settings settings, mqtt::LinkHandlers handlers)
+Client::Client(ConnectionPool& board, Settings settings, mqtt::LinkHandlers handlers)
     : board_(board),
       settings_(std::move(settings)),
       handlers_(std::move(handlers)),
@@ -51,7 +51,7 @@ void Client::OnDue() {
 
 void Client::Dial() {
   state_ = State::kDialling;
-  const Switchboard::Line& line = board_.LineAt(line_);
+  const ConnectionPool::Line& line = board_.LineAt(line_);
   auto stream = mqtt::Stream::Dial(line.socket_address);
   if (!stream) return Drop(stream.error().message);
   stream_ = *std::move(stream);

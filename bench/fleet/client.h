@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "bench/fleet/connection_pool.h"
 #include "bench/fleet/packets.h"
-#include "bench/fleet/switchboard.h"
+#include "common/base/random.h"
 #include "common/mqtt/link.h"
-#include "common/random.h"
 
 namespace edgejobs::bench {
 
 // An MQTT connection that mends itself as mqtt::Link does, but costs one descriptor and no thread, so that
-// a process can hold thousands. Once its loop has run, it must live for as long as its switchboard is served.
+// a process can hold thousands. Once its loop has run, it must live for as long as its pool is served.
 class Client {
  public:
   struct Settings {
@@ -21,7 +21,7 @@ class Client {
     std::vector<std::string> filters;
   };
 
-  Client(Switchboard& board, Settings settings, mqtt::LinkHandlers handlers);
+  Client(ConnectionPool& board, Settings settings, mqtt::LinkHandlers handlers);
   ~Client();
 
   // Dropped while the connection is down.
@@ -44,7 +44,7 @@ class Client {
   void Drop(std::string_view cause);
   uint16_t NextId();
 
-  Switchboard& board_;
+  ConnectionPool& board_;
   const Settings settings_;
   const mqtt::LinkHandlers handlers_;
   Random random_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "common/version.h"
+#include "common/base/version.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::bench {
 namespace {

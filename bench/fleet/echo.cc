@@ -1,6 +1,7 @@
 #include "bench/fleet/echo.h"
 
 #include "bench/fleet/device.h"
+#include "common/base/clock.h"
 #include "common/protocol/bodies.h"
 
 namespace edgejobs::bench {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 #include "common/protocol/messages.h"
 
 // The least that a job's messages can cost: each is signed and verified, and none is parsed or composed.

@@ -1,7 +1,8 @@
 #include "bench/fleet/simulator.h"
-#include "broker-bridge/fleet/fleet.h"
-#include "common/command_line.h"
-#include "common/text.h"
+#include "broker-bridge/pki/fleet.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/flags/command_line.h"
 
 namespace edgejobs::bench {
 namespace {
@@ -33,7 +34,7 @@ void DeclareBehaviour(CommandLine& line, Behaviour& behaviour) {
 }
 
 int Main(int argc, const char* const* argv) {
-  SimulatorOptions options{.fleet_dir = fleet::DefaultFleetDir()};
+  SimulatorOptions options{.fleet_dir = pki::DefaultFleetDir()};
   int64_t delay_milliseconds = 0;
   CommandLine line("edgejobs-fleet-sim",
                    "Enrolls simulated nodes, and runs each on its own MQTT connection.");

@@ -1,6 +1,8 @@
 #include "bench/fleet/node.h"
 
 #include "bench/fleet/echo.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/protocol/codec.h"
 
 namespace edgejobs::bench {

@@ -5,14 +5,14 @@
 
 #include "bench/fleet/client.h"
 #include "bench/fleet/device.h"
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 #include "common/protocol/topics.h"
 
 namespace edgejobs::bench {
 
 // What the nodes of one process share.
 struct Site {
-  Switchboard& board;
+  ConnectionPool& board;
   protocol::Topics topics;
   std::vector<PublicKey> bridge_keys;
   Behaviour behaviour;

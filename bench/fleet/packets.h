@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/mqtt/publication.h"
+#include "common/base/time.h"
+#include "common/mqtt/queues.h"
 
 // The part of MQTT 3.1.1 that EdgeJobs relies on: a clean start and QoS 1.
 namespace edgejobs::bench {

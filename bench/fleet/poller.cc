@@ -8,7 +8,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "common/invariant.h"
+#include "common/base/invariant.h"
 
 namespace edgejobs::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <thread>
 
-#include "common/event_loop.h"
+#include "common/async/event_loop.h"
 
 namespace edgejobs::bench {
 

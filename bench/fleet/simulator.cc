@@ -3,8 +3,9 @@
 #include <list>
 
 #include "bench/fleet/node.h"
-#include "broker-bridge/fleet/certificates.h"
 #include "broker-bridge/kube/client.h"
+#include "broker-bridge/pki/certificates.h"
+#include "common/base/log.h"
 
 namespace edgejobs::bench {
 namespace {
@@ -15,7 +16,7 @@ constexpr Duration kReportInterval = 1s;
 
 class Simulator {
  public:
-  Simulator(EventLoop& loop, const SimulatorOptions& options, Site site, fleet::KeyPair authority,
+  Simulator(EventLoop& loop, const SimulatorOptions& options, Site site, pki::KeyPair authority,
             kube::Access access)
       : loop_(loop),
         options_(options),
@@ -83,7 +84,7 @@ class Simulator {
   }
 
   Result<mqtt::TlsClient> IssueIdentity(const std::string& name) const {
-    const auto pair = fleet::IssueClientCertificate(authority_, protocol::WireName(name));
+    const auto pair = pki::IssueClientCertificate(authority_, protocol::WireName(name));
     if (!pair) return Forward(pair);
     return site_.board.Trust().As(pair->certificate, pair->key);
   }
@@ -98,7 +99,7 @@ class Simulator {
   EventLoop& loop_;
   const SimulatorOptions& options_;
   Site site_;
-  const fleet::KeyPair authority_;
+  const pki::KeyPair authority_;
   kube::Client cluster_;
   Timer report_;
   std::list<Node> nodes_;
@@ -115,21 +116,21 @@ Result<> Simulate(const SimulatorOptions& options) {
         "the limit on open files leaves room for {} nodes; run several simulators, each with its own --first",
         room);
   }
-  auto fleet = fleet::LoadFleet(options.fleet_dir);
+  auto fleet = pki::LoadFleet(options.fleet_dir);
   if (!fleet) return Forward(fleet);
   if (!fleet->issues_client_certificates) {
     return Invalid(
         "this fleet's client certificates come from another authority, so the simulator cannot issue any");
   }
   if (!options.brokers.empty()) fleet->broker.addresses = options.brokers;
-  const auto authority = fleet::LoadKeyPair(options.fleet_dir, fleet::kAuthorityPair);
+  const auto authority = pki::LoadKeyPair(options.fleet_dir, pki::kAuthorityPair);
   if (!authority) return Forward(authority);
   const auto access = kube::LoadAccess(options.cluster);
   if (!access) return Forward(access);
 
   EventLoop loop;
   loop.StopOnSignals();
-  const auto board = Switchboard::Open(loop, fleet->broker);
+  const auto board = ConnectionPool::Open(loop, fleet->broker);
   if (!board) return Forward(board);
   Site site{.board = **board,
             .topics = fleet->topics,

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "broker-bridge/kube/access.h"
-#include "common/command_line.h"
-#include "common/result.h"
+#include "common/base/result.h"
+#include "common/flags/command_line.h"
 
 // The commands of `kubectl edgejobs`.
 namespace edgejobs::cli {

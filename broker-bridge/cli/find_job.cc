@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "broker-bridge/jobs/collections.h"
-#include "common/text.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -21,7 +21,7 @@ constexpr auto kShortNames =
 // Takes what kubectl prints, such as "nodeupgradejob.operations.kubeedge.io", and plurals and short names.
 bool Names(std::string_view written, const protocol::KindInfo& kind) {
   const std::string name = ToLower(written.substr(0, written.find('.')));
-  return name == kind.lower_case || name == jobs::PluralOf(kind.kind) ||
+  return name == kind.lower_case || name == api::PluralOf(kind.kind) ||
          std::ranges::count(kShortNames, std::pair(std::string_view(name), kind.kind)) > 0;
 }
 
@@ -35,7 +35,7 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
   std::vector<std::string> searched;
   for (const protocol::KindInfo& kind : protocol::AllKinds()) {
     if (parts.size() == 2 && !Names(parts.front(), kind)) continue;
-    auto job = client.Send(kube::Get(jobs::JobsOf(kind.kind), parts.back()));
+    auto job = client.Send(kube::Get(kube::JobsOf(kind.kind), parts.back()));
     if (!job && job.error().kind == ErrorKind::kDenied) {
       denial = job.error();
       continue;

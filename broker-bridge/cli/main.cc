@@ -2,9 +2,9 @@
 
 #include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/completion/completion.h"
-#include "broker-bridge/fleet/fleet.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "broker-bridge/pki/fleet.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -56,7 +56,7 @@ int Main(int argc, char** argv) {
   program.Details(
       "Exit codes: 0 done; 1 the job failed or the request was refused; 2 wrong usage; 3 no answer in time. "
       "Jobs and nodes have no namespace, so -n matters only to a command whose help lists it.");
-  SharedOptions shared{.fleet_dir = fleet::DefaultFleetDir()};
+  SharedOptions shared{.fleet_dir = pki::DefaultFleetDir()};
   DeclareSharedFlags(program, shared);
   const Commands commands = DeclareCommands(program);
   std::string ignored_namespace;

@@ -1,7 +1,7 @@
 #include "broker-bridge/cli/output.h"
 
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "common/command_line.h"
-#include "common/json.h"
+#include "common/base/json.h"
+#include "common/flags/command_line.h"
 
 namespace edgejobs::cli {
 

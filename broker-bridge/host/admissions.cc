@@ -1,7 +1,9 @@
 #include "broker-bridge/host/admissions.h"
 
-#include "broker-bridge/jobs/collections.h"
-#include "common/log.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -10,17 +12,17 @@ constexpr Duration kAdmissionRetryAfter = 5s;
 
 }  // namespace
 
-Admissions::Admissions(kube::Client& client, EngineHandle& engine, monitor::Census& census)
+Admissions::Admissions(kube::Client& client, EngineHandle& engine, metrics::MetricsCollector& collector)
     : client_(client),
       engine_(engine),
-      census_(census),
+      collector_(collector),
       retry_(client.Loop(), [this] { WriteNext(); }),
       review_(client.Loop(), [this] { Review(); }) {}
 
 void Admissions::OnEdgeNode(JsonView edge_node) {
   const JsonView metadata = edge_node["metadata"];
   const std::string name = metadata["name"].String();
-  auto device = jobs::ReadDevice(edge_node);
+  auto device = api::ReadEdgeNode(edge_node);
   if (!device) log::Warning("EdgeNode {} does not count as enrolled: {}", name, device.error().message);
   // Another controller's finalizer must not delay a deletion.
   if (!device || metadata["deletionTimestamp"].Exists()) {
@@ -36,8 +38,8 @@ void Admissions::OnEdgeNode(JsonView edge_node) {
     Refuse(name, node);
   } else {
     node.refused = false;
-    const rollout::DeviceStatus status = jobs::ReadDeviceStatus(edge_node);
-    census_.OnDevice(name, status);
+    const api::EdgeNodeStatus status = api::ReadEdgeNodeStatus(edge_node);
+    collector_.OnDevice(name, status);
     engine_.Tell().OnDevice(ReadClocks(), *std::move(device), status);
   }
   if (NeedsWrite(node)) unwritten_.insert(name);
@@ -90,7 +92,7 @@ void Admissions::Review() {
 }
 
 void Admissions::Remove(const std::string& name) {
-  census_.OnDeviceDeleted(name);
+  collector_.OnDeviceDeleted(name);
   engine_.Tell().OnDeviceDeleted(ReadClocks(), name);
 }
 
@@ -122,7 +124,7 @@ void Admissions::WriteNext() {
     const Json patch = Json::Object(
         {{"metadata", Json::Object({{"resourceVersion", node.resource_version}})}, {"status", status}});
     writing_ = true;
-    client_.Send(kube::MergePatch(jobs::EdgeNodes(), name, patch).Subresource("status").Strict(),
+    client_.Send(kube::MergePatch(kube::EdgeNodes(), name, patch).Subresource("status").Strict(),
                  std::bind_front(&Admissions::OnWritten, this, name, node.resource_version));
   }
 }

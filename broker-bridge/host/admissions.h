@@ -6,7 +6,7 @@
 
 #include "broker-bridge/host/engine_handle.h"
 #include "broker-bridge/kube/client.h"
-#include "broker-bridge/monitor/census.h"
+#include "broker-bridge/metrics/collector.h"
 
 namespace edgejobs::bridge {
 
@@ -14,7 +14,7 @@ namespace edgejobs::bridge {
 // keeps `status.revoked` true on the others.
 class Admissions {
  public:
-  Admissions(kube::Client& client, EngineHandle& engine, monitor::Census& census);
+  Admissions(kube::Client& client, EngineHandle& engine, metrics::MetricsCollector& collector);
 
   void OnEdgeNode(JsonView edge_node);
   void OnEdgeNodeDeleted(const std::string& name);
@@ -43,7 +43,7 @@ class Admissions {
 
   kube::Client& client_;
   EngineHandle& engine_;
-  monitor::Census& census_;
+  metrics::MetricsCollector& collector_;
   std::map<std::string, Node> nodes_;
   std::map<std::string, std::string> keys_by_revocation_;
   std::multiset<std::string> revoked_keys_;

@@ -3,18 +3,18 @@
 #include <optional>
 
 #include "broker-bridge/host/crd_check.h"
-#include "broker-bridge/host/leader.h"
+#include "broker-bridge/host/leader_term.h"
 #include "broker-bridge/kube/leader_election.h"
-#include "broker-bridge/monitor/pages.h"
-#include "common/log.h"
-#include "common/version.h"
+#include "broker-bridge/metrics/pages.h"
+#include "common/base/log.h"
+#include "common/base/version.h"
 
 namespace edgejobs::bridge {
 namespace {
 
 class Bridge {
  public:
-  Bridge(EventLoop& loop, const Options& options, fleet::Fleet fleet, kube::Access access)
+  Bridge(EventLoop& loop, const Options& options, pki::Fleet fleet, kube::Access access)
       : loop_(loop),
         options_(options),
         fleet_(std::move(fleet)),
@@ -49,7 +49,7 @@ class Bridge {
     leader_.emplace(loop_, options_, fleet_, access_, counters_, [this](const Error& error) { End(error); });
   }
 
-  monitor::Readings Read() const {
+  metrics::MetricsSnapshot Read() const {
     return {.crds_checked = election_.has_value(),
             .reaches_lease = election_ && election_->ReachesLease(),
             .term = leader_ ? std::optional(leader_->Read()) : std::nullopt,
@@ -63,16 +63,16 @@ class Bridge {
 
   EventLoop& loop_;
   const Options& options_;
-  const fleet::Fleet fleet_;
+  const pki::Fleet fleet_;
   const kube::Access access_;
-  monitor::Counters counters_;
+  metrics::Counters counters_;
   kube::Client client_;
   CrdCheck crd_check_;
   std::optional<kube::LeaderElection> election_;
-  std::optional<Leader> leader_;
+  std::optional<LeaderTerm> leader_;
   Result<> outcome_;
-  std::optional<monitor::Pages> pages_;
-  monitor::HttpServer http_{[this](std::string_view path) { return pages_->Get(path); }};
+  std::optional<metrics::Pages> pages_;
+  metrics::HttpServer http_{[this](std::string_view path) { return pages_->Get(path); }};
 };
 
 }  // namespace
@@ -80,7 +80,7 @@ class Bridge {
 Result<> RunBridge(const Options& options) {
   EventLoop loop;
   loop.StopOnSignals();
-  auto fleet = fleet::LoadFleet(options.fleet_dir);
+  auto fleet = pki::LoadFleet(options.fleet_dir);
   if (!fleet) return Forward(fleet);
   if (!options.brokers.empty()) fleet->broker.addresses = options.brokers;
   auto access = kube::LoadAccess(options.cluster);

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "broker-bridge/kube/advice.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 namespace edgejobs::bridge {
 namespace {

@@ -1,10 +1,10 @@
 #include "broker-bridge/host/device_log.h"
 
-#include "common/log.h"
+#include "common/base/log.h"
 
 namespace edgejobs::bridge {
 
-void LogChanges(const rollout::WriteDevice& write) {
+void LogChanges(const core::WriteDevice& write) {
   const auto& [node, now, before] = write;
   if (now.online != before.online) log::Info("node {} is {}", node, now.online ? "online" : "offline");
   if (now.signing_key != before.signing_key && !before.signing_key.empty()) {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "broker-bridge/rollout/effects.h"
+#include "broker-bridge/core/effects.h"
 
 namespace edgejobs::bridge {
 
 // Logs what a stored write changed in an EdgeNode's status.
-void LogChanges(const rollout::WriteDevice& write);
+void LogChanges(const core::WriteDevice& write);
 
 }  // namespace edgejobs::bridge

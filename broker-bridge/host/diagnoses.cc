@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "broker-bridge/jobs/collections.h"
-#include "broker-bridge/jobs/diagnosis_requests.h"
-#include "common/log.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/random.h"
 #include "common/protocol/diagnosis.h"
-#include "common/random.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -37,7 +38,7 @@ void Diagnoses::OnEdgeNode(JsonView edge_node) {
   const Instant now = ReadClocks().instant;
   Case& open = cases_.try_emplace(node, Case{.expires_at = now + kRequestLifetime}).first->second;
   StringMap waiting = diagnosis["requests"].StringMembers();
-  std::erase_if(waiting, [](const auto& request) { return request.second == jobs::kDiagnosisAnswered; });
+  std::erase_if(waiting, [](const auto& request) { return request.second == api::kDiagnosisAnswered; });
   if (waiting.empty()) open = {.written_over = open.written_over, .expires_at = open.expires_at};
   if (std::ranges::any_of(waiting,
                           [&](const auto& request) { return !open.waiting.contains(request.first); })) {
@@ -78,15 +79,15 @@ void Diagnoses::ServeDue() {
 void Diagnoses::Serve(const std::string& node, Case& open, Instant now) {
   if (now >= open.expires_at) return Write(node, open, Json());
   if (open.answer)
-    return Write(node, open, WithRequests(*open.answer, open.waiting, jobs::kDiagnosisAnswered));
+    return Write(node, open, WithRequests(*open.answer, open.waiting, api::kDiagnosisAnswered));
   if (now >= open.send_at) {
     if (open.sends == 0) log::Info("asking node {} for a diagnosis", node);
     send_({node, protocol::Diagnose{open.nonce}});
     open.send_at = now + kRepeatFirst * (1 << std::min(open.sends++, kRepeatDoublingsMax));
   }
   // So that the asker can tell a silent node from a missing bridge.
-  if (std::ranges::count(open.waiting, jobs::kDiagnosisRequested, &StringMap::value_type::second) > 0)
-    Write(node, open, WithRequests({}, open.waiting, jobs::kDiagnosisAsked));
+  if (std::ranges::count(open.waiting, api::kDiagnosisRequested, &StringMap::value_type::second) > 0)
+    Write(node, open, WithRequests({}, open.waiting, api::kDiagnosisAsked));
   serve_at_.Set(node, std::min(open.send_at, open.expires_at));
 }
 
@@ -94,7 +95,7 @@ void Diagnoses::Serve(const std::string& node, Case& open, Instant now) {
 void Diagnoses::Write(const std::string& node, Case& open, const Json& diagnosis) {
   if (std::exchange(open.written_over, open.resource_version) == open.resource_version) return;
   client_.Send(
-      kube::MergePatch(jobs::EdgeNodes(), node, jobs::DiagnosisPatch(diagnosis, open.resource_version))
+      kube::MergePatch(kube::EdgeNodes(), node, api::DiagnosisPatch(diagnosis, open.resource_version))
           .Subresource("status")
           .Strict()
           .MetadataOnly(),

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "broker-bridge/core/schedule.h"
 #include "broker-bridge/kube/client.h"
-#include "broker-bridge/rollout/schedule.h"
 #include "common/protocol/messages.h"
 
 namespace edgejobs::bridge {
@@ -43,7 +43,7 @@ class Diagnoses {
   kube::Client& client_;
   const std::function<void(protocol::Message)> send_;
   std::map<std::string, Case> cases_;
-  rollout::Schedule<std::string> serve_at_;
+  core::Schedule<std::string> serve_at_;
   Timer wake_;
 };
 

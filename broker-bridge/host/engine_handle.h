@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "broker-bridge/rollout/engine.h"
-#include "common/event_loop.h"
+#include "broker-bridge/core/engine.h"
+#include "common/async/event_loop.h"
 
 namespace edgejobs::bridge {
 
@@ -11,17 +11,16 @@ namespace edgejobs::bridge {
 // events that are waiting, so that a burst of them costs one round of effects.
 class EngineHandle {
  public:
-  EngineHandle(EventLoop& loop, rollout::Engine::Settings settings,
-               std::function<void(rollout::Effect&)> perform);
+  EngineHandle(EventLoop& loop, core::Engine::Settings settings, std::function<void(core::Effect&)> perform);
 
-  rollout::Engine& Tell();
-  const rollout::Roster& Enrolled() const { return engine_.Enrolled(); }
+  core::Engine& Tell();
+  const core::NodeCache& Enrolled() const { return engine_.Enrolled(); }
 
  private:
   void Advance();
 
-  rollout::Engine engine_;
-  std::function<void(rollout::Effect&)> perform_;
+  core::Engine engine_;
+  std::function<void(core::Effect&)> perform_;
   Timer wake_;
 };
 

@@ -1,14 +1,15 @@
 #include "broker-bridge/host/event_writer.h"
 
-#include "broker-bridge/jobs/objects.h"
+#include "broker-bridge/api/job.h"
+#include "common/base/clock.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 #include "common/protocol/limits.h"
-#include "common/table.h"
-#include "common/text.h"
 
 namespace edgejobs::bridge {
 namespace {
 
-using monitor::EventResult;
+using metrics::EventResult;
 
 // Five a second, after a burst of 25.
 constexpr Duration kGap = 200ms;
@@ -18,9 +19,9 @@ constexpr Duration kEventRetryAfter = 2s;
 constexpr Duration kAgeMax = 1h;
 
 // The Event's name has the job's uid, since the job's name may leave no room for more.
-kube::Request Creation(const rollout::Announce& announce, WallTime time, std::string_view name_suffix) {
+kube::Request Creation(const core::RecordEvent& announce, WallTime time, std::string_view name_suffix) {
   const protocol::JobRef& job = announce.job;
-  const Json subject = Json::Object({{"apiVersion", jobs::kJobApiVersion},
+  const Json subject = Json::Object({{"apiVersion", api::kJobApiVersion},
                                      {"kind", InfoOf(job.kind).name},
                                      {"name", job.name},
                                      {"uid", job.uid}});
@@ -41,17 +42,17 @@ kube::Request Creation(const rollout::Announce& announce, WallTime time, std::st
 
 }  // namespace
 
-EventWriter::EventWriter(kube::Client& client, const JobScope& scope, monitor::Counters& counters)
+EventWriter::EventWriter(kube::Client& client, const JobScope& scope, metrics::Counters& counters)
     : client_(client), scope_(scope), counters_(counters), timer_(client.Loop(), [this] { SendNext(); }) {}
 
-void EventWriter::Write(const rollout::Announce& announce) {
+void EventWriter::Write(const core::RecordEvent& announce) {
   const WallTime now = ReadClocks().wall;
   // An Event's time has whole seconds, and within one kubectl keeps the order of the names.
   last_number_ = std::max(last_number_ + 1, std::chrono::microseconds(now.time_since_epoch()).count());
   Queue(news_, {announce, now, fmt::format("{:016x}", last_number_)});
 }
 
-void EventWriter::WriteOnce(const rollout::Announce& announce) {
+void EventWriter::WriteOnce(const core::RecordEvent& announce) {
   Queue(facts_, {announce, ReadClocks().wall, ToLower(announce.reason)});
 }
 

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
+#include "broker-bridge/core/effects.h"
 #include "broker-bridge/host/job_scope.h"
 #include "broker-bridge/kube/client.h"
-#include "broker-bridge/kube/trouble_log.h"
-#include "broker-bridge/monitor/readings.h"
-#include "broker-bridge/rollout/effects.h"
+#include "broker-bridge/kube/rate_limited_log.h"
+#include "broker-bridge/metrics/snapshot.h"
 
 namespace edgejobs::bridge {
 
@@ -18,19 +18,19 @@ class EventWriter {
  public:
   static constexpr size_t kWaitingMax = 4096;
 
-  EventWriter(kube::Client& client, const JobScope& scope, monitor::Counters& counters);
+  EventWriter(kube::Client& client, const JobScope& scope, metrics::Counters& counters);
 
-  void Write(const rollout::Announce& announce);
+  void Write(const core::RecordEvent& announce);
   // For a standing fact, which every new leader finds again. The Event's name is fixed, so it is stored once.
   // These yield to all others, since a cluster can have thousands at the start.
-  void WriteOnce(const rollout::Announce& announce);
+  void WriteOnce(const core::RecordEvent& announce);
 
   void OnStatusWriteBegan() { ++status_writes_; }
   void OnStatusWriteEnded();
 
  private:
   struct Event {
-    rollout::Announce announce;
+    core::RecordEvent announce;
     WallTime time;
     std::string name_suffix;
   };
@@ -43,7 +43,7 @@ class EventWriter {
 
   kube::Client& client_;
   const JobScope& scope_;
-  monitor::Counters& counters_;
+  metrics::Counters& counters_;
   std::deque<Event> news_;
   std::deque<Event> facts_;
   std::optional<Event> current_;  // In flight, or to be tried again.
@@ -51,7 +51,7 @@ class EventWriter {
   size_t status_writes_ = 0;
   int64_t last_number_ = 0;
   Instant send_at_;
-  kube::TroubleLog trouble_{"write Events", "create the namespace default"};
+  kube::RateLimitedLog trouble_{"write Events", "create the namespace default"};
   Timer timer_;
 };
 

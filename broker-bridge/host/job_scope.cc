@@ -1,13 +1,13 @@
 #include "broker-bridge/host/job_scope.h"
 
-#include "broker-bridge/jobs/selector_text.h"
-#include "common/invariant.h"
+#include "broker-bridge/api/selector.h"
+#include "common/base/invariant.h"
 
 namespace edgejobs::bridge {
 
 JobScope::JobScope(std::string_view selector) {
   if (selector.empty()) return;
-  auto parsed = jobs::ParseSelector(selector);
+  auto parsed = api::ParseSelector(selector);
   Invariant(parsed.has_value(), "the job selector was checked with the other settings");
   selector_ = *std::move(parsed);
 }

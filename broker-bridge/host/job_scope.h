@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "broker-bridge/rollout/selector.h"
+#include "broker-bridge/api/selector.h"
 #include "common/protocol/messages.h"
 
 namespace edgejobs::bridge {
@@ -33,7 +33,7 @@ class JobScope {
   Result<> Admit(const protocol::JobRef& job, Stay stay, JsonView metadata) const;
 
  private:
-  rollout::Selector selector_;
+  api::Selector selector_;
   std::map<protocol::JobRef, Stay> stays_;
   Stay last_stay_ = 0;
 };

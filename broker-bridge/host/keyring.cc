@@ -1,7 +1,8 @@
 #include "broker-bridge/host/keyring.h"
 
-#include "common/log.h"
-#include "common/pem.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/crypto/pem.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -17,7 +18,7 @@ void WarnOnce(std::string& logged, std::string trouble) {
 
 }  // namespace
 
-Keyring::Keyring(EventLoop& loop, std::string fleet_dir, const fleet::Fleet& fleet,
+Keyring::Keyring(EventLoop& loop, std::string fleet_dir, const pki::Fleet& fleet,
                  std::function<void()> on_rotation)
     : fleet_dir_(std::move(fleet_dir)),
       signing_keys_(fleet.signing_keys),
@@ -30,7 +31,7 @@ Keyring::Keyring(EventLoop& loop, std::string fleet_dir, const fleet::Fleet& fle
 
 bool Keyring::Reload() {
   reload_.SetAfter(kReloadInterval);
-  const auto fleet = fleet::LoadFleet(fleet_dir_);
+  const auto fleet = pki::LoadFleet(fleet_dir_);
   WarnOnce(folder_trouble_, fleet ? "" : "keeping the keys read earlier: " + fleet.error().message);
   if (!fleet) return false;
   if (fleet->broker.key_pem == bridge_.key) bridge_.certificate = fleet->broker.certificate_pem;
@@ -45,7 +46,7 @@ bool Keyring::Reload() {
 }
 
 void Keyring::ReloadAuthority(bool issues_client_certificates) {
-  const auto authority = issues_client_certificates ? fleet::LoadKeyPair(fleet_dir_, fleet::kAuthorityPair)
+  const auto authority = issues_client_certificates ? pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair)
                                                     : Invalid("they come from another authority");
   authority_ = authority ? std::optional(*authority) : std::nullopt;
   WarnOnce(authority_trouble_,

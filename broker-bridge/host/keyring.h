@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "broker-bridge/fleet/fleet.h"
-#include "common/event_loop.h"
+#include "broker-bridge/pki/fleet.h"
+#include "common/async/event_loop.h"
 
 namespace edgejobs::bridge {
 
@@ -15,14 +15,13 @@ namespace edgejobs::bridge {
 class Keyring {
  public:
   // `on_rotation` is called when the newest signing key has changed, but never from the constructor.
-  Keyring(EventLoop& loop, std::string fleet_dir, const fleet::Fleet& fleet,
-          std::function<void()> on_rotation);
+  Keyring(EventLoop& loop, std::string fleet_dir, const pki::Fleet& fleet, std::function<void()> on_rotation);
 
   // At least one; the newest is last.
   const std::vector<PrivateKey>& SigningKeys() const { return signing_keys_; }
   const std::string& BridgeCertificate() const { return bridge_.certificate; }
   // Unset if the bridge cannot renew certificates.
-  const std::optional<fleet::KeyPair>& Authority() const { return authority_; }
+  const std::optional<pki::KeyPair>& Authority() const { return authority_; }
 
  private:
   // True if the newest signing key has changed.
@@ -32,8 +31,8 @@ class Keyring {
 
   const std::string fleet_dir_;
   std::vector<PrivateKey> signing_keys_;
-  fleet::KeyPair bridge_;
-  std::optional<fleet::KeyPair> authority_;
+  pki::KeyPair bridge_;
+  std::optional<pki::KeyPair> authority_;
 
   // What was last logged on each subject, so that it is said once.
   std::string folder_trouble_;

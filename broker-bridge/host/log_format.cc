@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "common/files.h"
-#include "common/yaml.h"
+#include "common/base/files.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::bridge {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "broker-bridge/host/bridge.h"
 #include "broker-bridge/host/log_format.h"
-#include "common/log.h"
-#include "common/table.h"
+#include "common/base/log.h"
+#include "common/base/table.h"
 
 namespace edgejobs::bridge {
 namespace {

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 
-#include "broker-bridge/fleet/fleet.h"
-#include "broker-bridge/jobs/selector_text.h"
-#include "broker-bridge/monitor/http_server.h"
-#include "broker-bridge/rollout/limits.h"
-#include "common/files.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/selector.h"
+#include "broker-bridge/metrics/http_server.h"
+#include "broker-bridge/pki/fleet.h"
+#include "common/base/files.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -42,12 +42,12 @@ Result<> CheckFeatureGate(std::string_view gate) {
 }
 
 Result<> CheckSelector(std::string_view text) {
-  if (const auto selector = jobs::ParseSelector(text); !selector) return Forward(selector);
+  if (const auto selector = api::ParseSelector(text); !selector) return Forward(selector);
   return {};
 }
 
 Result<> CheckHttpAddress(std::string_view address) {
-  return address.empty() ? Result<>() : monitor::CheckListenAddress(address);
+  return address.empty() ? Result<>() : metrics::CheckListenAddress(address);
 }
 
 Result<> CheckReadable(std::string_view path) {
@@ -63,8 +63,8 @@ bool Options::Runs(protocol::Kind kind) const {
 
 bool Options::ServesV1alpha1() const { return !feature_gates.empty() && feature_gates.back() == kV1alpha1On; }
 
-rollout::JobSnapshot ReadJob(const Options& options, protocol::Kind kind, JsonView job) {
-  rollout::JobSnapshot snapshot = jobs::ReadJob(kind, job);
+api::JobSnapshot ReadJob(const Options& options, protocol::Kind kind, JsonView job) {
+  api::JobSnapshot snapshot = api::ReadJob(kind, job);
   if (!options.Runs(kind)) {
     snapshot.spec.policy.problem =
         fmt::format("{} is disabled: it is not in the bridge's --kinds", InfoOf(kind).name);
@@ -73,7 +73,7 @@ rollout::JobSnapshot ReadJob(const Options& options, protocol::Kind kind, JsonVi
 }
 
 void Declare(Options& options, CommandLine& line) {
-  options.fleet_dir = fleet::DefaultFleetDir();
+  options.fleet_dir = pki::DefaultFleetDir();
   options.identity = DefaultIdentity();
   for (const protocol::KindInfo& info : protocol::AllKinds()) options.kinds.emplace_back(info.name);
 
@@ -83,7 +83,7 @@ void Declare(Options& options, CommandLine& line) {
            0, 1'000'000);
   line.Add("certificate-lifetime",
            "How long a renewed node certificate lasts; renewal comes when a third is left",
-           options.certificate_lifetime, fleet::kCertificateLifetimeMin, fleet::kAuthorityLifetime);
+           options.certificate_lifetime, pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
   line.Add("kubeconfig", "In place of $KUBECONFIG, ~/.kube/config or the pod's service account",
            options.cluster.kubeconfig)
       .ValueName("FILE");
@@ -118,7 +118,7 @@ void Declare(Options& options, CommandLine& line) {
   line.Add("identity", "This bridge's name in the Lease; no two may share one", options.identity)
       .ValueName("NAME");
   line.Add("listed-nodes-max", "A job with more nodes gets a grouped status", options.listed_nodes_max, 0,
-           rollout::kNodesPerJobMax);
+           api::kNodesPerJobMax);
   line.Add("write-rate-kib", "KiB a second that all status writes share", options.write_kib_per_second, 1,
            1 << 20);
   line.Add("write-burst-mib", "MiB of status writes before that rate applies", options.write_burst_mib, 2,

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/jobs/objects.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/core/jobs/write_budget.h"
 #include "broker-bridge/kube/access.h"
+#include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/registry/lookup.h"
-#include "broker-bridge/rollout/write_budget.h"
-#include "common/command_line.h"
+#include "common/flags/command_line.h"
 
 namespace edgejobs::bridge {
 
@@ -16,15 +16,15 @@ struct Options {
   std::string fleet_dir;
   std::vector<std::string> brokers;
   int64_t publishes_per_second = 0;
-  Duration certificate_lifetime = fleet::kCertificateLifetime;
+  Duration certificate_lifetime = pki::kCertificateLifetime;
   kube::AccessOptions cluster;
   std::vector<std::string> secret_namespaces;
   registry::Settings registries;
   std::string lease_namespace = "edgejobs";
   std::string identity;
-  int64_t listed_nodes_max = jobs::kListedNodesMax;
-  int64_t write_kib_per_second = rollout::WriteBudget::Limits().bytes_per_second >> 10;
-  int64_t write_burst_mib = rollout::WriteBudget::Limits().burst_bytes >> 20;
+  int64_t listed_nodes_max = api::kListedNodesMax;
+  int64_t write_kib_per_second = core::WriteBudget::Limits().bytes_per_second >> 10;
+  int64_t write_burst_mib = core::WriteBudget::Limits().burst_bytes >> 20;
 
   std::string http_address;
   std::string log_format = "text";
@@ -36,13 +36,13 @@ struct Options {
   bool Runs(protocol::Kind kind) const;
   // Whether KubeEdge's gate for its v1alpha1 engine is on.
   bool ServesV1alpha1() const;
-  rollout::WriteBudget::Limits WriteBudget() const {
+  core::WriteBudget::Limits WriteBudget() const {
     return {write_kib_per_second << 10, write_burst_mib << 20};
   }
 };
 
 // The job as this bridge sees it: one of a kind that it does not run cannot start or go on.
-rollout::JobSnapshot ReadJob(const Options& options, protocol::Kind kind, JsonView job);
+api::JobSnapshot ReadJob(const Options& options, protocol::Kind kind, JsonView job);
 
 // Declares the bridge's flags and config keys.
 void Declare(Options& options, CommandLine& line);

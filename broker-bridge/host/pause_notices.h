@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "broker-bridge/rollout/effects.h"
-#include "broker-bridge/rollout/snapshot.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/core/effects.h"
 
 namespace edgejobs::bridge {
 
@@ -12,7 +12,7 @@ namespace edgejobs::bridge {
 class PauseNotices {
  public:
   // What a job says when it is first seen running is no news.
-  std::optional<rollout::Announce> OnJob(const rollout::JobSnapshot& snapshot);
+  std::optional<core::RecordEvent> OnJob(const api::JobSnapshot& snapshot);
   void OnJobDeleted(const protocol::JobRef& job) { paused_.erase(job); }
 
  private:

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "broker-bridge/jobs/pull_secret.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "broker-bridge/api/pull_secret.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 namespace edgejobs::bridge {
 namespace {
 
-Result<std::string> LoginsText(const Result<Json>& secret, const rollout::Work& work) {
+Result<std::string> LoginsText(const Result<Json>& secret, const api::Work& work) {
   if (!secret) return Forward(secret);
-  const auto logins = jobs::LoginsFor(*secret, ImagesNamedBy(work.task));
+  const auto logins = api::LoginsFor(*secret, ImagesNamedBy(work.task));
   if (!logins) return Forward(logins);
   return protocol::WriteLogins(*logins);
 }
@@ -21,7 +21,7 @@ Result<std::string> LoginsText(const Result<Json>& secret, const rollout::Work& 
 Secrets::Secrets(kube::Client& client, std::vector<std::string> namespaces, OnChange on_change)
     : client_(client), namespaces_(std::move(namespaces)), on_change_(std::move(on_change)) {}
 
-void Secrets::Follow(const protocol::JobRef& job, const rollout::Work& work) {
+void Secrets::Follow(const protocol::JobRef& job, const api::Work& work) {
   Follower& follower = followers_[job] = {work};
   const auto [entry, added] = sources_.try_emplace(work.secret);
   Source& source = entry->second;

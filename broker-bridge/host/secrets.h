@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "broker-bridge/api/spec.h"
 #include "broker-bridge/kube/watcher.h"
-#include "broker-bridge/rollout/spec.h"
 #include "common/protocol/messages.h"
 
 namespace edgejobs::bridge {
@@ -23,7 +23,7 @@ class Secrets {
 
   Secrets(kube::Client& client, std::vector<std::string> namespaces, OnChange on_change);
 
-  void Follow(const protocol::JobRef& job, const rollout::Work& work);
+  void Follow(const protocol::JobRef& job, const api::Work& work);
   void Forget(const protocol::JobRef& job);
 
   // The text to seal into the job's tasks. Empty if there is none.
@@ -36,7 +36,7 @@ class Secrets {
   };
 
   struct Follower {
-    rollout::Work work;
+    api::Work work;
     std::optional<std::string> logins;
   };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "broker-bridge/jobs/collections.h"
-#include "broker-bridge/jobs/objects.h"
-#include "broker-bridge/rollout/restores.h"
-#include "common/log.h"
+#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/log.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -20,7 +20,7 @@ constexpr const char* kExplanation =
 Takeover::Takeover(kube::Client& client, EventWriter& events)
     : client_(client), events_(events), timer_(client.Loop(), [this] { SendChores(); }) {}
 
-void Takeover::OnJob(const rollout::JobSnapshot& snapshot, JsonView metadata) {
+void Takeover::OnJob(const api::JobSnapshot& snapshot, JsonView metadata) {
   const protocol::JobRef& job = snapshot.ref;
   std::vector<std::string> finalizers = metadata["finalizers"].Strings();
   if (snapshot.deleting &&
@@ -28,12 +28,12 @@ void Takeover::OnJob(const rollout::JobSnapshot& snapshot, JsonView metadata) {
     const Json kept =
         Json::Object({{"resourceVersion", snapshot.resource_version}, {"finalizers", finalizers}});
     chores_[job] =
-        kube::MergePatch(jobs::JobsOf(job.kind), job.name, Json::Object({{"metadata", kept}})).MetadataOnly();
+        kube::MergePatch(kube::JobsOf(job.kind), job.name, Json::Object({{"metadata", kept}})).MetadataOnly();
   } else if (snapshot.begun_by_kubeedge && !snapshot.deleting) {
     // Restored without its status, it would look like a new job.
-    if (rollout::NeedsAnnotation(snapshot)) {
-      const Json patch = jobs::AnnotationPatch({job, snapshot.resource_version});
-      chores_[job] = kube::MergePatch(jobs::JobsOf(job.kind), job.name, patch).MetadataOnly();
+    if (api::NeedsAnnotation(snapshot)) {
+      const Json patch = api::AnnotationPatch(job, snapshot.resource_version);
+      chores_[job] = kube::MergePatch(kube::JobsOf(job.kind), job.name, patch).MetadataOnly();
     }
     if (explained_.insert(job).second) {
       log::Info("{} {} was begun by KubeEdge, and is left as it is", InfoOf(job.kind).name, job.name);

@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
+#include "broker-bridge/api/job.h"
 #include "broker-bridge/host/event_writer.h"
 #include "broker-bridge/kube/client.h"
-#include "broker-bridge/rollout/snapshot.h"
 
 namespace edgejobs::bridge {
 
@@ -16,7 +16,7 @@ class Takeover {
  public:
   Takeover(kube::Client& client, EventWriter& events);
 
-  void OnJob(const rollout::JobSnapshot& snapshot, JsonView metadata);
+  void OnJob(const api::JobSnapshot& snapshot, JsonView metadata);
   void OnJobDeleted(const protocol::JobRef& job);
 
  private:

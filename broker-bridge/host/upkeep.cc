@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "common/log.h"
-#include "common/pem.h"
+#include "broker-bridge/pki/certificates.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/crypto/pem.h"
 #include "common/protocol/topics.h"
 
 namespace edgejobs::bridge {
@@ -18,7 +19,7 @@ constexpr Duration kRenewalGapMax = 1h;
 
 }  // namespace
 
-Upkeep::Upkeep(EventLoop& loop, const Keyring& keyring, const rollout::Roster& enrolled,
+Upkeep::Upkeep(EventLoop& loop, const Keyring& keyring, const core::NodeCache& enrolled,
                Duration certificate_lifetime, Send send)
     : keyring_(keyring),
       enrolled_(enrolled),
@@ -64,7 +65,7 @@ bool Upkeep::SendChain(const std::string& name, const Node& node) {
       log::Warning(
           "node {} trusts the signing key {}, which {} lacks, so it ignores this bridge; give the bridge the "
           "newest fleet folder. Other such nodes are not logged",
-          name, trusted, fleet::kSigningKeysFile);
+          name, trusted, pki::kSigningKeysFile);
     }
     return false;
   }
@@ -95,12 +96,12 @@ bool Upkeep::OnCertificate(const std::string& node, const protocol::Certificate&
   if (found == nodes_.end() || shown.nonce != found->second.nonce) return false;
   Node& known = found->second;
   known.nonce.clear();
-  const std::optional<fleet::KeyPair>& authority = keyring_.Authority();
+  const std::optional<pki::KeyPair>& authority = keyring_.Authority();
   if (!authority || !IsDue(ExpiryOf(shown.pem))) return true;
 
   known.ask_again_at = ReadClocks().instant + std::min(kRenewalGapMax, certificate_lifetime_ / 12);
   const auto renewed =
-      fleet::RenewCertificate(*authority, shown.pem, protocol::WireName(node), certificate_lifetime_);
+      pki::RenewCertificate(*authority, shown.pem, protocol::WireName(node), certificate_lifetime_);
   if (renewed) {
     log::Info("sent node {} a renewed certificate", node);
     send_({node, protocol::RenewCertificate{*renewed}}, keyring_.SigningKeys().back());

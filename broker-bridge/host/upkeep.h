@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "broker-bridge/core/nodes/node_cache.h"
+#include "broker-bridge/core/schedule.h"
 #include "broker-bridge/host/keyring.h"
-#include "broker-bridge/rollout/roster.h"
-#include "broker-bridge/rollout/schedule.h"
 #include "common/protocol/messages.h"
 
 namespace edgejobs::bridge {
@@ -18,7 +18,7 @@ class Upkeep {
  public:
   using Send = std::function<void(const protocol::Message&, const PrivateKey& signer)>;
 
-  Upkeep(EventLoop& loop, const Keyring& keyring, const rollout::Roster& enrolled,
+  Upkeep(EventLoop& loop, const Keyring& keyring, const core::NodeCache& enrolled,
          Duration certificate_lifetime, Send send);
 
   void OnPresence(const std::string& node, const protocol::Presence& presence);
@@ -42,11 +42,11 @@ class Upkeep {
   bool IsDue(std::optional<WallTime> expiry) const;
 
   const Keyring& keyring_;
-  const rollout::Roster& enrolled_;
+  const core::NodeCache& enrolled_;
   const Duration certificate_lifetime_;
   const Send send_;
   std::map<std::string, Node> nodes_;
-  rollout::Schedule<std::string> serve_at_;
+  core::Schedule<std::string> serve_at_;
   bool warned_of_unknown_key_ = false;
   bool warned_of_unrenewable_ = false;
   Timer wake_;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "broker-bridge/jobs/collections.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/clock.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -23,8 +24,8 @@ Watches::Watches(const Options& options, kube::Client& client, const Listeners& 
       diagnoses_(listeners.diagnoses),
       on_current_(std::move(on_current)),
       takeover_(client, events_),
-      census_(listeners.counters),
-      admissions_(client, engine_, census_) {
+      collector_(listeners.counters),
+      admissions_(client, engine_, collector_) {
   WatchRevocations();
   WatchEdgeNodes();
   WatchNodes();
@@ -48,9 +49,9 @@ bool Watches::AreCurrent() const {
   return std::ranges::all_of(watches_, [](const Watch& watch) { return watch.listed && watch.healthy; });
 }
 
-std::optional<monitor::Inventory> Watches::TakeInventory() const {
+std::optional<metrics::Inventory> Watches::TakeInventory() const {
   if (!std::ranges::all_of(watches_, &Watch::listed)) return std::nullopt;
-  return census_.Take();
+  return collector_.Take();
 }
 
 void Watches::ReportHealth() {
@@ -62,9 +63,9 @@ void Watches::ReportHealth() {
 
 void Watches::WatchJobs(protocol::Kind kind) {
   const auto on_job = [this, kind](JsonView job) {
-    rollout::JobSnapshot snapshot = ReadJob(options_, kind, job);
+    api::JobSnapshot snapshot = ReadJob(options_, kind, job);
     scope_.OnJob(snapshot.ref);
-    census_.OnJob(snapshot);
+    collector_.OnJob(snapshot);
     if (const auto notice = pauses_.OnJob(snapshot)) events_.Write(*notice);
     takeover_.OnJob(snapshot, job["metadata"]);
     engine_.Tell().OnJob(ReadClocks(), std::move(snapshot));
@@ -72,12 +73,12 @@ void Watches::WatchJobs(protocol::Kind kind) {
   const auto on_deleted = [this, kind](const kube::ObjectId& id) {
     const protocol::JobRef job{kind, id.name, id.uid};
     scope_.OnJobDeleted(job);
-    census_.OnJobDeleted(job);
+    collector_.OnJobDeleted(job);
     pauses_.OnJobDeleted(job);
     takeover_.OnJobDeleted(job);
     engine_.Tell().OnJobDeleted(ReadClocks(), job);
   };
-  Add({.collection = jobs::JobsOf(kind),
+  Add({.collection = kube::JobsOf(kind),
        .label_selector = options_.job_selector,
        .page_size = kJobsPerPage,
        .page_bytes_max = kJobPageBytesMax},
@@ -93,11 +94,11 @@ void Watches::WatchEdgeNodes() {
     diagnoses_.OnEdgeNodeDeleted(id.name);
     admissions_.OnEdgeNodeDeleted(id.name);
   };
-  Add({.collection = jobs::EdgeNodes()}, {.on_object = on_edge_node, .on_deleted = on_deleted});
+  Add({.collection = kube::EdgeNodes()}, {.on_object = on_edge_node, .on_deleted = on_deleted});
 }
 
 void Watches::WatchRevocations() {
-  Add({.collection = jobs::Revocations()},
+  Add({.collection = kube::Revocations()},
       {.on_object = [this](JsonView revocation) { admissions_.OnRevocation(revocation); },
        .on_deleted = [this](const kube::ObjectId& id) { admissions_.OnRevocationDeleted(id.name); }});
 }

@@ -9,7 +9,7 @@
 #include "broker-bridge/host/pause_notices.h"
 #include "broker-bridge/host/takeover.h"
 #include "broker-bridge/kube/watcher.h"
-#include "broker-bridge/monitor/census.h"
+#include "broker-bridge/metrics/collector.h"
 
 namespace edgejobs::bridge {
 
@@ -23,7 +23,7 @@ class Watches {
     JobScope& scope;
     EventWriter& events;
     Diagnoses& diagnoses;
-    monitor::Counters& counters;
+    metrics::Counters& counters;
   };
 
   // `on_current` is called each time that every watch has come to be listed and healthy.
@@ -32,7 +32,7 @@ class Watches {
 
   bool AreCurrent() const;
   // Nothing until every watch has listed its objects.
-  std::optional<monitor::Inventory> TakeInventory() const;
+  std::optional<metrics::Inventory> TakeInventory() const;
 
  private:
   struct Watch {
@@ -57,7 +57,7 @@ class Watches {
   std::function<void()> on_current_;
   Takeover takeover_;
   PauseNotices pauses_;
-  monitor::Census census_;
+  metrics::MetricsCollector collector_;
   Admissions admissions_;
   std::list<Watch> watches_;
 };

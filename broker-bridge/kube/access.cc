@@ -1,9 +1,9 @@
 #include "broker-bridge/kube/access.h"
 
 #include "broker-bridge/kube/kubeconfig.h"
-#include "common/environment.h"
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/environment.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace edgejobs::kube {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/result.h"
+#include "common/base/json.h"
+#include "common/base/result.h"
+#include "common/base/time.h"
 
 namespace edgejobs::kube {
 

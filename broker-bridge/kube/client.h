@@ -7,7 +7,7 @@
 
 #include "broker-bridge/kube/access.h"
 #include "broker-bridge/kube/request.h"
-#include "common/event_loop.h"
+#include "common/async/event_loop.h"
 
 // A failed request carries the server's own message, and one of these kinds:
 //

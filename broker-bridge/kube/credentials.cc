@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "common/files.h"
-#include "common/subprocess.h"
-#include "common/text.h"
+#include "common/async/subprocess.h"
+#include "common/base/clock.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace edgejobs::kube {
 namespace {

@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <array>
 
-#include "broker-bridge/url/authorities.h"
-#include "broker-bridge/url/url.h"
-#include "common/environment.h"
-#include "common/invariant.h"
+#include "broker-bridge/http/authorities.h"
+#include "broker-bridge/http/url.h"
+#include "common/base/environment.h"
+#include "common/base/invariant.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
 #include "common/mqtt/route.h"
-#include "common/text.h"
-#include "common/version.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -44,7 +44,7 @@ std::string EitherVariable(const char* first, const char* second) {
 }
 
 // By kubectl's rules. libcurl's own prefer lower case, obey ALL_PROXY, and take no port in NO_PROXY.
-std::string ProxyFor(const Access& access, const url::Origin& origin) {
+std::string ProxyFor(const Access& access, const http::Origin& origin) {
   std::string proxy = access.proxy_url;
   const auto server = mqtt::Endpoint::Parse(origin.host + ":" + origin.port, 0);
   const bool exempt =
@@ -60,14 +60,14 @@ std::string ProxyFor(const Access& access, const url::Origin& origin) {
 }
 
 Result<Route> FindRoute(const Access& access) {
-  const std::optional<url::Origin> origin = url::OriginOf(access.server);
+  const std::optional<http::Origin> origin = http::OriginOf(access.server);
   if (!origin) return Invalid("the server \"{}\" is not a URL", access.server);
   Route route{.url = access.server, .proxy = ProxyFor(access, *origin), .authority = access.authority};
-  if (route.authority.empty()) route.authority = url::ReadSystemAuthorities();
+  if (route.authority.empty()) route.authority = http::ReadSystemAuthorities();
   if (access.tls_server_name.empty()) return route;
 
   // libcurl verifies the host in the URL, so the other name goes there and the connection is redirected.
-  const std::optional<std::string> renamed = url::WithHost(access.server, access.tls_server_name);
+  const std::optional<std::string> renamed = http::WithHost(access.server, access.tls_server_name);
   if (!renamed) return Invalid("tls-server-name \"{}\" is not a host name", access.tls_server_name);
   const std::string address = origin->host + ":" + origin->port;
   route.url = *renamed;
@@ -247,7 +247,7 @@ struct HttpPool::State {
 };
 
 HttpPool::HttpPool(const Access& access) {
-  url::StartCurl();
+  http::StartCurl();
   state_ = std::make_unique<State>(State{access, FindRoute(access), curl_multi_init()});
   Invariant(state_->multi != nullptr, "libcurl has memory for a pool");
   curl_multi_setopt(state_->multi, CURLMOPT_MAXCONNECTS, kConnectionsKeptMax);

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "broker-bridge/http/url.h"
 #include "broker-bridge/kube/request.h"
-#include "broker-bridge/url/url.h"
-#include "common/crypto.h"
-#include "common/files.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -97,7 +97,7 @@ Result<std::vector<std::string>> ReadImpersonation(JsonView user) {
   add("Uid", Text(user["as-uid"]));
   for (const JsonView group : user["as-groups"].Items()) add("Group", Text(group));
   for (const auto& [key, values] : user["as-user-extra"].Members()) {
-    for (const JsonView value : values.Items()) add("Extra-" + url::Escape(key), Text(value));
+    for (const JsonView value : values.Items()) add("Extra-" + http::Escape(key), Text(value));
   }
   const auto breaks = [](const std::string& header) {
     return header.find_first_of("\r\n") != std::string::npos;

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "broker-bridge/kube/call.h"
-#include "broker-bridge/kube/trouble_log.h"
+#include "broker-bridge/kube/rate_limited_log.h"
 #include "broker-bridge/kube/watcher.h"
-#include "common/crypto.h"
-#include "common/invariant.h"
-#include "common/log.h"
-#include "common/random.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/invariant.h"
+#include "common/base/log.h"
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -251,7 +252,7 @@ class LeaderElection::State {
   bool changed_during_round_ = false;
   bool reaches_lease_ = false;
 
-  TroubleLog trouble_;
+  RateLimitedLog trouble_;
   Timer next_round_;
   Timer overdue_;
   Call call_;

@@ -1,6 +1,6 @@
 #include "broker-bridge/kube/reply.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::kube {
 namespace {

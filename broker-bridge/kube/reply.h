@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "common/json.h"
-#include "common/result.h"
+#include "common/base/json.h"
+#include "common/base/result.h"
 
 namespace edgejobs::kube {
 

@@ -2,8 +2,8 @@
 
 #include <cctype>
 
-#include "broker-bridge/url/url.h"
-#include "common/text.h"
+#include "broker-bridge/http/url.h"
+#include "common/base/text.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -67,10 +67,10 @@ Result<std::string> Request::Target() const {
   if (!subresource.empty()) segments.emplace_back(subresource);
   for (const std::string_view segment : segments) {
     if (const Result<> checked = CheckSegment(segment); !checked) return Forward(checked);
-    target += "/" + url::Escape(segment);
+    target += "/" + http::Escape(segment);
   }
 
-  return query.empty() ? target : target + "?" + url::FormOf(query);
+  return query.empty() ? target : target + "?" + http::FormOf(query);
 }
 
 std::string Request::Describe() const {

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/result.h"
+#include "common/base/json.h"
+#include "common/base/result.h"
+#include "common/base/time.h"
 
 // Requests are values, for a Client or a BlockingClient to send:
 //

@@ -4,7 +4,8 @@
 #include <csignal>
 #include <future>
 
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -72,7 +73,7 @@ void Transport::Run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     Admit();
     slot_freed_ = false;
-    flights_.remove_if([this](Flight& flight) {
+    flights_.remove_if([this](PendingRequest& flight) {
       if (!flight.exchange.controls->cancelled) {
         std::optional<Reply> reply = Step(flight);
         if (!reply) return false;
@@ -86,12 +87,12 @@ void Transport::Run(const std::stop_token& stop) {
 }
 
 void Transport::Admit() {
-  std::list<Flight> arrived;
+  std::list<PendingRequest> arrived;
   {
     const std::lock_guard lock(mutex_);
     arrived.swap(submitted_);
   }
-  for (Flight& flight : arrived) {
+  for (PendingRequest& flight : arrived) {
     if (flights_.size() < kQueuedMax || flight.exchange.request.urgent) {
       flights_.push_back(std::move(flight));
     } else {
@@ -105,12 +106,12 @@ Duration Transport::TimeToNextStep() const {
   if (slot_freed_) return 0ms;
   const Instant now = ReadClocks().instant;
   Instant next = now + kSleepMax;
-  for (const Flight& flight : flights_)
+  for (const PendingRequest& flight : flights_)
     next = std::min({next, flight.deadline, flight.start_at.value_or(kNever)});
   return std::max(next - now, 0ms);
 }
 
-std::optional<Reply> Transport::Step(Flight& flight) {
+std::optional<Reply> Transport::Step(PendingRequest& flight) {
   const Instant now = ReadClocks().instant;
   // Nothing starts past its deadline, as it otherwise could after a pause of the process.
   if (flight.transfer || now < flight.deadline) {
@@ -127,7 +128,7 @@ std::optional<Reply> Transport::Step(Flight& flight) {
       .reached = Reply::Limit::kTime};
 }
 
-std::optional<Reply> Transport::Launch(Flight& flight, Instant now) {
+std::optional<Reply> Transport::Launch(PendingRequest& flight, Instant now) {
   if (flight.start_at && now < *flight.start_at) return std::nullopt;
   flight.start_at.reset();
   const Request& request = flight.exchange.request;
@@ -144,7 +145,7 @@ std::optional<Reply> Transport::Launch(Flight& flight, Instant now) {
   return std::nullopt;
 }
 
-std::optional<Reply> Transport::Receive(Flight& flight, Instant now) {
+std::optional<Reply> Transport::Receive(PendingRequest& flight, Instant now) {
   if (flight.exchange.on_events && flight.transfer->Status() == kHttpOk) return ReceiveEvents(flight, now);
   flight.body += flight.transfer->Take();
   if (flight.body.size() > flight.exchange.request.reply_bytes_max) return TooLarge(flight.exchange.request);
@@ -154,7 +155,7 @@ std::optional<Reply> Transport::Receive(Flight& flight, Instant now) {
   return Conclude(flight, now);
 }
 
-std::optional<Reply> Transport::ReceiveEvents(Flight& flight, Instant now) {
+std::optional<Reply> Transport::ReceiveEvents(PendingRequest& flight, Instant now) {
   const Exchange& exchange = flight.exchange;
   const auto deliver = [&](std::vector<Json> events) {
     exchange.controls->busy = true;
@@ -180,7 +181,7 @@ std::optional<Reply> Transport::ReceiveEvents(Flight& flight, Instant now) {
   return *outcome ? Reply{Json(), kHttpOk} : Unreachable(outcome->error());
 }
 
-std::optional<Reply> Transport::Conclude(Flight& flight, Instant now) {
+std::optional<Reply> Transport::Conclude(PendingRequest& flight, Instant now) {
   const int status = flight.transfer->Status();
   if (status == kHttpUnauthorized && !std::exchange(flight.reauthenticated, true) &&
       credentials_.Reject(flight.credentials_generation, now)) {
@@ -195,7 +196,7 @@ std::optional<Reply> Transport::Conclude(Flight& flight, Instant now) {
   return std::nullopt;
 }
 
-void Transport::Land(Flight& flight) {
+void Transport::Land(PendingRequest& flight) {
   if (flight.transfer && !flight.exchange.request.urgent) {
     --slots_used_;
     slot_freed_ = true;

@@ -45,7 +45,7 @@ class Transport {
   Duration PluginTimeout() const { return access_.plugin ? access_.plugin->timeout : 0ms; }
 
  private:
-  struct Flight {
+  struct PendingRequest {
     Exchange exchange;
     Instant deadline;
     std::optional<Instant> start_at;  // Set while it waits to be repeated.
@@ -62,24 +62,24 @@ class Transport {
   Duration TimeToNextStep() const;
 
   // Each of these returns the reply if the flight has ended.
-  std::optional<Reply> Step(Flight& flight);
-  std::optional<Reply> Launch(Flight& flight, Instant now);
-  std::optional<Reply> Receive(Flight& flight, Instant now);
-  std::optional<Reply> ReceiveEvents(Flight& flight, Instant now);
-  std::optional<Reply> Conclude(Flight& flight, Instant now);
+  std::optional<Reply> Step(PendingRequest& flight);
+  std::optional<Reply> Launch(PendingRequest& flight, Instant now);
+  std::optional<Reply> Receive(PendingRequest& flight, Instant now);
+  std::optional<Reply> ReceiveEvents(PendingRequest& flight, Instant now);
+  std::optional<Reply> Conclude(PendingRequest& flight, Instant now);
 
-  void Land(Flight& flight);
+  void Land(PendingRequest& flight);
   Reply Unreachable(const Error& cause) const;
 
   const Access access_;
   HttpPool pool_;
   CredentialCache credentials_;
-  std::list<Flight> flights_;
+  std::list<PendingRequest> flights_;
   size_t slots_used_ = 0;
   bool slot_freed_ = false;
 
   std::mutex mutex_;
-  std::list<Flight> submitted_;  // Guarded by mutex_.
+  std::list<PendingRequest> submitted_;  // Guarded by mutex_.
 
   std::jthread thread_;
 };

@@ -4,10 +4,11 @@
 
 #include "broker-bridge/kube/advice.h"
 #include "broker-bridge/kube/call.h"
-#include "broker-bridge/kube/trouble_log.h"
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/random.h"
+#include "broker-bridge/kube/rate_limited_log.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/random.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -187,7 +188,7 @@ class Watcher::State {
   std::optional<bool> healthy_;
   int retries_ = 0;
   Random random_{RandomSeed()};
-  TroubleLog trouble_;
+  RateLimitedLog trouble_;
   Timer retry_;
   Call call_;
 };

@@ -1,6 +1,6 @@
 #include "broker-bridge/registry/challenge.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::registry {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 
-#include "broker-bridge/url/authorities.h"
-#include "broker-bridge/url/url.h"
-#include "common/files.h"
-#include "common/invariant.h"
-#include "common/text.h"
-#include "common/version.h"
+#include "broker-bridge/http/authorities.h"
+#include "broker-bridge/http/url.h"
+#include "common/base/files.h"
+#include "common/base/invariant.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
 
 namespace edgejobs::registry {
 namespace {
@@ -66,7 +66,7 @@ Result<Reply> Http::Send(const Request& request) {
     const Result<std::string> own =
         authority_file_.empty() ? Result<std::string>() : ReadFile(authority_file_);
     if (!own) return Invalid("--registry-ca: {}", own.error().message);
-    authorities_ = url::ReadSystemAuthorities() + *own;
+    authorities_ = http::ReadSystemAuthorities() + *own;
   }
   curl_slist* headers = nullptr;
   if (!request.accept.empty()) headers = curl_slist_append(headers, ("Accept: " + request.accept).c_str());
@@ -95,7 +95,7 @@ void Http::Configure(const Request& request) {
   curl_easy_setopt(easy_, CURLOPT_WRITEFUNCTION, &Receive);
   curl_blob authorities{authorities_.data(), authorities_.size(), CURL_BLOB_COPY};
   if (!authorities_.empty()) curl_easy_setopt(easy_, CURLOPT_CAINFO_BLOB, &authorities);
-  const std::optional<url::Origin> origin = url::OriginOf(request.url);
+  const std::optional<http::Origin> origin = http::OriginOf(request.url);
   if (origin && origin->IsLoopback()) curl_easy_setopt(easy_, CURLOPT_PROXY, "");
 
   curl_easy_setopt(easy_, CURLOPT_NOSIGNAL, 1L);

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/json.h"
+#include "common/base/json.h"
+#include "common/base/time.h"
 
 // The adapter for libcurl.
 namespace edgejobs::registry {

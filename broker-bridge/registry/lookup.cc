@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "broker-bridge/http/url.h"
 #include "broker-bridge/registry/challenge.h"
-#include "broker-bridge/url/url.h"
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::registry {
 namespace {
@@ -59,13 +59,13 @@ class Lookup {
 
  private:
   bool MayBePlain() const {
-    const std::optional<url::Origin> plain = url::OriginOf("http://" + ManifestAddress(image_));
+    const std::optional<http::Origin> plain = http::OriginOf("http://" + ManifestAddress(image_));
     return plain && MayReach(settings_, *plain, *plain);
   }
 
   Result<Reply> Begin(const std::string& scheme) {
     manifest_ = {.url = scheme + ManifestAddress(image_), .head_only = true, .accept = kManifestTypes};
-    const std::optional<url::Origin> origin = url::OriginOf(manifest_.url);
+    const std::optional<http::Origin> origin = http::OriginOf(manifest_.url);
     if (!origin) return Invalid("{} is not a registry's address", image_.registry);
     registry_ = *origin;
     return Follow(manifest_);
@@ -93,13 +93,13 @@ class Lookup {
     }
     Request request{.url = challenge["realm"]};
     if (login.identity_token.empty()) {
-      request.url += (request.url.find('?') == std::string::npos ? "?" : "&") + url::FormOf(fields);
+      request.url += (request.url.find('?') == std::string::npos ? "?" : "&") + http::FormOf(fields);
       request.authorization = Basic(login);
     } else {
       fields.insert({{"grant_type", "refresh_token"},
                      {"refresh_token", login.identity_token},
                      {"client_id", "edgejobs"}});
-      request.form = url::FormOf(fields);
+      request.form = http::FormOf(fields);
     }
     const Result<Reply> reply = Follow(request);
     if (!reply) return reply.error().In("the registry's token service");
@@ -126,7 +126,7 @@ class Lookup {
     return "sha256:" + Sha256Hex(reply->body);
   }
 
-  Result<Reply> Send(const Request& request, const url::Origin& target) {
+  Result<Reply> Send(const Request& request, const http::Origin& target) {
     const std::string host =
         fmt::format("{}://{}:{}", target.is_plain ? "http" : "https", target.host, target.port);
     if (const Result<> allowed = limits_.Check(host); !allowed) {
@@ -140,7 +140,7 @@ class Lookup {
   }
 
   // For a host that a redirect has led to. It may keep the image under another name, so its scope counts.
-  Result<Reply> SendAnonymously(Request request, const url::Origin& target) {
+  Result<Reply> SendAnonymously(Request request, const http::Origin& target) {
     Result<Reply> reply = Send(request, target);
     if (!reply || reply->status != kUnauthorized) return reply;
     const std::optional<StringMap> bearer = FindBearerChallenge(reply->challenges);
@@ -158,10 +158,10 @@ class Lookup {
 
   // Once a redirect has left the first origin, no credential follows.
   Result<Reply> Follow(Request request) {
-    const std::optional<url::Origin> first = url::OriginOf(request.url);
+    const std::optional<http::Origin> first = http::OriginOf(request.url);
     bool strayed = false;
     for (int redirects = 0; redirects <= kRedirectsMax; ++redirects) {
-      const std::optional<url::Origin> target = url::OriginOf(request.url);
+      const std::optional<http::Origin> target = http::OriginOf(request.url);
       if (!target) return Invalid("the registry points to something that is not an HTTP address");
       if (!MayReach(settings_, registry_, *target)) {
         return Invalid("{}:{} speaks plain HTTP, and is not in the bridge's --insecure-registries",
@@ -183,7 +183,7 @@ class Lookup {
   RateLimits& limits_;
   const Settings& settings_;
   const ImageName& image_;
-  url::Origin registry_;
+  http::Origin registry_;
   Request manifest_;
   bool answered_ = false;  // Whether any host has spoken HTTP.
 };
@@ -192,16 +192,16 @@ class Lookup {
 
 Result<> CheckRegistryName(std::string_view name) {
   if (name.find_first_of("/?#@") != std::string_view::npos ||
-      !url::OriginOf(fmt::format("http://{}/", name))) {
+      !http::OriginOf(fmt::format("http://{}/", name))) {
     return Invalid("a registry is written as HOST or HOST:PORT, with no scheme");
   }
   return {};
 }
 
-bool MayReach(const Settings& settings, const url::Origin& registry, const url::Origin& target) {
+bool MayReach(const Settings& settings, const http::Origin& registry, const http::Origin& target) {
   if (!target.is_plain || (registry.IsLoopback() && target.IsLoopback())) return true;
   return std::ranges::any_of(settings.insecure_registries, [&](const std::string& name) {
-    return url::OriginOf("http://" + name) == target;
+    return http::OriginOf("http://" + name) == target;
   });
 }
 

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "broker-bridge/http/url.h"
 #include "broker-bridge/registry/http.h"
 #include "broker-bridge/registry/rate_limits.h"
-#include "broker-bridge/url/url.h"
-#include "common/image_name.h"
+#include "common/protocol/image_name.h"
 #include "common/protocol/logins.h"
 
 namespace edgejobs::registry {
@@ -21,7 +21,7 @@ Result<> CheckRegistryName(std::string_view name);
 
 // Whether a request about `registry` may go to `target`: over TLS, or to an insecure registry, or from
 // loopback to loopback.
-bool MayReach(const Settings& settings, const url::Origin& registry, const url::Origin& target);
+bool MayReach(const Settings& settings, const http::Origin& registry, const http::Origin& target);
 
 // "HOST[:PORT]/v2/REPOSITORY/manifests/TAG".
 std::string ManifestAddress(const ImageName& image);

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/image_name.h"
+#include "common/protocol/image_name.h"
 #include "common/protocol/logins.h"
 
 namespace edgejobs::registry {

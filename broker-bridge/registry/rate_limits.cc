@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 namespace edgejobs::registry {
 namespace {

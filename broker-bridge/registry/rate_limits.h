@@ -5,7 +5,7 @@
 #include <string>
 
 #include "broker-bridge/registry/http.h"
-#include "common/result.h"
+#include "common/base/result.h"
 
 namespace edgejobs::registry {
 

@@ -1,10 +1,11 @@
 #include "broker-bridge/registry/resolver.h"
-#include "broker-bridge/url/url.h"
+#include "broker-bridge/http/url.h"
+#include "common/base/clock.h"
 
 namespace edgejobs::registry {
 
 Resolver::Resolver(EventLoop& loop, Settings settings) : loop_(loop), settings_(std::move(settings)) {
-  url::StartCurl();
+  http::StartCurl();
 }
 
 Resolver::~Resolver() {

@@ -9,7 +9,7 @@
 
 #include "broker-bridge/registry/lookup.h"
 #include "broker-bridge/registry/question.h"
-#include "common/event_loop.h"
+#include "common/async/event_loop.h"
 
 namespace edgejobs::registry {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cctype>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::mqtt {
 namespace {

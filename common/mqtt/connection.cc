@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/log.h"
-#include "common/mqtt/probe.h"
+#include "common/base/log.h"
+#include "common/mqtt/netcheck/probe.h"
 
 namespace edgejobs::mqtt {
 namespace {
@@ -40,7 +40,7 @@ Ending Connection::Run() {
   lock.unlock();
 
   inbox_.Close();
-  if (client_ && !said_goodbye) client_->Socket().Sever();
+  if (client_ && !said_goodbye) client_->Socket().Abort();
   client_.reset();
   relay_.reset();
   if (ending || stopping_) return ending.value_or(Ending{});

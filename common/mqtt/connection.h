@@ -6,11 +6,10 @@
 #include <functional>
 #include <mutex>
 
-#include "common/mqtt/inbox.h"
-#include "common/mqtt/outbox.h"
-#include "common/mqtt/paho_client.h"
+#include "common/mqtt/paho/client.h"
+#include "common/mqtt/paho/relay.h"
+#include "common/mqtt/queues.h"
 #include "common/mqtt/reason_codes.h"
-#include "common/mqtt/relay.h"
 
 namespace edgejobs::mqtt {
 

@@ -3,10 +3,11 @@
 #include <future>
 #include <thread>
 
-#include "common/crypto.h"
-#include "common/log.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/random.h"
+#include "common/crypto/keys.h"
 #include "common/mqtt/connection.h"
-#include "common/random.h"
 
 namespace edgejobs::mqtt {
 namespace {
@@ -49,9 +50,10 @@ class Gate : public std::enable_shared_from_this<Gate> {
 };
 
 // Makes one Connection after another, each on a thread of its own.
-class MendingLink final : public Link {
+class ReconnectingClient final : public Link {
  public:
-  MendingLink(EventLoop& loop, LinkSettings settings, const std::vector<Route>& routes, LinkHandlers handlers)
+  ReconnectingClient(EventLoop& loop, LinkSettings settings, const std::vector<Route>& routes,
+                     LinkHandlers handlers)
       : settings_(std::move(settings)),
         handlers_(std::move(handlers)),
         gate_(std::make_shared<Gate>(loop)),
@@ -60,7 +62,7 @@ class MendingLink final : public Link {
     retry_.SetAfter(0ms);
   }
 
-  ~MendingLink() override {
+  ~ReconnectingClient() override {
     gate_->Close();
     if (!connection_) return;
     connection_->Stop(kGoodbyeMax);
@@ -108,18 +110,19 @@ class MendingLink final : public Link {
       attempt.will->retained = attempt.will->retained && retain_;
     }
     connection_ = std::make_shared<Connection>(
-        std::move(attempt), Connection::Signals{OnLoop(&MendingLink::ComeUp), OnLoop(&MendingLink::Deliver)});
+        std::move(attempt),
+        Connection::Signals{OnLoop(&ReconnectingClient::ComeUp), OnLoop(&ReconnectingClient::Deliver)});
     std::promise<Ending> ending;
     ending_ = ending.get_future();
     thread_ = std::thread([connection = connection_, ending = std::move(ending),
-                           ended = OnLoop(&MendingLink::Finish)]() mutable {
+                           ended = OnLoop(&ReconnectingClient::Finish)]() mutable {
       ending.set_value(connection->Run());
       ended();
     });
   }
 
   // A function that any thread may call to have `step` run on the loop.
-  std::function<void()> OnLoop(void (MendingLink::*step)()) {
+  std::function<void()> OnLoop(void (ReconnectingClient::*step)()) {
     return [this, step, gate = gate_] { gate->Post([this, step] { (this->*step)(); }); };
   }
 
@@ -128,12 +131,12 @@ class MendingLink final : public Link {
     failures_ = 0;
     Current() = {Current().route};
     log::Info("connected to the broker at {} (MQTT {})", Current().route.ToText(), mqtt5_ ? "5" : "3.1.1");
-    OnLoop (&MendingLink::Deliver)();
+    OnLoop (&ReconnectingClient::Deliver)();
     if (handlers_.on_up) handlers_.on_up();
   }
 
   void Deliver() {
-    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) OnLoop (&MendingLink::Deliver)();
+    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) OnLoop (&ReconnectingClient::Deliver)();
   }
 
   // True if there were messages, and no handler destroyed the link.
@@ -149,7 +152,7 @@ class MendingLink final : public Link {
 
   void Finish() {
     const std::shared_ptr<Gate> gate = gate_;
-    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) return OnLoop(&MendingLink::Finish)();
+    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) return OnLoop(&ReconnectingClient::Finish)();
     if (!gate->IsOpen()) return;
 
     thread_.join();
@@ -270,7 +273,7 @@ Result<std::unique_ptr<Link>> Link::Open(EventLoop& loop, LinkSettings settings,
   const auto routes = PlanRoutes(settings.broker);
   if (!routes) return Forward(routes);
   return std::unique_ptr<Link>(
-      std::make_unique<MendingLink>(loop, std::move(settings), *routes, std::move(handlers)));
+      std::make_unique<ReconnectingClient>(loop, std::move(settings), *routes, std::move(handlers)));
 }
 
 }  // namespace edgejobs::mqtt

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "common/event_loop.h"
+#include "common/async/event_loop.h"
 #include "common/mqtt/broker_access.h"
-#include "common/mqtt/publication.h"
+#include "common/mqtt/queues.h"
 
 namespace edgejobs::mqtt {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::mqtt {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "common/enum_names.h"
+#include "common/base/enum_names.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 #include "common/protocol/capabilities.h"
 #include "common/protocol/diagnosis.h"
-#include "common/text.h"
 
 namespace edgejobs::protocol {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "common/protocol/messages.h"
 
 namespace edgejobs::protocol {

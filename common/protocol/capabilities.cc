@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/text.h"
 #include "common/protocol/limits.h"
-#include "common/text.h"
 
 namespace edgejobs::protocol {
 namespace {

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kEnvelopeBytes = 128;
 
-tl::unexpected<Rejection> Reject(Flaw flaw, std::string detail) {
+tl::unexpected<Rejection> Reject(RejectReason flaw, std::string detail) {
   return tl::unexpected(Rejection{flaw, std::move(detail)});
 }
 
@@ -28,27 +28,28 @@ std::string Encode(const Message& message, const PrivateKey& key) {
 tl::expected<Message, Rejection> Decode(const Topics& topics, std::string_view topic,
                                         std::string_view payload, std::span<const PublicKey> senders) {
   if (payload.size() > kMessageBytesMax) {
-    return Reject(Flaw::kOversized, fmt::format("{} bytes are over the limit of {} KiB", payload.size(),
-                                                kMessageBytesMax >> 10));
+    return Reject(RejectReason::kOversized, fmt::format("{} bytes are over the limit of {} KiB",
+                                                        payload.size(), kMessageBytesMax >> 10));
   }
   const auto envelope = Json::Parse(payload, kMessageDepthMax);
-  if (!envelope) return Reject(Flaw::kMalformed, envelope.error().message);
+  if (!envelope) return Reject(RejectReason::kMalformed, envelope.error().message);
   const JsonView body = (*envelope)["body"];
-  if (!body.IsObject()) return Reject(Flaw::kMalformed, "it has no body");
-  if (body.ContainsFloat()) return Reject(Flaw::kMalformed, "its body holds a number that is not an integer");
+  if (!body.IsObject()) return Reject(RejectReason::kMalformed, "it has no body");
+  if (body.ContainsFloat())
+    return Reject(RejectReason::kMalformed, "its body holds a number that is not an integer");
 
   const std::string signature = FromBase64((*envelope)["signature"].String()).value_or("");
-  if (signature.empty()) return Reject(Flaw::kBadSignature, "it is not signed");
+  if (signature.empty()) return Reject(RejectReason::kBadSignature, "it is not signed");
   const std::string signed_text = body.Dump();
   if (std::ranges::none_of(senders,
                            [&](const PublicKey& key) { return key.Verifies(signed_text, signature); })) {
-    return Reject(Flaw::kBadSignature, "it was altered, or signed with another key");
+    return Reject(RejectReason::kBadSignature, "it was altered, or signed with another key");
   }
 
   auto message = ReadBody(body);
-  if (!message) return Reject(Flaw::kMalformed, message.error().message);
+  if (!message) return Reject(RejectReason::kMalformed, message.error().message);
   if (const std::string proper = topics.Of(*message); proper != topic) {
-    return Reject(Flaw::kMisaddressed, fmt::format("it belongs on {}", proper));
+    return Reject(RejectReason::kMisaddressed, fmt::format("it belongs on {}", proper));
   }
   return *std::move(message);
 }

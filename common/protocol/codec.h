@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 #include "common/protocol/messages.h"
 #include "common/protocol/rejections.h"
 #include "common/protocol/topics.h"

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "common/protocol/messages.h"
 
 // A diagnosis as JSON. Messages, the agent's socket, an EdgeNode's status and `-o json` all have these
@@ -29,5 +30,11 @@ std::vector<RunSummary> ReadRuns(JsonView array);
 void WriteDiagnosis(const Diagnosis& diagnosis, Json& object);
 // All but the nonce.
 Diagnosis ReadDiagnosis(JsonView object);
+
+// A diagnosis for a terminal, the same on the device and in kubectl.
+
+// A table, and under it what to do about each finding that has a remedy.
+std::string FormatFindings(const std::vector<Finding>& findings);
+std::string FormatRuns(const std::vector<RunSummary>& runs);
 
 }  // namespace edgejobs::protocol

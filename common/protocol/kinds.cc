@@ -1,6 +1,6 @@
 #include "common/protocol/kinds.h"
 
-#include "common/enum_names.h"
+#include "common/base/enum_names.h"
 
 namespace edgejobs::protocol {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "common/clock.h"
+#include "common/base/time.h"
 
 namespace edgejobs::protocol {
 

@@ -1,6 +1,6 @@
 #include "common/protocol/logins.h"
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "common/protocol/limits.h"
 
 namespace edgejobs::protocol {

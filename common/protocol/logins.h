@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::protocol {
 

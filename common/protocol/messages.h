@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/crypto.h"
+#include "common/base/time.h"
+#include "common/crypto/keys.h"
 #include "common/protocol/kinds.h"
 #include "common/protocol/limits.h"
 #include "common/protocol/progress.h"

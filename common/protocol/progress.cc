@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "common/protocol/limits.h"
-#include "common/text.h"
 
 namespace edgejobs::protocol {
 namespace {

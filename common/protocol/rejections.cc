@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/enum_names.h"
-#include "common/text.h"
+#include "common/base/enum_names.h"
+#include "common/base/text.h"
 
 namespace edgejobs::protocol {
 namespace {
 
 constexpr Duration kQuietTime = 1min;
 constexpr size_t kTopicBytesShown = 256;
-constexpr EnumNames<Flaw, kFlawCount> kFlaws{
+constexpr EnumNames<RejectReason, kFlawCount> kFlaws{
     {"oversized", "malformed", "bad signature", "misaddressed", "unknown sender", "stale"}};
 
 }  // namespace
@@ -35,7 +35,7 @@ std::optional<RejectionTally::Summary> RejectionTally::TakeSummary(Instant now) 
     if (tally.logged == tally.total || now < tally.quiet_until) continue;
     tally.quiet_until = std::min(now, kNever - kQuietTime) + kQuietTime;
     const uint64_t more = tally.total - std::exchange(tally.logged, tally.total);
-    const auto flaw = static_cast<Flaw>(index);
+    const auto flaw = static_cast<RejectReason>(index);
     return Summary{flaw, fmt::format("ignored {} more ({}: {} so far)", more, kFlaws.Of(flaw), tally.total)};
   }
   return std::nullopt;

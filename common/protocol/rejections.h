@@ -6,16 +6,16 @@
 #include <string>
 #include <string_view>
 
-#include "common/clock.h"
+#include "common/base/time.h"
 
 namespace edgejobs::protocol {
 
-enum class Flaw { kOversized, kMalformed, kBadSignature, kMisaddressed, kUnknownSender, kStale };
+enum class RejectReason { kOversized, kMalformed, kBadSignature, kMisaddressed, kUnknownSender, kStale };
 inline constexpr size_t kFlawCount = 6;
 
 // Why a message from the broker was not acted on.
 struct Rejection {
-  Flaw flaw;
+  RejectReason flaw;
   std::string detail;
 };
 
@@ -23,7 +23,7 @@ struct Rejection {
 class RejectionTally {
  public:
   struct Summary {
-    Flaw flaw;
+    RejectReason flaw;
     std::string line;
   };
 
@@ -34,7 +34,7 @@ class RejectionTally {
   std::optional<Summary> TakeSummary(Instant now);
   Instant NextSummary() const;
 
-  uint64_t Total(Flaw flaw) const { return tallies_.at(static_cast<size_t>(flaw)).total; }
+  uint64_t Total(RejectReason flaw) const { return tallies_.at(static_cast<size_t>(flaw)).total; }
 
  private:
   struct Tally {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "common/protocol/kinds.h"
 
 namespace edgejobs::protocol {

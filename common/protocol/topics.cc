@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "common/invariant.h"
-#include "common/overloaded.h"
-#include "common/text.h"
+#include "common/base/invariant.h"
+#include "common/base/overloaded.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::protocol {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/result.h"
 #include "common/protocol/messages.h"
-#include "common/result.h"
 
 namespace edgejobs::protocol {
 

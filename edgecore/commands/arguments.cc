@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "common/files.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 namespace edgejobs::edgecore {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "common/command_line.h"
+#include "common/flags/command_line.h"
 #include "edgecore/commands/commands.h"
 
 namespace edgejobs::edgecore {

@@ -1,6 +1,6 @@
 #include "edgecore/commands/arguments.h"
-#include "edgecore/local/socket.h"
-#include "edgecore/options.h"
+#include "edgecore/control/socket.h"
+#include "edgecore/host/options.h"
 
 namespace edgejobs::edgecore {
 namespace {
@@ -18,8 +18,8 @@ int RunConfirm(const Arguments& arguments) {
   Declare(line, options);
   if (const auto exit_code = Parse(line, WithUsualConfig(arguments))) return *exit_code;
 
-  const auto reply =
-      local::Ask(options.agent.state_folder, Json::Object({{"command", "confirm"}, {"job", job}}), kPatience);
+  const auto reply = control::Ask(options.agent.state_folder,
+                                  Json::Object({{"command", "confirm"}, {"job", job}}), kPatience);
   if (!reply) return Complain("confirm", reply.error());
   fmt::print("{}", (*reply)["text"].String());
   return 0;

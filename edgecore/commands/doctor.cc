@@ -1,13 +1,14 @@
 #include <thread>
 
+#include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/protocol/diagnosis.h"
-#include "common/protocol/diagnosis_text.h"
 #include "edgecore/commands/arguments.h"
+#include "edgecore/control/in_use.h"
+#include "edgecore/control/socket.h"
 #include "edgecore/doctor/resident.h"
 #include "edgecore/doctor/visit.h"
-#include "edgecore/local/in_use.h"
-#include "edgecore/local/socket.h"
-#include "edgecore/options.h"
+#include "edgecore/host/options.h"
 
 namespace edgejobs::edgecore {
 namespace {
@@ -23,7 +24,7 @@ constexpr Duration kPollInterval = 50ms;
 Result<Findings> AskAgent(const std::string& state_folder) {
   Json request = Json::Object({{"command", "doctor"}});
   for (const Instant deadline = ReadClocks().instant + kRoundPatience; ReadClocks().instant < deadline;) {
-    const auto reply = local::Ask(state_folder, request, local::kQuestionPatience);
+    const auto reply = control::Ask(state_folder, request, control::kQuestionPatience);
     if (!reply) return Forward(reply);
     if ((*reply)["findings"].Exists()) return protocol::ReadFindings((*reply)["findings"]);
     request.Set("round", (*reply)["round"]);
@@ -35,11 +36,11 @@ Result<Findings> AskAgent(const std::string& state_folder) {
 // Nothing if no agent runs. `asking` is why it gave no findings.
 std::optional<Finding> SilentAgent(const AgentSettings& agent, const Error& asking) {
   if (asking.kind != ErrorKind::kNotFound) return kAgent.FailedWith(asking.message, "restart the agent");
-  if (local::IsInUse(agent.state_folder)) {
+  if (control::IsInUse(agent.state_folder)) {
     return kAgent.Failed("it runs, but has no socket in " + agent.state_folder,
                          "mend the state folder, and restart the agent");
   }
-  if (!local::IsInUse(agent.join_path)) return std::nullopt;
+  if (!control::IsInUse(agent.join_path)) return std::nullopt;
   return kAgent.Failed("one runs with this join file, but not in " + agent.state_folder,
                        "give its --config or --state-dir");
 }

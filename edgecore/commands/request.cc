@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include "common/device_keys.h"
-#include "common/files.h"
+#include "common/base/files.h"
+#include "common/enroll/device_keys.h"
 #include "edgecore/commands/arguments.h"
-#include "edgecore/options.h"
+#include "edgecore/host/options.h"
 
 namespace edgejobs::edgecore {
 namespace {

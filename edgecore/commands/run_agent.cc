@@ -1,13 +1,13 @@
 #include <algorithm>
 
-#include "common/log.h"
-#include "edgecore/agent.h"
-#include "edgecore/changes/job_settings.h"
-#include "edgecore/changes/staging.h"
+#include "common/base/log.h"
 #include "edgecore/commands/arguments.h"
+#include "edgecore/control/in_use.h"
+#include "edgecore/executors/update/job_settings.h"
+#include "edgecore/executors/update/staging.h"
+#include "edgecore/host/agent.h"
+#include "edgecore/host/options.h"
 #include "edgecore/launcher/contract.h"
-#include "edgecore/local/in_use.h"
-#include "edgecore/options.h"
 
 namespace edgejobs::edgecore {
 namespace {
@@ -18,7 +18,7 @@ constexpr size_t kRecentLogBytesMax = size_t{16} << 10;
 Result<Arguments> OnTrial(const Arguments& arguments) {
   const std::string config = ConfigIn(arguments);
   if (config.empty()) return arguments;
-  const auto staged = changes::StagedPathOf(config);
+  const auto staged = update::StagedPathOf(config);
   if (!staged) return Forward(staged);
   return Exists(*staged) ? WithConfig(arguments, *staged) : arguments;
 }
@@ -26,13 +26,13 @@ Result<Arguments> OnTrial(const Arguments& arguments) {
 // An agent that judges a change, or is on trial for one, takes the staged job settings and fails on bad ones.
 // Any other must start, so that the node can still be reached.
 Result<> TakeJobSettings(const Options& options, const Arguments& arguments, CommandLine& line) {
-  const std::string path = changes::JobSettingsPath(options.agent.state_folder);
+  const std::string path = update::JobSettingsPath(options.agent.state_folder);
   if (options.validate || options.agent.slots.StartedOnTrial()) {
-    const auto staged = changes::StagedPathOf(path);
+    const auto staged = update::StagedPathOf(path);
     if (!staged && !options.validate) return Forward(staged);
-    if (staged && Exists(*staged)) return changes::ApplyJobSettings(*staged, arguments, line);
+    if (staged && Exists(*staged)) return update::ApplyJobSettings(*staged, arguments, line);
   }
-  if (const auto applied = changes::ApplyJobSettings(path, arguments, line); !applied) {
+  if (const auto applied = update::ApplyJobSettings(path, arguments, line); !applied) {
     log::Error("the settings that jobs have made do not count: {}", applied.error().message);
   }
   return {};
@@ -46,12 +46,12 @@ Result<int> Serve(Options& options, const Arguments& arguments, CommandLine& lin
   if (options.validate) return 0;
 
   log::KeepRecent(kRecentLogBytesMax);
-  const Descriptor join_in_use = local::MarkInUse(options.agent.join_path);
+  const Descriptor join_in_use = control::MarkInUse(options.agent.join_path);
   EventLoop loop;
   loop.StopOnSignals();
   const auto agent = Agent::Start(loop, *std::move(join), options.agent);
   if (!agent) return Forward(agent);
-  const Descriptor folder_in_use = local::MarkInUse(options.agent.state_folder);
+  const Descriptor folder_in_use = control::MarkInUse(options.agent.state_folder);
   loop.Run();
   return (*agent)->WantsRestart() ? launcher::kExitRestart : 0;
 }
@@ -60,7 +60,7 @@ Result<int> Serve(Options& options, const Arguments& arguments, CommandLine& lin
 
 int RunAgent(const Arguments& arguments, std::string summary) {
   Options options;
-  options.agent.slots = changes::Slots::OfThisProcess();
+  options.agent.slots = update::Slots::OfThisProcess();
   CommandLine line("edgejobs-edgecore", std::move(summary));
   Declare(line, options);
   std::ranges::find(line.All(), "join", &Setting::name)->Required();

@@ -1,11 +1,10 @@
 #include "common/protocol/diagnosis.h"
-#include "common/protocol/diagnosis_text.h"
 #include "edgecore/commands/arguments.h"
+#include "edgecore/control/in_use.h"
+#include "edgecore/control/socket.h"
 #include "edgecore/doctor/runs.h"
+#include "edgecore/host/options.h"
 #include "edgecore/journal/journal.h"
-#include "edgecore/local/in_use.h"
-#include "edgecore/local/socket.h"
-#include "edgecore/options.h"
 
 namespace edgejobs::edgecore {
 namespace {
@@ -29,13 +28,13 @@ Result<Status> ReadJournal(Options& options, const Arguments& arguments) {
   // It gets no event, and only says what each run holds for.
   const runner::Runner runner({.insisting_targets = options.agent.targets.Insisting()}, *std::move(memory),
                               Random(0));
-  const AgentState agent = local::IsInUse(folder) ? AgentState::kRunning : AgentState::kStopped;
+  const AgentState agent = control::IsInUse(folder) ? AgentState::kRunning : AgentState::kStopped;
   return Status{agent, doctor::ListRuns(runner, folder, agent)};
 }
 
 Result<Status> ReadStatus(Options& options, const Arguments& arguments) {
-  const auto reply =
-      local::Ask(options.agent.state_folder, Json::Object({{"command", "status"}}), local::kQuestionPatience);
+  const auto reply = control::Ask(options.agent.state_folder, Json::Object({{"command", "status"}}),
+                                  control::kQuestionPatience);
   if (reply) return Status{AgentState::kRunning, protocol::ReadRuns((*reply)["runs"])};
   if (reply.error().kind == ErrorKind::kDenied) return Forward(reply);
   auto status = ReadJournal(options, arguments);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "edgecore/config_edit/document.h"
 #include "edgecore/config_edit/json_document.h"
 #include "edgecore/config_edit/path.h"

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/json.h"
-#include "common/result.h"
+#include "common/base/json.h"
+#include "common/base/result.h"
 #include "edgecore/config_edit/format.h"
 
 // Applies a ConfigUpdateJob's `updateFields` to the text of a YAML or JSON file. It touches no file. path.h

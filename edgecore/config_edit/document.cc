@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "common/invariant.h"
-#include "common/yaml.h"
+#include "common/base/invariant.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::config_edit {
 namespace {

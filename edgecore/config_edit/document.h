@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "common/result.h"
+#include "common/base/result.h"
 #include "edgecore/config_edit/value.h"
 
 // The adapter for libyaml, which, unlike yaml-cpp, tells where each value ends.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "common/json.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::config_edit {
 namespace {

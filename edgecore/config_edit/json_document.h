@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/result.h"
+#include "common/base/result.h"
 #include "edgecore/config_edit/value.h"
 
 // Reads and edits JSON text. libyaml would refuse some, such as an escaped emoji.

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "common/characters.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::config_edit {
 namespace {

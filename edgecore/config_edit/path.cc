@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "edgecore/config_edit/value.h"
 
 namespace edgejobs::config_edit {

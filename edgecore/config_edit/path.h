@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/result.h"
+#include "common/base/result.h"
 
 namespace edgejobs::config_edit {
 

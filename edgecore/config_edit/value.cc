@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "edgecore/config_edit/number.h"
 
 namespace edgejobs::config_edit {

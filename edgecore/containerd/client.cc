@@ -1,6 +1,6 @@
 #include "edgecore/containerd/client.h"
 
-#include "common/log.h"
+#include "common/base/log.h"
 #include "edgecore/containerd/cri.h"
 #include "edgecore/containerd/download.h"
 #include "edgecore/containerd/replies.h"
@@ -11,7 +11,7 @@ namespace edgejobs::containerd {
 namespace {
 
 namespace content = ::containerd::services::content::v1;
-using actions::Pending;
+using pull::Pending;
 
 // For questions that containerd answers from memory. One that does not answer counts as down.
 constexpr Duration kQueryDeadline = 60s;
@@ -36,10 +36,10 @@ class Deferred : public Pending {
 
 }  // namespace
 
-std::unique_ptr<Pending> Client::InspectImage(const std::string& image, Done<actions::ImageState> done) {
+std::unique_ptr<Pending> Client::InspectImage(const std::string& image, Done<pull::ImageState> done) {
   return FindImage(image, [done = std::move(done)](const Result<StoredImage>& found) {
     if (!found) return done(Forward(found));
-    done(static_cast<const actions::ImageState&>(*found));
+    done(static_cast<const pull::ImageState&>(*found));
   });
 }
 
@@ -67,7 +67,7 @@ std::unique_ptr<Pending> Client::PullImage(const std::string& image, const proto
               });
 }
 
-std::unique_ptr<actions::Download> Client::NewDownload(const std::string& image) {
+std::unique_ptr<pull::Download> Client::NewDownload(const std::string& image) {
   return std::make_unique<LeasedDownload>(*this, leases_in_use_, StoredName(image));
 }
 
@@ -87,12 +87,12 @@ std::unique_ptr<Pending> Client::ReadJson(const std::string& digest, Done<Json> 
                                            });
 }
 
-std::unique_ptr<Pending> Client::ListDownloads(Done<actions::Downloads> done) {
+std::unique_ptr<Pending> Client::ListDownloads(Done<pull::Downloads> done) {
   return Ask<content::ListStatusesResponse>("containerd.services.content.v1.Content/ListStatuses",
                                             content::ListStatusesRequest(),
                                             [done = std::move(done)](const auto& listed) {
                                               if (!listed) return done(Forward(listed));
-                                              actions::Downloads downloads;
+                                              pull::Downloads downloads;
                                               for (const content::Status& status : listed->statuses())
                                                 downloads[status.ref()] = status.offset();
                                               done(std::move(downloads));

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "common/json.h"
-#include "edgecore/actions/runtime.h"
+#include "common/base/json.h"
 #include "edgecore/containerd/grpc.h"
 #include "edgecore/containerd/stored_image.h"
+#include "edgecore/executors/pull/runtime.h"
 
 namespace edgejobs::containerd {
 
@@ -17,7 +17,7 @@ std::string StoredName(const std::string& image);
 
 // containerd as a Runtime: the adapter for protobuf. Images go through CRI, so they land in the namespace
 // that the kubelet uses, by way of the mirrors and certificates that containerd is configured with.
-class Client : public actions::Runtime {
+class Client : public pull::Runtime {
  public:
   // Uses the first of `sockets` that listens. Once CRI has answered on one it keeps to it, so that images
   // do not go to a second runtime while the first restarts.
@@ -25,34 +25,32 @@ class Client : public actions::Runtime {
       : loop_(loop), sockets_(std::move(sockets)), grpc_(loop) {}
 
   int64_t Crashes() const override { return crashes_; }
-  std::unique_ptr<actions::Pending> InspectImage(const std::string& image,
-                                                 Done<actions::ImageState> done) override;
-  std::unique_ptr<actions::Pending> UnpackImage(const std::string& image, const std::string& lease,
-                                                Done<void> done) override;
-  std::unique_ptr<actions::Pending> PullImage(const std::string& image, const protocol::Login& login,
-                                              const std::string& lease, Done<void> done) override;
-  std::unique_ptr<actions::Download> NewDownload(const std::string& image) override;
-  std::unique_ptr<actions::Pending> FindDigest(const std::string& image, Done<std::string> done) override;
-  std::unique_ptr<actions::Pending> TagImage(const std::string& source, const std::string& tag,
+  std::unique_ptr<pull::Pending> InspectImage(const std::string& image, Done<pull::ImageState> done) override;
+  std::unique_ptr<pull::Pending> UnpackImage(const std::string& image, const std::string& lease,
                                              Done<void> done) override;
-  std::unique_ptr<actions::Pending> PinImage(const std::string& image, Done<bool> done) override;
-  std::unique_ptr<actions::Pending> SyncPins(Done<bool> done) override;
-  std::unique_ptr<actions::Pending> RemoveImage(const std::string& image,
-                                                const std::vector<std::string>& wanted,
-                                                Done<bool> done) override;
-  std::unique_ptr<actions::Pending> FindImageFolder(Done<std::string> done) override;
-  std::unique_ptr<actions::Pending> ListDownloads(Done<actions::Downloads> done) override;
+  std::unique_ptr<pull::Pending> PullImage(const std::string& image, const protocol::Login& login,
+                                           const std::string& lease, Done<void> done) override;
+  std::unique_ptr<pull::Download> NewDownload(const std::string& image) override;
+  std::unique_ptr<pull::Pending> FindDigest(const std::string& image, Done<std::string> done) override;
+  std::unique_ptr<pull::Pending> TagImage(const std::string& source, const std::string& tag,
+                                          Done<void> done) override;
+  std::unique_ptr<pull::Pending> PinImage(const std::string& image, Done<bool> done) override;
+  std::unique_ptr<pull::Pending> SyncPins(Done<bool> done) override;
+  std::unique_ptr<pull::Pending> RemoveImage(const std::string& image, const std::vector<std::string>& wanted,
+                                             Done<bool> done) override;
+  std::unique_ptr<pull::Pending> FindImageFolder(Done<std::string> done) override;
+  std::unique_ptr<pull::Pending> ListDownloads(Done<pull::Downloads> done) override;
 
-  std::unique_ptr<actions::Pending> FindImage(const std::string& image, Done<StoredImage> done);
-  std::unique_ptr<actions::Pending> FindSnapshotter(Done<Snapshotter> done);
+  std::unique_ptr<pull::Pending> FindImage(const std::string& image, Done<StoredImage> done);
+  std::unique_ptr<pull::Pending> FindSnapshotter(Done<Snapshotter> done);
   // Reads a manifest or a config from the content store.
-  std::unique_ptr<actions::Pending> ReadJson(const std::string& digest, Done<Json> done);
+  std::unique_ptr<pull::Pending> ReadJson(const std::string& digest, Done<Json> done);
 
   // Makes a call in the kubelet's namespace. `method` is like "runtime.v1.ImageService/ImageStatus". It must
   // be a quick one, unless it writes under a `lease`.
   template <typename Response, typename Request>
-  std::unique_ptr<actions::Pending> Ask(std::string_view method, const Request& request, Done<Response> done,
-                                        const std::string& lease = "") {
+  std::unique_ptr<pull::Pending> Ask(std::string_view method, const Request& request, Done<Response> done,
+                                     const std::string& lease = "") {
     return Query(method, request.SerializeAsString(), lease,
                  [done = std::move(done)](Result<std::string> reply) {
                    if (!reply) return done(Forward(reply));
@@ -64,9 +62,9 @@ class Client : public actions::Runtime {
   }
 
  private:
-  std::unique_ptr<actions::Pending> Query(std::string_view method, std::string message,
-                                          const std::string& lease, Done<std::string> done);
-  std::unique_ptr<actions::Pending> Call(GrpcRequest request, Done<std::string> done);
+  std::unique_ptr<pull::Pending> Query(std::string_view method, std::string message, const std::string& lease,
+                                       Done<std::string> done);
+  std::unique_ptr<pull::Pending> Call(GrpcRequest request, Done<std::string> done);
   void NoteAnswer(const std::string& socket);
   void NoteFailure(const Error& error, bool cut_off);
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "common/log.h"
-#include "common/random.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/random.h"
+#include "common/crypto/keys.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/leases.pb.h"
 
@@ -34,7 +35,7 @@ std::string_view SpoiledDownload(std::string_view failure) {
 }  // namespace
 
 LeasedDownload::LeasedDownload(Client& client, std::set<std::string>& in_use, std::string_view image)
-    : Errand(client),
+    : CallChain(client),
       in_use_(in_use),
       image_key_(Sha256Hex(image)),
       lease_("edgejobs-pull-" + Random(RandomSeed()).Id()) {
@@ -73,7 +74,7 @@ void LeasedDownload::CreateLease(Client::Done<void> done) {
                               });
 }
 
-void LeasedDownload::Measure(bool pulled, Client::Done<std::optional<actions::Extent>> done) {
+void LeasedDownload::Measure(bool pulled, Client::Done<std::optional<pull::Extent>> done) {
   survey_->Measure(pulled, std::move(done));
 }
 

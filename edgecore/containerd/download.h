@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "edgecore/containerd/survey.h"
+#include "edgecore/containerd/pull_progress.h"
 
 namespace edgejobs::containerd {
 
@@ -17,7 +17,7 @@ inline constexpr Duration kPartialLifetime = 24h;
 // Each attempt makes a lease of its own, because a lease cannot be prolonged, and because one that pulls
 // share would be deleted under all but the first to finish. The leases of one image share a label. They live
 // in containerd alone, so they outlast the agent, its journal and the run.
-class LeasedDownload final : public actions::Download, private Errand {
+class LeasedDownload final : public pull::Download, private CallChain {
  public:
   // `in_use` names the leases of all attempts that are under way, and must outlive this.
   LeasedDownload(Client& client, std::set<std::string>& in_use, std::string_view image);
@@ -25,7 +25,7 @@ class LeasedDownload final : public actions::Download, private Errand {
 
   void Open(Client::Done<void> done) override;
   const std::string& Lease() const override { return lease_; }
-  void Measure(bool pulled, Client::Done<std::optional<actions::Extent>> done) override;
+  void Measure(bool pulled, Client::Done<std::optional<pull::Extent>> done) override;
   void Close(Ending ending, std::string_view failure, std::function<void()> done) override;
 
  private:
@@ -38,7 +38,7 @@ class LeasedDownload final : public actions::Download, private Errand {
   std::string lease_;
   std::vector<std::string> earlier_;
   std::chrono::nanoseconds since_ = std::chrono::nanoseconds::max();  // When the oldest lease was made.
-  std::optional<Survey> survey_;                                      // Set once the lease exists.
+  std::optional<PullProgress> survey_;                                // Set once the lease exists.
 };
 
 }  // namespace edgejobs::containerd

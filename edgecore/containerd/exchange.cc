@@ -5,8 +5,9 @@
 
 #include <algorithm>
 
-#include "common/invariant.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/invariant.h"
+#include "common/base/text.h"
 #include "edgecore/containerd/sockets.h"
 
 namespace edgejobs::containerd {

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "common/invariant.h"
+#include "common/base/clock.h"
+#include "common/base/invariant.h"
 #include "edgecore/containerd/exchange.h"
 
 namespace edgejobs::containerd {
@@ -23,7 +24,7 @@ class Grpc::Transfer {
   std::atomic<bool> cancelled = false;
 };
 
-class Grpc::Ticket : public actions::Pending {
+class Grpc::Ticket : public pull::Pending {
  public:
   Ticket(int wake, std::shared_ptr<Transfer> transfer) : wake_(wake), transfer_(std::move(transfer)) {}
   ~Ticket() override {
@@ -45,8 +46,7 @@ Grpc::~Grpc() {
   if (thread_.joinable()) thread_.join();
 }
 
-std::unique_ptr<actions::Pending> Grpc::Call(const GrpcRequest& request,
-                                             std::function<void(GrpcReply)> done) {
+std::unique_ptr<pull::Pending> Grpc::Call(const GrpcRequest& request, std::function<void(GrpcReply)> done) {
   auto transfer = std::make_shared<Transfer>();
   transfer->exchange = std::make_unique<Exchange>(request);
   transfer->done = std::move(done);

@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
-#include "common/event_loop.h"
-#include "edgecore/actions/runtime.h"
+#include "common/async/event_loop.h"
+#include "edgecore/executors/pull/runtime.h"
 
 namespace edgejobs::containerd {
 
@@ -44,7 +44,7 @@ class Grpc {
   ~Grpc();
 
   // `done` is called later, on the loop.
-  std::unique_ptr<actions::Pending> Call(const GrpcRequest& request, std::function<void(GrpcReply)> done);
+  std::unique_ptr<pull::Pending> Call(const GrpcRequest& request, std::function<void(GrpcReply)> done);
 
  private:
   class Transfer;

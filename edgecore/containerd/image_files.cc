@@ -6,10 +6,11 @@
 
 #include <thread>
 
-#include "common/folders.h"
-#include "edgecore/actions/action.h"
-#include "edgecore/actions/platform.h"
+#include "common/base/clock.h"
+#include "common/base/folders.h"
 #include "edgecore/containerd/mounts.h"
+#include "edgecore/executors/pull/action.h"
+#include "edgecore/executors/pull/platform.h"
 #include "schemas/proto/snapshots.pb.h"
 
 namespace edgejobs::containerd {
@@ -60,7 +61,7 @@ Result<> TakeFrom(const snapshots::ViewSnapshotResponse& view, std::vector<std::
 }  // namespace
 
 template <typename T>
-Result<T> ImageFiles::Await(const std::function<std::unique_ptr<actions::Pending>(Client::Done<T>)>& start) {
+Result<T> ImageFiles::Await(const std::function<std::unique_ptr<pull::Pending>(Client::Done<T>)>& start) {
   Result<T> outcome = Invalid("the agent is stopping");
   const auto call = start([&](Result<T> answer) {
     outcome = std::move(answer);
@@ -84,11 +85,11 @@ Result<StoredImage> ImageFiles::Find(const std::string& image) {
   if (found->stage != StoredImage::Stage::kUnpacked)
     return Invalid("{} was removed from the node just after its pull", image);
   // An emulator is good enough for a container, and not for the device's own programs.
-  if (const Result<> native = actions::CheckPlatform(*found); !native) return native.error().In(image);
+  if (const Result<> native = pull::CheckPlatform(*found); !native) return native.error().In(image);
   return found;
 }
 
-bool ImageFiles::KeepsCrashing() const { return client_.Crashes() > actions::kCrashesForgivenMax; }
+bool ImageFiles::KeepsCrashing() const { return client_.Crashes() > pull::kCrashesForgivenMax; }
 
 Result<> ImageFiles::Read(const StoredImage& image, std::vector<std::string> paths, const std::string& folder,
                           const Take& take) {

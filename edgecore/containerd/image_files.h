@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/files.h"
+#include "common/base/files.h"
 #include "edgecore/containerd/client.h"
 
 namespace edgejobs::containerd {
@@ -34,7 +34,7 @@ class ImageFiles {
  private:
   // Starts a call, and waits for its answer.
   template <typename T>
-  Result<T> Await(const std::function<std::unique_ptr<actions::Pending>(Client::Done<T>)>& start);
+  Result<T> Await(const std::function<std::unique_ptr<pull::Pending>(Client::Done<T>)>& start);
   template <typename Response, typename Request>
   Result<Response> Call(std::string_view method, const Request& request);
 

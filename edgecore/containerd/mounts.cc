@@ -11,8 +11,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace edgejobs::containerd {
 namespace {

@@ -1,7 +1,8 @@
 // The Client's work on the names of images, which CRI has no calls for.
-#include "common/image_name.h"
+#include "common/base/clock.h"
+#include "common/protocol/image_name.h"
+#include "edgecore/containerd/call_chain.h"
 #include "edgecore/containerd/cri.h"
-#include "edgecore/containerd/errand.h"
 #include "schemas/proto/images.pb.h"
 
 namespace edgejobs::containerd {
@@ -40,10 +41,10 @@ std::vector<std::string> NamesPinnedBy(const images::Image& id) {
 }
 
 // Changes names, and watches for CRI to show the change.
-class NameChange : public Errand {
+class NameChange : public CallChain {
  protected:
   NameChange(Client& client, EventLoop& loop, const std::string& image)
-      : Errand(client), image_(StoredName(image)), timer_(loop, [this] { Look(); }) {}
+      : CallChain(client), image_(StoredName(image)), timer_(loop, [this] { Look(); }) {}
 
   // `done` is told whether `shows` came to hold in time.
   void Await(Duration wait, std::function<bool(const cri::Image&)> shows, Client::Done<bool> done) {
@@ -248,7 +249,7 @@ std::string StoredName(const std::string& image) {
   return name->ToText();
 }
 
-std::unique_ptr<actions::Pending> Client::FindDigest(const std::string& image, Done<std::string> done) {
+std::unique_ptr<pull::Pending> Client::FindDigest(const std::string& image, Done<std::string> done) {
   return Ask<images::GetImageResponse>(kGetImage, GetRequest(StoredName(image)),
                                        [done = std::move(done)](const auto& found) {
                                          if (!found && !IsNotFound(found)) return done(Forward(found));
@@ -256,16 +257,16 @@ std::unique_ptr<actions::Pending> Client::FindDigest(const std::string& image, D
                                        });
 }
 
-std::unique_ptr<actions::Pending> Client::TagImage(const std::string& source, const std::string& tag,
-                                                   Done<void> done) {
+std::unique_ptr<pull::Pending> Client::TagImage(const std::string& source, const std::string& tag,
+                                                Done<void> done) {
   return std::make_unique<Tagging>(*this, loop_, source, tag, std::move(done));
 }
 
-std::unique_ptr<actions::Pending> Client::PinImage(const std::string& image, Done<bool> done) {
+std::unique_ptr<pull::Pending> Client::PinImage(const std::string& image, Done<bool> done) {
   return std::make_unique<Pinning>(*this, loop_, image, std::move(done));
 }
 
-std::unique_ptr<actions::Pending> Client::SyncPins(Done<bool> done) {
+std::unique_ptr<pull::Pending> Client::SyncPins(Done<bool> done) {
   return std::make_unique<PinSync>(*this, loop_, std::move(done));
 }
 

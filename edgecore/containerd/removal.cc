@@ -1,9 +1,9 @@
 // The Client's removal of images. CRI would remove one that a container uses, and all of its tags at once.
 #include <algorithm>
 
-#include "common/image_name.h"
+#include "common/protocol/image_name.h"
+#include "edgecore/containerd/call_chain.h"
 #include "edgecore/containerd/cri.h"
-#include "edgecore/containerd/errand.h"
 #include "schemas/proto/containers.pb.h"
 #include "schemas/proto/images.pb.h"
 
@@ -16,11 +16,11 @@ bool Contains(const auto& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-class Removal final : public Errand {
+class Removal final : public CallChain {
  public:
   Removal(Client& client, const std::string& image, const std::vector<std::string>& wanted,
           Client::Done<bool> done)
-      : Errand(client), name_(StoredName(image)), done_(std::move(done)) {
+      : CallChain(client), name_(StoredName(image)), done_(std::move(done)) {
     for (const std::string& other : wanted) wanted_.push_back(StoredName(other));
     Ask<cri::ImageStatusResponse>(kImageStatus, StatusRequest(name_), [this](const auto& status) {
       if (!status) return End(Forward(status));
@@ -109,9 +109,8 @@ class Removal final : public Errand {
 
 }  // namespace
 
-std::unique_ptr<actions::Pending> Client::RemoveImage(const std::string& image,
-                                                      const std::vector<std::string>& wanted,
-                                                      Done<bool> done) {
+std::unique_ptr<pull::Pending> Client::RemoveImage(const std::string& image,
+                                                   const std::vector<std::string>& wanted, Done<bool> done) {
   return std::make_unique<Removal>(*this, image, wanted, std::move(done));
 }
 

@@ -7,9 +7,9 @@
 #include <array>
 #include <cerrno>
 
-#include "common/files.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::containerd {
 namespace {

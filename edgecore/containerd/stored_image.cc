@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "common/json.h"
+#include "common/base/json.h"
+#include "common/crypto/keys.h"
+#include "edgecore/containerd/call_chain.h"
 #include "edgecore/containerd/cri.h"
-#include "edgecore/containerd/errand.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/introspection.pb.h"
 #include "schemas/proto/snapshots.pb.h"
@@ -22,9 +22,9 @@ namespace snapshots = ::containerd::services::snapshots::v1;
 constexpr size_t kManifestsMax = 1024;
 
 // CRI tells only its snapshotter's folder. Before 1.7 it gives the default one, even if that is not in use.
-class SnapshotterSearch final : public Errand {
+class SnapshotterSearch final : public CallChain {
  public:
-  SnapshotterSearch(Client& client, Client::Done<Snapshotter> done) : Errand(client) {
+  SnapshotterSearch(Client& client, Client::Done<Snapshotter> done) : CallChain(client) {
     Ask<cri::ImageFsInfoResponse>("runtime.v1.ImageService/ImageFsInfo", cri::ImageFsInfoRequest(),
                                   [this, done = std::move(done)](const auto& info) {
                                     if (!info) return done(Forward(info));
@@ -52,10 +52,10 @@ class SnapshotterSearch final : public Errand {
   }
 };
 
-class Inspection final : public Errand {
+class Inspection final : public CallChain {
  public:
   Inspection(Client& client, const std::string& image, Client::Done<StoredImage> done)
-      : Errand(client), name_(StoredName(image)), done_(std::move(done)) {
+      : CallChain(client), name_(StoredName(image)), done_(std::move(done)) {
     cri::ImageStatusRequest request = StatusRequest(name_);
     request.set_verbose(true);
     Ask<cri::ImageStatusResponse>(kImageStatus, request, [this](const auto& status) {
@@ -168,11 +168,11 @@ std::string ChainId(const std::string& parent, const std::string& diff_id) {
   return parent.empty() ? diff_id : "sha256:" + Sha256Hex(parent + " " + diff_id);
 }
 
-std::unique_ptr<actions::Pending> Client::FindSnapshotter(Done<Snapshotter> done) {
+std::unique_ptr<pull::Pending> Client::FindSnapshotter(Done<Snapshotter> done) {
   return std::make_unique<SnapshotterSearch>(*this, std::move(done));
 }
 
-std::unique_ptr<actions::Pending> Client::FindImage(const std::string& image, Done<StoredImage> done) {
+std::unique_ptr<pull::Pending> Client::FindImage(const std::string& image, Done<StoredImage> done) {
   return std::make_unique<Inspection>(*this, image, std::move(done));
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "edgecore/actions/runtime.h"
+#include "edgecore/executors/pull/runtime.h"
 
 namespace edgejobs::containerd {
 
@@ -15,7 +15,7 @@ struct Snapshotter {
 };
 
 // All that containerd has under an image's name. Its parts belong together even if the tag moves meanwhile.
-struct StoredImage : actions::ImageState {
+struct StoredImage : pull::ImageState {
   struct Layer {
     std::string media_type;
     std::string digest;

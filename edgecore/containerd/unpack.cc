@@ -1,6 +1,6 @@
 // The Client's unpacking of an image. CRI has no call for it, and would leave it to the first container: for
 // an image that was only imported or fetched, and from 2.1 on for any snapshotter but overlayfs.
-#include "edgecore/containerd/errand.h"
+#include "edgecore/containerd/call_chain.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/diff.pb.h"
 #include "schemas/proto/leases.pb.h"
@@ -14,10 +14,10 @@ namespace leases = ::containerd::services::leases::v1;
 namespace snapshots = ::containerd::services::snapshots::v1;
 
 // The lease holds each snapshot until the image does, and takes along what a failure leaves.
-class Unpacking final : public Errand {
+class Unpacking final : public CallChain {
  public:
   Unpacking(Client& client, const std::string& image, std::string lease, Client::Done<void> done)
-      : Errand(client), lease_(std::move(lease)), done_(std::move(done)) {
+      : CallChain(client), lease_(std::move(lease)), done_(std::move(done)) {
     call_ = client.FindImage(image, [this](Result<StoredImage> found) {
       if (!found) return End(Forward(found));
       if (found->stage < StoredImage::Stage::kPacked) return End(Invalid("it was removed meanwhile"));
@@ -106,8 +106,8 @@ class Unpacking final : public Errand {
 
 }  // namespace
 
-std::unique_ptr<actions::Pending> Client::UnpackImage(const std::string& image, const std::string& lease,
-                                                      Done<void> done) {
+std::unique_ptr<pull::Pending> Client::UnpackImage(const std::string& image, const std::string& lease,
+                                                   Done<void> done) {
   return std::make_unique<Unpacking>(*this, image, lease, std::move(done));
 }
 

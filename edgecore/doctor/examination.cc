@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/clock.h"
 #include "common/protocol/diagnosis.h"
 #include "edgecore/doctor/file_checks.h"
 #include "edgecore/doctor/route_checks.h"
@@ -26,7 +27,7 @@ Finding DiskOverdue(const Check& check) {
 
 }  // namespace
 
-Examination::Examination(EventLoop& loop, actions::Runtime& runtime, const Device& device, Done done)
+Examination::Examination(EventLoop& loop, pull::Runtime& runtime, const Device& device, Done done)
     : deadline_(ReadClocks().instant + kPatience), done_(std::move(done)), poll_(loop, [this] { Poll(); }) {
   ExamineFiles(device);
   if (device.join) ExamineRoutes(*device.join);

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "common/event_loop.h"
-#include "common/join_file.h"
-#include "edgecore/actions/runtime.h"
+#include "common/async/event_loop.h"
+#include "common/enroll/join_file.h"
 #include "edgecore/doctor/sideline.h"
+#include "edgecore/executors/pull/runtime.h"
 
 namespace edgejobs::doctor {
 
@@ -29,7 +29,7 @@ class Examination {
   // have nothing in their way.
   using Done = std::function<void(Findings findings, std::vector<std::string> reachable)>;
 
-  Examination(EventLoop& loop, actions::Runtime& runtime, const Device& device, Done done);
+  Examination(EventLoop& loop, pull::Runtime& runtime, const Device& device, Done done);
 
  private:
   void ExamineFiles(const Device& device);
@@ -41,7 +41,7 @@ class Examination {
   const Instant deadline_;
   Done done_;
   std::list<Sideline> files_;
-  std::unique_ptr<actions::Pending> runtime_call_;
+  std::unique_ptr<pull::Pending> runtime_call_;
   std::optional<Finding> runtime_;
   std::optional<Sideline> image_disk_;
   std::optional<Finding> no_routes_;

@@ -7,9 +7,10 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "common/join_document.h"
-#include "common/pem.h"
-#include "edgecore/actions/usage.h"
+#include "common/base/clock.h"
+#include "common/crypto/pem.h"
+#include "common/enroll/join_file.h"
+#include "edgecore/executors/pull/usage.h"
 #include "edgecore/journal/journal.h"
 
 namespace edgejobs::doctor {
@@ -23,7 +24,7 @@ constexpr Duration kExpiryNotice = 30 * 24h;
 constexpr int64_t kFreeBytesWanted = int64_t{256} << 20;
 constexpr size_t kTrialBytes = 4096;
 
-std::string FreeSpace(const actions::Usage& usage) {
+std::string FreeSpace(const pull::Usage& usage) {
   const double mebibytes = static_cast<double>(usage.total - usage.used) / (1 << 20);
   return mebibytes < 1024 ? fmt::format("{:.0f} MiB free", mebibytes)
                           : fmt::format("{:.1f} GiB free", mebibytes / 1024);
@@ -91,7 +92,7 @@ Finding CheckStateFolder(const std::string& folder) {
                                "free some space, make the folder writable for the agent, or choose another "
                                "--state-dir; until then the node refuses every job");
   }
-  const auto usage = actions::ReadDiskUsage(nearest);
+  const auto usage = pull::ReadDiskUsage(nearest);
   if (!usage) return kStateFolder.Warning(usage.error().message, "check the disk");
   std::string detail = fmt::format("{} {}, with {}", folder,
                                    nearest == folder ? "is writable" : "can be made", FreeSpace(*usage));
@@ -119,7 +120,7 @@ Finding CheckJournal(const std::string& folder, bool read_it) {
 }
 
 Finding CheckImageDisk(const std::string& folder, int64_t threshold_percent) {
-  const auto usage = actions::ReadDiskUsage(folder);
+  const auto usage = pull::ReadDiskUsage(folder);
   if (!usage) return kImageDisk.Failed(usage.error().message, "let the agent see containerd's root folder");
   std::string detail = fmt::format("{:.1f}% in use, with {}", usage->Percent(), FreeSpace(*usage));
   if (usage->Percent() <= static_cast<double>(threshold_percent)) return kImageDisk.Ok(std::move(detail));

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 #include "edgecore/doctor/findings.h"
 
 // The checks that read the device's disks, and so may block. None leaves anything changed.

@@ -1,7 +1,8 @@
 #include "edgecore/doctor/link_checks.h"
 
+#include "common/base/clock.h"
+#include "common/base/random.h"
 #include "common/protocol/codec.h"
-#include "common/random.h"
 
 namespace edgejobs::doctor {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 #include "common/mqtt/link.h"
 #include "edgecore/doctor/findings.h"
 

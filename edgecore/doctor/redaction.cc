@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "common/mqtt/route.h"
-#include "common/text.h"
-#include "edgecore/masking.h"
+#include "edgecore/host/masking.h"
 #include "edgecore/targets/service.h"
 
 namespace edgejobs::doctor {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 
 namespace edgejobs::doctor {
 

@@ -1,11 +1,13 @@
 #include "edgecore/doctor/resident.h"
 
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/version.h"
 #include "common/protocol/codec.h"
-#include "common/version.h"
-#include "edgecore/architecture.h"
 #include "edgecore/doctor/redaction.h"
 #include "edgecore/doctor/runs.h"
-#include "edgecore/footprint.h"
+#include "edgecore/host/architecture.h"
+#include "edgecore/host/footprint.h"
 
 namespace edgejobs::doctor {
 

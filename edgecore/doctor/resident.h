@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "edgecore/agent_settings.h"
 #include "edgecore/doctor/examination.h"
 #include "edgecore/doctor/link_checks.h"
-#include "edgecore/doctor/ration.h"
+#include "edgecore/doctor/rate_limiter.h"
+#include "edgecore/host/agent_settings.h"
+#include "edgecore/host/trust.h"
 #include "edgecore/runner/runner.h"
-#include "edgecore/trust.h"
 
 namespace edgejobs::doctor {
 
@@ -24,7 +24,7 @@ class Resident {
     const JoinFile& join;
     const edgecore::Trust& trust;
     const runner::Runner& runner;
-    actions::Runtime& runtime;
+    pull::Runtime& runtime;
     Uplink uplink;
   };
 
@@ -55,7 +55,7 @@ class Resident {
   Findings findings_;  // Of the last round that ended.
 
   std::string asked_;  // The nonce of the latest request that has no answer yet.
-  Ration ration_;
+  RateLimiter ration_;
   Timer rationed_;
 };
 

@@ -1,6 +1,6 @@
 #include "edgecore/doctor/route_checks.h"
 
-#include "common/mqtt/probe.h"
+#include "common/mqtt/netcheck/probe.h"
 
 namespace edgejobs::doctor {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <string>
 
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 #include "common/mqtt/route.h"
 #include "edgecore/doctor/findings.h"
 

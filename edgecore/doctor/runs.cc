@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "common/base/log.h"
 #include "edgecore/journal/journal.h"
 
 namespace edgejobs::doctor {

@@ -1,10 +1,11 @@
 #include "edgecore/doctor/visit.h"
 
-#include "common/pem.h"
+#include "common/base/clock.h"
+#include "common/crypto/pem.h"
 #include "common/protocol/codec.h"
 #include "edgecore/containerd/client.h"
 #include "edgecore/doctor/link_checks.h"
-#include "edgecore/trust.h"
+#include "edgecore/host/trust.h"
 
 namespace edgejobs::doctor {
 namespace {
@@ -54,7 +55,7 @@ class Call {
     if (join_.topics.IsTask(publication.topic)) return;
     const auto message = Decode(join_.topics, publication.topic, publication.payload, join_.bridge_keys);
     if (!message) {
-      strange_key_ = strange_key_ || message.error().flaw == protocol::Flaw::kBadSignature;
+      strange_key_ = strange_key_ || message.error().flaw == protocol::RejectReason::kBadSignature;
     } else if (const auto* echo = std::get_if<protocol::Echo>(&message->body)) {
       checks_->OnEcho(*echo);
     }

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "edgecore/agent_settings.h"
 #include "edgecore/doctor/examination.h"
+#include "edgecore/host/agent_settings.h"
 
 namespace edgejobs::doctor {
 

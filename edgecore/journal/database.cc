@@ -4,7 +4,7 @@
 
 #include <system_error>
 
-#include "common/overloaded.h"
+#include "common/base/overloaded.h"
 
 namespace edgejobs::journal {
 namespace {

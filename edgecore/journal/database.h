@@ -8,7 +8,7 @@
 #include <string_view>
 #include <variant>
 
-#include "common/result.h"
+#include "common/base/result.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

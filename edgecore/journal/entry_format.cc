@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "common/enum_names.h"
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/enum_names.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::journal {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/result.h"
+#include "common/base/result.h"
 #include "edgecore/runner/entry.h"
 
 // An entry as the journal stores it: a JSON object. Readers ignore fields that they do not know.

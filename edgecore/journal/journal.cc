@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "common/log.h"
+#include "common/base/log.h"
 #include "edgecore/journal/entry_format.h"
 
 namespace edgejobs::journal {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "common/files.h"
+#include "common/base/files.h"
 #include "edgecore/journal/database.h"
 #include "edgecore/runner/entry.h"
 

@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/log.h"
+#include "common/base/log_line.h"
 #include "common/protocol/messages.h"
 #include "edgecore/runner/entry.h"
 
@@ -59,13 +59,7 @@ struct Send {
   protocol::Body body;
 };
 
-// A line for the log.
-struct Note {
-  log::Level level = log::Level::kInfo;
-  std::string text;
-};
-
-using Effect = std::variant<Save, Archive, Recall, Start, RenewLogins, Stop, CheckHealth, Send, Note>;
+using Effect = std::variant<Save, Archive, Recall, Start, RenewLogins, Stop, CheckHealth, Send, log::Line>;
 using Effects = std::vector<Effect>;
 
 }  // namespace edgejobs::runner

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/invariant.h"
-#include "common/text.h"
+#include "common/base/invariant.h"
+#include "common/base/text.h"
 
 namespace edgejobs::runner {
 

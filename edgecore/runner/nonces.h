@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/random.h"
 #include "common/protocol/limits.h"
-#include "common/random.h"
 
 namespace edgejobs::runner {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/overloaded.h"
+#include "common/base/overloaded.h"
 #include "common/protocol/run_id.h"
 #include "edgecore/runner/flow.h"
 
@@ -311,7 +311,7 @@ void Runner::ActIfFree(Run& run) {
 }
 
 void Runner::Log(log::Level level, const Run& run, std::string_view text) {
-  effects_.emplace_back(Note{level, fmt::format("{}: {}", Describe(run.entry.result.run), text)});
+  effects_.emplace_back(log::Line{level, fmt::format("{}: {}", Describe(run.entry.result.run), text)});
 }
 
 }  // namespace edgejobs::runner

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "common/base/random.h"
 #include "common/protocol/capabilities.h"
-#include "common/random.h"
 #include "edgecore/runner/effects.h"
 #include "edgecore/runner/events.h"
 #include "edgecore/runner/health_queue.h"

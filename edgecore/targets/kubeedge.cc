@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <optional>
 
-#include "common/folders.h"
-#include "common/semver.h"
-#include "common/text.h"
+#include "common/base/folders.h"
+#include "common/base/text.h"
+#include "common/protocol/versions.h"
 #include "edgecore/config_edit/path.h"
 #include "edgecore/targets/kubeedge_keys.h"
 

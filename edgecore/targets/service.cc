@@ -4,10 +4,11 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "common/semver.h"
-#include "common/subprocess.h"
-#include "common/text.h"
-#include "common/version.h"
+#include "common/async/subprocess.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
+#include "common/protocol/versions.h"
 #include "edgecore/targets/kubeedge.h"
 
 namespace edgejobs::targets {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "common/files.h"
-#include "common/image_name.h"
-#include "common/semver.h"
-#include "common/settings.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/flags/settings.h"
+#include "common/protocol/image_name.h"
+#include "common/protocol/versions.h"
 #include "edgecore/launcher/contract.h"
 #include "edgecore/targets/kubeedge.h"
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/json.h"
-#include "common/result.h"
-#include "common/yaml.h"
+#include "common/base/json.h"
+#include "common/base/result.h"
+#include "common/base/time.h"
+#include "common/base/yaml.h"
 
 // What a job may upgrade or reconfigure on this node. docs/tasks/targets.md describes each field.
 namespace edgejobs::targets {

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <sched.h>
 
-#include "broker-bridge/fleet/mosquitto.h"
-#include "common/version.h"
-#include "common/yaml.h"
+#include "broker-bridge/pki/mosquitto.h"
+#include "common/base/version.h"
+#include "common/base/yaml.h"
 #include "tests/chart/pod.h"
 #include "tests/support/agent_command.h"
 #include "tests/support/jobs.h"
@@ -67,8 +67,8 @@ TEST(Rendering, HasTheProgramsVersionAndTheMosquittoSettingsOfInit) {
       objects["Deployment/edgejobs-bridge"]["spec"]["template"]["spec"]["containers"].At(0)["image"].String(),
       fmt::format("example.com/edgejobs:{}", Version().substr(1)));
   EXPECT_EQ(SettingsOf(objects["ConfigMap/edgejobs-broker"]["data"]["mosquitto.conf"].String()),
-            SettingsOf(Must(
-                fleet::FormatMosquittoConfig({.fleet_dir = "/keys", .user = "mosquitto", .port = 8883}))));
+            SettingsOf(
+                Must(pki::FormatMosquittoConfig({.fleet_dir = "/keys", .user = "mosquitto", .port = 8883}))));
 }
 
 TEST(Rendering, GivesPrometheusTheExampleAlerts) {

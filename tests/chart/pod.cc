@@ -6,8 +6,8 @@
 #include <csignal>
 #include <filesystem>
 
-#include "broker-bridge/fleet/secret.h"
-#include "common/text.h"
+#include "broker-bridge/pki/secret.h"
+#include "common/base/text.h"
 #include "tests/support/free_port.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
@@ -52,7 +52,7 @@ StringMap Pod::ContentOf(JsonView volume) const {
     return {{"token", stack_.MustKubectl({"create", "token", account, "--namespace", name_space_})},
             {"ca.crt", Must(ReadFile(stack_.Path("apiserver/ca.crt")))}};
   }
-  StringMap all = fleet::FilesOf(Get({"secret", volume["secret"]["secretName"].String()}));
+  StringMap all = pki::FilesOf(Get({"secret", volume["secret"]["secretName"].String()}));
   if (!volume["secret"]["items"].Exists()) return all;
   StringMap chosen;
   for (const JsonView item : volume["secret"]["items"].Items())

@@ -1,1 +1,1 @@
-edgejobs_test(common_test LIBRARIES edgejobs_common edgejobs_test_support)
+edgejobs_test(common_test LIBRARIES edgejobs_enroll edgejobs_test_support)

@@ -1,8 +1,8 @@
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 
 #include <gtest/gtest.h>
 
-#include "common/random.h"
+#include "common/base/random.h"
 
 namespace edgejobs {
 namespace {

@@ -1,9 +1,11 @@
-#include "common/event_loop.h"
+#include "common/async/event_loop.h"
 
 #include <gtest/gtest.h>
 
 #include <csignal>
 #include <thread>
+
+#include "common/base/clock.h"
 
 namespace edgejobs {
 namespace {

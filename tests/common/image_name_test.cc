@@ -1,4 +1,4 @@
-#include "common/image_name.h"
+#include "common/protocol/image_name.h"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
-#include "common/log.h"
+#include "common/base/log.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "common/clock.h"
-#include "common/json.h"
+#include "common/base/json.h"
+#include "common/base/time.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::log {

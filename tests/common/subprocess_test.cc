@@ -1,4 +1,4 @@
-#include "common/subprocess.h"
+#include "common/async/subprocess.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <future>
 #include <thread>
 
-#include "common/files.h"
+#include "common/base/files.h"
 #include "tests/support/eventually.h"
 
 namespace edgejobs {

@@ -1,4 +1,4 @@
-#include "common/table.h"
+#include "common/base/table.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "common/text.h"
+#include "common/base/text.h"
 
 #include <gtest/gtest.h>
 
-#include "common/clock.h"
+#include "common/base/time.h"
 
 namespace edgejobs {
 namespace {

@@ -1,2 +1,2 @@
-edgejobs_test(compatibility_test LABEL stack LIBRARIES edgejobs_agent edgejobs_fleet edgejobs_jobs edgejobs_test_schemas)
+edgejobs_test(compatibility_test LABEL stack LIBRARIES edgejobs_agent edgejobs_pki edgejobs_core edgejobs_test_schemas)
 add_dependencies(compatibility_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)

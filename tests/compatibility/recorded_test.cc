@@ -4,22 +4,23 @@
 #include <cstdlib>
 #include <set>
 
-#include "broker-bridge/fleet/fleet.h"
-#include "broker-bridge/fleet/observers.h"
-#include "broker-bridge/jobs/objects.h"
-#include "broker-bridge/rollout/limits.h"
-#include "common/device_keys.h"
-#include "common/join_document.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/api/limits.h"
+#include "broker-bridge/pki/fleet.h"
+#include "broker-bridge/pki/observers.h"
+#include "common/base/yaml.h"
+#include "common/enroll/device_keys.h"
+#include "common/enroll/join_file.h"
 #include "common/protocol/bodies.h"
 #include "common/protocol/codec.h"
 #include "common/protocol/logins.h"
-#include "common/yaml.h"
-#include "edgecore/changes/slots.h"
-#include "edgecore/changes/workspace.h"
+#include "edgecore/executors/update/slots.h"
+#include "edgecore/executors/update/workspace.h"
+#include "edgecore/host/trust.h"
 #include "edgecore/journal/entry_format.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/launcher/contract.h"
-#include "edgecore/trust.h"
 #include "tests/schemas/matches_schema.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
@@ -76,14 +77,14 @@ class Recorded : public testing::Test {
 
 TEST_F(Recorded, TheFleetFolderOpensWithItsKeysObserversAndRevocations) {
   const std::string folder = copy_.Path("fleet");
-  const fleet::Fleet loaded = Must(fleet::LoadFleet(folder));
+  const pki::Fleet loaded = Must(pki::LoadFleet(folder));
   ASSERT_EQ(loaded.signing_keys.size(), 2);
   EXPECT_THAT(JoinOf("edge-1").bridge_keys, ElementsAre(loaded.signing_keys.front().Public()));
   EXPECT_EQ(loaded.broker.addresses, JoinOf("edge-1").broker.addresses);
-  for (const char* pair : {"ca", "broker", "observer"}) Must(fleet::LoadKeyPair(folder, pair));
-  const fleet::Files files = Must(fleet::ReadFiles(folder));
-  EXPECT_THAT(Must(fleet::ObserversIn(files)), ElementsAre(testing::Key("ann")));
-  EXPECT_EQ(Must(fleet::ReadRevocationList(files.at("ca.crl"), files.at("ca.crt"))).size(), 1);
+  for (const char* pair : {"ca", "broker", "observer"}) Must(pki::LoadKeyPair(folder, pair));
+  const pki::Files files = Must(pki::ReadFiles(folder));
+  EXPECT_THAT(Must(pki::ObserversIn(files)), ElementsAre(testing::Key("ann")));
+  EXPECT_EQ(Must(pki::ReadRevocationList(files.at("ca.crl"), files.at("ca.crt"))).size(), 1);
 }
 
 TEST_F(Recorded, JoinFilesOpenWithAndWithoutTheirKeys) {
@@ -97,7 +98,7 @@ TEST_F(Recorded, TrustKeepsTheRotatedKeyAndTheRenewedCertificate) {
   const JoinFile join = JoinOf("edge-1");
   const edgecore::Trust trust(join, copy_.Path("edge-1/state"));
   EXPECT_THAT(trust.BridgeKeys(),
-              ElementsAre(Must(fleet::LoadFleet(copy_.Path("fleet"))).signing_keys.back().Public()));
+              ElementsAre(Must(pki::LoadFleet(copy_.Path("fleet"))).signing_keys.back().Public()));
   EXPECT_EQ(trust.Certificate(),
             Must(ParseYaml(copy_.Read("edge-1/state/trust.yaml")))["certificate"].String());
   EXPECT_NE(trust.Certificate(), join.broker.certificate_pem);
@@ -134,10 +135,10 @@ TEST_F(Recorded, OpenRunsFindTheirLoginsAndTheRecordsOfTheirChanges) {
 
   const auto record_of = [&](const std::string& node, const std::string& job) {
     const runner::RunKey run = runner::KeyOf(OpenRunsOf(node).at(job).result.run);
-    return Must(changes::Workspace(copy_.Path(node + "/state"), changes::Workspace::IdOf(run)).Load());
+    return Must(update::Workspace(copy_.Path(node + "/state"), update::Workspace::IdOf(run)).Load());
   };
   EXPECT_FALSE(record_of("edge-1", "held").IsMidway());
-  const changes::Record midway = record_of("edge-2", "midway");
+  const update::Record midway = record_of("edge-2", "midway");
   EXPECT_TRUE(midway.IsMidway());
   EXPECT_EQ(midway.target, "demo");
   EXPECT_EQ(midway.from_version, "v2.0.0");
@@ -147,14 +148,14 @@ TEST_F(Recorded, OpenRunsFindTheirLoginsAndTheRecordsOfTheirChanges) {
 
 TEST_F(Recorded, TheLaunchersRecordsSayHowEachTrialEnded) {
   setenv(launcher::kSlotsVariable, copy_.Path("edge-1/slots").c_str(), 1);
-  const changes::Slots slots = changes::Slots::OfThisProcess();
-  std::map<std::string, changes::Slots::Trial> trials;
+  const update::Slots slots = update::Slots::OfThisProcess();
+  std::map<std::string, update::Slots::Trial> trials;
   for (const protocol::TaskResult& result : Must(journal::PeekAtClosed(copy_.Path("edge-1/state"), 100))) {
-    trials[result.run.job.name] = Must(slots.StateOf(changes::Workspace::IdOf(runner::KeyOf(result.run))));
+    trials[result.run.job.name] = Must(slots.StateOf(update::Workspace::IdOf(runner::KeyOf(result.run))));
   }
-  EXPECT_EQ(trials.at("committed"), changes::Slots::Trial::kCommitted);
-  EXPECT_EQ(trials.at("rolled-back"), changes::Slots::Trial::kFailed);
-  EXPECT_EQ(trials.at("soaked"), changes::Slots::Trial::kNotRequested);
+  EXPECT_EQ(trials.at("committed"), update::Slots::Trial::kCommitted);
+  EXPECT_EQ(trials.at("rolled-back"), update::Slots::Trial::kFailed);
+  EXPECT_EQ(trials.at("soaked"), update::Slots::Trial::kNotRequested);
   EXPECT_THAT(slots.Cause(), testing::HasSubstr("did not reach the bridge"));
 }
 
@@ -164,26 +165,26 @@ TEST_F(Recorded, StatusesAreReadWholeAndTheirSpecsCountAsUnedited) {
     const std::string name = object["metadata"]["name"].String();
     const auto kind = protocol::ParseKind(object["kind"].String());
     if (!kind) {
-      Must(jobs::ReadDevice(object));
+      Must(api::ReadEdgeNode(object));
       if (!object["status"].IsObject()) continue;  // It never connected.
       const Json status = Json(object["status"]).Erase("revoked");
-      ExpectKept(status, jobs::DeviceStatusPatch(jobs::ReadDeviceStatus(object))["status"], name);
+      ExpectKept(status, api::EdgeNodeStatusPatch(api::ReadEdgeNodeStatus(object))["status"], name);
       continue;
     }
-    const rollout::JobSnapshot job = jobs::ReadJob(*kind, object);
+    const api::JobSnapshot job = api::ReadJob(*kind, object);
     ASSERT_TRUE(job.status && job.spec.plan) << name;
     EXPECT_EQ(job.spec.plan->work.content_hash, job.status->work.content_hash) << name;
     EXPECT_EQ(job.spec.plan->work.settings_hash, job.status->work.settings_hash) << name;
-    const size_t listed_max = object["status"]["nodeGroups"].Exists() ? 1 : jobs::kListedNodesMax;
-    const std::string written = jobs::WriteStatus(*job.status, {listed_max, size_t{1} << 20, *kind});
+    const size_t listed_max = object["status"]["nodeGroups"].Exists() ? 1 : api::kListedNodesMax;
+    const std::string written = api::WriteStatus(*job.status, {listed_max, size_t{1} << 20, *kind});
     ExpectKept(object["status"], Must(Json::Parse(written)), name);
-    if (job.status->phase == rollout::JobPhase::kInProgress) running.push_back(name);
+    if (job.status->phase == api::JobPhase::kInProgress) running.push_back(name);
   }
   EXPECT_THAT(running, UnorderedElementsAre("held", "midway", "paused", "pulling"));
 }
 
 TEST_F(Recorded, MessagesOfEveryTypeAreUnderstoodWholeAndStillGoOnTheirTopics) {
-  const fleet::Fleet loaded = Must(fleet::LoadFleet(copy_.Path("fleet")));
+  const pki::Fleet loaded = Must(pki::LoadFleet(copy_.Path("fleet")));
   std::vector<PublicKey> senders{JoinOf("edge-1").node_key.Public(), JoinOf("edge-2").node_key.Public()};
   for (const PrivateKey& key : loaded.signing_keys) senders.push_back(key.Public());
   std::set<size_t> types;

@@ -1,8 +1,9 @@
 // `kubectl edgejobs diagnose` and `nodes`.
 #include <csignal>
 
+#include "common/base/clock.h"
 #include "edgecore/doctor/findings.h"
-#include "edgecore/doctor/ration.h"
+#include "edgecore/doctor/rate_limiter.h"
 #include "edgecore/doctor/redaction.h"
 #include "tests/diagnosis/fixture.h"
 #include "tests/schemas/matches_schema.h"
@@ -67,13 +68,13 @@ TEST_F(Diagnose, ReplaysDrawFewAnswersAndAnOldAnswerCountsForNothing) {
   const auto answers = [&] { return std::ssize(observer.OfType("diagnosis")); };
 
   // `doctor` ends with the round that a replay has begun, if any.
-  for (int replay = 0; replay < 2 * doctor::Ration::kAnswersPerNonceMax; ++replay) {
+  for (int replay = 0; replay < 2 * doctor::RateLimiter::kAnswersPerNonceMax; ++replay) {
     Publish(stack_, request.topic, request.payload);
     test::Run(Edgecore({"doctor"}, "echoed"));
   }
-  ASSERT_TRUE(Eventually([&] { return answers() >= doctor::Ration::kAnswersPerNonceMax; }));
+  ASSERT_TRUE(Eventually([&] { return answers() >= doctor::RateLimiter::kAnswersPerNonceMax; }));
   observer.CatchUp();
-  EXPECT_EQ(answers(), doctor::Ration::kAnswersPerNonceMax);
+  EXPECT_EQ(answers(), doctor::RateLimiter::kAnswersPerNonceMax);
 
   agent->Signal(SIGSTOP);
   const auto silent = Ask({"echoed", "--timeout", "8s"});
@@ -193,14 +194,14 @@ TEST(Remedies, ANewJoinFileCallsForARestartAndNoFurtherEnrollment) {
   EXPECT_EQ(findings[1].remedy, "start containerd");
 }
 
-TEST(Ration, AfterABurstAnswersComeAtAnInterval) {
-  doctor::Ration ration;
+TEST(RateLimiter, AfterABurstAnswersComeAtAnInterval) {
+  doctor::RateLimiter ration;
   const Instant start(1h);
-  for (int answer = 0; answer < doctor::Ration::kBurst; ++answer) {
+  for (int answer = 0; answer < doctor::RateLimiter::kBurst; ++answer) {
     ASSERT_LE(ration.NextAllowed(), start);
     ration.Spend(std::to_string(answer), start);
   }
-  EXPECT_EQ(ration.NextAllowed(), start + doctor::Ration::kInterval);
+  EXPECT_EQ(ration.NextAllowed(), start + doctor::RateLimiter::kInterval);
   ration.Spend("later", start + 1h);
   EXPECT_LE(ration.NextAllowed(), start + 1h);
 }

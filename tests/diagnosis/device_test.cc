@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/revocation_list.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/revocation_list.h"
 #include "tests/diagnosis/fixture.h"
 #include "tests/support/free_port.h"
 #include "tests/support/proxy.h"
@@ -150,10 +150,10 @@ TEST_F(Doctor, NamesWhereTheWayToTheBrokerEnds) {
 
 TEST_F(Doctor, TellsEachTroubleWithTlsFromTheOthers) {
   const JoinFile join = Enroll("shaky");
-  const fleet::KeyPair ours = Must(fleet::LoadKeyPair(fleet_dir_, fleet::kAuthorityPair));
-  const fleet::KeyPair foreign = Must(fleet::MakeAuthority());
-  const auto holding = [&](const fleet::KeyPair& authority, Duration lifetime) {
-    const fleet::KeyPair pair = Must(fleet::IssueClientCertificate(authority, "shaky", lifetime));
+  const pki::KeyPair ours = Must(pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair));
+  const pki::KeyPair foreign = Must(pki::MakeAuthority());
+  const auto holding = [&](const pki::KeyPair& authority, Duration lifetime) {
+    const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, "shaky", lifetime));
     return ExamineWith(join, [&](mqtt::BrokerAccess& broker) {
       broker.certificate_pem = pair.certificate;
       broker.key_pem = pair.key;
@@ -175,14 +175,13 @@ TEST_F(Doctor, TellsEachTroubleWithTlsFromTheOthers) {
 TEST_F(Doctor, ARevokedNodeIsToldSoOnTheDeviceAndInTheCluster) {
   JoinFile join = Enroll("stolen");
   const PublicKey key = join.node_key.Public();
-  const std::string serial = fleet::SerialOfNode(key);
-  const fleet::KeyPair authority = Must(fleet::LoadKeyPair(fleet_dir_, fleet::kAuthorityPair));
-  const fleet::KeyPair pair = Must(fleet::IssueClientCertificate(authority, "stolen", 24h, {serial}));
+  const std::string serial = pki::SerialOfNode(key);
+  const pki::KeyPair authority = Must(pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair));
+  const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, "stolen", 24h, {serial}));
   join.broker.certificate_pem = pair.certificate;
   join.broker.key_pem = pair.key;
   Save(join);
-  Must(
-      ReplaceFile(fleet_dir_ + "/ca.crl", Must(fleet::MakeRevocationList(authority, {serial})), kPublicFile));
+  Must(ReplaceFile(fleet_dir_ + "/ca.crl", Must(pki::MakeRevocationList(authority, {serial})), kPublicFile));
   stack_.Apply(fmt::format(
       "apiVersion: edgejobs.io/v1\nkind: Revocation\nmetadata: {{name: '{}'}}\nspec: {{publicKey: '{}'}}",
       serial, key.ToText()));

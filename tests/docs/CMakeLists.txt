@@ -1,1 +1,1 @@
-edgejobs_test(docs_test LIBRARIES edgejobs_rollout edgejobs_test_support)
+edgejobs_test(docs_test LIBRARIES edgejobs_core edgejobs_test_support)

@@ -5,8 +5,8 @@
 #include <cctype>
 #include <set>
 
-#include "broker-bridge/rollout/status.h"
-#include "common/text.h"
+#include "broker-bridge/api/status.h"
+#include "common/base/text.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
@@ -87,8 +87,8 @@ std::vector<std::string> TroubleshootingEntries() {
 
 TEST(Troubleshooting, HasEveryReasonCode) {
   const std::vector<std::string> entries = TroubleshootingEntries();
-  for (size_t cause = 1; cause < rollout::kCauseCount; ++cause) {
-    EXPECT_THAT(entries, Contains(NameOf(static_cast<rollout::Cause>(cause))));
+  for (size_t cause = 1; cause < api::kReasonCodeCount; ++cause) {
+    EXPECT_THAT(entries, Contains(NameOf(static_cast<api::ReasonCode>(cause))));
   }
 }
 

@@ -1,5 +1,5 @@
 // Logins at registries and at the broker.
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 #include "tests/broker-bridge/registry/scripted_server.h"
 #include "tests/e2e/fixture.h"
 #include "tests/support/free_port.h"

@@ -1,6 +1,6 @@
 // What schemas/examples/ and docs/tasks/gitops.md give their readers.
 
-#include "common/yaml.h"
+#include "common/base/yaml.h"
 #include "tests/e2e/fixture.h"
 #include "tests/support/changes.h"
 

@@ -1,5 +1,5 @@
 // What an operator sees of a job that runs its course.
-#include "common/yaml.h"
+#include "common/base/yaml.h"
 #include "tests/e2e/fixture.h"
 
 namespace edgejobs::test {

@@ -1,5 +1,5 @@
 // How the two daemons start and end.
-#include "common/version.h"
+#include "common/base/version.h"
 #include "tests/e2e/fixture.h"
 
 namespace edgejobs::test {

@@ -1,5 +1,6 @@
 // The fields of spec.rollout, the time to live, and edits.
-#include "common/yaml.h"
+#include "common/base/clock.h"
+#include "common/base/yaml.h"
 #include "tests/e2e/fixture.h"
 
 namespace edgejobs::test {

@@ -1,5 +1,6 @@
 // Which nodes a job gets, and the jobs that cannot run.
-#include "common/yaml.h"
+#include "broker-bridge/api/edge_node.h"
+#include "common/base/yaml.h"
 #include "tests/e2e/fixture.h"
 
 namespace edgejobs::test {

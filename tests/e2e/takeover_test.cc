@@ -1,5 +1,5 @@
 // Taking over a cluster from KubeEdge. It starts without our CRDs, so it has a stack of its own.
-#include "common/yaml.h"
+#include "common/base/yaml.h"
 #include "tests/e2e/fixture.h"
 #include "tests/support/changes.h"
 

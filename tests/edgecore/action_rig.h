@@ -5,8 +5,8 @@
 #include <optional>
 #include <stdexcept>
 
-#include "edgecore/actions/performer.h"
 #include "edgecore/containerd/client.h"
+#include "edgecore/executors/pull/executor.h"
 #include "tests/support/must.h"
 #include "tests/support/run_until.h"
 
@@ -24,22 +24,22 @@ class FaultyRuntime : public containerd::Client {
   FaultyRuntime(EventLoop& loop, std::vector<std::string> sockets)
       : Client(loop, std::move(sockets)), loop_(loop) {}
 
-  std::unique_ptr<actions::Pending> InspectImage(const std::string& image,
-                                                 Done<actions::ImageState> done) override {
-    return Client::InspectImage(image, [this, done](const Result<actions::ImageState>& state) {
+  std::unique_ptr<pull::Pending> InspectImage(const std::string& image,
+                                              Done<pull::ImageState> done) override {
+    return Client::InspectImage(image, [this, done](const Result<pull::ImageState>& state) {
       outages += !state;
       done(state);
     });
   }
-  std::unique_ptr<actions::Pending> FindImageFolder(Done<std::string> done) override {
+  std::unique_ptr<pull::Pending> FindImageFolder(Done<std::string> done) override {
     return Client::FindImageFolder([this, done](const Result<std::string>& folder) {
       outages += !folder;
       done(folder);
     });
   }
 
-  std::unique_ptr<actions::Pending> PullImage(const std::string& image, const protocol::Login& login,
-                                              const std::string& lease, Done<void> done) override {
+  std::unique_ptr<pull::Pending> PullImage(const std::string& image, const protocol::Login& login,
+                                           const std::string& lease, Done<void> done) override {
     pulls.push_back(image);
     users.push_back(login.username);
     Fault fault;
@@ -53,9 +53,8 @@ class FaultyRuntime : public containerd::Client {
     });
   }
 
-  std::unique_ptr<actions::Pending> RemoveImage(const std::string& image,
-                                                const std::vector<std::string>& wanted,
-                                                Done<bool> done) override {
+  std::unique_ptr<pull::Pending> RemoveImage(const std::string& image, const std::vector<std::string>& wanted,
+                                             Done<bool> done) override {
     return Client::RemoveImage(image, wanted, [this, done](const Result<bool>& removed) {
       if (after_next_removal) std::exchange(after_next_removal, nullptr)();
       done(removed);
@@ -71,7 +70,7 @@ class FaultyRuntime : public containerd::Client {
   int outages = 0;
 
  private:
-  struct Call : actions::Pending {
+  struct Call : pull::Pending {
     Call(FaultyRuntime& runtime, Duration delay, const std::function<void(Call&)>& step)
         : owner(runtime), timer(runtime.loop_, [this, step] { step(*this); }) {
       owner.most_in_flight = std::max(owner.most_in_flight, ++owner.in_flight);
@@ -81,17 +80,17 @@ class FaultyRuntime : public containerd::Client {
 
     FaultyRuntime& owner;
     Timer timer;
-    std::unique_ptr<actions::Pending> real;
+    std::unique_ptr<pull::Pending> real;
   };
 
   EventLoop& loop_;
 };
 
-// A Performer on a containerd that can be made to fail. A job's uid is its name.
+// A PullExecutor on a containerd that can be made to fail. A job's uid is its name.
 class ActionRig {
  public:
   explicit ActionRig(std::vector<std::string> sockets,
-                     actions::Settings settings = {.retry_backoff = {5ms, 20ms}})
+                     pull::Settings settings = {.retry_backoff = {5ms, 20ms}})
       : runtime(loop, std::move(sockets)),
         performer(loop, runtime, std::move(settings), key, [this](runner::Event event) {
           if (const auto* arrived = std::get_if<runner::BytesArrived>(&event)) bytes += arrived->count;
@@ -145,7 +144,7 @@ class ActionRig {
   EventLoop loop;
   PrivateKey key = PrivateKey::Generate();
   FaultyRuntime runtime;
-  actions::Performer performer;
+  pull::PullExecutor performer;
   std::map<std::string, runner::Verdict> verdicts;
   int64_t bytes = 0;
   protocol::ImageRecord latest;

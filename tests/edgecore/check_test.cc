@@ -3,7 +3,7 @@
 #include "tests/edgecore/action_rig.h"
 #include "tests/support/temp_dir.h"
 
-namespace edgejobs::actions {
+namespace edgejobs::pull {
 namespace {
 
 using testing::HasSubstr;
@@ -47,4 +47,4 @@ TEST_F(CheckTest, ItemsRunInOrderAndStopAtTheFirstFailure) {
 }
 
 }  // namespace
-}  // namespace edgejobs::actions
+}  // namespace edgejobs::pull

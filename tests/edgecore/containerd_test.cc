@@ -2,7 +2,7 @@
 
 #include "edgecore/containerd/replies.h"
 #include "edgecore/containerd/sockets.h"
-#include "edgecore/options.h"
+#include "edgecore/host/options.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
-#include "common/overloaded.h"
-#include "common/text.h"
+#include "common/base/overloaded.h"
+#include "common/base/text.h"
 #include "edgecore/runner/runner.h"
 
 namespace edgejobs::test {
@@ -93,7 +93,7 @@ class RunnerHost {
         [](const runner::Stop& stop) { return "stop " + stop.run.uid; },
         [](const runner::CheckHealth& check) { return "check health of " + check.target; },
         [&](const runner::Send& send) { return Sent(send.body); },
-        [](const runner::Note&) { return std::string(); }};
+        [](const log::Line&) { return std::string(); }};
     if (std::string line = std::visit(perform, effect); !line.empty()) transcript_.push_back(line);
   }
 

@@ -1,4 +1,4 @@
-#include "edgecore/changes/steps.h"
+#include "edgecore/executors/update/steps.h"
 
 #include <gmock/gmock.h>
 #include <sys/socket.h>
@@ -9,17 +9,17 @@
 #include <cstdlib>
 #include <thread>
 
-#include "common/folders.h"
-#include "edgecore/changes/edited_config.h"
-#include "edgecore/changes/self_swap.h"
-#include "edgecore/changes/staging.h"
-#include "edgecore/changes/sweep.h"
+#include "common/base/folders.h"
+#include "edgecore/executors/update/edited_config.h"
+#include "edgecore/executors/update/self_swap.h"
+#include "edgecore/executors/update/staging.h"
+#include "edgecore/executors/update/sweep.h"
+#include "edgecore/host/options.h"
 #include "edgecore/launcher/contract.h"
-#include "edgecore/options.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 
-namespace edgejobs::changes {
+namespace edgejobs::update {
 namespace {
 
 using enum protocol::Action;
@@ -93,7 +93,7 @@ TEST_F(StepsTest, AnImageIsNotReadForEverFromARuntimeThatCrashesAtEachTry) {
   EXPECT_THAT(TakeFiles(node, start, "app:v1", {}).reason, HasSubstr("is unavailable"));
   shutdown(listener.Get(), SHUT_RDWR);
   runtime.join();
-  EXPECT_EQ(calls, actions::kCrashesForgivenMax + 1);
+  EXPECT_EQ(calls, pull::kCrashesForgivenMax + 1);
 }
 
 TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
@@ -234,4 +234,4 @@ TEST(OwnConfig, AJobCannotSendThePasswordToAnyHost) {
 }
 
 }  // namespace
-}  // namespace edgejobs::changes
+}  // namespace edgejobs::update

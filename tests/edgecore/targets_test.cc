@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "common/semver.h"
+#include "common/protocol/versions.h"
 #include "edgecore/journal/entry_format.h"
 #include "edgecore/targets/kubeedge.h"
 #include "edgecore/targets/service.h"

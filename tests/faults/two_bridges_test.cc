@@ -1,5 +1,7 @@
 #include "tests/chaos/rig/fixture.h"
 
+#include "common/base/clock.h"
+
 namespace edgejobs::test {
 namespace {
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "common/folders.h"
+#include "common/base/folders.h"
 #include "tests/support/kubernetes_program.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"

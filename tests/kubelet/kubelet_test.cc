@@ -2,7 +2,7 @@
 // containerd.
 #include <gmock/gmock.h>
 
-#include "common/version.h"
+#include "common/base/version.h"
 #include "tests/kubelet/cluster.h"
 #include "tests/support/agent_command.h"
 #include "tests/support/jobs.h"

@@ -1,1 +1,1 @@
-edgejobs_test(limits_test LIBRARIES edgejobs_jobs edgejobs_config_edit)
+edgejobs_test(limits_test LIBRARIES edgejobs_core edgejobs_config_edit)

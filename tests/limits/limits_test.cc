@@ -1,13 +1,13 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
-#include "broker-bridge/jobs/objects.h"
-#include "broker-bridge/rollout/limits.h"
-#include "broker-bridge/rollout/next_run.h"
-#include "common/files.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/api/limits.h"
+#include "broker-bridge/core/jobs/next_run.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 #include "common/protocol/codec.h"
-#include "common/text.h"
-#include "common/yaml.h"
 #include "edgecore/config_edit/apply_updates.h"
 #include "tests/support/strings.h"
 
@@ -45,21 +45,21 @@ Json SmallJob() {
   return Json::Object({{"images", Numbered(1, "app")}, {"nodeNames", Numbered(1, "edge-")}});
 }
 
-rollout::JobSnapshot Snapshot(const Json& fields) {
+api::JobSnapshot Snapshot(const Json& fields) {
   const Json spec = Json::Object({{"imagePrePullTemplate", fields}});
-  return jobs::ReadJob(Kind::kImagePrePull, Json::Object({{"spec", spec}}));
+  return api::ReadJob(Kind::kImagePrePull, Json::Object({{"spec", spec}}));
 }
 
 // Why the bridge refuses a pre-pull with these fields, or whether its first status fits.
 std::string Start(const Json& fields) {
-  const rollout::JobSnapshot job = Snapshot(fields);
-  const size_t room = rollout::kObjectBytesMax - std::min(rollout::kObjectBytesMax, job.bytes_without_status);
-  rollout::Context context{Random(1)};
-  const rollout::Devices devices{.liveness = rollout::Liveness(context)};
+  const api::JobSnapshot job = Snapshot(fields);
+  const size_t room = api::kObjectBytesMax - std::min(api::kObjectBytesMax, job.bytes_without_status);
+  core::Context context{Random(1)};
+  const core::Devices devices{.presence_tracker = core::PresenceTracker(context)};
   const auto status =
-      NextRun({Kind::kImagePrePull, job.spec, devices, false, room}, rollout::Occasion::kNewContent, {});
+      NextRun({Kind::kImagePrePull, job.spec, devices, false, room}, core::RunTrigger::kNewContent, {});
   if (!status) return status.error().message;
-  const bool fits = rollout::StoredBytes(jobs::WriteStatus(*status, {.bytes_max = room})) <= room;
+  const bool fits = api::StoredBytes(api::WriteStatus(*status, {.bytes_max = room})) <= room;
   return fits ? "accepted" : "its status does not fit";
 }
 
@@ -106,7 +106,7 @@ TEST(JobLimits, ARefusalQuotesOnlyTheStartOfAHugeValue) {
 
 TEST(JobLimits, AToleranceWorksAsPeopleTypeIt) {
   for (const char* typed : {"30%", " 0.3", "30 %\n", ".30"}) {
-    const rollout::Policy policy = Snapshot(SmallJob().Set("failureTolerate", typed)).spec.policy;
+    const api::Policy policy = Snapshot(SmallJob().Set("failureTolerate", typed)).spec.policy;
     EXPECT_EQ(policy.problem, "");
     EXPECT_FALSE(policy.tolerance.ExceededBy(30, 100)) << typed;
     EXPECT_TRUE(policy.tolerance.ExceededBy(31, 100)) << typed;
@@ -118,16 +118,15 @@ TEST(JobLimits, AToleranceWorksAsPeopleTypeIt) {
 
 TEST(StatusLimits, TheLargestJobFitsWhenEveryNodeFailsAtLength) {
   ExpectUnderCaps("fits", [] {
-    rollout::JobStatus status{.run = 1};
-    for (const std::string& name : Numbered(rollout::kNodesPerJobMax, "edge-")) {
+    api::JobStatus status{.run = 1};
+    for (const std::string& name : Numbered(api::kNodesPerJobMax, "edge-")) {
       status.nodes.push_back({.name = name,
-                              .phase = rollout::NodePhase::kFailure,
-                              .cause = rollout::Cause::kActionFailed,
+                              .phase = api::NodePhase::kFailure,
+                              .reason_code = api::ReasonCode::kActionFailed,
                               .reason = std::string(1024, '<')});
     }
-    const size_t room = rollout::kObjectBytesMax / 2;
-    return rollout::StoredBytes(jobs::WriteStatus(status, {.bytes_max = room})) <= room ? "fits"
-                                                                                        : "too large";
+    const size_t room = api::kObjectBytesMax / 2;
+    return api::StoredBytes(api::WriteStatus(status, {.bytes_max = room})) <= room ? "fits" : "too large";
   });
 }
 

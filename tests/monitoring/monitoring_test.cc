@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "broker-bridge/host/event_writer.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/support/free_port.h"
 #include "tests/support/jobs.h"
 #include "tests/support/mqtt_observer.h"
@@ -313,11 +313,11 @@ TEST_F(Monitoring, EventsThatAreRefusedHarmNothing) {
 }
 
 TEST_F(Monitoring, EventsWaitForStatusWritesAndTheOldestAreDropped) {
-  using monitor::EventResult;
+  using metrics::EventResult;
   EventLoop loop;
   kube::Client client(loop, Must(kube::LoadAccess({.kubeconfig = stack_.Path("bridge/kubeconfig")})));
   const bridge::JobScope scope("");
-  monitor::Counters counters;
+  metrics::Counters counters;
   bridge::EventWriter writer(client, scope, counters);
   const protocol::JobRef job{protocol::Kind::kImagePrePull, "noisy", "noisy-uid"};
 

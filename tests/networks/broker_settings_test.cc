@@ -1,4 +1,5 @@
-#include "common/yaml.h"
+#include "common/base/clock.h"
+#include "common/base/yaml.h"
 #include "tests/chaos/rig/fixture.h"
 
 namespace edgejobs::test {

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "common/base/clock.h"
 #include "tests/chaos/rig/fixture.h"
 
 namespace edgejobs::test {

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "common/text.h"
-#include "common/version.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
 #include "tests/packages/root/debian_root.h"
 #include "tests/support/changes.h"
 #include "tests/support/must.h"

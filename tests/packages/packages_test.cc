@@ -1,5 +1,5 @@
 // What this build installs and packs. release/ tries the packages on clean systems.
-#include "common/folders.h"
+#include "common/base/folders.h"
 #include "tests/packages/fixture.h"
 
 namespace edgejobs::test {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "common/yaml.h"
+#include "common/base/yaml.h"
 #include "tests/support/free_port.h"
 #include "tests/support/jobs.h"
 #include "tests/support/must.h"

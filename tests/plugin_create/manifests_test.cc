@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"

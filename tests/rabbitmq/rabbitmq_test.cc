@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "common/yaml.h"
+#include "common/base/yaml.h"
 #include "tests/support/agent_command.h"
 #include "tests/support/free_port.h"
 #include "tests/support/jobs.h"

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "bench/driver/rig.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::bench {
 namespace {

@@ -1,8 +1,8 @@
-#include "broker-bridge/rollout/write_budget.h"
+#include "broker-bridge/core/jobs/write_budget.h"
 
 #include <gtest/gtest.h>
 
-namespace edgejobs::rollout {
+namespace edgejobs::core {
 namespace {
 
 TEST(WriteBudget, ProgressWaitsOnlyInACrowd) {
@@ -22,4 +22,4 @@ TEST(WriteBudget, ProgressWaitsOnlyInACrowd) {
 }
 
 }  // namespace
-}  // namespace edgejobs::rollout
+}  // namespace edgejobs::core

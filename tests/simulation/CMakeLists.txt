@@ -1,9 +1,9 @@
-edgejobs_library(edgejobs_simulation FOLDERS world parts checks PUBLIC edgejobs_jobs edgejobs_runner)
+edgejobs_library(edgejobs_simulation FOLDERS world parts checks PUBLIC edgejobs_core edgejobs_runner)
 # Unlike other test code, this runs for longer than it compiles.
 target_compile_options(edgejobs_simulation PRIVATE -O2)
 
 add_executable(edgejobs-simulate world/main.cc)
-target_link_libraries(edgejobs-simulate PRIVATE edgejobs_simulation)
+target_link_libraries(edgejobs-simulate PRIVATE edgejobs_simulation edgejobs_flags)
 
 edgejobs_test(simulation_test LIBRARIES edgejobs_simulation)
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/enum_names.h"
+#include "common/base/enum_names.h"
 
 // Runs the production engine, runner and codec in a small world whose every choice follows from a seed.
 namespace edgejobs::simulation {

@@ -1,6 +1,6 @@
 #include "tests/support/changes.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "common/base/clock.h"
+
 namespace edgejobs::test {
 
 bool Eventually(const std::function<bool()>& holds, Duration deadline) {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "common/clock.h"
+#include "common/base/time.h"
 
 namespace edgejobs::test {
 

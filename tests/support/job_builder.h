@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "common/json.h"
-#include "common/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 
 namespace edgejobs::test {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "tests/support/job_builder.h"
 #include "tests/support/stack.h"
 

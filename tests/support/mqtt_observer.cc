@@ -2,9 +2,9 @@
 
 #include <charconv>
 
-#include "common/crypto.h"
-#include "common/random.h"
-#include "common/text.h"
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::test {
 namespace {

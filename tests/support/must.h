@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "common/result.h"
+#include "common/base/result.h"
 
 namespace edgejobs::test {
 

@@ -9,7 +9,8 @@
 #include <array>
 #include <csignal>
 
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::test {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.h"
-#include "common/json.h"
+#include "common/base/files.h"
+#include "common/base/json.h"
 #include "tests/support/eventually.h"
 
 namespace edgejobs::test {

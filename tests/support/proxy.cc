@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/support/free_port.h"
 #include "tests/support/socket.h"
 

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/files.h"
+#include "common/base/files.h"
 
 namespace edgejobs::test {
 

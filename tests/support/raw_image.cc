@@ -5,8 +5,8 @@
 
 #include <stdexcept>
 
-#include "common/crypto.h"
-#include "edgecore/architecture.h"
+#include "common/crypto/keys.h"
+#include "edgecore/host/architecture.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::test {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "tests/support/stack.h"
 
 namespace edgejobs::test {

@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "common/event_loop.h"
+#include "common/async/event_loop.h"
+#include "common/base/clock.h"
 #include "tests/support/eventually.h"
 
 namespace edgejobs::test {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "common/files.h"
+#include "common/base/files.h"
 
 // Blocking TCP on 127.0.0.1.
 namespace edgejobs::test {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "common/files.h"
+#include "common/base/files.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::test {

@@ -1,2 +1,2 @@
-edgejobs_test(trust_test LABEL stack LIBRARIES edgejobs_fleet edgejobs_test_support edgejobs_test_schemas)
+edgejobs_test(trust_test LABEL stack LIBRARIES edgejobs_pki edgejobs_test_support edgejobs_test_schemas)
 add_dependencies(trust_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)

@@ -1,4 +1,4 @@
-#include "broker-bridge/fleet/certificates.h"
+#include "broker-bridge/pki/certificates.h"
 #include "tests/support/free_port.h"
 #include "tests/trust/fleet_test.h"
 
@@ -67,14 +67,14 @@ TEST_F(SharedJoinFileTest, RestartsAreNotReported) {
 using OtherAuthorityTest = FleetTest;
 
 TEST_F(OtherAuthorityTest, RunsJobsAndRotatesAndSaysThatItCannotRenew) {
-  const fleet::KeyPair authority = Must(fleet::MakeAuthority());
+  const pki::KeyPair authority = Must(pki::MakeAuthority());
   const std::string ca = files_.Write("other-ca.crt", authority.certificate);
   const auto client_flags = [&](const std::string& identity) -> Argv {
-    const fleet::KeyPair pair = Must(fleet::IssueClientCertificate(authority, identity, 2400h));
+    const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, identity, 2400h));
     return {"--client-cert", files_.Write(identity + ".crt", pair.certificate), "--client-key",
             files_.Write(identity + ".key", pair.key)};
   };
-  const fleet::KeyPair server = Must(fleet::IssueServerCertificate(authority, {"127.0.0.1"}));
+  const pki::KeyPair server = Must(pki::IssueServerCertificate(authority, {"127.0.0.1"}));
   const int port = FreePort();
   const Process broker(
       {"mosquitto", "-c",

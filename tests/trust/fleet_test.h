@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "broker-bridge/fleet/fleet.h"
-#include "common/files.h"
-#include "common/join_file.h"
+#include "broker-bridge/pki/fleet.h"
+#include "common/base/files.h"
+#include "common/enroll/join_file.h"
 #include "tests/support/agent_command.h"
 #include "tests/support/fresh_logs.h"
 #include "tests/support/jobs.h"
@@ -43,7 +43,7 @@ class FleetTest : public testing::Test {
   }
 
   Json NodeStatus(const std::string& node) const { return stack_.Get("edgenode", node)["status"]; }
-  PrivateKey SigningKey() const { return Must(fleet::LoadFleet(fleet_dir_)).signing_keys.back(); }
+  PrivateKey SigningKey() const { return Must(pki::LoadFleet(fleet_dir_)).signing_keys.back(); }
   std::string DemoImage() const { return stack_.Env("REGISTRY") + "/demo/app:v1"; }
 
   void RunJob(const std::string& job, const std::string& node) const {

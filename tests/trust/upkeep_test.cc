@@ -1,8 +1,9 @@
 #include <csignal>
 #include <cstdio>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "common/pem.h"
+#include "broker-bridge/pki/certificates.h"
+#include "common/base/clock.h"
+#include "common/crypto/pem.h"
 #include "common/protocol/codec.h"
 #include "tests/schemas/matches_schema.h"
 #include "tests/support/mqtt_observer.h"
@@ -108,7 +109,7 @@ TEST_F(UpkeepTest, ADeviceFallsBackIfTheBrokerRefusesTheRenewedCertificate) {
   const JoinFile join = Enroll("refused");
   const auto agent = StartAgent("refused");
   AwaitOnline(stack_, "refused");
-  const fleet::KeyPair stranger = Must(fleet::MakeAuthority());
+  const pki::KeyPair stranger = Must(pki::MakeAuthority());
   const std::string foreign =
       MustRun({"openssl", "req", "-x509", "-subj", "/CN=refused", "-key",
                files_.Write("node.key", join.broker.key_pem), "-days", "9000", "-CA",

@@ -1,7 +1,7 @@
 // Changes whose agent or broker dies midway. edgecore_changes_test kills the agent at every step, with no
 // bridge; here the status must come out true as well.
 
-#include "common/version.h"
+#include "common/base/version.h"
 #include "tests/support/free_port.h"
 #include "tests/upgrades/fixture.h"
 

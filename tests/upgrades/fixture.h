@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/chaos/rig/rig.h"
 #include "tests/schemas/matches_schema.h"
 #include "tests/support/changes.h"

@@ -1,8 +1,8 @@
 // Upgrades and config changes as a user meets them.
 
-#include "common/crypto.h"
-#include "common/version.h"
-#include "common/yaml.h"
+#include "common/base/version.h"
+#include "common/base/yaml.h"
+#include "common/crypto/keys.h"
 #include "tests/support/free_port.h"
 #include "tests/upgrades/fixture.h"
 

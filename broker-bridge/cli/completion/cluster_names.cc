@@ -3,10 +3,11 @@
 #include <map>
 #include <set>
 
-#include "broker-bridge/jobs/collections.h"
 #include "broker-bridge/kube/client.h"
-#include "common/subprocess.h"
-#include "common/text.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/async/subprocess.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -41,7 +42,7 @@ std::vector<Suggestion> Names(const Json& list) {
 std::vector<Suggestion> Jobs(Lister& lister) {
   std::multimap<std::string, protocol::KindInfo> kinds;
   for (const protocol::KindInfo& kind : protocol::AllKinds()) {
-    for (const Suggestion& job : Names(lister.List(jobs::JobsOf(kind.kind)))) kinds.emplace(job.text, kind);
+    for (const Suggestion& job : Names(lister.List(kube::JobsOf(kind.kind)))) kinds.emplace(job.text, kind);
   }
   std::vector<Suggestion> names;
   for (const auto& [name, kind] : kinds) {
@@ -83,8 +84,8 @@ std::vector<Suggestion> NamesInCluster(std::string_view value_name, const kube::
   if (!access) return {};
   Lister lister(*std::move(access));
   if (value_name == "JOB") return Jobs(lister);
-  if (value_name == "NODE") return Names(lister.List(jobs::EdgeNodes()));
-  if (value_name == "SELECTOR") return Labels(lister.List(jobs::EdgeNodes()));
+  if (value_name == "NODE") return Names(lister.List(kube::EdgeNodes()));
+  if (value_name == "SELECTOR") return Labels(lister.List(kube::EdgeNodes()));
   if (value_name == "NAMESPACE") return Names(lister.List({"v1", "namespaces"}));
   return {};
 }

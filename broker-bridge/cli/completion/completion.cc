@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "broker-bridge/cli/completion/cluster_names.h"
-#include "common/characters.h"
-#include "common/command_words.h"
-#include "common/folders.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/folders.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
+#include "common/flags/words.h"
 
 namespace edgejobs::cli {
 namespace {

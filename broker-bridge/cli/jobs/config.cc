@@ -1,8 +1,8 @@
 #include <memory>
 
+#include "broker-bridge/api/fields.h"
 #include "broker-bridge/cli/jobs/commands.h"
 #include "broker-bridge/cli/jobs/new_job.h"
-#include "broker-bridge/jobs/fields.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -28,7 +28,7 @@ Result<Json> FieldsOf(const std::vector<std::string>& changes) {
       return Invalid("change {} is not UTF-8", values.size() + 1);
     }
     if (!values.emplace(key, change.substr(end + 1)).second)
-      return Invalid("{} is set twice", jobs::Quoted(key));
+      return Invalid("{} is set twice", api::Quoted(key));
   }
   return Json::Object({{"updateFields", values}});
 }

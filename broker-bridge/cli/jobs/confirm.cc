@@ -2,33 +2,33 @@
 #include <memory>
 
 #include "broker-bridge/cli/jobs/job_editor.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
 
-using rollout::NodeStatus;
+using api::NodeStatus;
 
-Result<> CheckNode(const rollout::JobStatus& status, const std::string& name) {
+Result<> CheckNode(const api::JobStatus& status, const std::string& name) {
   const auto node = std::ranges::find(status.nodes, name, &NodeStatus::name);
   if (node == status.nodes.end()) return Invalid("it has no node {}", name);
-  if (node->HasEnded()) return Invalid("node {} has ended as {}", name, rollout::kNodePhases.Of(node->phase));
-  if (node->cause == rollout::Cause::kLocalConfirmation) {
+  if (node->HasEnded()) return Invalid("node {} has ended as {}", name, api::kNodePhases.Of(node->phase));
+  if (node->reason_code == api::ReasonCode::kLocalConfirmation) {
     return Invalid("node {} takes only a confirmation on the device: run `edgejobs-edgecore confirm` there",
                    name);
   }
   return {};
 }
 
-Result<Edit> Confirm(const rollout::JobSnapshot& job, const std::vector<std::string>& nodes) {
+Result<Edit> Confirm(const api::JobSnapshot& job, const std::vector<std::string>& nodes) {
   if (!job.status) return Invalid("it has not started; is the bridge running?");
-  const rollout::JobStatus& status = *job.status;
-  if (status.phase != rollout::JobPhase::kInProgress || !status.stop_reason.empty()) {
+  const api::JobStatus& status = *job.status;
+  if (status.phase != api::JobPhase::kInProgress || !status.stop_reason.empty()) {
     return Invalid("it has ended or stopped, so no node waits for a confirmation");
   }
   if (!status.work.task.require_confirmation) return Invalid("it does not set requireConfirmation");
 
-  rollout::Confirmation confirmed = job.spec.policy.confirmation;
+  api::Confirmation confirmed = job.spec.policy.confirmation;
   if (confirmed.run != status.run) confirmed = {};
   for (const std::string& node : nodes) {
     if (const auto checked = CheckNode(status, node); !checked) return Forward(checked);
@@ -48,8 +48,8 @@ Command DeclareConfirm(CommandLine& program) {
   const auto nodes = std::make_shared<std::vector<std::string>>();
   CommandLine& line = program.Subcommand("confirm", "Let nodes go on with a job that requires confirmation");
   Command command = DeclareEdit(
-      line, Aftermath::Waits::kIfAsked,
-      [nodes](const rollout::JobSnapshot& job, kube::BlockingClient&) { return Confirm(job, *nodes); });
+      line, WaitFlags::Waits::kIfAsked,
+      [nodes](const api::JobSnapshot& job, kube::BlockingClient&) { return Confirm(job, *nodes); });
   line.Add("nodes", "The nodes to confirm; without any, all of this run", *nodes)
       .ValueName("NODE")
       .Positional();

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "broker-bridge/jobs/collections.h"
+#include "broker-bridge/kube/collections.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -13,7 +13,7 @@ constexpr int kConflictsMax = 100;
 struct EditOptions {
   std::string job;
   Editor editor;
-  Aftermath aftermath;
+  WaitFlags wait_flags;
 };
 
 Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
@@ -23,25 +23,25 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
   for (int conflicts = 0;; ++conflicts) {
     const auto found = FindJob(client, options.job);
     if (!found) return Forward(found);
-    const rollout::JobSnapshot job = jobs::ReadJob(found->kind, found->object);
+    const api::JobSnapshot job = api::ReadJob(found->kind, found->object);
     const auto edit = options.editor(job, client);
     if (!edit) return edit.error().In(fmt::format("{} {}", InfoOf(job.ref.kind).name, job.ref.name));
     const Json patch = Json::Object(
         {{"metadata", Json::Object({{"resourceVersion", job.resource_version}})}, {"spec", edit->spec}});
     const auto reply =
-        client.Send(kube::MergePatch(jobs::JobsOf(job.ref.kind), job.ref.name, patch).Strict());
-    if (reply) return options.aftermath.Report(shared, {found->kind, *reply}, edit->done);
+        client.Send(kube::MergePatch(kube::JobsOf(job.ref.kind), job.ref.name, patch).Strict());
+    if (reply) return options.wait_flags.Report(shared, {found->kind, *reply}, edit->done);
     if (reply.error().kind != ErrorKind::kConflict || conflicts == kConflictsMax) return Forward(reply);
   }
 }
 
 }  // namespace
 
-Command DeclareEdit(CommandLine& line, Aftermath::Waits waits, Editor editor) {
+Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor) {
   const auto options = std::make_shared<EditOptions>();
   options->editor = std::move(editor);
   line.Add("job", kJobArgumentHelp, options->job).Positional().Required();
-  options->aftermath.Declare(line, waits);
+  options->wait_flags.Declare(line, waits);
   return {line, [options](const SharedOptions& shared) { return EditJob(shared, *options); }};
 }
 

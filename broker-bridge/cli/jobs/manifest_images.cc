@@ -8,11 +8,11 @@
 #include <filesystem>
 #include <set>
 
-#include "broker-bridge/jobs/fields.h"
-#include "common/files.h"
-#include "common/image_name.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "broker-bridge/api/fields.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
+#include "common/protocol/image_name.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -59,7 +59,7 @@ class Finder {
     for (const auto& [image, place] : strays_) {
       if (!seen.insert(image).second) continue;
       found.passed_over.push_back(
-          fmt::format("{}: {} is in no pod spec, so it is left out", place, jobs::Quoted(image)));
+          fmt::format("{}: {} is in no pod spec, so it is left out", place, api::Quoted(image)));
     }
     return found;
   }
@@ -115,15 +115,14 @@ class Finder {
     }
     // The environment or a .env file may overrule even a variable's default.
     if (image != nullptr && image->text.find('$') != std::string::npos) {
-      return Invalid("line {}: {} has a variable; {}", image->line, jobs::Quoted(image->text),
-                     kRenderCompose);
+      return Invalid("line {}: {} has a variable; {}", image->line, api::Quoted(image->text), kRenderCompose);
     }
     const bool is_local =
         image == nullptr ? service.Find("build") != nullptr : TextOf(service, "pull_policy") == "build";
     if (is_local) {
       unpulled_.push_back(
           fmt::format("{}: line {}: the service {} is built and not pulled, so it is left out", file_,
-                      service.line, jobs::Quoted(service.key)));
+                      service.line, api::Quoted(service.key)));
     } else if (auto taken = Take(image); !taken) {
       return taken;
     }
@@ -185,7 +184,7 @@ class Finder {
     if (image.empty()) return Invalid("line {}: {} must be the name of an image", field->line, field->key);
     if (const auto name = ParseImage(image); !name) {
       const bool unfilled = IsTemplate(image) || image.find('$') != std::string::npos;
-      return Invalid("line {}: {}: {}", field->line, jobs::Quoted(image),
+      return Invalid("line {}: {}: {}", field->line, api::Quoted(image),
                      unfilled ? "a placeholder has not been filled in" : name.error().message);
     }
     images_.push_back(image);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/result.h"
+#include "common/base/result.h"
 
 // The images that Kubernetes manifests and Compose files name.
 namespace edgejobs::cli {

@@ -4,14 +4,14 @@
 #include <cstdio>
 #include <memory>
 
-#include "broker-bridge/cli/jobs/aftermath.h"
+#include "broker-bridge/api/spec_reader.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
 #include "broker-bridge/cli/jobs/spec_flags.h"
-#include "broker-bridge/jobs/collections.h"
-#include "broker-bridge/jobs/spec_reader.h"
-#include "common/crypto.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "broker-bridge/cli/jobs/wait_flags.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -27,12 +27,13 @@ Result<> CheckName(std::string_view name) {
   return Invalid("must be up to 253 lower-case letters, digits, '-' and '.'");
 }
 
-std::string DescribeNodes(const std::vector<rollout::NodeStatus>& nodes) {
+std::string DescribeNodes(const std::vector<api::NodeStatus>& nodes) {
   if (nodes.empty()) return "warning: the job would select no node\n";
   Table table = {{"NODE", "STATE"}};
-  for (const rollout::NodeStatus& node : nodes) {
-    const char* link = node.cause == rollout::Cause::kOffline ? "Offline" : "Online";
-    table.push_back({node.name, node.HasEnded() ? fmt::format("would fail: {}", Explain(node.cause)) : link});
+  for (const api::NodeStatus& node : nodes) {
+    const char* link = node.reason_code == api::ReasonCode::kOffline ? "Offline" : "Online";
+    table.push_back(
+        {node.name, node.HasEnded() ? fmt::format("would fail: {}", Explain(node.reason_code)) : link});
   }
   return fmt::format("The job would select {} node{}:\n{}", nodes.size(), nodes.size() == 1 ? "" : "s",
                      FormatTable(table));
@@ -53,14 +54,14 @@ class NewJob {
         .Choices({"client", "server", "none"})
         .Implies("client");
     line.CheckTogether([this, read_work = std::move(work)]() -> Result<> {
-      if (IsDryRun()) aftermath_.WaitForNothing();
+      if (IsDryRun()) wait_flags_.WaitForNothing();
       auto fields = read_work();
       if (!fields) return Forward(fields);
       fields_ = *std::move(fields);
       const auto spec = Spec(kube::Access());
       return spec ? Result<>() : Forward(spec);
     });
-    aftermath_.Declare(line, Aftermath::Waits::kByDefault);
+    wait_flags_.Declare(line, WaitFlags::Waits::kByDefault);
   }
 
   Result<> Run(const SharedOptions& shared) const {
@@ -77,7 +78,7 @@ class NewJob {
                   created.error().message);
     }
     if (!created) return Forward(created);
-    return aftermath_.Report(shared, {kind_, *created}, "created");
+    return wait_flags_.Report(shared, {kind_, *created}, "created");
   }
 
  private:
@@ -121,14 +122,14 @@ class NewJob {
   Json Manifest(const Json& spec, const std::string& name) const {
     const Json metadata =
         name.empty() ? Json::Object({{"generateName", prefix_}}) : Json::Object({{"name", name}});
-    return Json::Object({{"apiVersion", jobs::kJobApiVersion},
+    return Json::Object({{"apiVersion", api::kJobApiVersion},
                          {"kind", InfoOf(kind_).name},
                          {"metadata", metadata},
                          {"spec", spec}});
   }
 
   kube::Request CreateRequest(const Json& manifest) const {
-    return kube::Create(jobs::JobsOf(kind_), manifest).Strict();
+    return kube::Create(kube::JobsOf(kind_), manifest).Strict();
   }
 
   Result<Json> Send(kube::BlockingClient& client, kube::Request request) const {
@@ -149,15 +150,15 @@ class NewJob {
       const auto accepted = Send(*client, CreateRequest(manifest).With("dryRun", "All"));
       if (!accepted) return Forward(accepted);
     }
-    if (aftermath_.Form().IsName()) {
+    if (wait_flags_.Form().IsName()) {
       fmt::print("{}\n", QualifiedName({kind_, manifest}));
     } else {
-      aftermath_.Form().Print(manifest);
+      wait_flags_.Form().Print(manifest);
     }
     (void)std::fflush(stdout);
 
     const auto nodes =
-        client ? SelectedNodes(*client, jobs::ReadSpec(kind_, spec).plan->selection, kDryRunPatience)
+        client ? SelectedNodes(*client, api::ReadSpec(kind_, spec).plan->selection, kDryRunPatience)
                : Forward(access);
     if (nodes) fmt::print(stderr, "{}", DescribeNodes(*nodes));
     if (!nodes)
@@ -169,7 +170,7 @@ class NewJob {
   std::string prefix_;
   Json fields_;
   SpecFlags spec_flags_;
-  Aftermath aftermath_;
+  WaitFlags wait_flags_;
   std::string name_;
   std::string dry_run_;
   std::string target_;

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "broker-bridge/cli/command.h"
-#include "common/json.h"
+#include "common/base/json.h"
 #include "common/protocol/kinds.h"
 
 namespace edgejobs::cli {

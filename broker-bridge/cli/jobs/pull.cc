@@ -3,13 +3,13 @@
 #include <memory>
 #include <set>
 
+#include "broker-bridge/api/fields.h"
 #include "broker-bridge/cli/jobs/commands.h"
 #include "broker-bridge/cli/jobs/manifest_images.h"
 #include "broker-bridge/cli/jobs/new_job.h"
-#include "broker-bridge/jobs/fields.h"
-#include "common/image_name.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
+#include "common/protocol/image_name.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -29,13 +29,13 @@ struct PullOptions {
 
 Result<> CheckImage(std::string_view image) {
   // Docker Hub could have images of these names, but nobody means them.
-  if (HasManifestExtension(image)) return Invalid("{} looks like a file: use --from", jobs::Quoted(image));
+  if (HasManifestExtension(image)) return Invalid("{} looks like a file: use --from", api::Quoted(image));
   if (image == "true" || image == "false" || image == "client" || image == "server") {
     return Invalid("\"{0}\" looks like a flag's value, which needs an \"=\"; for the image, say {0}:latest",
                    image);
   }
   const auto name = ParseImage(image);
-  return name ? Result<>() : name.error().In(jobs::Quoted(image));
+  return name ? Result<>() : name.error().In(api::Quoted(image));
 }
 
 // Of "nginx" and "docker.io/library/nginx:latest", the first stays. All must parse.

@@ -2,15 +2,14 @@
 
 #include <vector>
 
+#include "broker-bridge/api/status.h"
 #include "broker-bridge/kube/client.h"
-#include "broker-bridge/rollout/status.h"
 
 namespace edgejobs::cli {
 
 // The nodes that a run would have if it began now, by the bridge's own rules: Pending, and Offline if their
 // EdgeNode says so, or Failure with the cause. `patience` is for each request.
-Result<std::vector<rollout::NodeStatus>> SelectedNodes(kube::BlockingClient& client,
-                                                       const rollout::Selection& selection,
-                                                       Duration patience = 30s);
+Result<std::vector<api::NodeStatus>> SelectedNodes(kube::BlockingClient& client,
+                                                   const api::Selection& selection, Duration patience = 30s);
 
 }  // namespace edgejobs::cli

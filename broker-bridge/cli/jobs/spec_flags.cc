@@ -1,10 +1,10 @@
 #include "broker-bridge/cli/jobs/spec_flags.h"
 
-#include "broker-bridge/jobs/fields.h"
-#include "broker-bridge/jobs/selector_text.h"
-#include "broker-bridge/jobs/spec_reader.h"
-#include "broker-bridge/rollout/limits.h"
-#include "common/text.h"
+#include "broker-bridge/api/fields.h"
+#include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/selector.h"
+#include "broker-bridge/api/spec_reader.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -13,23 +13,23 @@ constexpr Duration kLongest = 8760h;
 
 Result<> CheckNodeName(std::string_view name) {
   if (IsObjectName(name)) return {};
-  return Invalid("{} is not a node's name; put commas between names", jobs::Quoted(name));
+  return Invalid("{} is not a node's name; put commas between names", api::Quoted(name));
 }
 
 // In a config file too, a blank one must not select the whole fleet.
 Result<> CheckSelector(std::string_view text) {
   if (Trim(text).empty()) return Invalid("must not be empty");
-  const auto selector = jobs::ParseSelector(text);
+  const auto selector = api::ParseSelector(text);
   return selector ? Result<>() : Forward(selector);
 }
 
 // `text` has passed CheckSelector.
-Json SelectorOf(std::string_view text) { return jobs::WriteSelector(*jobs::ParseSelector(text)); }
+Json SelectorOf(std::string_view text) { return api::WriteSelector(*api::ParseSelector(text)); }
 
 Result<Json> PerGroupOf(std::string_view text) {
   const std::vector<std::string_view> parts = Split(text, '=');
   const auto limit = parts.size() == 1 ? 1 : ParseInteger(parts.back());
-  if (parts.size() > 2 || !jobs::IsLabelKey(parts.front()) || !limit) {
+  if (parts.size() > 2 || !api::IsLabelKey(parts.front()) || !limit) {
     return Invalid("--per-group: write a label's key and how many nodes, such as site=2");
   }
   return Json::Object({{"labelKey", parts.front()}, {"concurrency", *limit}});
@@ -64,8 +64,7 @@ void SpecFlags::DeclareNodes(CommandLine& line) {
 
 void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
   const std::string heading = "Pace and failures";
-  line.Add("concurrency", "How many nodes work at once; 1 unless set", concurrency_, 1,
-           rollout::kNodesPerJobMax)
+  line.Add("concurrency", "How many nodes work at once; 1 unless set", concurrency_, 1, api::kNodesPerJobMax)
       .Under(heading);
   line.Add("per-group", "At most N at once of the nodes that share a value of this label", per_group_)
       .ValueName("LABEL[=N]")
@@ -179,7 +178,7 @@ Result<Json> SpecFlags::Spec(protocol::Kind kind, Json fields) const {
   Json spec =
       kind == protocol::Kind::kImagePrePull ? Json::Object({{"imagePrePullTemplate", fields}}) : fields;
   SetSeconds(spec.SetIfAny("rollout", *rollout), "ttlSecondsAfterFinished", time_to_live_);
-  const rollout::JobSpec read = jobs::ReadSpec(kind, spec);
+  const api::JobSpec read = api::ReadSpec(kind, spec);
   if (!read.plan) return Forward(read.plan);
   if (!read.policy.problem.empty()) return Invalid("{}", read.policy.problem);
   return spec;

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "common/command_line.h"
-#include "common/json.h"
+#include "common/base/json.h"
+#include "common/flags/command_line.h"
 #include "common/protocol/kinds.h"
 
 namespace edgejobs::cli {

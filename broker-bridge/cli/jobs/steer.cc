@@ -1,31 +1,31 @@
 #include <algorithm>
 #include <map>
 
+#include "broker-bridge/api/identity.h"
 #include "broker-bridge/cli/jobs/job_editor.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
-#include "broker-bridge/rollout/restores.h"
 
 // pause, resume and retry, which each edit `spec.rollout`.
 namespace edgejobs::cli {
 namespace {
 
-using rollout::JobSnapshot;
-using rollout::NodeStatus;
+using api::JobSnapshot;
+using api::NodeStatus;
 
 Edit InRollout(const Json& fields, std::string done) {
   return {Json::Object({{"rollout", fields}}), std::move(done)};
 }
 
 Result<Edit> Pause(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
-  if (job.status && job.status->phase != rollout::JobPhase::kInProgress && !job.spec.policy.continuous) {
+  if (job.status && job.status->phase != api::JobPhase::kInProgress && !job.spec.policy.continuous) {
     return Invalid("it has ended");
   }
   return InRollout(Json::Object({{"paused", true}}), "paused");
 }
 
 Result<Edit> Resume(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
-  const rollout::Policy& policy = job.spec.policy;
-  const std::optional<rollout::Pause> pause = job.status ? job.status->pause : std::nullopt;
+  const api::Policy& policy = job.spec.policy;
+  const std::optional<api::Pause> pause = job.status ? job.status->pause : std::nullopt;
   if (!policy.paused && !pause) return Invalid("it is not paused");
   Json edit = Json::Object({{"paused", Json()}});
   if (pause) edit.Set("resume", std::max(policy.resume, pause->resume + 1));
@@ -34,8 +34,7 @@ Result<Edit> Resume(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
 
 // A new run takes the nodes that have not succeeded, those that have come to match or were replaced among
 // them.
-Result<> CheckWorkIsLeft(const rollout::Plan& plan, const rollout::JobStatus& status,
-                         kube::BlockingClient& client) {
+Result<> CheckWorkIsLeft(const api::Plan& plan, const api::JobStatus& status, kube::BlockingClient& client) {
   if (status.run == 0 || plan.work.content_hash != status.work.content_hash ||
       !std::ranges::all_of(status.nodes, &NodeStatus::CountsAsSucceeded)) {
     return {};
@@ -62,7 +61,7 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
                    plan ? policy.problem : plan.error().message);
   }
   // The bridge would take a retry that it finds there for part of the backup.
-  if (IsRestored(job) && !(job.status && job.status->identity == rollout::IdentityOf(job.ref)))
+  if (IsRestored(job) && !(job.status && job.status->identity == api::IdentityOf(job.ref)))
     return Invalid("it was restored from a backup, and no bridge has seen it yet; try again once one runs");
   // A restored job takes no late node until it is retried.
   if (job.status && !(job.status->restored && policy.continuous)) {
@@ -76,18 +75,18 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
 
 Command DeclarePause(CommandLine& program) {
   return DeclareEdit(program.Subcommand("pause", "Start no more nodes; those that are working finish"),
-                     Aftermath::Waits::kNever, Pause);
+                     WaitFlags::Waits::kNever, Pause);
 }
 
 Command DeclareResume(CommandLine& program) {
   return DeclareEdit(program.Subcommand("resume", "End a pause, whoever began it"),
-                     Aftermath::Waits::kIfAsked, Resume);
+                     WaitFlags::Waits::kIfAsked, Resume);
 }
 
 Command DeclareRetry(CommandLine& program) {
   CommandLine& line = program.Subcommand("retry", "Run a job again on the nodes that have not succeeded");
   line.Example("Retry, and exit with the new run's verdict", "nightly --wait");
-  return DeclareEdit(line, Aftermath::Waits::kIfAsked, Retry);
+  return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry);
 }
 
 }  // namespace edgejobs::cli

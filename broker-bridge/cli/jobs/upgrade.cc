@@ -1,9 +1,9 @@
 #include <memory>
 
+#include "broker-bridge/api/fields.h"
 #include "broker-bridge/cli/jobs/commands.h"
 #include "broker-bridge/cli/jobs/new_job.h"
-#include "broker-bridge/jobs/fields.h"
-#include "common/image_name.h"
+#include "common/protocol/image_name.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -23,9 +23,9 @@ Result<StringMap> DigestsOf(const std::vector<std::string>& entries) {
     const std::string key = for_any ? "value" : entry.substr(0, equals);
     const std::string digest = for_any ? entry : entry.substr(equals + 1);
     if (!for_any && key != "amd64" && key != "arm64" && key != "arm") {
-      return Invalid("{} is not amd64, arm64 or arm", jobs::Quoted(key));
+      return Invalid("{} is not amd64, arm64 or arm", api::Quoted(key));
     }
-    if (!IsDigest(digest)) return Invalid("{} is not sha256: and 64 hex digits", jobs::Quoted(digest));
+    if (!IsDigest(digest)) return Invalid("{} is not sha256: and 64 hex digits", api::Quoted(digest));
     if (!digests.emplace(key, digest).second) return Invalid("two are for the same architecture");
   }
   return digests;

@@ -1,15 +1,15 @@
 #include <memory>
 
+#include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/nodes/commands.h"
 #include "broker-bridge/cli/nodes/edge_node.h"
 #include "broker-bridge/cli/output.h"
 #include "broker-bridge/cli/views/signal_relay.h"
-#include "broker-bridge/jobs/collections.h"
-#include "broker-bridge/jobs/diagnosis_requests.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
+#include "common/base/table.h"
 #include "common/protocol/diagnosis.h"
-#include "common/protocol/diagnosis_text.h"
-#include "common/random.h"
-#include "common/table.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -42,10 +42,10 @@ class Inquiry {
  private:
   Result<Json> Await(EventLoop& loop, Duration timeout) {
     Timer pause(loop, [&] { loop.Stop(); });
-    Result<Json> edge_node = SetState(jobs::kDiagnosisRequested);
+    Result<Json> edge_node = SetState(api::kDiagnosisRequested);
     if (!edge_node) return edge_node.error().In("cannot ask for a diagnosis");
     const Instant start = ReadClocks().instant;
-    while (edge_node && StateIn(*edge_node) != jobs::kDiagnosisAnswered) {
+    while (edge_node && StateIn(*edge_node) != api::kDiagnosisAnswered) {
       const bool online = (*edge_node)["status"]["online"].Bool();
       const Duration patience = online ? timeout : std::min(timeout, kOfflinePatience);
       if (ReadClocks().instant - start >= patience) return Silence(*edge_node, patience);
@@ -63,18 +63,18 @@ class Inquiry {
     const auto edge_node = SetState(Json());
     if (!edge_node || !(*edge_node)["status"]["diagnosis"]["requests"].Members().empty()) return;
     static_cast<void>(
-        Patch(jobs::DiagnosisPatch(Json(), (*edge_node)["metadata"]["resourceVersion"].String())));
+        Patch(api::DiagnosisPatch(Json(), (*edge_node)["metadata"]["resourceVersion"].String())));
   }
 
   Result<Json> Patch(JsonView patch) {
-    return client_.Send(kube::MergePatch(jobs::EdgeNodes(), node_, patch)
+    return client_.Send(kube::MergePatch(kube::EdgeNodes(), node_, patch)
                             .Subresource("status")
                             .Strict()
                             .Within(kRequestPatience));
   }
 
   Result<Json> SetState(const Json& state) {
-    return Patch(jobs::DiagnosisPatch(Json::Object({{"requests", Json::Object({{id_, state}})}})));
+    return Patch(api::DiagnosisPatch(Json::Object({{"requests", Json::Object({{id_, state}})}})));
   }
 
   std::string StateIn(JsonView edge_node) const {
@@ -84,7 +84,7 @@ class Inquiry {
   tl::unexpected<Error> Silence(JsonView edge_node, Duration waited) const {
     constexpr std::string_view kOnSite = "run `edgejobs-edgecore doctor` on the device";
     const JsonView status = edge_node["status"];
-    if (StateIn(edge_node) != jobs::kDiagnosisAsked) {
+    if (StateIn(edge_node) != api::kDiagnosisAsked) {
       return Fail(ErrorKind::kUnavailable, "no bridge took up the request within {} s; see that one runs",
                   WholeSeconds(waited));
     }

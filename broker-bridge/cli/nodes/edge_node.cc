@@ -1,7 +1,7 @@
 #include "broker-bridge/cli/nodes/edge_node.h"
 
-#include "broker-bridge/jobs/collections.h"
-#include "common/text.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 
@@ -10,7 +10,7 @@ Result<> CheckNodeArgument(std::string_view name) {
 }
 
 Result<Json> GetEdgeNode(kube::BlockingClient& client, std::string_view name) {
-  auto node = client.Send(kube::Get(jobs::EdgeNodes(), name));
+  auto node = client.Send(kube::Get(kube::EdgeNodes(), name));
   if (node || node.error().kind != ErrorKind::kNotFound) return node;
   return Fail(ErrorKind::kNotFound, "node {} is not enrolled; `kubectl edgejobs nodes` lists those that are",
               name);

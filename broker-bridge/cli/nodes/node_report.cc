@@ -1,9 +1,10 @@
 #include "broker-bridge/cli/nodes/node_report.h"
 
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
 #include "broker-bridge/cli/views/phrases.h"
-#include "broker-bridge/jobs/objects.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -19,7 +20,7 @@ std::vector<Trouble> TroublesOf(JsonView edge_node, WallTime now) {
   const JsonView status = edge_node["status"];
   if (status["revoked"].Bool() || edge_node["metadata"]["deletionTimestamp"].Exists())
     return {{"Revoked", "revoked"}};
-  if (!jobs::ReadDevice(edge_node)) return {{"BadKey", "spec.publicKey is not a key"}};
+  if (!api::ReadEdgeNode(edge_node)) return {{"BadKey", "spec.publicKey is not a key"}};
   std::vector<Trouble> troubles;
   if (!status["version"].Exists()) troubles.push_back({"NeverConnected", "never connected"});
   if (status["sharedJoinFile"].Bool())
@@ -48,7 +49,7 @@ std::string NodesTable(const std::vector<Json>& edge_nodes, WallTime now, bool w
   Table table{{"NAME", "STATUS", "SINCE", "VERSION", "ARCH", "TROUBLE"}};
   if (wide) table.back().insert(table.back().end(), {"CERTIFICATE-EXPIRY", "SIGNING-KEY", "LABELS"});
   for (const Json& edge_node : edge_nodes) {
-    const rollout::DeviceStatus status = jobs::ReadDeviceStatus(edge_node);
+    const api::EdgeNodeStatus status = api::ReadEdgeNodeStatus(edge_node);
     const auto since = ParseTime(status.since);
     std::vector<std::string> troubles;
     for (Trouble& trouble : TroublesOf(edge_node, now)) troubles.push_back(std::move(trouble.text));

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/json.h"
+#include "common/base/json.h"
+#include "common/base/time.h"
 
 // What `kubectl edgejobs nodes` prints about EdgeNodes.
 namespace edgejobs::cli {

@@ -2,13 +2,14 @@
 #include <memory>
 #include <set>
 
+#include "broker-bridge/api/selector.h"
 #include "broker-bridge/cli/nodes/commands.h"
 #include "broker-bridge/cli/nodes/edge_node.h"
 #include "broker-bridge/cli/nodes/node_report.h"
 #include "broker-bridge/cli/output.h"
-#include "broker-bridge/jobs/collections.h"
-#include "broker-bridge/jobs/selector_text.h"
-#include "common/text.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -26,7 +27,7 @@ struct Listing {
 
 Result<Listing> List(kube::BlockingClient& client, const std::vector<std::string>& names) {
   if (names.empty()) {
-    auto all = client.ListAll(kube::List(jobs::EdgeNodes()));
+    auto all = client.ListAll(kube::List(kube::EdgeNodes()));
     if (!all) return Forward(all);
     return Listing{*std::move(all)};
   }
@@ -40,8 +41,7 @@ Result<Listing> List(kube::BlockingClient& client, const std::vector<std::string
 }
 
 // As for a job, the selector also sees the labels of the Kubernetes Node of the same name.
-Result<> Select(kube::BlockingClient& client, const rollout::Selector& selector,
-                std::vector<Json>& edge_nodes) {
+Result<> Select(kube::BlockingClient& client, const api::Selector& selector, std::vector<Json>& edge_nodes) {
   const auto nodes = client.ListAll(kube::List({"v1", "nodes"}).MetadataOnly());
   if (!nodes) return nodes.error().In("a selector also needs the labels of the Nodes");
   std::map<std::string, JsonView> labels_of;
@@ -61,7 +61,7 @@ Result<> ShowNodes(const SharedOptions& shared, const NodesOptions& options) {
   auto listing = List(client, options.names);
   if (!listing) return Forward(listing);
   if (!options.selector.empty()) {
-    const auto selected = Select(client, jobs::ParseSelector(options.selector).value(), listing->edge_nodes);
+    const auto selected = Select(client, api::ParseSelector(options.selector).value(), listing->edge_nodes);
     if (!selected) return selected;
   }
 
@@ -92,7 +92,7 @@ Command DeclareNodes(CommandLine& program) {
       .Short('l')
       .ValueName("SELECTOR")
       .Check([](std::string_view text) -> Result<> {
-        const auto selector = jobs::ParseSelector(text);
+        const auto selector = api::ParseSelector(text);
         return selector ? Result<>() : Forward(selector);
       });
   options->output.Declare(line);

@@ -1,8 +1,8 @@
 #include "broker-bridge/cli/setup/broker_credentials.h"
 
-#include "common/pem.h"
-#include "common/saved_text.h"
-#include "common/text.h"
+#include "common/base/saved_text.h"
+#include "common/base/text.h"
+#include "common/crypto/pem.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -18,13 +18,13 @@ Result<std::string> ReadPassword(const std::string& path) {
   return password;
 }
 
-Result<fleet::KeyPair> ReadKeyPair(const std::string& certificate_path, const std::string& key_path) {
+Result<pki::KeyPair> ReadKeyPair(const std::string& certificate_path, const std::string& key_path) {
   const auto certificate = ReadCertificates(certificate_path);
   if (!certificate) return Forward(certificate);
   const auto key = ReadSavedText(key_path);
   if (!key) return Forward(key);
   if (auto checked = CheckKeyPair(*certificate, *key); !checked) return checked.error().In(key_path);
-  return fleet::KeyPair{*certificate, *key};
+  return pki::KeyPair{*certificate, *key};
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "broker-bridge/fleet/fleet.h"
-#include "common/result.h"
-#include "common/settings.h"
+#include "broker-bridge/pki/fleet.h"
+#include "common/base/result.h"
+#include "common/flags/settings.h"
 
 namespace edgejobs::cli {
 
@@ -14,7 +14,7 @@ namespace edgejobs::cli {
 struct BrokerCredentials {
   std::string username;
   std::string password;
-  std::optional<fleet::KeyPair> certificate;
+  std::optional<pki::KeyPair> certificate;
 };
 
 // The flags that give BrokerCredentials. A password comes only from a file, since a command line is public.

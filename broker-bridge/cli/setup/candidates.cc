@@ -4,7 +4,7 @@
 #include <set>
 
 #include "broker-bridge/cli/setup/node_list.h"
-#include "common/files.h"
+#include "common/base/files.h"
 #include "common/protocol/topics.h"
 
 namespace edgejobs::cli {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "common/device_keys.h"
-#include "common/json.h"
-#include "common/settings.h"
+#include "common/base/json.h"
+#include "common/enroll/device_keys.h"
+#include "common/flags/settings.h"
 
 namespace edgejobs::cli {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "broker-bridge/jobs/collections.h"
 #include "broker-bridge/kube/advice.h"
 #include "broker-bridge/kube/client.h"
+#include "broker-bridge/kube/collections.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -21,7 +21,7 @@ Result<std::vector<Json>> ListAll(const kube::Access& access, const kube::Collec
 }
 
 Json RevocationOf(const std::string& serial, Json spec) {
-  return Json::Object({{"apiVersion", jobs::Revocations().api_version},
+  return Json::Object({{"apiVersion", kube::Revocations().api_version},
                        {"kind", "Revocation"},
                        {"metadata", Json::Object({{"name", serial}})},
                        {"spec", std::move(spec)}});
@@ -40,16 +40,16 @@ bool Register::IsEnrolledWith(const std::string& name, const PublicKey& key) con
 }
 
 Result<Register> ReadRevocations(const kube::Access& access) {
-  auto revocations = ListAll(access, jobs::Revocations());
+  auto revocations = ListAll(access, kube::Revocations());
   if (!revocations) return Forward(revocations);
   std::ranges::sort(*revocations, {},
                     [](const Json& one) { return one["metadata"]["creationTimestamp"].String(); });
   Register known;
   for (const Json& revocation : *revocations) {
     const JsonView spec = revocation["spec"];
-    if (spec["observer"].Exists()) known.revoked.insert(fleet::SerialOfObserver(spec["observer"].String()));
+    if (spec["observer"].Exists()) known.revoked.insert(pki::SerialOfObserver(spec["observer"].String()));
     if (const auto key = PublicKey::FromText(spec["publicKey"].String())) {
-      known.revoked.insert(fleet::SerialOfNode(*key));
+      known.revoked.insert(pki::SerialOfNode(*key));
       known.revoked_labels[spec["node"].String()] = spec["labels"].StringMembers();
     }
   }
@@ -57,7 +57,7 @@ Result<Register> ReadRevocations(const kube::Access& access) {
 }
 
 Result<Register> ReadRegister(const kube::Access& access) {
-  const auto edge_nodes = ListAll(access, jobs::EdgeNodes());
+  const auto edge_nodes = ListAll(access, kube::EdgeNodes());
   if (!edge_nodes) return Forward(edge_nodes);
   auto known = ReadRevocations(access);
   if (!known) return known;
@@ -71,19 +71,19 @@ Result<Register> ReadRegister(const kube::Access& access) {
 }
 
 Json RevocationOfNode(const std::string& name, const PublicKey& key, const StringMap& labels) {
-  return RevocationOf(fleet::SerialOfNode(key),
+  return RevocationOf(pki::SerialOfNode(key),
                       Json::Object({{"node", name}, {"publicKey", key.ToText()}, {"labels", labels}}));
 }
 
 Json RevocationOfObserver(const std::string& name) {
-  return RevocationOf(fleet::SerialOfObserver(name), Json::Object({{"observer", name}}));
+  return RevocationOf(pki::SerialOfObserver(name), Json::Object({{"observer", name}}));
 }
 
 Result<> CreateRevocations(const kube::Access& access, const std::vector<Json>& revocations) {
   std::vector<kube::Request> requests;
   requests.reserve(revocations.size());
   for (const Json& revocation : revocations)
-    requests.push_back(kube::Create(jobs::Revocations(), revocation).Strict());
+    requests.push_back(kube::Create(kube::Revocations(), revocation).Strict());
   for (const Result<>& created : SendAll(access, requests)) {
     if (!created && created.error().kind != ErrorKind::kConflict) {
       return created.error().In("cannot record every revocation, so run the same command again");

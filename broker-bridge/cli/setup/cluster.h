@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "broker-bridge/fleet/revocation_list.h"
 #include "broker-bridge/kube/access.h"
 #include "broker-bridge/kube/request.h"
+#include "broker-bridge/pki/revocation_list.h"
 
 // What the cluster records of who is enrolled and who is revoked.
 namespace edgejobs::cli {
@@ -19,12 +19,12 @@ struct EnrolledNode {
 
 struct Register {
   std::map<std::string, EnrolledNode> nodes;
-  fleet::Serials revoked;
+  pki::Serials revoked;
   // For each node that has had a key revoked, its labels at the last time.
   std::map<std::string, StringMap> revoked_labels;
 
   const EnrolledNode* Find(const std::string& name) const;
-  bool IsRevoked(const PublicKey& key) const { return revoked.contains(fleet::SerialOfNode(key)); }
+  bool IsRevoked(const PublicKey& key) const { return revoked.contains(pki::SerialOfNode(key)); }
   bool IsEnrolledWith(const std::string& name, const PublicKey& key) const;
 };
 

@@ -7,7 +7,7 @@
 #include "broker-bridge/cli/setup/enroll_commit.h"
 #include "broker-bridge/cli/setup/fleet_sync.h"
 #include "broker-bridge/cli/setup/new_files.h"
-#include "broker-bridge/fleet/certificates.h"
+#include "broker-bridge/pki/certificates.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -18,7 +18,7 @@ struct EnrollOptions {
   CandidateFlags candidates;
   bool replace = false;
   bool skip_enrolled = false;
-  Duration certificate_lifetime = fleet::kCertificateLifetime;
+  Duration certificate_lifetime = pki::kCertificateLifetime;
   BrokerCredentialFlags credentials;
   SecretFlags secret;
 };
@@ -87,7 +87,7 @@ Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
   // either comes up again below, or does not concern a join file.
   const auto synced = Sync(shared, options.secret, {.writes_secret = false});
   if (!synced && synced.error().kind == ErrorKind::kInvalid &&
-      synced.error().message.find(fleet::kSigningKeysFile) != std::string::npos)
+      synced.error().message.find(pki::kSigningKeysFile) != std::string::npos)
     return Forward(synced);
   const auto maker =
       JoinMaker::For(*candidates, shared.fleet_dir, options.credentials, options.certificate_lifetime);
@@ -113,7 +113,7 @@ Command DeclareEnroll(CommandLine& program) {
   line.Add("replace", "Revoke each node's key, give it a new one, and keep its labels", options->replace);
   line.Add("skip-enrolled", "Leave out the nodes that are enrolled already", options->skip_enrolled);
   line.Add("certificate-lifetime", "How long a node's first certificate lasts", options->certificate_lifetime,
-           fleet::kCertificateLifetimeMin, fleet::kAuthorityLifetime);
+           pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
   options->credentials.Declare(line, "The node's");
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Enroll(*options, shared); }};

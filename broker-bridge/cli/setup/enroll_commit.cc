@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/setup/new_files.h"
-#include "broker-bridge/jobs/collections.h"
-#include "common/files.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/files.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -19,10 +20,10 @@ bool ChangesCluster(const Enrollment& enrollment) {
 
 kube::Request Creation(const Enrollment& enrollment) {
   StringMap labels = enrollment.node.labels;
-  labels.insert({{std::string(rollout::kEdgeLabel), ""}, {"node-role.kubernetes.io/agent", ""}});
-  return kube::Create(jobs::EdgeNodes(),
+  labels.insert({{std::string(api::kEdgeLabel), ""}, {"node-role.kubernetes.io/agent", ""}});
+  return kube::Create(kube::EdgeNodes(),
                       Json::Object({
-                          {"apiVersion", jobs::kEdgeNodeApiVersion},
+                          {"apiVersion", api::kEdgeNodeApiVersion},
                           {"kind", "EdgeNode"},
                           {"metadata", Json::Object({{"name", enrollment.node.name}, {"labels", labels}})},
                           {"spec", Json::Object({{"publicKey", enrollment.key.ToText()}})},
@@ -44,7 +45,7 @@ kube::Request Replacement(const Enrollment& enrollment, const EnrolledNode& old)
     if (const size_t slash = pointer.find('/'); slash != std::string::npos) pointer.replace(slash, 1, "~1");
     patch.Add(operation("add", "/metadata/labels/" + pointer, value));
   }
-  return kube::JsonPatch(jobs::EdgeNodes(), enrollment.node.name, patch).Strict();
+  return kube::JsonPatch(kube::EdgeNodes(), enrollment.node.name, patch).Strict();
 }
 
 }  // namespace

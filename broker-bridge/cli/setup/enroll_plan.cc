@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/files.h"
-#include "common/join_document.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/enroll/join_file.h"
 
 namespace edgejobs::cli {
 namespace {

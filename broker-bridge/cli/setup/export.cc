@@ -2,7 +2,7 @@
 
 #include "broker-bridge/cli/setup/commands.h"
 #include "broker-bridge/cli/setup/fleet_sync.h"
-#include "broker-bridge/fleet/fleet.h"
+#include "broker-bridge/pki/fleet.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -13,19 +13,19 @@ struct ExportOptions {
 };
 
 Result<> Export(const ExportOptions& options, const SharedOptions& shared) {
-  if (const auto fleet = fleet::LoadFleet(shared.fleet_dir); !fleet) return Forward(fleet);
+  if (const auto fleet = pki::LoadFleet(shared.fleet_dir); !fleet) return Forward(fleet);
   // Or else applying the result would undo what other operators have done.
   const Synced synced =
       TrySync(shared, options.secret,
               "The export lacks whatever was revoked or rotated from another copy of the folder.",
               {.writes_secret = false});
-  const auto files = fleet::ReadFiles(shared.fleet_dir);
+  const auto files = pki::ReadFiles(shared.fleet_dir);
   if (!files) return Forward(files);
   // A second Secret in the usual namespace would be updated from then on, in place of the one in use.
   const std::string name_space =
       synced.secret.empty() ? options.secret.Namespace() : synced.secret.substr(0, synced.secret.find('/'));
   if (options.output != "-") return SaveSecret(options.output, *files, name_space);
-  fmt::print("{}", fleet::FormatSecret(*files, name_space));
+  fmt::print("{}", pki::FormatSecret(*files, name_space));
   return {};
 }
 

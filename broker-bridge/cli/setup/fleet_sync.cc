@@ -5,11 +5,11 @@
 #include "broker-bridge/cli/setup/cluster.h"
 #include "broker-bridge/cli/setup/new_files.h"
 #include "broker-bridge/cli/setup/shell_word.h"
-#include "broker-bridge/fleet/merge.h"
-#include "broker-bridge/fleet/mosquitto.h"
 #include "broker-bridge/kube/client.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "broker-bridge/pki/merge.h"
+#include "broker-bridge/pki/mosquitto.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -18,21 +18,20 @@ constexpr int kAttemptsMax = 10;
 
 // Null if there is none. Without --namespace, one that is not in the usual place is looked for in every
 // namespace.
-Result<Json> FindSecret(kube::BlockingClient& cluster, const SecretFlags& flags, const fleet::Files& files) {
-  const auto is_ours = [&](const Json& secret) { return fleet::AreOneFleet(files, fleet::FilesOf(secret)); };
-  auto secret = cluster.Send(kube::Get({"v1", "secrets", flags.Namespace()}, fleet::kSecretName));
+Result<Json> FindSecret(kube::BlockingClient& cluster, const SecretFlags& flags, const pki::Files& files) {
+  const auto is_ours = [&](const Json& secret) { return pki::AreOneFleet(files, pki::FilesOf(secret)); };
+  auto secret = cluster.Send(kube::Get({"v1", "secrets", flags.Namespace()}, pki::kSecretName));
   if (secret && is_ours(*secret)) return secret;
   if (!secret && secret.error().kind != ErrorKind::kNotFound) return secret;
   if (flags.NamesNamespace()) return Json();
-  const auto namesakes =
-      cluster.ListAll(kube::List({"v1", "secrets"})
-                          .With("fieldSelector", fmt::format("metadata.name={}", fleet::kSecretName)));
+  const auto namesakes = cluster.ListAll(
+      kube::List({"v1", "secrets"}).With("fieldSelector", fmt::format("metadata.name={}", pki::kSecretName)));
   if (!namesakes) return Forward(namesakes);
   const auto found = std::ranges::find_if(*namesakes, is_ours);
   return found != namesakes->end() ? *found : Json();
 }
 
-fleet::Files Differing(fleet::Files wanted, const fleet::Files& present) {
+pki::Files Differing(pki::Files wanted, const pki::Files& present) {
   std::erase_if(wanted, [&](const auto& file) {
     const auto found = present.find(file.first);
     return found != present.end() && found->second == file.second;
@@ -40,24 +39,24 @@ fleet::Files Differing(fleet::Files wanted, const fleet::Files& present) {
   return wanted;
 }
 
-Result<> WriteFolder(const std::string& dir, const fleet::Files& changed, Synced& synced) {
+Result<> WriteFolder(const std::string& dir, const pki::Files& changed, Synced& synced) {
   for (const auto& [name, content] : changed) {
-    const mode_t mode = name == fleet::kSigningKeysFile ? kPrivateFile : kPublicFile;
+    const mode_t mode = name == pki::kSigningKeysFile ? kPrivateFile : kPublicFile;
     if (auto saved = ReplaceFile(fmt::format("{}/{}", dir, name), content, mode); !saved) return saved;
     if (std::ranges::count(synced.changed_in_folder, name) == 0) synced.changed_in_folder.push_back(name);
   }
   return {};
 }
 
-Result<> WriteSecret(kube::BlockingClient& cluster, JsonView secret, const fleet::Files& changed,
+Result<> WriteSecret(kube::BlockingClient& cluster, JsonView secret, const pki::Files& changed,
                      Synced& synced) {
   if (changed.empty()) return {};
   const JsonView metadata = secret["metadata"];
   const Json patch =
       Json::Object({{"metadata", Json::Object({{"resourceVersion", metadata["resourceVersion"]}})},
-                    {"data", fleet::SecretDataOf(changed)}});
+                    {"data", pki::SecretDataOf(changed)}});
   const auto written = cluster.Send(
-      kube::MergePatch({"v1", "secrets", metadata["namespace"].String()}, fleet::kSecretName, patch)
+      kube::MergePatch({"v1", "secrets", metadata["namespace"].String()}, pki::kSecretName, patch)
           .MetadataOnly());
   if (!written) return written.error().In("cannot update the Secret " + synced.secret);
   for (const auto& [name, content] : changed) synced.changed_in_secret.push_back(name);
@@ -67,7 +66,7 @@ Result<> WriteSecret(kube::BlockingClient& cluster, JsonView secret, const fleet
 // Fails with kConflict if someone else wrote the Secret meanwhile.
 Result<> SyncOnce(const kube::Access& access, const std::string& dir, const SecretFlags& flags,
                   const SyncOptions& options, Synced& synced) {
-  const auto ours = fleet::ReadFiles(dir);
+  const auto ours = pki::ReadFiles(dir);
   if (!ours) return Forward(ours);
   // The Secret is applied before the chart brings the CRDs.
   const auto known = ReadRevocations(access);
@@ -78,15 +77,15 @@ Result<> SyncOnce(const kube::Access& access, const std::string& dir, const Secr
     synced.denial = std::exchange(secret, Json()).error().message;
   if (!secret) return secret.error().In("cannot look for the fleet's Secret");
 
-  const fleet::Files theirs = fleet::FilesOf(*secret);
-  fleet::Merged merged = fleet::Merge(*ours, theirs, known ? known->revoked : fleet::Serials());
+  const pki::Files theirs = pki::FilesOf(*secret);
+  pki::Merged merged = pki::Merge(*ours, theirs, known ? known->revoked : pki::Serials());
   for (const std::string& name : options.ours) {
     if (merged.files.contains(name)) merged.files[name] = ours->at(name);
   }
   if (auto written = WriteFolder(dir, Differing(merged.files, *ours), synced); !written) return written;
   if (!theirs.empty()) {
-    synced.secret = fmt::format("{}/{}", (*secret)["metadata"]["namespace"].String(), fleet::kSecretName);
-    const fleet::Files changed = options.writes_secret ? Differing(merged.files, theirs) : fleet::Files();
+    synced.secret = fmt::format("{}/{}", (*secret)["metadata"]["namespace"].String(), pki::kSecretName);
+    const pki::Files changed = options.writes_secret ? Differing(merged.files, theirs) : pki::Files();
     if (auto written = WriteSecret(cluster, *secret, changed, synced); !written) return written;
   }
   if (!merged.troubles.empty()) return Invalid("{}", Join(merged.troubles, "; "));
@@ -94,8 +93,8 @@ Result<> SyncOnce(const kube::Access& access, const std::string& dir, const Secr
 }
 
 std::string BrokerStep(const std::string& dir, const Synced& synced) {
-  const std::string list = AbsolutePath(fmt::format("{}/{}", dir, fleet::kRevocationListFile));
-  const auto fleet = fleet::LoadFleet(dir);
+  const std::string list = AbsolutePath(fmt::format("{}/{}", dir, pki::kRevocationListFile));
+  const auto fleet = pki::LoadFleet(dir);
   if (fleet && !fleet->issues_client_certificates) {
     return "The broker's client certificates come from another authority: revoke the old ones there.";
   }
@@ -111,7 +110,7 @@ std::string BrokerStep(const std::string& dir, const Synced& synced) {
         "needs {}, and a restart.",
         synced.secret, list);
   }
-  const auto config = ReadFile(fmt::format("{}/{}", dir, fleet::kMosquittoConfigFile));
+  const auto config = ReadFile(fmt::format("{}/{}", dir, pki::kMosquittoConfigFile));
   if (!config) {
     return fmt::format("Give your broker the revocation list {}, and remove any login of the revoked.", list);
   }
@@ -133,7 +132,7 @@ std::string BrokerStep(const std::string& dir, const Synced& synced) {
 
 // On a file that is never replaced, and not on the folder, which `enroll` may hold as its output.
 Descriptor LockFleet(const std::string& dir) {
-  return Lock(fmt::format("{}/{}.crt", dir, fleet::kAuthorityPair));
+  return Lock(fmt::format("{}/{}.crt", dir, pki::kAuthorityPair));
 }
 
 Result<Synced> Sync(const SharedOptions& shared, const SecretFlags& secret, const SyncOptions& options) {

@@ -5,7 +5,7 @@
 
 #include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/setup/secret_file.h"
-#include "common/files.h"
+#include "common/base/files.h"
 
 // Keeps the fleet folder, the cluster's Revocations and the fleet's Secret in step. fleet/merge.h has the
 // rules.

@@ -9,8 +9,8 @@
 #include "broker-bridge/cli/setup/new_fleet.h"
 #include "broker-bridge/cli/setup/secret_file.h"
 #include "broker-bridge/cli/setup/shell_word.h"
-#include "broker-bridge/fleet/certificates.h"
-#include "common/files.h"
+#include "broker-bridge/pki/certificates.h"
+#include "common/base/files.h"
 #include "common/mqtt/address.h"
 
 namespace edgejobs::cli {
@@ -39,7 +39,7 @@ Result<> CheckNoneExists(const std::string& dir, const std::vector<NewFile>& fil
       ErrorKind::kConflict,
       "{} already holds {}, and new keys would cut off every enrolled device. To change a setting, edit "
       "{}; for its Secret, run `kubectl edgejobs export`; for a new fleet, give another --fleet-dir",
-      dir, found->name, fleet::kSettingsFile);
+      dir, found->name, pki::kSettingsFile);
 }
 
 Result<> WriteAllOrNone(const std::string& dir, const std::vector<NewFile>& files) {
@@ -63,7 +63,7 @@ Result<> CheckExportPath(const std::string& path) {
 }
 
 Result<> Export(const InitOptions& options, const std::string& dir) {
-  const auto files = fleet::ReadFiles(dir);
+  const auto files = pki::ReadFiles(dir);
   const auto saved =
       files ? SaveSecret(options.export_path, *files, options.secret.Namespace()) : Forward(files);
   if (!saved)
@@ -92,8 +92,8 @@ std::string StepsInCluster(const InitOptions& options) {
 std::string StepsOnThisMachine(const FleetPlan& plan, const std::string& flag) {
   const std::string broker =
       plan.mosquitto ? "Start the broker:   mosquitto -c " +
-                           ShellWord(fmt::format("{}/{}", plan.dir, fleet::kMosquittoConfigFile))
-                     : fmt::format("Give your broker the rules in {}/{}", plan.dir, fleet::kMosquittoAclFile);
+                           ShellWord(fmt::format("{}/{}", plan.dir, pki::kMosquittoConfigFile))
+                     : fmt::format("Give your broker the rules in {}/{}", plan.dir, pki::kMosquittoAclFile);
   return fmt::format(
       "To install the Helm chart, run `kubectl edgejobs export{1}` next.\n\n"
       "Without Helm:\n"
@@ -109,7 +109,7 @@ void PrintNextSteps(const InitOptions& options, const FleetPlan& plan) {
         "warning: mqtt:// and ws:// have no TLS, so the network can read tasks and the broker's password\n");
   }
   const std::string flag =
-      plan.dir == AbsolutePath(fleet::DefaultFleetDir()) ? "" : " --fleet-dir " + ShellWord(plan.dir);
+      plan.dir == AbsolutePath(pki::DefaultFleetDir()) ? "" : " --fleet-dir " + ShellWord(plan.dir);
   fmt::print(
       "Made a fleet in {}. Back the folder up, and keep it secret.\n{}"
       "  3. Enroll a device:    kubectl edgejobs enroll NAME --output NAME.join{}\n",
@@ -149,7 +149,7 @@ Command DeclareInit(CommandLine& program) {
   options->secret.Declare(line);
   line.Add("broker-name", "A further name or IP address for the broker's certificate", options->broker_names)
       .ValueName("HOST")
-      .Check(fleet::CheckHost);
+      .Check(pki::CheckHost);
   line.Add("observer-port", "A port on 127.0.0.1 for watching the traffic", options->observer_port, 1,
            kPortMax);
   line.Add("broker-data", "Where Mosquitto saves retained messages", options->broker_data).ValueName("DIR");

@@ -1,13 +1,13 @@
 #include "broker-bridge/cli/setup/join_maker.h"
 
-#include "broker-bridge/fleet/certificates.h"
-#include "common/join_document.h"
+#include "broker-bridge/pki/certificates.h"
+#include "common/enroll/join_file.h"
 
 namespace edgejobs::cli {
 
 Result<JoinMaker> JoinMaker::For(const std::vector<Candidate>& candidates, const std::string& fleet_dir,
                                  const BrokerCredentialFlags& credentials, Duration certificate_lifetime) {
-  auto fleet = fleet::LoadFleet(fleet_dir);
+  auto fleet = pki::LoadFleet(fleet_dir);
   if (!fleet) return Forward(fleet);
   const auto given = credentials.Load();
   if (!given) return Forward(given);
@@ -23,7 +23,7 @@ Result<JoinMaker> JoinMaker::For(const std::vector<Candidate>& candidates, const
         protocol::WireName(first.name));
   }
   const auto authority =
-      given->certificate ? fleet::KeyPair() : fleet::LoadKeyPair(fleet_dir, fleet::kAuthorityPair);
+      given->certificate ? pki::KeyPair() : pki::LoadKeyPair(fleet_dir, pki::kAuthorityPair);
   if (!authority) return authority.error().In("enrolling needs the certificate authority");
 
   if (!given->username.empty()) {
@@ -44,10 +44,10 @@ Result<JoinMaker> JoinMaker::For(const std::vector<Candidate>& candidates, const
 
 Result<std::string> JoinMaker::Make(const Enrollment& enrollment) const {
   const Candidate& node = enrollment.node;
-  const fleet::Holder holder{fleet::SerialOfNode(enrollment.key), node.request ? node.request->tls_key : ""};
+  const pki::Holder holder{pki::SerialOfNode(enrollment.key), node.request ? node.request->tls_key : ""};
   const auto pair = certificate_ ? *certificate_
-                                 : fleet::IssueClientCertificate(authority_, protocol::WireName(node.name),
-                                                                 certificate_lifetime_, holder);
+                                 : pki::IssueClientCertificate(authority_, protocol::WireName(node.name),
+                                                               certificate_lifetime_, holder);
   if (!pair) return pair.error().In(node.name);
   JoinDocument join{.node = node.name,
                     .broker = fleet_.broker,

@@ -5,7 +5,7 @@
 
 #include "broker-bridge/cli/setup/broker_credentials.h"
 #include "broker-bridge/cli/setup/enroll_plan.h"
-#include "broker-bridge/fleet/fleet.h"
+#include "broker-bridge/pki/fleet.h"
 
 namespace edgejobs::cli {
 
@@ -21,9 +21,9 @@ class JoinMaker {
   bool HoldsPassword() const { return !fleet_.broker.password.empty(); }
 
  private:
-  fleet::Fleet fleet_;                         // With the nodes' login in place of the bridge's.
-  std::optional<fleet::KeyPair> certificate_;  // From another authority.
-  fleet::KeyPair authority_;
+  pki::Fleet fleet_;                         // With the nodes' login in place of the bridge's.
+  std::optional<pki::KeyPair> certificate_;  // From another authority.
+  pki::KeyPair authority_;
   Duration certificate_lifetime_{};
 };
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.h"
-#include "common/result.h"
+#include "common/base/files.h"
+#include "common/base/result.h"
 
 // Writing files that hold keys, so that none is lost to a crash or to another process.
 namespace edgejobs::cli {

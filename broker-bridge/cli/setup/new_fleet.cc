@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "broker-bridge/cli/setup/shell_word.h"
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/revocation_list.h"
-#include "common/files.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/revocation_list.h"
+#include "common/base/files.h"
 #include "common/mqtt/address.h"
 
 namespace edgejobs::cli {
@@ -61,7 +61,7 @@ Result<FleetPlan> MakePlan(const FleetOptions& options, const std::string& dir) 
   const auto credentials = options.credentials.Load();
   if (!credentials) return Forward(credentials);
   const bool names_file =
-      !options.broker_authority.empty() && options.broker_authority != fleet::kSystemAuthority;
+      !options.broker_authority.empty() && options.broker_authority != pki::kSystemAuthority;
   const auto authority = names_file ? ReadCertificates(options.broker_authority) : options.broker_authority;
   if (!authority) return Forward(authority);
 
@@ -79,15 +79,15 @@ Result<FleetPlan> MakePlan(const FleetOptions& options, const std::string& dir) 
 }
 
 Result<std::vector<NewFile>> MakeFiles(const FleetPlan& plan) {
-  const auto authority = fleet::MakeAuthority();
+  const auto authority = pki::MakeAuthority();
   if (!authority) return Forward(authority);
-  const std::vector<std::pair<std::string_view, Result<fleet::KeyPair>>> pairs = {
-      {fleet::kAuthorityPair, authority},
-      {fleet::kBrokerPair, fleet::IssueServerCertificate(*authority, plan.hosts)},
-      {fleet::kObserverPair, fleet::IssueClientCertificate(*authority, fleet::kObserverIdentity)},
-      {fleet::kBridgePair, plan.bridge_certificate
-                               ? *plan.bridge_certificate
-                               : fleet::IssueClientCertificate(*authority, protocol::kBridgeIdentity)},
+  const std::vector<std::pair<std::string_view, Result<pki::KeyPair>>> pairs = {
+      {pki::kAuthorityPair, authority},
+      {pki::kBrokerPair, pki::IssueServerCertificate(*authority, plan.hosts)},
+      {pki::kObserverPair, pki::IssueClientCertificate(*authority, pki::kObserverIdentity)},
+      {pki::kBridgePair, plan.bridge_certificate
+                             ? *plan.bridge_certificate
+                             : pki::IssueClientCertificate(*authority, protocol::kBridgeIdentity)},
   };
 
   std::vector<NewFile> files;
@@ -99,18 +99,18 @@ Result<std::vector<NewFile>> MakeFiles(const FleetPlan& plan) {
     add(fmt::format("{}.key", name), pair->key, kPrivateFile);
     add(fmt::format("{}.crt", name), pair->certificate, kPublicFile);
   }
-  const auto revoked = fleet::MakeRevocationList(*authority, {});
+  const auto revoked = pki::MakeRevocationList(*authority, {});
   if (!revoked) return Forward(revoked);
-  add(fleet::kRevocationListFile, *revoked, kPublicFile);
-  add(fleet::kSigningKeysFile, fleet::FormatSigningKeys({PrivateKey::Generate()}), kPrivateFile);
-  add(fleet::kMosquittoAclFile, fleet::FormatMosquittoAcl(plan.settings.topics), kPrivateFile);
+  add(pki::kRevocationListFile, *revoked, kPublicFile);
+  add(pki::kSigningKeysFile, pki::FormatSigningKeys({PrivateKey::Generate()}), kPrivateFile);
+  add(pki::kMosquittoAclFile, pki::FormatMosquittoAcl(plan.settings.topics), kPrivateFile);
   if (plan.mosquitto) {
-    const auto config = fleet::FormatMosquittoConfig(*plan.mosquitto);
+    const auto config = pki::FormatMosquittoConfig(*plan.mosquitto);
     if (!config) return Forward(config);
-    add(fleet::kMosquittoConfigFile, *config, kPublicFile);
+    add(pki::kMosquittoConfigFile, *config, kPublicFile);
   }
   // Last, so that a folder which a crash left half made is not taken for a fleet.
-  add(fleet::kSettingsFile, fleet::FormatSettings(plan.settings), kPrivateFile);
+  add(pki::kSettingsFile, pki::FormatSettings(plan.settings), kPrivateFile);
   return files;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "broker-bridge/cli/setup/broker_credentials.h"
-#include "broker-bridge/fleet/mosquitto.h"
+#include "broker-bridge/pki/mosquitto.h"
 
 // What a new fleet's folder will hold. Nothing here writes.
 namespace edgejobs::cli {
@@ -26,10 +26,10 @@ struct FleetOptions {
 // The options, checked and with their files read.
 struct FleetPlan {
   std::string dir;
-  fleet::FleetSettings settings;
-  std::optional<fleet::KeyPair> bridge_certificate;   // Set if it comes from another authority.
-  std::vector<std::string> hosts;                     // For the broker's certificate.
-  std::optional<fleet::MosquittoSettings> mosquitto;  // Set if the broker can run on our files alone.
+  pki::FleetSettings settings;
+  std::optional<pki::KeyPair> bridge_certificate;   // Set if it comes from another authority.
+  std::vector<std::string> hosts;                   // For the broker's certificate.
+  std::optional<pki::MosquittoSettings> mosquitto;  // Set if the broker can run on our files alone.
   bool has_plain_address = false;
 };
 

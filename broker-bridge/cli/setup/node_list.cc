@@ -5,17 +5,17 @@
 #include <cctype>
 #include <map>
 
-#include "broker-bridge/jobs/selector_text.h"
-#include "common/device_keys.h"
-#include "common/saved_text.h"
-#include "common/table.h"
-#include "common/text.h"
+#include "broker-bridge/api/selector.h"
+#include "common/base/saved_text.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
+#include "common/enroll/device_keys.h"
 
 namespace edgejobs::cli {
 namespace {
 
-using jobs::IsLabelKey;
-using jobs::IsLabelValue;
+using api::IsLabelKey;
+using api::IsLabelValue;
 using Cells = std::vector<std::string>;
 
 constexpr size_t kQuotedBytesMax = 80;

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/json.h"
-#include "common/result.h"
+#include "common/base/json.h"
+#include "common/base/result.h"
 
 // The file of `enroll --from`: a name and KEY=VALUE labels on each line, or a table that a spreadsheet saved.
 namespace edgejobs::cli {

@@ -4,12 +4,12 @@
 #include "broker-bridge/cli/setup/fleet_sync.h"
 #include "broker-bridge/cli/setup/new_files.h"
 #include "broker-bridge/cli/setup/shell_word.h"
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/merge.h"
-#include "broker-bridge/fleet/mosquitto.h"
-#include "broker-bridge/fleet/observers.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/merge.h"
+#include "broker-bridge/pki/mosquitto.h"
+#include "broker-bridge/pki/observers.h"
+#include "common/base/text.h"
 #include "common/mqtt/address.h"
-#include "common/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 struct ObserverOptions {
   std::string name;
   std::string folder = ".";
-  Duration certificate_lifetime = fleet::kCertificateLifetime;
+  Duration certificate_lifetime = pki::kCertificateLifetime;
   SecretFlags secret;
 };
 
@@ -26,7 +26,7 @@ Result<> CheckName(std::string_view name) {
   return Invalid("an observer's name is lower-case letters, digits, '-' and '.'");
 }
 
-Result<mqtt::Endpoint> EndpointOf(const fleet::Fleet& fleet) {
+Result<mqtt::Endpoint> EndpointOf(const pki::Fleet& fleet) {
   if (!fleet.issues_client_certificates || !fleet.broker.username.empty()) {
     return Invalid(
         "this fleet's broker has certificates or logins of its own; make one there that may only read {}/#",
@@ -37,35 +37,35 @@ Result<mqtt::Endpoint> EndpointOf(const fleet::Fleet& fleet) {
     if (address && address->tls && !address->websocket) return address->endpoint;
   }
   return Invalid("{} has no mqtts:// address, which mosquitto_sub needs in order to show a certificate",
-                 fleet::kSettingsFile);
+                 pki::kSettingsFile);
 }
 
 // A name keeps its seat, so that its credentials can be written again.
 Result<int64_t> TakeSeat(const std::string& dir, const std::string& name) {
   const Descriptor lock = LockFleet(dir);
-  const auto files = fleet::ReadFiles(dir);
-  auto observers = files ? fleet::ObserversIn(*files) : Forward(files);
+  const auto files = pki::ReadFiles(dir);
+  auto observers = files ? pki::ObserversIn(*files) : Forward(files);
   if (!observers) return Forward(observers);
-  const fleet::Serials revoked = fleet::RevokedIn(*files);
-  if (revoked.contains(fleet::SerialOfObserver(name))) {
+  const pki::Serials revoked = pki::RevokedIn(*files);
+  if (revoked.contains(pki::SerialOfObserver(name))) {
     return Invalid("the observer {} is revoked for good; choose another name", name);
   }
   if (observers->contains(name)) return observers->at(name);
-  auto seat = fleet::FreeSeat(*observers, revoked);
+  auto seat = pki::FreeSeat(*observers, revoked);
   if (!seat) return seat;
   observers->emplace(name, *seat);
-  const std::string path = fmt::format("{}/{}", dir, fleet::kObserversFile);
-  if (auto saved = ReplaceFile(path, fleet::FormatObservers(*observers), kPublicFile); !saved)
+  const std::string path = fmt::format("{}/{}", dir, pki::kObserversFile);
+  if (auto saved = ReplaceFile(path, pki::FormatObservers(*observers), kPublicFile); !saved)
     return Forward(saved);
   return seat;
 }
 
 Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
-  const auto fleet = fleet::LoadFleet(shared.fleet_dir);
+  const auto fleet = pki::LoadFleet(shared.fleet_dir);
   if (!fleet) return Forward(fleet);
   const auto endpoint = EndpointOf(*fleet);
   if (!endpoint) return Forward(endpoint);
-  const auto authority = fleet::LoadKeyPair(shared.fleet_dir, fleet::kAuthorityPair);
+  const auto authority = pki::LoadKeyPair(shared.fleet_dir, pki::kAuthorityPair);
   if (!authority) return authority.error().In("an observer needs the certificate authority");
   const std::string folder = AbsolutePath(options.folder);
   if (auto made = MakeFolder(folder, kPrivateFolder); !made) return made;
@@ -78,9 +78,9 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   const auto seat = TakeSeat(shared.fleet_dir, options.name);
   if (!seat) return Forward(seat);
   if (shared_by_secret) TrySync(shared, options.secret, kConsequence);
-  const auto pair = fleet::IssueClientCertificate(*authority, fleet::ObserverIdentityOf(*seat),
-                                                  options.certificate_lifetime,
-                                                  {.serial = fleet::SerialOfObserver(options.name)});
+  const auto pair =
+      pki::IssueClientCertificate(*authority, pki::ObserverIdentityOf(*seat), options.certificate_lifetime,
+                                  {.serial = pki::SerialOfObserver(options.name)});
   if (!pair) return Forward(pair);
 
   const std::string stem = fmt::format("{}/observer-{}", folder, options.name);
@@ -110,7 +110,7 @@ Command DeclareObserver(CommandLine& program) {
       .Check(CheckName);
   line.Add("output-dir", "Where to write them", options->folder).ValueName("DIR");
   line.Add("certificate-lifetime", "How long they last", options->certificate_lifetime,
-           fleet::kCertificateLifetimeMin, fleet::kAuthorityLifetime);
+           pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Observe(*options, shared); }};
 }

@@ -2,30 +2,30 @@
 
 #include "broker-bridge/cli/setup/commands.h"
 #include "broker-bridge/cli/setup/fleet_sync.h"
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/mosquitto.h"
-#include "common/files.h"
-#include "common/pem.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/mosquitto.h"
+#include "common/base/files.h"
+#include "common/crypto/pem.h"
 
 namespace edgejobs::cli {
 namespace {
 
 struct RenewOptions {
-  Duration lifetime = fleet::kCertificateLifetime;
+  Duration lifetime = pki::kCertificateLifetime;
   SecretFlags secret;
 };
 
 Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
   const std::string& dir = shared.fleet_dir;
   SyncOptions sync;
-  const auto authority = fleet::LoadKeyPair(dir, fleet::kAuthorityPair);
+  const auto authority = pki::LoadKeyPair(dir, pki::kAuthorityPair);
   if (!authority) return authority.error().In("renewing needs the certificate authority");
-  for (const auto& [name, identity] : {std::pair{fleet::kBridgePair, protocol::kBridgeIdentity},
-                                       std::pair{fleet::kBrokerPair, fleet::kBrokerIdentity},
-                                       std::pair{fleet::kObserverPair, fleet::kObserverIdentity}}) {
-    const auto pair = fleet::LoadKeyPair(dir, name);
+  for (const auto& [name, identity] : {std::pair{pki::kBridgePair, protocol::kBridgeIdentity},
+                                       std::pair{pki::kBrokerPair, pki::kBrokerIdentity},
+                                       std::pair{pki::kObserverPair, pki::kObserverIdentity}}) {
+    const auto pair = pki::LoadKeyPair(dir, name);
     const auto renewed =
-        pair ? fleet::RenewCertificate(*authority, pair->certificate, identity, options.lifetime)
+        pair ? pki::RenewCertificate(*authority, pair->certificate, identity, options.lifetime)
              : Forward(pair);
     if (!renewed) {
       fmt::print(stderr, "warning: {}.crt stays as it is: {}\n", name, renewed.error().message);
@@ -53,8 +53,8 @@ Command DeclareRenewCertificates(CommandLine& program) {
   const auto options = std::make_shared<RenewOptions>();
   CommandLine& line = program.Subcommand("renew-certificates",
                                          "Renew the certificates of the bridge, the broker and the observer");
-  line.Add("certificate-lifetime", "How long they last", options->lifetime, fleet::kCertificateLifetimeMin,
-           fleet::kAuthorityLifetime);
+  line.Add("certificate-lifetime", "How long they last", options->lifetime, pki::kCertificateLifetimeMin,
+           pki::kAuthorityLifetime);
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Renew(*options, shared); }};
 }

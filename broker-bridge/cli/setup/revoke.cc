@@ -4,9 +4,9 @@
 #include "broker-bridge/cli/setup/cluster.h"
 #include "broker-bridge/cli/setup/commands.h"
 #include "broker-bridge/cli/setup/fleet_sync.h"
-#include "broker-bridge/fleet/mosquitto.h"
-#include "broker-bridge/fleet/observers.h"
-#include "common/device_keys.h"
+#include "broker-bridge/pki/mosquitto.h"
+#include "broker-bridge/pki/observers.h"
+#include "common/enroll/device_keys.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -45,13 +45,13 @@ Result<> PlanNodes(const RevokeOptions& options, const Register& known, Plan& pl
 Result<> PlanObservers(const RevokeOptions& options, const SharedOptions& shared, Plan& plan) {
   if (options.observers.empty()) return {};
   TrySync(shared, options.secret, "Only this folder's observers are known.", {.writes_secret = false});
-  const auto files = fleet::ReadFiles(shared.fleet_dir);
-  const auto observers = files ? fleet::ObserversIn(*files) : Forward(files);
+  const auto files = pki::ReadFiles(shared.fleet_dir);
+  const auto observers = files ? pki::ObserversIn(*files) : Forward(files);
   if (!observers) return Forward(observers);
   for (const std::string& name : options.observers) {
     if (!observers->contains(name)) {
       return Fail(ErrorKind::kNotFound, "{} in {} names no observer {}, so nothing was revoked",
-                  fleet::kObserversFile, shared.fleet_dir, name);
+                  pki::kObserversFile, shared.fleet_dir, name);
     }
     plan.revocations.push_back(RevocationOfObserver(name));
     plan.report += fmt::format("observer {} revoked\n", name);

@@ -2,7 +2,7 @@
 
 #include "broker-bridge/cli/setup/commands.h"
 #include "broker-bridge/cli/setup/fleet_sync.h"
-#include "broker-bridge/fleet/fleet.h"
+#include "broker-bridge/pki/fleet.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -10,17 +10,17 @@ namespace {
 Result<PublicKey> AddKey(const std::string& dir, const std::string& path) {
   // Of two rotations at once, one would drop a key that devices may already trust.
   const Descriptor lock = LockFleet(dir);
-  auto fleet = fleet::LoadFleet(dir);
+  auto fleet = pki::LoadFleet(dir);
   if (!fleet) return Forward(fleet);
   const PublicKey key = fleet->signing_keys.emplace_back(PrivateKey::Generate()).Public();
-  if (auto saved = ReplaceFile(path, fleet::FormatSigningKeys(fleet->signing_keys), kPrivateFile); !saved) {
+  if (auto saved = ReplaceFile(path, pki::FormatSigningKeys(fleet->signing_keys), kPrivateFile); !saved) {
     return Forward(saved);
   }
   return key;
 }
 
 Result<> RotateKey(const SharedOptions& shared, const SecretFlags& secret) {
-  const std::string path = fmt::format("{}/{}", shared.fleet_dir, fleet::kSigningKeysFile);
+  const std::string path = fmt::format("{}/{}", shared.fleet_dir, pki::kSigningKeysFile);
   const auto key = AddKey(shared.fleet_dir, path);
   if (!key) return Forward(key);
   const Synced synced =

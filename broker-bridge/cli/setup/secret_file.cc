@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "common/files.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -17,11 +17,11 @@ Result<> CheckNamespace(std::string_view name) {
   return Invalid("a namespace is up to 63 lower-case letters, digits and '-'");
 }
 
-bool IsExportOf(const fleet::Files& files, const std::string& path) {
+bool IsExportOf(const pki::Files& files, const std::string& path) {
   if (struct stat status{}; lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
   const auto text = ReadFile(path);
   const auto secret = text ? ParseYaml(*text) : Forward(text);
-  return secret && fleet::AreOneFleet(files, fleet::FilesOf(*secret));
+  return secret && pki::AreOneFleet(files, pki::FilesOf(*secret));
 }
 
 }  // namespace
@@ -29,20 +29,20 @@ bool IsExportOf(const fleet::Files& files, const std::string& path) {
 void SecretFlags::Declare(Settings& command) {
   command
       .Add("namespace",
-           fmt::format("The namespace of the Secret {} (default: {})", fleet::kSecretName,
-                       fleet::kSecretNamespace),
+           fmt::format("The namespace of the Secret {} (default: {})", pki::kSecretName,
+                       pki::kSecretNamespace),
            name_space_)
       .Short('n')
       .ValueName("NAME")
       .Check(CheckNamespace);
 }
 
-Result<> SaveSecret(const std::string& path, const fleet::Files& files, const std::string& name_space) {
+Result<> SaveSecret(const std::string& path, const pki::Files& files, const std::string& name_space) {
   if (Exists(path) && !IsExportOf(files, path)) {
     return Fail(ErrorKind::kConflict, "{} exists, and is not an export of this fleet; choose another file",
                 path);
   }
-  return ReplaceFile(path, fleet::FormatSecret(files, name_space), kPrivateFile);
+  return ReplaceFile(path, pki::FormatSecret(files, name_space), kPrivateFile);
 }
 
 }  // namespace edgejobs::cli

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "broker-bridge/fleet/secret.h"
-#include "common/settings.h"
+#include "broker-bridge/pki/secret.h"
+#include "common/flags/settings.h"
 
 namespace edgejobs::cli {
 
@@ -15,7 +15,7 @@ class SecretFlags {
 
   bool NamesNamespace() const { return !name_space_.empty(); }
   std::string Namespace() const {
-    return NamesNamespace() ? name_space_ : std::string(fleet::kSecretNamespace);
+    return NamesNamespace() ? name_space_ : std::string(pki::kSecretNamespace);
   }
 
  private:
@@ -23,6 +23,6 @@ class SecretFlags {
 };
 
 // Saves the manifest of the Secret as a private file. It replaces only an earlier export of the same fleet.
-Result<> SaveSecret(const std::string& path, const fleet::Files& files, const std::string& name_space);
+Result<> SaveSecret(const std::string& path, const pki::Files& files, const std::string& name_space);
 
 }  // namespace edgejobs::cli

@@ -4,9 +4,9 @@
 
 #include "broker-bridge/cli/setup/commands.h"
 #include "broker-bridge/cli/setup/fleet_sync.h"
-#include "broker-bridge/fleet/mosquitto.h"
-#include "common/files.h"
-#include "common/text.h"
+#include "broker-bridge/pki/mosquitto.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -16,10 +16,10 @@ void Report(const std::string& what, const std::vector<std::string>& changed) {
 }
 
 Result<> UpdateBrokerSettings(const std::string& dir) {
-  const std::string path = fmt::format("{}/{}", dir, fleet::kMosquittoConfigFile);
+  const std::string path = fmt::format("{}/{}", dir, pki::kMosquittoConfigFile);
   const auto config = ReadFile(path);
   if (!config) return config.error().kind == ErrorKind::kNotFound ? Result<>() : Forward(config);
-  const std::string updated = fleet::UpdateMosquittoConfig(*config);
+  const std::string updated = pki::UpdateMosquittoConfig(*config);
   if (updated == *config) return {};
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return SystemError("read", path);

@@ -1,7 +1,8 @@
 #include "broker-bridge/cli/views/details.h"
 
+#include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/views/phrases.h"
-#include "common/table.h"
+#include "common/base/table.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -22,23 +23,23 @@ std::string BytesOrNothing(int64_t bytes, int64_t total) {
   return bytes + total == 0 ? "" : FormatBytes(bytes, total);
 }
 
-std::string DescribeDevice(const rollout::DeviceStatus& device) {
+std::string DescribeDevice(const api::EdgeNodeStatus& device) {
   std::string text = device.online ? "online" : "offline";
   if (!device.since.empty()) text += " since " + device.since;
   if (!device.version.empty()) text += fmt::format(", agent {} on {}", device.version, device.architecture);
   return text;
 }
 
-Table Facts(const JobView& view, const NodeView& node, const std::optional<rollout::DeviceStatus>& device,
+Table Facts(const JobView& view, const NodeView& node, const std::optional<api::EdgeNodeStatus>& device,
             WallTime now) {
-  const rollout::NodeStatus& status = node.status;
+  const api::NodeStatus& status = node.status;
   Table facts;
   const auto add = [&](std::string_view name, std::string_view value) {
     if (!value.empty()) facts.push_back({fmt::format("{}:", name), std::string(value)});
   };
   add("Node", status.name);
-  add("Phase", rollout::kNodePhases.Of(status.phase));
-  add("Reason code", NameOf(status.cause));
+  add("Phase", api::kNodePhases.Of(status.phase));
+  add("Reason code", NameOf(status.reason_code));
   add("Reason", status.reason);
   add("Stage", NumberOrNothing(status.stage));
   if (status.hold && node.standing == Standing::kWaiting) add("Held before", NameOf(status.hold->before));
@@ -85,9 +86,9 @@ Table Images(const NodeView& node) {
 std::string ListNodes(const JobView& view, const Look& look) {
   Table rows{{"NODE", "PHASE", "CODE", "STAGE", "ACTION", "PULLED", "REASON"}};
   for (const NodeView& node : view.nodes) {
-    const rollout::NodeStatus& status = node.status;
-    rows.push_back({status.name, std::string(rollout::kNodePhases.Of(status.phase)),
-                    std::string(NameOf(status.cause)), NumberOrNothing(status.stage),
+    const api::NodeStatus& status = node.status;
+    rows.push_back({status.name, std::string(api::kNodePhases.Of(status.phase)),
+                    std::string(NameOf(status.reason_code)), NumberOrNothing(status.stage),
                     node.action ? fmt::format("{} {}%", NameOf(*node.action), node.percent) : "",
                     BytesOrNothing(node.bytes, node.total_bytes), status.reason});
   }
@@ -95,7 +96,7 @@ std::string ListNodes(const JobView& view, const Look& look) {
 }
 
 std::string DescribeNode(const JobView& view, const NodeView& node,
-                         const std::optional<rollout::DeviceStatus>& device, WallTime now, const Look& look) {
+                         const std::optional<api::EdgeNodeStatus>& device, WallTime now, const Look& look) {
   std::string text = Draw(Facts(view, node, device, now), look);
   for (const Table& table : {Actions(node), Images(node)}) {
     if (table.size() > 1) text += "\n" + Draw(table, look);

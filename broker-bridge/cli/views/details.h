@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/views/job_view.h"
 #include "broker-bridge/cli/views/lines.h"
-#include "broker-bridge/rollout/effects.h"
 
 // The forms of a view that leave nothing out, and so heed no width or height.
 namespace edgejobs::cli {
@@ -15,6 +15,6 @@ std::string ListNodes(const JobView& view, const Look& look);
 
 // One node with its actions and images. `device` is its EdgeNode's status, if that could be read.
 std::string DescribeNode(const JobView& view, const NodeView& node,
-                         const std::optional<rollout::DeviceStatus>& device, WallTime now, const Look& look);
+                         const std::optional<api::EdgeNodeStatus>& device, WallTime now, const Look& look);
 
 }  // namespace edgejobs::cli

@@ -1,5 +1,7 @@
 #include "broker-bridge/cli/views/documents.h"
 
+#include "broker-bridge/api/edge_node.h"
+
 namespace edgejobs::cli {
 namespace {
 
@@ -33,8 +35,8 @@ Json Head(const JobView& view) {
 Json Entry(const NodeView& node) {
   return Json::Object({{"name", node.status.name},
                        {"state", kStandings.Of(node.standing)},
-                       {"phase", rollout::kNodePhases.Of(node.status.phase)},
-                       {"reasonCode", NameOf(node.status.cause)},
+                       {"phase", api::kNodePhases.Of(node.status.phase)},
+                       {"reasonCode", NameOf(node.status.reason_code)},
                        {"reason", node.status.reason},
                        {"stage", node.status.stage},
                        {"detailed", node.detailed},
@@ -47,7 +49,7 @@ Json Entry(const NodeView& node) {
 Json Groups(const JobView& view, const std::vector<ReasonGroup>& groups) {
   return Json::ArrayOf(groups, [&](const ReasonGroup& group) {
     const auto name = [&](size_t place) { return Json(view.nodes[place].status.name); };
-    return Json::Object({{"reasonCode", NameOf(group.cause)},
+    return Json::Object({{"reasonCode", NameOf(group.reason_code)},
                          {"reason", group.reason},
                          {"nodes", Json::ArrayOf(group.nodes, name)}});
   });
@@ -63,7 +65,7 @@ Json JobDocument(const JobView& view) {
 }
 
 Json NodeDocument(const JobView& view, const NodeView& node,
-                  const std::optional<rollout::DeviceStatus>& device) {
+                  const std::optional<api::EdgeNodeStatus>& device) {
   Json entry = Entry(node);
   entry.Set("online", device ? Json(device->online) : Json());
   entry.Set("actionFlow", Json::Array()).Set("imageStatus", Json::Array());

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/views/job_view.h"
-#include "broker-bridge/rollout/effects.h"
 
 // A view for programs. docs/tasks/watch.md promises its shape: keys may be added, and any other change raises
 // `formatVersion`.
@@ -11,6 +11,6 @@ namespace edgejobs::cli {
 
 Json JobDocument(const JobView& view);
 Json NodeDocument(const JobView& view, const NodeView& node,
-                  const std::optional<rollout::DeviceStatus>& device);
+                  const std::optional<api::EdgeNodeStatus>& device);
 
 }  // namespace edgejobs::cli

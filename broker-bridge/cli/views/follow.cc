@@ -3,10 +3,11 @@
 #include "broker-bridge/cli/views/phrases.h"
 #include "broker-bridge/cli/views/presenter.h"
 #include "broker-bridge/cli/views/signal_relay.h"
-#include "broker-bridge/jobs/collections.h"
+#include "broker-bridge/kube/collections.h"
 #include "broker-bridge/kube/watcher.h"
-#include "common/log.h"
-#include "common/table.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/table.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -31,7 +32,7 @@ class Follower {
         denied_(loop_, [this] { End(trouble_->In("cannot watch " + TitleOf(view_.job))); }),
         client_(loop_, std::move(access)),
         watcher_(client_,
-                 {.collection = jobs::JobsOf(job.kind),
+                 {.collection = kube::JobsOf(job.kind),
                   .field_selector = "metadata.name=" + job.object["metadata"]["name"].String(),
                   .known = job.object},
                  {.on_object = [this](JsonView object) { OnObject(object); },
@@ -80,9 +81,9 @@ class Follower {
   }
 
   void OnTimeout(Duration timeout) {
-    const std::string cause = Warning().empty() ? Printable(view_.reason) : Warning();
+    const std::string reason_code = Warning().empty() ? Printable(view_.reason) : Warning();
     End(Fail(ErrorKind::kUnavailable, "{} has not ended within {}, and goes on{}{}", TitleOf(view_.job),
-             FormatSpan(timeout), cause.empty() ? "" : ": ", cause));
+             FormatSpan(timeout), reason_code.empty() ? "" : ": ", reason_code));
   }
 
   void OnSignal(int signal) {

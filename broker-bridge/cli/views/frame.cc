@@ -199,12 +199,12 @@ class Frame {
   }
 
   void AddGroup(const ReasonGroup& group, Tone tone) {
-    const std::string label = fmt::format("  {} {}  ", group.nodes.size(), NameOf(group.cause));
+    const std::string label = fmt::format("  {} {}  ", group.nodes.size(), NameOf(group.reason_code));
     const size_t room = Less(width_, label.size());
     // These two codes say all that their stock reason does.
-    const bool routine =
-        (group.cause == rollout::Cause::kQueued || group.cause == rollout::Cause::kLaterStage) &&
-        group.reason == Explain(group.cause);
+    const bool routine = (group.reason_code == api::ReasonCode::kQueued ||
+                          group.reason_code == api::ReasonCode::kLaterStage) &&
+                         group.reason == Explain(group.reason_code);
     lines_.push_back({{label, routine ? Tone::kFaint : tone},
                       {Abridge(NamesOf(view_, group.nodes, room), Less(look_.width, label.size()), look_)}});
     if (!routine) AddText(ReasonOf(view_, group), 4, shares_.reason_lines, Tone::kPlain);

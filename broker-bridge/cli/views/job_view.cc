@@ -4,21 +4,21 @@
 #include <numeric>
 #include <set>
 
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/api/kubeedge_status.h"
 #include "broker-bridge/cli/views/reason_groups.h"
-#include "broker-bridge/jobs/kubeedge_status.h"
-#include "broker-bridge/jobs/objects.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
 
+using api::JobPhase;
+using api::JobSnapshot;
+using api::JobStatus;
+using api::NodeStatus;
+using api::ReasonCode;
 using protocol::Action;
 using protocol::Kind;
-using rollout::Cause;
-using rollout::JobPhase;
-using rollout::JobSnapshot;
-using rollout::JobStatus;
-using rollout::NodeStatus;
 
 // The bridge's reason for a job that nothing holds up.
 constexpr std::string_view kRoutineWait = "waiting for the nodes in progress";
@@ -54,9 +54,9 @@ std::string DescribeWork(Kind kind, const protocol::TaskSpec& task) {
 }
 
 Standing StandingOf(const NodeStatus& node) {
-  if (node.phase == rollout::NodePhase::kSkipped) return Standing::kSkipped;
+  if (node.phase == api::NodePhase::kSkipped) return Standing::kSkipped;
   if (node.HasEnded()) return node.CountsAsFailed() ? Standing::kFailed : Standing::kSucceeded;
-  return node.phase == rollout::NodePhase::kInProgress ? Standing::kRunning : Standing::kWaiting;
+  return node.phase == api::NodePhase::kInProgress ? Standing::kRunning : Standing::kWaiting;
 }
 
 // An image's size is known only once its pull has begun, so the bytes speak for that share of the images.
@@ -90,14 +90,15 @@ NodeView ViewOfNode(Kind kind, const protocol::TaskSpec& task, NodeStatus status
 void FillInReasons(std::vector<NodeView>& nodes) {
   // All that time out get the same sentence, which a grouped status keeps only for some.
   const auto timed_out = std::ranges::find_if(nodes, [](const NodeView& node) {
-    return node.status.cause == Cause::kTimedOut && !node.status.reason.empty();
+    return node.status.reason_code == ReasonCode::kTimedOut && !node.status.reason.empty();
   });
   for (NodeView& node : nodes) {
     NodeStatus& status = node.status;
     if (!status.reason.empty()) continue;
-    const bool as_others = status.cause == Cause::kTimedOut && timed_out != nodes.end();
-    status.reason = as_others ? timed_out->status.reason : Explain(status.cause);
-    if (!node.detailed && (status.cause == Cause::kActionFailed || status.cause == Cause::kRefused))
+    const bool as_others = status.reason_code == ReasonCode::kTimedOut && timed_out != nodes.end();
+    status.reason = as_others ? timed_out->status.reason : Explain(status.reason_code);
+    if (!node.detailed &&
+        (status.reason_code == ReasonCode::kActionFailed || status.reason_code == ReasonCode::kRefused))
       status.reason += "; a grouped status keeps only the first nodes' reasons";
   }
 }
@@ -156,10 +157,10 @@ std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& vie
 }  // namespace
 
 JobView ViewOf(Kind kind, JsonView job) {
-  JobSnapshot snapshot = jobs::ReadJob(kind, job);
+  JobSnapshot snapshot = api::ReadJob(kind, job);
   const JsonView stored = job["status"];
   JobView view{.job = snapshot.ref, .created = snapshot.created, .grouped = stored["nodeGroups"].Exists()};
-  if (snapshot.begun_by_kubeedge) snapshot.status = jobs::ReadKubeEdgeStatus(stored);
+  if (snapshot.begun_by_kubeedge) snapshot.status = api::ReadKubeEdgeStatus(stored);
   if (!snapshot.status) snapshot.status.emplace();
   JobStatus& status = *snapshot.status;
   view.run = status.run;

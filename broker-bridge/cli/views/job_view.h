@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "broker-bridge/rollout/status.h"
-#include "common/json.h"
+#include "broker-bridge/api/status.h"
+#include "common/base/json.h"
 
 // What `status` and `watch` know about a job, whichever form its status has. Its texts come from the cluster
 // and from devices as they are, so whoever shows them makes them printable.
@@ -20,7 +20,7 @@ enum class ViewPhase { kPending, kInProgress, kCompleted, kFailure };
 inline constexpr EnumNames<ViewPhase, 4> kViewPhases{{"Pending", "InProgress", "Completed", "Failure"}};
 
 struct NodeView {
-  rollout::NodeStatus status;  // Its reason is filled in wherever it has a cause.
+  api::NodeStatus status;  // Its reason is filled in wherever it has a cause.
   Standing standing = Standing::kWaiting;
   bool detailed = true;  // False where a grouped status keeps only its phase, reason code and stage.
   int64_t bytes = 0;
@@ -34,7 +34,7 @@ struct NodeView {
 
 // Nodes that failed, or wait, for what is the same reason to an operator.
 struct ReasonGroup {
-  rollout::Cause cause = rollout::Cause::kNone;
+  api::ReasonCode reason_code = api::ReasonCode::kNone;
   std::string reason;         // As the first node has it.
   bool varies = false;        // Others have another name, address or figure in it.
   std::vector<size_t> nodes;  // Places in JobView::nodes.

@@ -7,8 +7,8 @@
 #include <cwchar>
 #include <span>
 
-#include "common/enum_names.h"
-#include "common/table.h"
+#include "common/base/enum_names.h"
+#include "common/base/table.h"
 
 namespace edgejobs::cli {
 namespace {

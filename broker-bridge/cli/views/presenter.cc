@@ -3,7 +3,8 @@
 #include "broker-bridge/cli/views/details.h"
 #include "broker-bridge/cli/views/documents.h"
 #include "broker-bridge/cli/views/frame.h"
-#include "common/table.h"
+#include "common/base/clock.h"
+#include "common/base/table.h"
 
 namespace edgejobs::cli {
 
@@ -12,7 +13,7 @@ Presenter::Presenter(const Output& output)
       form_(output.IsDocument() ? Form::kDocument
             : CanRedraw()       ? Form::kFrames
                                 : Form::kLines),
-      chronicle_(output.IsWide()) {}
+      printer_(output.IsWide()) {}
 
 void Presenter::Show(const JobView& view, const std::string& warning) {
   const WallTime now = ReadClocks().wall;
@@ -20,7 +21,7 @@ void Presenter::Show(const JobView& view, const std::string& warning) {
   if (form_ == Form::kFrames) return screen_.Show(DrawFrame(view, {look, Screen::Height(), now, warning}));
   if (form_ == Form::kLines) {
     look.width = SIZE_MAX;
-    Print(Paint(chronicle_.Tell(view, now), look));
+    Print(Paint(printer_.Tell(view, now), look));
   }
   if (std::exchange(warning_, warning) != warning && !warning.empty())
     fmt::print(stderr, "warning: {}\n", Printable(warning));

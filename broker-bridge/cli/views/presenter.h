@@ -3,7 +3,7 @@
 #include <string>
 
 #include "broker-bridge/cli/output.h"
-#include "broker-bridge/cli/views/chronicle.h"
+#include "broker-bridge/cli/views/line_printer.h"
 #include "broker-bridge/cli/views/screen.h"
 
 namespace edgejobs::cli {
@@ -27,7 +27,7 @@ class Presenter {
   const Output& output_;
   const Form form_;
   Screen screen_;
-  Chronicle chronicle_;
+  LinePrinter printer_;
   std::string warning_;
 };
 

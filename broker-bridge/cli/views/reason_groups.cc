@@ -7,7 +7,7 @@
 namespace edgejobs::cli {
 namespace {
 
-using rollout::Cause;
+using api::ReasonCode;
 
 constexpr size_t kIdCharactersMin = 12;
 
@@ -46,22 +46,24 @@ std::string GistOf(std::string_view reason, std::string_view node) {
 }
 
 bool SaysLittle(const ReasonGroup& group, const NodeView& first) {
-  if (group.cause == Cause::kActionFailed || group.cause == Cause::kRefused) return !first.detailed;
-  return group.cause == Cause::kQueued || group.cause == Cause::kLaterStage;
+  if (group.reason_code == ReasonCode::kActionFailed || group.reason_code == ReasonCode::kRefused)
+    return !first.detailed;
+  return group.reason_code == ReasonCode::kQueued || group.reason_code == ReasonCode::kLaterStage;
 }
 
 }  // namespace
 
 std::vector<ReasonGroup> GroupByReason(const std::vector<NodeView>& nodes, Standing standing) {
   std::vector<ReasonGroup> groups;
-  std::map<std::pair<Cause, std::string>, size_t> places;
+  std::map<std::pair<ReasonCode, std::string>, size_t> places;
   for (size_t place = 0; place < nodes.size(); ++place) {
     if (nodes[place].standing != standing) continue;
-    const rollout::NodeStatus& node = nodes[place].status;
-    const bool is_stock = node.reason.starts_with(Explain(node.cause)) && node.cause != Cause::kNone;
+    const api::NodeStatus& node = nodes[place].status;
+    const bool is_stock =
+        node.reason.starts_with(Explain(node.reason_code)) && node.reason_code != ReasonCode::kNone;
     const auto [entry, added] = places.try_emplace(
-        {node.cause, is_stock ? node.reason : GistOf(node.reason, node.name)}, groups.size());
-    if (added) groups.push_back({node.cause, node.reason});
+        {node.reason_code, is_stock ? node.reason : GistOf(node.reason, node.name)}, groups.size());
+    if (added) groups.push_back({node.reason_code, node.reason});
     ReasonGroup& group = groups[entry->second];
     group.varies = group.varies || node.reason != group.reason;
     group.nodes.push_back(place);

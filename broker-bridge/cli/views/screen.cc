@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/environment.h"
-#include "common/text.h"
+#include "common/base/environment.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <cerrno>
 
-#include "common/invariant.h"
+#include "common/base/invariant.h"
 
 namespace edgejobs::cli {
 namespace {

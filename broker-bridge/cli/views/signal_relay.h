@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/event_loop.h"
+#include "common/async/event_loop.h"
 
 namespace edgejobs::cli {
 

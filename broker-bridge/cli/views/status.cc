@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/find_job.h"
 #include "broker-bridge/cli/output.h"
 #include "broker-bridge/cli/views/commands.h"
@@ -8,8 +9,9 @@
 #include "broker-bridge/cli/views/frame.h"
 #include "broker-bridge/cli/views/phrases.h"
 #include "broker-bridge/cli/views/screen.h"
-#include "broker-bridge/jobs/collections.h"
-#include "common/table.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/clock.h"
+#include "common/base/table.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -43,9 +45,9 @@ Result<> ShowNode(kube::BlockingClient& client, const JobView& view, const Statu
                 TitleOf(view.job), Printable(options.node), options.job);
   }
   // The node may not be enrolled, and the user may be allowed to read only jobs.
-  std::optional<rollout::DeviceStatus> device;
-  if (const auto edge_node = client.Send(kube::Get(jobs::EdgeNodes(), options.node)))
-    device = jobs::ReadDeviceStatus(*edge_node);
+  std::optional<api::EdgeNodeStatus> device;
+  if (const auto edge_node = client.Send(kube::Get(kube::EdgeNodes(), options.node)))
+    device = api::ReadEdgeNodeStatus(*edge_node);
   if (options.output.IsDocument()) {
     options.output.Print(NodeDocument(view, *node, device));
   } else {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/join_document.h"
+#include "common/enroll/join_file.h"
 #include "tests/broker-bridge/cli/plugin.h"
 #include "tests/support/must.h"
 #include "tests/support/stack.h"

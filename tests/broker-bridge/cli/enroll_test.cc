@@ -3,8 +3,8 @@
 #include <cstdio>
 
 #include "broker-bridge/cli/setup/node_list.h"
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/fleet.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/fleet.h"
 #include "tests/broker-bridge/cli/cluster_fixture.h"
 #include "tests/support/free_port.h"
 
@@ -49,7 +49,7 @@ TEST_F(EnrollTest, MakesAnEdgeNodeAndAJoinFileThatAgree) {
 
   const JoinFile join = Must(ReadJoinFile(output_));
   EXPECT_EQ(join.node, "till.shop-1");
-  EXPECT_THAT(join.bridge_keys, ElementsAre(Must(fleet::LoadFleet(fleet_dir_)).signing_keys[0].Public()));
+  EXPECT_THAT(join.bridge_keys, ElementsAre(Must(pki::LoadFleet(fleet_dir_)).signing_keys[0].Public()));
   EXPECT_THAT(MustRun({"openssl", "x509", "-noout", "-subject"}, join.broker.certificate_pem),
               HasSubstr("till_shop-1"));
 }
@@ -149,9 +149,9 @@ TEST_F(EnrollTest, ANodeThatTheClusterRefusesKeepsNoFile) {
 }
 
 TEST_F(EnrollTest, ANodeGetsItsOwnCredentialsForAnotherBroker) {
-  const fleet::KeyPair authority = Must(fleet::MakeAuthority());
+  const pki::KeyPair authority = Must(pki::MakeAuthority());
   const auto flags_for = [&](const std::string& who) -> Argv {
-    const fleet::KeyPair pair = Must(fleet::IssueClientCertificate(authority, who));
+    const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, who));
     return {"--client-cert",          folder_.Write(who + ".crt", pair.certificate),
             "--client-key",           folder_.Write(who + ".key", pair.key),
             "--broker-user",          who,

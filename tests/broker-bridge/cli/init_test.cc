@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/fleet.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/fleet.h"
 #include "tests/broker-bridge/cli/plugin.h"
 #include "tests/support/must.h"
 
@@ -37,7 +37,7 @@ TEST_F(InitTest, MakesAFleetThatLoadsWithoutTheAuthoritysKey) {
   EXPECT_THAT(Must(ReadFile(InFleet("mosquitto.conf"))), HasSubstr("\nlistener 8883\n"));
 
   unlink(InFleet("ca.key").c_str());
-  const fleet::Fleet fleet = Must(fleet::LoadFleet(fleet_dir_));
+  const pki::Fleet fleet = Must(pki::LoadFleet(fleet_dir_));
   EXPECT_THAT(fleet.broker.addresses, ElementsAre("mqtts://broker.test", "wss://broker.test/mqtt"));
   EXPECT_EQ(fleet.broker.authority_pem, Must(ReadFile(InFleet("ca.crt"))));
   EXPECT_FALSE(fleet.broker.retain);
@@ -77,8 +77,8 @@ TEST_F(InitTest, NeverOverwritesKeys) {
 }
 
 TEST_F(InitTest, TakesAnotherBrokersAuthorityAndCredentials) {
-  const fleet::KeyPair authority = Must(fleet::MakeAuthority());
-  const fleet::KeyPair client = Must(fleet::IssueClientCertificate(authority, "_bridge"));
+  const pki::KeyPair authority = Must(pki::MakeAuthority());
+  const pki::KeyPair client = Must(pki::IssueClientCertificate(authority, "_bridge"));
   ASSERT_TRUE(
       Succeeded(Init({"--broker-ca", folder_.Write("both.pem", authority.key + authority.certificate),
                       "--client-cert", folder_.Write("crt", client.certificate), "--client-key",
@@ -86,7 +86,7 @@ TEST_F(InitTest, TakesAnotherBrokersAuthorityAndCredentials) {
                       folder_.Write("password",
                                     "\xEF\xBB\xBF"
                                     "007 \r\n")})));
-  const fleet::Fleet fleet = Must(fleet::LoadFleet(fleet_dir_));
+  const pki::Fleet fleet = Must(pki::LoadFleet(fleet_dir_));
   EXPECT_EQ(fleet.broker.authority_pem, authority.certificate);
   EXPECT_EQ(fleet.broker.certificate_pem, client.certificate);
   EXPECT_EQ(fleet.broker.password, "007 ");
@@ -96,7 +96,7 @@ TEST_F(InitTest, TakesAnotherBrokersAuthorityAndCredentials) {
 
 TEST_F(InitTest, CanTrustTheSystemsAuthorities) {
   ASSERT_TRUE(Succeeded(Init({"--broker-ca", "system"})));
-  EXPECT_EQ(Must(fleet::LoadFleet(fleet_dir_)).broker.authority_pem, "");
+  EXPECT_EQ(Must(pki::LoadFleet(fleet_dir_)).broker.authority_pem, "");
 }
 
 TEST_F(InitTest, AMistakeLeavesNothingBehind) {
@@ -115,12 +115,12 @@ TEST_F(InitTest, AMistakeLeavesNothingBehind) {
 }
 
 TEST_F(InitTest, AMissingOrDamagedFleetIsExplained) {
-  EXPECT_THAT(fleet::LoadFleet(fleet_dir_).error().message, HasSubstr("kubectl edgejobs init"));
+  EXPECT_THAT(pki::LoadFleet(fleet_dir_).error().message, HasSubstr("kubectl edgejobs init"));
   ASSERT_TRUE(Succeeded(Init()));
   Must(ReplaceFile(InFleet("bridge.key"), Must(ReadFile(InFleet("observer.key"))), kPrivateFile));
-  EXPECT_THAT(fleet::LoadFleet(fleet_dir_).error().message, HasSubstr("bridge.crt and bridge.key"));
+  EXPECT_THAT(pki::LoadFleet(fleet_dir_).error().message, HasSubstr("bridge.crt and bridge.key"));
   Must(ReplaceFile(InFleet("signing-keys.yaml"), "version: 1\nkeys: []\n", kPrivateFile));
-  EXPECT_THAT(fleet::LoadFleet(fleet_dir_).error().message, HasSubstr("signing-keys.yaml: line 2: keys"));
+  EXPECT_THAT(pki::LoadFleet(fleet_dir_).error().message, HasSubstr("signing-keys.yaml: line 2: keys"));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <csignal>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/revocation_list.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/revocation_list.h"
 #include "common/mqtt/link.h"
 #include "tests/broker-bridge/cli/plugin.h"
 #include "tests/support/free_port.h"
@@ -20,7 +20,7 @@ class MosquittoTest : public PluginTest {
     ASSERT_TRUE(Succeeded(Plugin({"init", "--broker", fmt::format("{}://127.0.0.1:{}", scheme, port_),
                                   "--observer-port", std::to_string(observer_port_), "--broker-data",
                                   folder_.Path("broker data"), "--topic-prefix", "p"})));
-    AddClient("a", Must(fleet::LoadKeyPair(fleet_dir_, "ca")));
+    AddClient("a", Must(pki::LoadKeyPair(fleet_dir_, "ca")));
     Start();
   }
 
@@ -29,18 +29,17 @@ class MosquittoTest : public PluginTest {
     ASSERT_TRUE(broker_->EventuallyPrints(" running\n")) << broker_->Output();
   }
 
-  void AddClient(const std::string& name, const fleet::KeyPair& authority) const {
-    const fleet::KeyPair pair =
-        Must(fleet::IssueClientCertificate(authority, name, 24h, {.serial = fleet::SerialOfObserver(name)}));
+  void AddClient(const std::string& name, const pki::KeyPair& authority) const {
+    const pki::KeyPair pair =
+        Must(pki::IssueClientCertificate(authority, name, 24h, {.serial = pki::SerialOfObserver(name)}));
     Must(ReplaceFile(InFleet(name + ".crt"), pair.certificate, kPublicFile));
     Must(ReplaceFile(InFleet(name + ".key"), pair.key, kPrivateFile));
   }
 
   void RevokeAndReload(const std::string& name) {
-    const fleet::KeyPair authority = Must(fleet::LoadKeyPair(fleet_dir_, "ca"));
+    const pki::KeyPair authority = Must(pki::LoadKeyPair(fleet_dir_, "ca"));
     Must(ReplaceFile(InFleet("ca.crl"),
-                     Must(fleet::MakeRevocationList(authority, {fleet::SerialOfObserver(name)})),
-                     kPublicFile));
+                     Must(pki::MakeRevocationList(authority, {pki::SerialOfObserver(name)})), kPublicFile));
     broker_->Signal(SIGHUP);
     ASSERT_TRUE(broker_->EventuallyPrints("Reloading config"));
   }
@@ -139,7 +138,7 @@ TEST_F(MosquittoTest, AnObserverReadsAllAndWritesNothing) {
 TEST_F(MosquittoTest, AnotherFleetsCertificateIsRefused) {
   ASSERT_NO_FATAL_FAILURE(InitAndStart("mqtts"));
   ASSERT_TRUE(Publishes("a", "p/nodes/a/presence"));
-  AddClient("a", Must(fleet::MakeAuthority()));
+  AddClient("a", Must(pki::MakeAuthority()));
   EXPECT_FALSE(Publishes("a", "p/nodes/a/presence"));
 }
 
@@ -193,7 +192,7 @@ TEST_F(MosquittoTest, TheBridgeGetsThroughOverWss) {
   std::unique_ptr<mqtt::Link> link;
   std::string echoed;
   link = Must(mqtt::Link::Open(
-      loop, {.broker = Must(fleet::LoadFleet(fleet_dir_)).broker, .client_id = "_bridge", .filters = {"p/#"}},
+      loop, {.broker = Must(pki::LoadFleet(fleet_dir_)).broker, .client_id = "_bridge", .filters = {"p/#"}},
       {.on_up =
            [&] {
              link->Publish({"p/nodes/a/tasks/k/j", "task"}, "lane");

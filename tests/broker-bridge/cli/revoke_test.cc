@@ -1,9 +1,9 @@
 #include <cstdio>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "broker-bridge/fleet/merge.h"
-#include "common/device_keys.h"
-#include "common/text.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/merge.h"
+#include "common/base/text.h"
+#include "common/enroll/device_keys.h"
 #include "tests/broker-bridge/cli/cluster_fixture.h"
 #include "tests/support/jobs.h"
 
@@ -78,8 +78,8 @@ class RevokeTest : public ClusterTest {
   }
 
   bool IsInRevocationList(const std::string& key) const {
-    return fleet::RevokedIn(Must(fleet::ReadFiles(fleet_dir_)))
-        .contains(fleet::SerialOfNode(Must(PublicKey::FromText(key))));
+    return pki::RevokedIn(Must(pki::ReadFiles(fleet_dir_)))
+        .contains(pki::SerialOfNode(Must(PublicKey::FromText(key))));
   }
 };
 
@@ -87,8 +87,8 @@ TEST_F(RevokeTest, AStolenDeviceStaysOutAndItsSuccessorGetsIn) {
   ASSERT_TRUE(Succeeded(Enroll("till", "stolen", {"--label", "site=oslo"})));
   const JoinFile old = Must(ReadJoinFile(JoinPath("stolen")));
   const std::string old_key = EnrolledKey("till");
-  const std::string renewed = Must(fleet::RenewCertificate(Must(fleet::LoadKeyPair(fleet_dir_, "ca")),
-                                                           old.broker.certificate_pem, "till", 48h));
+  const std::string renewed = Must(pki::RenewCertificate(Must(pki::LoadKeyPair(fleet_dir_, "ca")),
+                                                         old.broker.certificate_pem, "till", 48h));
   ASSERT_TRUE(BrokerAdmits(renewed, old.broker.key_pem));
   const Process stolen(Agent("stolen"));
   AwaitOnline(stack_, "till");
@@ -147,7 +147,7 @@ TEST_F(RevokeTest, AReplacementIsFinishedFromEveryStep) {
     Must(ReplaceFile(InFleet("ca.crl"), old_list, kPublicFile));
     if (steps_done < 3) ApplyEdgeNode("kiosk", old_key);
     if (steps_done < 2)
-      stack_.MustKubectl({"delete", "revocation", fleet::SerialOfNode(Must(PublicKey::FromText(old_key)))});
+      stack_.MustKubectl({"delete", "revocation", pki::SerialOfNode(Must(PublicKey::FromText(old_key)))});
     ASSERT_TRUE(Succeeded(Enroll("kiosk", "kiosk", {"--replace"}))) << steps_done;
     EXPECT_EQ(KeyIn(path), new_key);
     EXPECT_EQ(EnrolledKey("kiosk"), new_key);
@@ -264,8 +264,8 @@ class SecretTest : public ClusterTest {
 
   Outcome FromCopy(const Argv& arguments) const { return Plugin(Concat(arguments, {"--fleet-dir", copy_})); }
 
-  fleet::Files InSecret() const {
-    return fleet::FilesOf(Must(Json::Parse(
+  pki::Files InSecret() const {
+    return pki::FilesOf(Must(Json::Parse(
         stack_.MustKubectl({"get", "secret", "edgejobs-fleet", "-n", name_space_, "-o", "json"}))));
   }
 
@@ -275,19 +275,18 @@ class SecretTest : public ClusterTest {
 };
 
 TEST_F(SecretTest, NeitherOperatorUndoesARevocation) {
-  EXPECT_EQ(InSecret(), Must(fleet::ReadFiles(fleet_dir_)));
+  EXPECT_EQ(InSecret(), Must(pki::ReadFiles(fleet_dir_)));
   ASSERT_TRUE(Succeeded(Plugin({"enroll", "one", "two", "three", "--output-dir", folder_.Path("joins")})));
   const auto serial = [&](const std::string& node) {
-    return fleet::SerialOfNode(Must(PublicKey::FromText(EnrolledKey(node))));
+    return pki::SerialOfNode(Must(PublicKey::FromText(EnrolledKey(node))));
   };
   Process at_once(
       {ProgramPath("kubectl-edgejobs"), "revoke", "one", "--fleet-dir", copy_, "--kubeconfig", kubeconfig_});
   EXPECT_THAT(Plugin({"revoke", "two"}).out, HasSubstr(name_space_ + "/edgejobs-fleet has the new ca.crl"));
   ASSERT_EQ(at_once.Wait(), 0) << at_once.Output();
   ASSERT_TRUE(Succeeded(Plugin({"revoke", "three"})));
-  const fleet::Files before = InSecret();
-  EXPECT_THAT(fleet::RevokedIn(before),
-              testing::IsSupersetOf({serial("one"), serial("two"), serial("three")}));
+  const pki::Files before = InSecret();
+  EXPECT_THAT(pki::RevokedIn(before), testing::IsSupersetOf({serial("one"), serial("two"), serial("three")}));
 
   stack_.Apply(FromCopy({"export"}).out);
   EXPECT_EQ(InSecret(), before);
@@ -302,9 +301,9 @@ TEST_F(SecretTest, NeitherOperatorUndoesARevocation) {
 TEST_F(SecretTest, RotationsRenewalsAndObserversReachIt) {
   ASSERT_TRUE(Succeeded(Plugin({"rotate-key"})));
   ASSERT_TRUE(Succeeded(FromCopy({"rotate-key"})));
-  const std::vector<PrivateKey> keys = Must(fleet::ParseSigningKeys(InSecret().at("signing-keys.yaml")));
+  const std::vector<PrivateKey> keys = Must(pki::ParseSigningKeys(InSecret().at("signing-keys.yaml")));
   ASSERT_EQ(keys.size(), 3);
-  EXPECT_EQ(keys[1].Public(), Must(fleet::LoadFleet(fleet_dir_)).signing_keys.back().Public());
+  EXPECT_EQ(keys[1].Public(), Must(pki::LoadFleet(fleet_dir_)).signing_keys.back().Public());
 
   const std::string old = InSecret().at("broker.crt");
   ASSERT_TRUE(Succeeded(Plugin({"renew-certificates", "--certificate-lifetime", "100000h"})));
@@ -312,7 +311,7 @@ TEST_F(SecretTest, RotationsRenewalsAndObserversReachIt) {
   ASSERT_TRUE(Succeeded(FromCopy({"observer", "fay", "--output-dir", folder_.Path()})));
   EXPECT_NE(InSecret().at("broker.crt"), old);
   EXPECT_THAT(InSecret().at("observers.yaml"), HasSubstr("eve: 1\n  fay: 2"));
-  EXPECT_EQ(Must(fleet::ReadFiles(copy_)), InSecret());
+  EXPECT_EQ(Must(pki::ReadFiles(copy_)), InSecret());
 }
 
 TEST_F(SecretTest, AnOldCopyEnrollsWithTheNewestKey) {
@@ -320,11 +319,11 @@ TEST_F(SecretTest, AnOldCopyEnrollsWithTheNewestKey) {
   const std::string path = folder_.Path("late.join");
   ASSERT_TRUE(Succeeded(FromCopy({"enroll", "late", "--output", path})));
   EXPECT_EQ(Must(ReadJoinFile(path)).bridge_keys.back(),
-            Must(fleet::LoadFleet(fleet_dir_)).signing_keys.back().Public());
+            Must(pki::LoadFleet(fleet_dir_)).signing_keys.back().Public());
 }
 
 TEST_F(SecretTest, AnotherFleetsIsLeftAlone) {
-  const fleet::Files before = InSecret();
+  const pki::Files before = InSecret();
   fleet_dir_ = folder_.Path("other");
   ASSERT_TRUE(Succeeded(Plugin({"init", "--broker", "mqtts://broker.test"})));
   ASSERT_TRUE(Succeeded(Plugin({"rotate-key", "-n", name_space_})));

@@ -1,13 +1,14 @@
-#include "broker-bridge/fleet/certificates.h"
+#include "broker-bridge/pki/certificates.h"
 
 #include <gmock/gmock.h>
 
-#include "common/pem.h"
+#include "common/base/clock.h"
+#include "common/crypto/pem.h"
 #include "tests/support/must.h"
 #include "tests/support/process.h"
 #include "tests/support/temp_dir.h"
 
-namespace edgejobs::fleet {
+namespace edgejobs::pki {
 namespace {
 
 using test::Must;
@@ -83,4 +84,4 @@ TEST_F(CertificatesTest, ABadPairIsExplained) {
 }
 
 }  // namespace
-}  // namespace edgejobs::fleet
+}  // namespace edgejobs::pki

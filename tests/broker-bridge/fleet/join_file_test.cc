@@ -1,9 +1,9 @@
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 
 #include <gmock/gmock.h>
 
-#include "broker-bridge/fleet/certificates.h"
-#include "common/text.h"
+#include "broker-bridge/pki/certificates.h"
+#include "common/base/text.h"
 #include "tests/support/must.h"
 
 // These tests live here because a join file needs real certificates.
@@ -21,8 +21,8 @@ class JoinFileTest : public testing::Test {
     return parsed ? "" : parsed.error().message;
   }
 
-  fleet::KeyPair authority_ = Must(fleet::MakeAuthority());
-  fleet::KeyPair client_ = Must(fleet::IssueClientCertificate(authority_, "007"));
+  pki::KeyPair authority_ = Must(pki::MakeAuthority());
+  pki::KeyPair client_ = Must(pki::IssueClientCertificate(authority_, "007"));
   JoinFile join_{.node = "007",
                  .broker = {.addresses = {"mqtts://[::1]:8883", "wss://b/mqtt"},
                             .authority_pem = authority_.certificate,

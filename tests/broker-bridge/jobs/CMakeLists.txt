@@ -1,1 +1,1 @@
-edgejobs_test(jobs_test LIBRARIES edgejobs_jobs)
+edgejobs_test(jobs_test LIBRARIES edgejobs_core)

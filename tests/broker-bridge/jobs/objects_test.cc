@@ -1,21 +1,21 @@
-#include "broker-bridge/jobs/objects.h"
+#include "broker-bridge/api/job.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "broker-bridge/jobs/spec_reader.h"
-#include "broker-bridge/jobs/status_reader.h"
-#include "common/yaml.h"
+#include "broker-bridge/api/spec_reader.h"
+#include "broker-bridge/api/status_reader.h"
+#include "common/base/yaml.h"
 
-namespace edgejobs::jobs {
+namespace edgejobs::api {
 namespace {
 
+using api::NodePhase;
+using api::ReasonCode;
 using protocol::Kind;
-using rollout::Cause;
-using rollout::NodePhase;
 using ::testing::HasSubstr;
 
-rollout::JobSpec Upgrade(const std::string& fields) {
+api::JobSpec Upgrade(const std::string& fields) {
   return ReadSpec(Kind::kNodeUpgrade, ParseYaml("{nodeNames: [a], " + fields + "}").value());
 }
 
@@ -100,38 +100,38 @@ status:
   EXPECT_TRUE(ReadJob(Kind::kNodeUpgrade, job).begun_by_kubeedge);
 
   job.Set("spec", ParseYaml("rollout: {retry: 1}").value());
-  const rollout::JobSnapshot adopted = ReadJob(Kind::kNodeUpgrade, job);
+  const api::JobSnapshot adopted = ReadJob(Kind::kNodeUpgrade, job);
   EXPECT_FALSE(adopted.begun_by_kubeedge);
-  const auto named = [](const char* name) { return testing::Field(&rollout::NodeStatus::name, name); };
+  const auto named = [](const char* name) { return testing::Field(&api::NodeStatus::name, name); };
   EXPECT_THAT(adopted.status.value().nodes,
               testing::ElementsAre(named("good"), named("old"), named("older")));
 }
 
 TEST(Status, HasNoFieldOfAnotherKindWhateverANodeReports) {
-  const rollout::JobStatus status{.nodes = {{.name = "a", .progress = {{}, {{"image"}}, "v2", "v1"}}}};
+  const api::JobStatus status{.nodes = {{.name = "a", .progress = {{}, {{"image"}}, "v2", "v1"}}}};
   EXPECT_THAT(WriteStatus(status, {1, 100'000, Kind::kImagePrePull}), Not(HasSubstr("Version")));
   EXPECT_THAT(WriteStatus(status, {1, 100'000, Kind::kNodeUpgrade}), Not(HasSubstr("imageStatus")));
 }
 
 TEST(Status, ComesBackWholeWhetherListedOrGrouped) {
   const protocol::HoldPoint hold{protocol::Action::kBackUp, 2};
-  const rollout::JobStatus status{
+  const api::JobStatus status{
       .reason = "waiting",
       .run = 2,
       .observed_generation = 5,
       .write_id = "w-1",
       .start_time = WallTime(100s),
       .work = {{.version = "v2.0.0", .lockstep = true}, "default/pull", true, "c", "s"},
-      .nodes = {{"held", NodePhase::kPending, Cause::kConfirmation, 1, hold},
-                {"released", NodePhase::kInProgress, Cause::kNone, 1, hold, "attempt"},
-                {"well", NodePhase::kSuccessful, Cause::kNone, 1},
+      .nodes = {{"held", NodePhase::kPending, ReasonCode::kConfirmation, 1, hold},
+                {"released", NodePhase::kInProgress, ReasonCode::kNone, 1, hold, "attempt"},
+                {"well", NodePhase::kSuccessful, ReasonCode::kNone, 1},
                 {.name = "keyed", .phase = NodePhase::kSuccessful, .stage = 1, .key = "Ab+/"},
-                {"sick", NodePhase::kSuccessful, Cause::kUnhealthy, 1, std::nullopt, "", "exit 1"},
-                {"silent", NodePhase::kUnknown, Cause::kTimedOut, 0, std::nullopt, "other"},
-                {"late", NodePhase::kSkipped, Cause::kSuperseded}},
+                {"sick", NodePhase::kSuccessful, ReasonCode::kUnhealthy, 1, std::nullopt, "", "exit 1"},
+                {"silent", NodePhase::kUnknown, ReasonCode::kTimedOut, 0, std::nullopt, "other"},
+                {"late", NodePhase::kSkipped, ReasonCode::kSuperseded}},
       .retry = 1,
       .stage = {1, WallTime(200s), true},
-      .pause = rollout::Pause{"stage 1 has passed", 3, true},
+      .pause = api::Pause{"stage 1 has passed", 3, true},
       .forgiven_failures = 4,
       .waiting_until = WallTime(300s),
       .unapplied_edit = "not yet",
@@ -153,7 +153,7 @@ TEST(Status, ComesBackWholeWhetherListedOrGrouped) {
 }
 
 TEST(Status, ShedsItsKeysOnlyWhenNothingElseMakesItFit) {
-  rollout::JobStatus status{.run = 1};
+  api::JobStatus status{.run = 1};
   for (int node = 0; node < 150; ++node)
     status.nodes.push_back({.name = std::to_string(node), .phase = NodePhase::kSuccessful, .key = "Ab+/"});
   const std::string whole = WriteStatus(status, {0, 100'000});
@@ -162,9 +162,9 @@ TEST(Status, ShedsItsKeysOnlyWhenNothingElseMakesItFit) {
 }
 
 TEST(Status, ShowsNodesInProgressHoweverManyHaveFailed) {
-  rollout::JobStatus status{.run = 1};
+  api::JobStatus status{.run = 1};
   for (int node = 0; node < 150; ++node)
-    status.nodes.push_back({fmt::format("failed-{}", node), NodePhase::kFailure, Cause::kActionFailed});
+    status.nodes.push_back({fmt::format("failed-{}", node), NodePhase::kFailure, ReasonCode::kActionFailed});
   for (int node = 0; node < 50; ++node)
     status.nodes.push_back({fmt::format("busy-{}", node), NodePhase::kInProgress});
   const Json written = Json::Parse(WriteStatus(status, {0, 100'000})).value();
@@ -174,4 +174,4 @@ TEST(Status, ShowsNodesInProgressHoweverManyHaveFailed) {
 }
 
 }  // namespace
-}  // namespace edgejobs::jobs
+}  // namespace edgejobs::api

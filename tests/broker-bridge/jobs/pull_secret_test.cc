@@ -1,9 +1,9 @@
-#include "broker-bridge/jobs/pull_secret.h"
+#include "broker-bridge/api/pull_secret.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-namespace edgejobs::jobs {
+namespace edgejobs::api {
 namespace {
 
 using protocol::Login;
@@ -125,4 +125,4 @@ TEST(PullSecret, NamesAFlawWithoutQuotingTheData) {
 }
 
 }  // namespace
-}  // namespace edgejobs::jobs
+}  // namespace edgejobs::api

@@ -1,7 +1,8 @@
 #include <cstdlib>
 
-#include "common/crypto.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 #include "tests/broker-bridge/kube/harness.h"
 #include "tests/support/free_port.h"
 

@@ -1,4 +1,5 @@
 #include "broker-bridge/kube/call.h"
+#include "common/base/clock.h"
 #include "tests/broker-bridge/kube/harness.h"
 
 namespace edgejobs::kube {

@@ -1,1 +1,1 @@
-edgejobs_test(monitor_test LIBRARIES edgejobs_monitor edgejobs_test_support)
+edgejobs_test(monitor_test LIBRARIES edgejobs_metrics edgejobs_test_support)

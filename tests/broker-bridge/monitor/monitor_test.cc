@@ -7,21 +7,21 @@
 #include <set>
 #include <thread>
 
-#include "broker-bridge/monitor/census.h"
-#include "broker-bridge/monitor/metrics.h"
-#include "broker-bridge/monitor/pages.h"
+#include "broker-bridge/metrics/collector.h"
+#include "broker-bridge/metrics/metrics.h"
+#include "broker-bridge/metrics/pages.h"
 #include "tests/support/free_port.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
 #include "tests/support/socket.h"
 
-namespace edgejobs::monitor {
+namespace edgejobs::metrics {
 namespace {
 
-using rollout::Cause;
-using rollout::JobPhase;
-using rollout::NodePhase;
+using api::JobPhase;
+using api::NodePhase;
+using api::ReasonCode;
 using test::Eventually;
 using test::Must;
 using ::testing::HasSubstr;
@@ -67,7 +67,7 @@ TEST(Metrics, TheDocNamesExactlyThoseThatExistAndTheAlertsNoOthers) {
 }
 
 TEST(Metrics, BucketsAreCumulativeAndIncludeTheirBound) {
-  Readings readings;
+  MetricsSnapshot readings;
   for (const Duration took : {10ms, 11ms, 60'000ms}) readings.counters.status_write_duration.Add(took);
   const std::string metrics = WriteMetrics(readings, WallTime());
   for (const char* line :
@@ -78,64 +78,64 @@ TEST(Metrics, BucketsAreCumulativeAndIncludeTheirBound) {
 class CensusTest : public ::testing::Test {
  protected:
   // Each node has ended with its cause, but for a queued one.
-  void See(int64_t generation, int64_t run, JobPhase phase, const std::vector<Cause>& causes) {
-    rollout::JobStatus status{.phase = phase, .run = run, .observed_generation = generation, .write_id = "w"};
+  void See(int64_t generation, int64_t run, JobPhase phase, const std::vector<ReasonCode>& causes) {
+    api::JobStatus status{.phase = phase, .run = run, .observed_generation = generation, .write_id = "w"};
     if (phase != JobPhase::kInProgress) status.completion_time = WallTime(7s);
-    for (const Cause cause : causes) {
-      const NodePhase ended = cause == Cause::kNone ? NodePhase::kSuccessful : NodePhase::kFailure;
+    for (const ReasonCode cause : causes) {
+      const NodePhase ended = cause == ReasonCode::kNone ? NodePhase::kSuccessful : NodePhase::kFailure;
       status.nodes.push_back(
-          {.phase = cause == Cause::kQueued ? NodePhase::kPending : ended, .cause = cause});
+          {.phase = cause == ReasonCode::kQueued ? NodePhase::kPending : ended, .reason_code = cause});
     }
-    census_.OnJob({.ref = kJob, .status = status});
+    collector_.OnJob({.ref = kJob, .status = status});
   }
 
   Counters counters_;
   const JobCounters& jobs_ = counters_.jobs[kKind];
-  Census census_{counters_};
+  MetricsCollector collector_{counters_};
 };
 
 TEST_F(CensusTest, CountsNothingThatEndedBeforeItWasFirstSeen) {
-  See(1, 1, JobPhase::kCompleted, {Cause::kNone});
-  See(1, 1, JobPhase::kCompleted, {Cause::kNone});
-  EXPECT_EQ(jobs_.completed + jobs_.outcomes[Cause::kNone], 0);
-  EXPECT_EQ(census_.Take().jobs[kKind][JobState::kCompleted], 1);
+  See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone});
+  See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone});
+  EXPECT_EQ(jobs_.completed + jobs_.outcomes[ReasonCode::kNone], 0);
+  EXPECT_EQ(collector_.Take().jobs[kKind][JobState::kCompleted], 1);
 }
 
 TEST_F(CensusTest, ARetryCountsItsOwnFailuresAndNotTheSuccessesThatItKeeps) {
-  census_.OnJob({.ref = kJob});
-  See(1, 1, JobPhase::kInProgress, {Cause::kNone, Cause::kNotFound, Cause::kQueued});
-  See(1, 1, JobPhase::kFailure, {Cause::kNone, Cause::kNotFound, Cause::kActionFailed});
-  See(2, 2, JobPhase::kFailure, {Cause::kNone, Cause::kNotFound, Cause::kNone});
-  EXPECT_EQ(jobs_.outcomes[Cause::kNone], 2);
-  EXPECT_EQ(jobs_.outcomes[Cause::kNotFound], 2);
-  EXPECT_EQ(jobs_.outcomes[Cause::kActionFailed], 1);
+  collector_.OnJob({.ref = kJob});
+  See(1, 1, JobPhase::kInProgress, {ReasonCode::kNone, ReasonCode::kNotFound, ReasonCode::kQueued});
+  See(1, 1, JobPhase::kFailure, {ReasonCode::kNone, ReasonCode::kNotFound, ReasonCode::kActionFailed});
+  See(2, 2, JobPhase::kFailure, {ReasonCode::kNone, ReasonCode::kNotFound, ReasonCode::kNone});
+  EXPECT_EQ(jobs_.outcomes[ReasonCode::kNone], 2);
+  EXPECT_EQ(jobs_.outcomes[ReasonCode::kNotFound], 2);
+  EXPECT_EQ(jobs_.outcomes[ReasonCode::kActionFailed], 1);
   EXPECT_EQ(jobs_.failed, 2);
   EXPECT_EQ(jobs_.duration.sum, 14s);
 }
 
 TEST_F(CensusTest, ARunForNewcomersCountsOnlyThem) {
-  See(1, 1, JobPhase::kCompleted, {Cause::kNone, Cause::kActionFailed});
-  See(1, 2, JobPhase::kCompleted, {Cause::kNone, Cause::kActionFailed, Cause::kNone});
-  EXPECT_EQ(jobs_.outcomes[Cause::kNone], 1);
-  EXPECT_EQ(jobs_.outcomes[Cause::kActionFailed], 0);
+  See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone, ReasonCode::kActionFailed});
+  See(1, 2, JobPhase::kCompleted, {ReasonCode::kNone, ReasonCode::kActionFailed, ReasonCode::kNone});
+  EXPECT_EQ(jobs_.outcomes[ReasonCode::kNone], 1);
+  EXPECT_EQ(jobs_.outcomes[ReasonCode::kActionFailed], 0);
   EXPECT_EQ(jobs_.completed, 1);
 }
 
 TEST_F(CensusTest, AdoptingAJobFromKubeEdgeIsNoFailure) {
-  census_.OnJob({.ref = kJob, .begun_by_kubeedge = true});
-  census_.OnJob({.ref = kJob, .status = rollout::JobStatus{.phase = JobPhase::kFailure}});
+  collector_.OnJob({.ref = kJob, .begun_by_kubeedge = true});
+  collector_.OnJob({.ref = kJob, .status = api::JobStatus{.phase = JobPhase::kFailure}});
   EXPECT_EQ(jobs_.failed, 0);
-  EXPECT_EQ(census_.Take().jobs[kKind][JobState::kPending], 1);
+  EXPECT_EQ(collector_.Take().jobs[kKind][JobState::kPending], 1);
 }
 
 TEST_F(CensusTest, TheSoonestExpiryFollowsRenewalAndRevocation) {
-  census_.OnDevice("a", {.online = true, .certificate_expiry = "2030-01-01T00:00:00Z"});
-  census_.OnDevice("b", {.certificate_expiry = "2031-01-01T00:00:00Z"});
-  census_.OnDevice("never-seen", {});
-  census_.OnDevice("a", {.online = true, .certificate_expiry = "2032-01-01T00:00:00Z"});
-  EXPECT_EQ(census_.Take().soonest_node_expiry, ParseTime("2031-01-01T00:00:00Z"));
-  census_.OnDeviceDeleted("b");
-  const Inventory inventory = census_.Take();
+  collector_.OnDevice("a", {.online = true, .certificate_expiry = "2030-01-01T00:00:00Z"});
+  collector_.OnDevice("b", {.certificate_expiry = "2031-01-01T00:00:00Z"});
+  collector_.OnDevice("never-seen", {});
+  collector_.OnDevice("a", {.online = true, .certificate_expiry = "2032-01-01T00:00:00Z"});
+  EXPECT_EQ(collector_.Take().soonest_node_expiry, ParseTime("2031-01-01T00:00:00Z"));
+  collector_.OnDeviceDeleted("b");
+  const Inventory inventory = collector_.Take();
   EXPECT_EQ(inventory.soonest_node_expiry, ParseTime("2032-01-01T00:00:00Z"));
   EXPECT_EQ(inventory.nodes_enrolled, 2);
   EXPECT_EQ(inventory.nodes_online, 1);
@@ -144,7 +144,7 @@ TEST_F(CensusTest, TheSoonestExpiryFollowsRenewalAndRevocation) {
 TEST(Pages, FailWhileTheLoopIsStuckAndOnlyThen) {
   EventLoop loop;
   Pages pages(
-      loop, [] { return Readings(); }, /*stuck_after=*/500ms);
+      loop, [] { return MetricsSnapshot(); }, /*stuck_after=*/500ms);
   EXPECT_EQ(pages.Get("/healthz").status, kHttpOk);
   EXPECT_TRUE(Eventually([&] { return pages.Get("/healthz").status == kHttpUnavailable; }));
   EXPECT_THAT(pages.Get("/metrics").body, HasSubstr("stuck"));
@@ -206,4 +206,4 @@ TEST(ListenAddress, NeedsAPort) {
 }
 
 }  // namespace
-}  // namespace edgejobs::monitor
+}  // namespace edgejobs::metrics

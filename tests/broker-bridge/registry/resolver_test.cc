@@ -2,9 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include "broker-bridge/http/url.h"
 #include "broker-bridge/registry/challenge.h"
-#include "broker-bridge/url/url.h"
-#include "common/crypto.h"
+#include "common/base/clock.h"
+#include "common/crypto/keys.h"
 #include "tests/broker-bridge/registry/scripted_server.h"
 #include "tests/support/must.h"
 #include "tests/support/proxy.h"
@@ -194,7 +195,7 @@ TEST(Resolver, NamesARateLimitAndAsksNoSoonerThanTheRegistrySays) {
     return ++requests > 1 ? Found() : HttpReply(429, "Retry-After: 1\r\nRateLimit-Limit: 100;w=21600");
   });
   const std::atomic<bool> cancelled = false;
-  url::StartCurl();
+  http::StartCurl();
   registry::Http http("", cancelled);
   registry::RateLimits limits;
   const auto look_up = [&] {
@@ -271,8 +272,8 @@ TEST(Resolver, DestroyingItAbandonsAStalledRegistry) {
 
 TEST(Addresses, PlainHttpIsForLoopbackAndNamedRegistries) {
   const auto may_reach = [](const std::string& from, const std::string& to) {
-    return registry::MayReach({{"shop.example:5000"}}, url::OriginOf(from).value(),
-                              url::OriginOf(to).value());
+    return registry::MayReach({{"shop.example:5000"}}, http::OriginOf(from).value(),
+                              http::OriginOf(to).value());
   };
   EXPECT_TRUE(may_reach("https://a.example", "https://b.example"));
   EXPECT_TRUE(may_reach("https://a.example", "http://Shop.example:5000/token"));
@@ -280,7 +281,7 @@ TEST(Addresses, PlainHttpIsForLoopbackAndNamedRegistries) {
   EXPECT_FALSE(may_reach("https://a.example", "http://127.0.0.1:2"));
   EXPECT_FALSE(may_reach("http://localhost:1", "http://127.0.0.1.example"));
   EXPECT_FALSE(may_reach("http://shop.example:5000", "http://shop.example"));
-  EXPECT_FALSE(url::OriginOf("ftp://a.example"));
+  EXPECT_FALSE(http::OriginOf("ftp://a.example"));
   EXPECT_FALSE(registry::CheckRegistryName("http://shop.example"));
 }
 

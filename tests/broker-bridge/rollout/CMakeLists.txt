@@ -1,1 +1,1 @@
-edgejobs_test(rollout_test LIBRARIES edgejobs_jobs edgejobs_test_support)
+edgejobs_test(rollout_test LIBRARIES edgejobs_core edgejobs_test_support)

@@ -3,15 +3,15 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "broker-bridge/jobs/window_reader.h"
-#include "broker-bridge/rollout/write_budget.h"
-#include "common/files.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "broker-bridge/api/window.h"
+#include "broker-bridge/core/jobs/write_budget.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 #include "tests/broker-bridge/rollout/script.h"
 #include "tests/support/paths.h"
 
-namespace edgejobs::rollout {
+namespace edgejobs::core {
 namespace {
 
 // A scenario is a text file of comments, commands, and each command's output, indented. To record new output,
@@ -71,11 +71,11 @@ TEST(Tolerance, RoundsToItsOwnDecimals) {
   }
 }
 
-Window MakeWindow(std::string_view yaml) { return jobs::ReadWindow(ParseYaml(yaml).value()).value(); }
+api::Window MakeWindow(std::string_view yaml) { return api::ReadWindow(ParseYaml(yaml).value()).value(); }
 WallTime At(std::string_view text) { return ParseTime(text).value(); }
 
 TEST(Window, BelongsToTheDayOnWhichItOpens) {
-  const Window window = MakeWindow("{days: [Fri], startTime: '22:00', endTime: '02:00'}");
+  const api::Window window = MakeWindow("{days: [Fri], startTime: '22:00', endTime: '02:00'}");
   EXPECT_FALSE(window.IsOpen(At("2026-03-06T01:00:00Z")));
   EXPECT_TRUE(window.IsOpen(At("2026-03-06T22:00:00Z")));
   EXPECT_TRUE(window.IsOpen(At("2026-03-07T01:59:59Z")));
@@ -83,12 +83,12 @@ TEST(Window, BelongsToTheDayOnWhichItOpens) {
 }
 
 TEST(Window, FollowsDaylightSaving) {
-  const Window night = MakeWindow("{startTime: '23:00', endTime: '04:00', timeZone: Europe/Berlin}");
+  const api::Window night = MakeWindow("{startTime: '23:00', endTime: '04:00', timeZone: Europe/Berlin}");
   EXPECT_EQ(night.NextChange(At("2026-03-28T12:00:00Z")), At("2026-03-28T22:00:00Z"));
   EXPECT_EQ(night.NextChange(At("2026-03-28T22:00:00Z")), At("2026-03-29T02:00:00Z"));
   EXPECT_EQ(night.NextChange(At("2026-10-24T21:00:00Z")), At("2026-10-25T03:00:00Z"));
 
-  const Window skipped =
+  const api::Window skipped =
       MakeWindow("{days: [sunday], startTime: '02:00', endTime: '03:00', timeZone: Europe/Berlin}");
   EXPECT_EQ(skipped.NextChange(At("2026-03-23T00:00:00Z")), At("2026-04-05T00:00:00Z"));
 }
@@ -113,4 +113,4 @@ TEST(WriteBudget, LetsASmallJobPassALargeOneWithoutStarvingIt) {
 }
 
 }  // namespace
-}  // namespace edgejobs::rollout
+}  // namespace edgejobs::core

@@ -1,10 +1,11 @@
 #include "tests/broker-bridge/rollout/script.h"
 
-#include "broker-bridge/jobs/objects.h"
-#include "common/overloaded.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
+#include "common/base/overloaded.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 #include "common/protocol/bodies.h"
-#include "common/text.h"
-#include "common/yaml.h"
 #include "tests/support/process.h"
 
 namespace edgejobs::test {
@@ -37,9 +38,9 @@ std::string Script::Play(const std::string& command) {
   const Words words = test::Words(command);
   const std::string& verb = words.at(0);
   if (verb == "node") {
-    rollout::Labels labels;
+    api::Labels labels;
     if (words.size() > 2) labels.emplace(Split(words[2], '=').front(), Split(words[2], '=').back());
-    const rollout::Device device{words.at(1), PrivateKey::Generate().Public(), labels};
+    const api::EdgeNode device{words.at(1), PrivateKey::Generate().Public(), labels};
     devices_.emplace(device.name, device);
     engine_->OnDevice(now_, device, {});
     SetPresence(device.name, true);
@@ -64,7 +65,7 @@ std::string Script::Play(const std::string& command) {
   } else if (verb == "apply") {
     Apply(words.at(1), command.substr(command.find('{')));
   } else if (verb == "delete") {
-    engine_->OnJobDeleted(now_, jobs::ReadJob(KindOf(words.at(1)), jobs_.extract(words[1]).mapped()).ref);
+    engine_->OnJobDeleted(now_, api::ReadJob(KindOf(words.at(1)), jobs_.extract(words[1]).mapped()).ref);
   } else if (verb == "wait") {
     Wait(std::chrono::seconds(std::stoi(words.at(1))));
   } else if (verb == "restart") {
@@ -80,7 +81,7 @@ std::string Script::Play(const std::string& command) {
 }
 
 void Script::Restart() {
-  engine_ = std::make_unique<rollout::Engine>(rollout::Engine::Settings(), Random(++counter_));
+  engine_ = std::make_unique<core::Engine>(core::Engine::Settings(), Random(++counter_));
   for (const auto& [name, device] : devices_) engine_->OnDevice(now_, device, {});
   for (const auto& [name, job] : jobs_) Show(name);
   engine_->OnApiServer(now_, true);
@@ -105,7 +106,7 @@ void Script::Apply(const std::string& name, const std::string& spec) {
 
 void Script::Restore(const Words& words) {
   Json job = std::move(jobs_.extract(words.at(1)).mapped());
-  engine_->OnJobDeleted(now_, jobs::ReadJob(KindOf(words[1]), job).ref);
+  engine_->OnJobDeleted(now_, api::ReadJob(KindOf(words[1]), job).ref);
   const std::string& name = words.size() > 2 && words[2] != "status" ? words[2] : words[1];
   Json metadata = job["metadata"];
   metadata.Set("name", name).Set("uid", std::to_string(++counter_)).Set("generation", 1);
@@ -116,7 +117,7 @@ void Script::Restore(const Words& words) {
   Show(name);
 }
 
-void Script::Show(const std::string& job) { engine_->OnJob(now_, jobs::ReadJob(KindOf(job), jobs_.at(job))); }
+void Script::Show(const std::string& job) { engine_->OnJob(now_, api::ReadJob(KindOf(job), jobs_.at(job))); }
 
 void Script::SetPresence(const std::string& node, bool online) {
   online_[node] = online;
@@ -129,9 +130,9 @@ void Script::SetPresence(const std::string& node, bool online) {
 
 void Script::Report(const Words& words) {
   const Kind kind = KindOf(words.at(1));
-  const rollout::JobSnapshot job = jobs::ReadJob(kind, jobs_.at(words[1]));
+  const api::JobSnapshot job = api::ReadJob(kind, jobs_.at(words[1]));
   const std::string& what = words.at(2);
-  protocol::TaskResult result{.run = RunOf(job.ref, *job.status),
+  protocol::TaskResult result{.run = core::RunOf(job.ref, *job.status),
                               .attempt = words.size() > 3 ? words[3] : "first",
                               .progress = {.actions = {{Action::kCheck, what != "failed"}}}};
   if (!words[0].starts_with("old")) result.requirements_met = job.status->work.task.requirements;
@@ -154,13 +155,13 @@ void Script::Wait(Duration duration) {
 }
 
 void Script::Settle() {
-  for (rollout::Effects effects; !(effects = engine_->Advance(now_)).empty();) {
-    for (const rollout::Effect& effect : effects) Perform(effect);
+  for (core::Effects effects; !(effects = engine_->Advance(now_)).empty();) {
+    for (const core::Effect& effect : effects) Perform(effect);
   }
 }
 
-void Script::Perform(const rollout::Effect& effect) {
-  const auto send = [this](const rollout::Send& sent) {
+void Script::Perform(const core::Effect& effect) {
+  const auto send = [this](const core::Send& sent) {
     const Json body = protocol::WriteBody(sent.message);
     const std::string type = body["type"].String();
     if (type == "healthCheck") health_nonces_[sent.message.node] = body["nonce"].String();
@@ -170,20 +171,20 @@ void Script::Perform(const rollout::Effect& effect) {
         fmt::format("  {} to {}{}\n", type, sent.message.node, fields.Exists() ? " " + fields.Dump() : "");
     if (type != "ping" && output_.find(line) == std::string::npos) output_ += line;
   };
-  const auto read = [this](const rollout::ReadJob& request) {
-    engine_->OnJobRead(now_, request, jobs::ReadJob(request.job.kind, jobs_.at(request.job.name)));
+  const auto read = [this](const core::ReadJob& request) {
+    engine_->OnJobRead(now_, request, api::ReadJob(request.job.kind, jobs_.at(request.job.name)));
   };
-  const auto annotate = [this](const rollout::AnnotateJob& request) {
+  const auto annotate = [this](const core::AnnotateJob& request) {
     Json& job = jobs_.at(request.job.name);
-    const Json patch = jobs::AnnotationPatch(request);
+    const Json patch = api::AnnotationPatch(request.job, request.resource_version);
     job.Set("metadata", Json(job["metadata"]).Set("annotations", patch["metadata"]["annotations"]));
-    engine_->OnStatusWritten(now_, request.job, rollout::Written{std::to_string(++counter_)});
+    engine_->OnStatusWritten(now_, request.job, api::Written{std::to_string(++counter_)});
     Show(request.job.name);
   };
   std::visit(
-      Overloaded{send, read, annotate, [this](const rollout::WriteStatus& write) { Store(write); },
-                 [this](const rollout::WriteDevice& write) { engine_->OnDeviceWritten(now_, write, true); },
-                 [this](const rollout::DeleteJob& deletion) {
+      Overloaded{send, read, annotate, [this](const core::WriteStatus& write) { Store(write); },
+                 [this](const core::WriteDevice& write) { engine_->OnDeviceWritten(now_, write, true); },
+                 [this](const core::DeleteJob& deletion) {
                    output_ += fmt::format("  delete {}\n", deletion.job.name);
                    engine_->OnJobDeleted(now_, deletion.job);
                  },
@@ -191,13 +192,15 @@ void Script::Perform(const rollout::Effect& effect) {
       effect);
 }
 
-void Script::Store(const rollout::WriteStatus& write) {
+void Script::Store(const core::WriteStatus& write) {
   const std::string& name = write.job.name;
-  const Json update = Json::Parse(jobs::StatusUpdate(write, jobs::kListedNodesMax)).value();
+  const Json update = Json::Parse(api::StatusUpdate(write.job, write.resource_version, write.status,
+                                                    {api::kListedNodesMax, write.bytes_max, write.job.kind}))
+                          .value();
   jobs_.at(name).Set("status", update["status"]);
   const std::string shown = Describe(update["status"]);
   if (shown != std::exchange(shown_[name], shown)) output_ += fmt::format("  {} {}\n", name, shown);
-  engine_->OnStatusWritten(now_, write.job, rollout::Written{std::to_string(++counter_)});
+  engine_->OnStatusWritten(now_, write.job, api::Written{std::to_string(++counter_)});
   Show(name);
 }
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "broker-bridge/rollout/engine.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/core/engine.h"
 
 namespace edgejobs::test {
 
@@ -41,12 +42,12 @@ class Script {
   void Report(const Words& words);
   void Wait(Duration duration);
   void Settle();
-  void Perform(const rollout::Effect& effect);
-  void Store(const rollout::WriteStatus& write);
+  void Perform(const core::Effect& effect);
+  void Store(const core::WriteStatus& write);
 
   Now now_{Instant(1h), *ParseTime("2026-03-02T12:00:00Z")};
-  std::unique_ptr<rollout::Engine> engine_;
-  std::map<std::string, rollout::Device> devices_;
+  std::unique_ptr<core::Engine> engine_;
+  std::map<std::string, api::EdgeNode> devices_;
   std::map<std::string, bool> online_;
   std::map<std::string, Json> jobs_;
   StringMap connections_;

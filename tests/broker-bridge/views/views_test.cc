@@ -1,12 +1,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "broker-bridge/cli/views/chronicle.h"
 #include "broker-bridge/cli/views/details.h"
 #include "broker-bridge/cli/views/documents.h"
 #include "broker-bridge/cli/views/frame.h"
+#include "broker-bridge/cli/views/line_printer.h"
 #include "broker-bridge/cli/views/phrases.h"
-#include "common/yaml.h"
+#include "common/base/yaml.h"
 #include "tests/broker-bridge/views/rig/statuses.h"
 #include "tests/support/must.h"
 #include "tests/support/process.h"
@@ -14,11 +14,11 @@
 namespace edgejobs::cli {
 namespace {
 
+using api::JobStatus;
+using api::NodePhase;
+using api::ReasonCode;
 using protocol::Action;
 using protocol::Kind;
-using rollout::Cause;
-using rollout::JobStatus;
-using rollout::NodePhase;
 using test::BusyPrePull;
 using test::Must;
 using test::Written;
@@ -44,7 +44,7 @@ JobStatus FailedFor(const std::vector<std::string>& reasons) {
   for (const std::string& reason : reasons) {
     status.nodes.push_back({.name = fmt::format("edge-{}", status.nodes.size() + 1),
                             .phase = NodePhase::kFailure,
-                            .cause = Cause::kActionFailed,
+                            .reason_code = ReasonCode::kActionFailed,
                             .reason = reason});
   }
   return status;
@@ -127,8 +127,8 @@ TEST(Frame, ShowsAnUpgradesStageWaitAndRollback) {
                    .hold = {{Action::kBackUp}},
                    .progress = {{{Action::kCheck, true}}}},
                   {.name = "b", .phase = NodePhase::kInProgress, .progress = {{{Action::kUpgrade, false}}}},
-                  {"c", NodePhase::kPending, Cause::kLaterStage},
-                  {"d", NodePhase::kPending, Cause::kConfirmation}};
+                  {"c", NodePhase::kPending, ReasonCode::kLaterStage},
+                  {"d", NodePhase::kPending, ReasonCode::kConfirmation}};
   const JobView view = View(Written(status, {.kind = Kind::kNodeUpgrade}), Kind::kNodeUpgrade,
                             "rollout: {stages: [{nodes: 2}]}");
   EXPECT_EQ(Frame(view), R"(NodeUpgradeJob shop  InProgress, run 1, stage 1 of 2, 1m05s
@@ -178,12 +178,12 @@ TEST(ReasonGroups, OverlookWhatIsParticularToANode) {
 
 TEST(JobView, AVerdictFromBeforeAnEditIsNone) {
   JobStatus status = FailedFor({"full"});
-  status.phase = rollout::JobPhase::kFailure;
+  status.phase = api::JobPhase::kFailure;
   EXPECT_EQ(View(Written(status)).phase, ViewPhase::kFailure);
   const JobView edited = View(Written(status), Kind::kImagePrePull, "{}", 2);
   EXPECT_EQ(JobDocument(edited)["phase"].String(), "Pending");
   EXPECT_TRUE(edited.AwaitsBridge());
-  EXPECT_TRUE(Chronicle(false).Tell(edited, kNow).empty());
+  EXPECT_TRUE(LinePrinter(false).Tell(edited, kNow).empty());
 }
 
 TEST(JobView, AConfigChangeNamesItsFieldsButNotTheirValues) {
@@ -211,11 +211,11 @@ TEST(JobView, ReadsWhatKubeEdgeWrote) {
   EXPECT_EQ(rolled_back.failures[0].reason, "sick");
 }
 
-TEST(Chronicle, TellsOnlyWhatChanged) {
+TEST(LinePrinter, TellsOnlyWhatChanged) {
   JobStatus status = BusyPrePull(9);
-  Chronicle chronicle(false);
+  LinePrinter printer(false);
   const auto tell = [&](Duration later) {
-    return Paint(chronicle.Tell(View(Written(status)), kNow + later), {});
+    return Paint(printer.Tell(View(Written(status)), kNow + later), {});
   };
   EXPECT_EQ(tell(0s), R"(ImagePrePullJob shop, run 1: pull registry.example/shop:v2
 edge-2, edge-3: running Pull
@@ -231,12 +231,12 @@ InProgress: 1 failed, 2 running, 6 waiting, 30.0 MiB pulled
   EXPECT_THAT(tell(72s), ::testing::StartsWith("edge-2: succeeded\nInProgress: 1 succeeded,"));
 }
 
-TEST(Chronicle, IsBoundedUnlessAskedForEveryNode) {
+TEST(LinePrinter, IsBoundedUnlessAskedForEveryNode) {
   std::vector<std::string> reasons;
   for (int code = 0; code < 500; ++code) reasons.push_back(fmt::format("code {}", code));
   const JobView view = View(Written(FailedFor(reasons)));
-  EXPECT_THAT(Paint(Chronicle(false).Tell(view, kNow), {}), HasSubstr("code 19\nand 480 more nodes"));
-  EXPECT_THAT(Paint(Chronicle(true).Tell(view, kNow), {}),
+  EXPECT_THAT(Paint(LinePrinter(false).Tell(view, kNow), {}), HasSubstr("code 19\nand 480 more nodes"));
+  EXPECT_THAT(Paint(LinePrinter(true).Tell(view, kNow), {}),
               HasSubstr("edge-500: failed (ActionFailed): code 499\n"));
 }
 

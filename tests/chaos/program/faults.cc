@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "common/base/clock.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::chaos {

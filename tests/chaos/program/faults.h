@@ -1,6 +1,7 @@
 #pragma once
 
-#include "common/random.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
 #include "tests/chaos/rig/rig.h"
 
 namespace edgejobs::chaos {

@@ -2,8 +2,8 @@
 #include <limits>
 #include <thread>
 
-#include "common/command_line.h"
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
+#include "common/flags/command_line.h"
 #include "tests/chaos/program/faults.h"
 #include "tests/chaos/program/workload.h"
 

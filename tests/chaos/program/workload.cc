@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 namespace edgejobs::chaos {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <stop_token>
 
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/chaos/rig/rig.h"
 #include "tests/support/changes.h"
 

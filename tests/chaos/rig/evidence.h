@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "tests/support/mqtt_observer.h"
 
 namespace edgejobs::test {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/chaos/rig/rig.h"
 #include "tests/support/fresh_logs.h"
 #include "tests/support/must.h"

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 #include "tests/chaos/rig/guarantees.h"
 #include "tests/support/free_port.h"
 #include "tests/support/must.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/crypto.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
+#include "common/crypto/keys.h"
 #include "tests/support/changes.h"
 #include "tests/support/must.h"
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "common/mqtt/relay.h"
+#include "common/mqtt/paho/relay.h"
 #include "common/mqtt/route.h"
 #include "tests/common/mqtt/link_fixture.h"
 #include "tests/support/must.h"

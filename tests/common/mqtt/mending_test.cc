@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "common/base/clock.h"
 #include "tests/common/mqtt/link_fixture.h"
 
 namespace edgejobs::mqtt {

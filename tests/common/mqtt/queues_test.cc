@@ -2,8 +2,7 @@
 
 #include <future>
 
-#include "common/mqtt/inbox.h"
-#include "common/mqtt/outbox.h"
+#include "common/mqtt/queues.h"
 
 namespace edgejobs::mqtt {
 namespace {

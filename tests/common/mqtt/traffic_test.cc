@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "common/mqtt/inbox.h"
+#include "common/base/clock.h"
+#include "common/mqtt/queues.h"
 #include "common/protocol/limits.h"
 #include "tests/common/mqtt/link_fixture.h"
 

@@ -40,7 +40,7 @@ class Codec : public ::testing::Test {
     return Json::Object({{"body", body}, {"signature", ToBase64(key_.Sign(body.Dump()))}}).Dump();
   }
 
-  void ExpectRejected(const Message& addressed_as, std::string_view payload, Flaw flaw,
+  void ExpectRejected(const Message& addressed_as, std::string_view payload, RejectReason flaw,
                       const std::string& detail) const {
     const auto read = Read(addressed_as, payload);
     ASSERT_FALSE(read) << detail;
@@ -162,19 +162,20 @@ TEST_F(Codec, RejectsWhatIsOversizedOrNoEnvelope) {
   std::string payload = Encode(task_, key_);
   payload.resize(kMessageBytesMax, ' ');
   EXPECT_TRUE(Read(task_, payload));
-  ExpectRejected(task_, payload + " ", Flaw::kOversized, "128 KiB");
-  ExpectRejected(task_, "", Flaw::kMalformed, "not valid JSON");
-  ExpectRejected(task_, "[]", Flaw::kMalformed, "no body");
-  ExpectRejected(task_, std::string(100'000, '['), Flaw::kMalformed, "32 levels");
-  ExpectRejected(task_, R"({"body": {"run": 1.0}})", Flaw::kMalformed, "not an integer");
+  ExpectRejected(task_, payload + " ", RejectReason::kOversized, "128 KiB");
+  ExpectRejected(task_, "", RejectReason::kMalformed, "not valid JSON");
+  ExpectRejected(task_, "[]", RejectReason::kMalformed, "no body");
+  ExpectRejected(task_, std::string(100'000, '['), RejectReason::kMalformed, "32 levels");
+  ExpectRejected(task_, R"({"body": {"run": 1.0}})", RejectReason::kMalformed, "not an integer");
 }
 
 TEST_F(Codec, RejectsWhatTheSenderDidNotSign) {
-  ExpectRejected(task_, Json::Object({{"body", WriteBody(task_)}}).Dump(), Flaw::kBadSignature, "not signed");
-  ExpectRejected(task_, Encode(task_, PrivateKey::Generate()), Flaw::kBadSignature, "another key");
+  ExpectRejected(task_, Json::Object({{"body", WriteBody(task_)}}).Dump(), RejectReason::kBadSignature,
+                 "not signed");
+  ExpectRejected(task_, Encode(task_, PrivateKey::Generate()), RejectReason::kBadSignature, "another key");
   Json envelope = Json::Parse(Encode(task_, key_)).value();
   envelope.Set("body", WriteBody(task_).Set("added", true));
-  ExpectRejected(task_, envelope.Dump(), Flaw::kBadSignature, "altered");
+  ExpectRejected(task_, envelope.Dump(), RejectReason::kBadSignature, "altered");
 }
 
 TEST_F(Codec, NoChangedByteYieldsAnotherMessage) {
@@ -191,7 +192,7 @@ TEST_F(Codec, RejectsAMessageOnAnotherTopic) {
   const std::string payload = Encode(task_, key_);
   for (const Message& other :
        {Message{"edge-2", kTask}, result_, Message{"edge-1", Close{{{.name = "other"}}}}}) {
-    ExpectRejected(other, payload, Flaw::kMisaddressed,
+    ExpectRejected(other, payload, RejectReason::kMisaddressed,
                    "edgejobs/v1/nodes/edge-1/tasks/imageprepulljob/job_v1");
   }
 }
@@ -216,13 +217,13 @@ TEST_F(Codec, RejectsASignedBodyWithABadField) {
   };
   for (const auto& [message, field, value] : cases) {
     const std::string payload = Sign(WriteBody(message).Set(field, value));
-    ExpectRejected(message, payload, Flaw::kMalformed, field);
+    ExpectRejected(message, payload, RejectReason::kMalformed, field);
     EXPECT_FALSE(MatchesSchema(payload)) << payload;
   }
-  ExpectRejected(task_, Sign(WriteBody(task_).Set("credentials", "!")), Flaw::kMalformed, "base64");
+  ExpectRejected(task_, Sign(WriteBody(task_).Set("credentials", "!")), RejectReason::kMalformed, "base64");
   ExpectRejected(task_,
                  Encode({"edge-1", Task{kRun, {.images = std::vector<std::string>(kImagesMax + 1)}}}, key_),
-                 Flaw::kMalformed, "256 images");
+                 RejectReason::kMalformed, "256 images");
 }
 
 TEST_F(Codec, AReaderIgnoresAFieldThatTheSchemaCheckCatches) {

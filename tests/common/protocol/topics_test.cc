@@ -55,7 +55,7 @@ TEST(RejectionTally, CountsAllAndLogsEachFlawOnceAMinute) {
   RejectionTally tally;
   const Instant start(1h);
   for (size_t index = 0; index < kFlawCount; ++index) {
-    const Rejection rejection{static_cast<Flaw>(index), "the detail"};
+    const Rejection rejection{static_cast<RejectReason>(index), "the detail"};
     EXPECT_THAT(tally.Count(rejection, "t", start), Optional(HasSubstr("on t: the detail")));
     EXPECT_EQ(tally.Count(rejection, "t", start + 59s), std::nullopt);
     EXPECT_THAT(tally.Count(rejection, "t", start + 60s), Optional(HasSubstr("3 so far")));

@@ -2,8 +2,8 @@
 // folder and join files are theirs.
 #include <gmock/gmock.h>
 
-#include "common/text.h"
-#include "common/version.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
 #include "tests/support/changes.h"
 #include "tests/support/free_port.h"
 #include "tests/support/fresh_logs.h"

@@ -6,8 +6,8 @@
 #include <future>
 #include <mutex>
 
-#include "common/folders.h"
-#include "edgecore/changes/staging.h"
+#include "common/base/folders.h"
+#include "edgecore/executors/update/staging.h"
 #include "tests/edgecore/changes/device.h"
 #include "tests/support/free_port.h"
 #include "tests/support/mosquitto.h"

@@ -5,10 +5,10 @@
 
 #include <atomic>
 
-#include "common/folders.h"
+#include "common/base/folders.h"
+#include "common/base/text.h"
 #include "common/protocol/codec.h"
-#include "common/text.h"
-#include "edgecore/changes/staging.h"
+#include "edgecore/executors/update/staging.h"
 #include "tests/support/free_port.h"
 #include "tests/support/mosquitto.h"
 #include "tests/support/must.h"

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 #include "common/mqtt/link.h"
 #include "tests/support/process.h"
 #include "tests/support/temp_dir.h"

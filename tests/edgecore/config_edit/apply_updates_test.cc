@@ -5,9 +5,9 @@
 #include <array>
 #include <span>
 
-#include "common/random.h"
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::config_edit {
 namespace {

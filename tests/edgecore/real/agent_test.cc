@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "common/join_file.h"
+#include "common/enroll/join_file.h"
 #include "common/mqtt/link.h"
 #include "common/protocol/codec.h"
 #include "tests/edgecore/action_rig.h"

@@ -169,7 +169,7 @@ TEST_F(PullTest, AnImageThatKeepsCrashingTheRuntimeFailsInTheEnd) {
   const std::string image = Demo("crash:v1");
   rig.runtime.faults[image].assign(99, {Error{ErrorKind::kUnavailable, "the connection broke"}});
   EXPECT_THAT(rig.Pull({image}).reason, HasSubstr("the connection broke"));
-  EXPECT_EQ(rig.runtime.pulls.size(), actions::kCrashesForgivenMax + 1);
+  EXPECT_EQ(rig.runtime.pulls.size(), pull::kCrashesForgivenMax + 1);
 }
 
 // Its socket is a link that goes just before each pin, and is back for the third call after that.
@@ -178,14 +178,14 @@ class RuntimeThatDiesOfPins : public containerd::Client {
   RuntimeThatDiesOfPins(EventLoop& loop, std::string socket, const std::string& link)
       : Client(loop, {link}), socket_(std::move(socket)), link_(link) {}
 
-  std::unique_ptr<actions::Pending> InspectImage(const std::string& image,
-                                                 Done<actions::ImageState> done) override {
+  std::unique_ptr<pull::Pending> InspectImage(const std::string& image,
+                                              Done<pull::ImageState> done) override {
     if (++looks_ % 3 == 1) {
       EXPECT_EQ(symlink(socket_.c_str(), link_.c_str()), 0);
     }
     return Client::InspectImage(image, std::move(done));
   }
-  std::unique_ptr<actions::Pending> PinImage(const std::string& image, Done<bool> done) override {
+  std::unique_ptr<pull::Pending> PinImage(const std::string& image, Done<bool> done) override {
     ++pins;
     unlink(link_.c_str());
     return Client::PinImage(image, std::move(done));
@@ -205,7 +205,7 @@ TEST_F(PullTest, ACrashAfterAnyCallCountsAndAWaitForTheRuntimeDoesNot) {
   const TempDir folder;
   RuntimeThatDiesOfPins runtime(rig_.loop, stack_.RuntimeSocket(kNode), folder.Path("link.sock"));
   std::optional<Verdict> verdict;
-  actions::Performer performer(rig_.loop, runtime, {.check = {.runtime_backoff = {1ms, 1ms}}}, rig_.key,
+  pull::PullExecutor performer(rig_.loop, runtime, {.check = {.runtime_backoff = {1ms, 1ms}}}, rig_.key,
                                [&](runner::Event event) {
                                  if (const auto* ended = std::get_if<runner::ActionEnded>(&event))
                                    verdict = ended->verdict;
@@ -213,7 +213,7 @@ TEST_F(PullTest, ACrashAfterAnyCallCountsAndAWaitForTheRuntimeDoesNot) {
   performer.Start({{{.uid = "job"}, 1}, protocol::Action::kPull, {.images = {image}, .pin = true}});
   ASSERT_TRUE(rig_.Until([&] { return verdict.has_value(); }));
   EXPECT_THAT(verdict->reason, HasSubstr("cannot pin it"));
-  EXPECT_EQ(runtime.pins, actions::kCrashesForgivenMax + 1);
+  EXPECT_EQ(runtime.pins, pull::kCrashesForgivenMax + 1);
 }
 
 TEST_F(PullTest, ARateLimitIsNamedAndUsesUpNoRetry) {

@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
-#include "common/files.h"
-#include "common/invariant.h"
+#include "common/base/files.h"
+#include "common/base/invariant.h"
 #include "tests/fuzz/targets/targets.h"
 
 namespace edgejobs::fuzz {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "broker-bridge/kube/kubeconfig.h"
-#include "common/files.h"
-#include "common/join_file.h"
+#include "common/base/files.h"
+#include "common/base/yaml.h"
+#include "common/enroll/join_file.h"
 #include "common/mqtt/address.h"
-#include "common/semver.h"
-#include "common/yaml.h"
+#include "common/protocol/versions.h"
 #include "edgecore/config_edit/apply_updates.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/support/temp_dir.h"

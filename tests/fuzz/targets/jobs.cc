@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "broker-bridge/jobs/objects.h"
-#include "broker-bridge/jobs/pull_secret.h"
-#include "broker-bridge/jobs/spec_reader.h"
-#include "broker-bridge/jobs/status_reader.h"
-#include "broker-bridge/rollout/limits.h"
-#include "common/image_name.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/pull_secret.h"
+#include "broker-bridge/api/spec_reader.h"
+#include "broker-bridge/api/status_reader.h"
+#include "common/protocol/image_name.h"
 #include "tests/fuzz/targets/targets.h"
 
 namespace edgejobs::fuzz {
@@ -23,15 +23,15 @@ bool CheckImageName(std::string_view input) {
 }
 
 bool CheckTolerance(std::string_view input) {
-  const auto tolerance = rollout::Tolerance::Parse(input);
+  const auto tolerance = api::Tolerance::Parse(input);
   if (!tolerance) return false;
-  const auto again = rollout::Tolerance::Parse(tolerance->ToString());
+  const auto again = api::Tolerance::Parse(tolerance->ToString());
   // A percentage can have two decimals more than a share may be typed with.
   Require(again ? again->ToString() == tolerance->ToString() : input.find('%') != std::string_view::npos,
           "a tolerance comes back from its text");
   bool exceeded = false;
-  for (size_t failed = 0; failed <= rollout::kNodesPerJobMax; failed += rollout::kNodesPerJobMax / 50) {
-    const bool now = tolerance->ExceededBy(failed, rollout::kNodesPerJobMax);
+  for (size_t failed = 0; failed <= api::kNodesPerJobMax; failed += api::kNodesPerJobMax / 50) {
+    const bool now = tolerance->ExceededBy(failed, api::kNodesPerJobMax);
     Require(now || !exceeded, "a further failure never saves a job");
     exceeded = now;
   }
@@ -48,7 +48,7 @@ bool CheckTime(std::string_view input) {
 }
 
 bool CheckSpecAs(protocol::Kind kind, JsonView object) {
-  const rollout::JobSpec spec = jobs::ReadSpec(kind, object);
+  const api::JobSpec spec = api::ReadSpec(kind, object);
   Require(spec.policy.concurrency >= 1 && spec.policy.Timeout() > 0s, "any policy lets a job move");
   if (spec.policy.window) {
     const WallTime now(500'000h);
@@ -69,19 +69,19 @@ bool CheckSpec(std::string_view input) {
   return accepted;
 }
 
-bool ResumeAlike(const rollout::NodeStatus& a, const rollout::NodeStatus& b) {
-  return std::tie(a.name, a.phase, a.cause, a.stage, a.hold, a.attempt) ==
-         std::tie(b.name, b.phase, b.cause, b.stage, b.hold, b.attempt);
+bool ResumeAlike(const api::NodeStatus& a, const api::NodeStatus& b) {
+  return std::tie(a.name, a.phase, a.reason_code, a.stage, a.hold, a.attempt) ==
+         std::tie(b.name, b.phase, b.reason_code, b.stage, b.hold, b.attempt);
 }
 
 bool CheckStatus(std::string_view input) {
   const auto object = Json::Parse(input);
-  const auto status = object ? jobs::ReadStatus(*object) : std::nullopt;
+  const auto status = object ? api::ReadStatus(*object) : std::nullopt;
   if (!status) return false;
   // With no room, the writer groups the nodes and sheds all detail.
-  for (const size_t room : {rollout::kObjectBytesMax, size_t{0}}) {
-    const auto written = Json::Parse(jobs::WriteStatus(*status, {.bytes_max = room}));
-    const auto again = written ? jobs::ReadStatus(*written) : std::nullopt;
+  for (const size_t room : {api::kObjectBytesMax, size_t{0}}) {
+    const auto written = Json::Parse(api::WriteStatus(*status, {.bytes_max = room}));
+    const auto again = written ? api::ReadStatus(*written) : std::nullopt;
     Require(
         again && again->run == status->run && again->phase == status->phase && again->work == status->work,
         "a run comes back from its status");
@@ -96,7 +96,7 @@ bool CheckPullSecret(std::string_view input) {
   bool accepted = false;
   for (const char* key : {".dockerconfigjson", ".dockercfg"}) {
     const auto logins =
-        jobs::LoginsFor(Json::Object({{"data", Json::Object({{key, ToBase64(input)}})}}), images);
+        api::LoginsFor(Json::Object({{"data", Json::Object({{key, ToBase64(input)}})}}), images);
     Require(logins || logins.error().message.find("hunter2") == std::string::npos,
             "an error quotes no password");
     if (!logins) continue;

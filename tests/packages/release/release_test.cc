@@ -1,5 +1,5 @@
 // Tries what scripts/package has put in dist/ on clean systems, and a build from a fresh clone.
-#include "common/folders.h"
+#include "common/base/folders.h"
 #include "tests/packages/fixture.h"
 #include "tests/packages/root/debian_root.h"
 

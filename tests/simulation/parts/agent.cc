@@ -167,6 +167,6 @@ void Agent::Perform(const runner::Send& send) {
   if (result != nullptr) world_.checks.OnReported(Name(), *result);
 }
 
-void Agent::Perform(const runner::Note& note) { world_.timeline.Note(Name(), "logs: {}", note.text); }
+void Agent::Perform(const log::Line& note) { world_.timeline.Note(Name(), "logs: {}", note.text); }
 
 }  // namespace edgejobs::simulation

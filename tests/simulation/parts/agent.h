@@ -11,7 +11,7 @@ namespace edgejobs::simulation {
 
 class Node;
 
-// One life of edgejobs-edgecore: the production runner, in a host that does what edgecore/agent.cc does.
+// One life of edgejobs-edgecore: the production runner, in a host that does what edgecore/host/agent.cc does.
 class Agent {
  public:
   Agent(World& world, Node& node, Disk& disk, uint64_t seed);
@@ -40,7 +40,7 @@ class Agent {
   void Perform(const runner::Stop& stop);
   void Perform(const runner::CheckHealth& check);
   void Perform(const runner::Send& send);
-  void Perform(const runner::Note& note);
+  void Perform(const log::Line& note);
 
   World& world_;
   Node& node_;

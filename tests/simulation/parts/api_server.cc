@@ -1,5 +1,6 @@
 #include "tests/simulation/parts/api_server.h"
 
+#include "broker-bridge/api/edge_node.h"
 #include "tests/simulation/world/world.h"
 
 namespace edgejobs::simulation {
@@ -60,7 +61,7 @@ void ApiServer::DeleteJob(const std::string& name) {
   Tell(JobGone{job});
 }
 
-void ApiServer::Enrol(const std::string& node, const PublicKey& key, rollout::Labels labels) {
+void ApiServer::Enrol(const std::string& node, const PublicKey& key, api::Labels labels) {
   world_.timeline.Note("user", "enrols or labels {}", node);
   EdgeNode& edge_node = edge_nodes_.try_emplace(node, EdgeNode{{node, key}}).first->second;
   edge_node.device = {node, key, std::move(labels)};
@@ -131,7 +132,7 @@ void ApiServer::DeleteJobAt(Process& sender, const protocol::JobRef& job,
 }
 
 void ApiServer::PatchEdgeNode(Process& sender, const std::string& node, const Json& patch, Reply reply) {
-  const auto serve = [this, node, status = jobs::ReadDeviceStatus(patch)]() -> Result<JobVersion> {
+  const auto serve = [this, node, status = api::ReadEdgeNodeStatus(patch)]() -> Result<JobVersion> {
     const auto found = edge_nodes_.find(node);
     if (found == edge_nodes_.end()) return Fail(ErrorKind::kNotFound, "not found");
     if (std::exchange(found->second.status, status) != status) Tell(found->second);
@@ -196,7 +197,7 @@ Result<JobVersion> ApiServer::ReplaceStatus(const std::string& writer, Instant b
 const JobVersion& ApiServer::Store(protocol::Kind kind, Json job, Json metadata) {
   metadata.Set("resourceVersion", std::to_string(++resource_version_));
   job.Set("metadata", std::move(metadata));
-  rollout::JobSnapshot snapshot = jobs::ReadJob(kind, job);
+  api::JobSnapshot snapshot = api::ReadJob(kind, job);
   JobVersion& version = jobs_[snapshot.ref.name];
   version = std::make_shared<JobObject>(JobObject{std::move(job), std::move(snapshot)});
   Tell(version);

@@ -7,7 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "broker-bridge/jobs/objects.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
 #include "tests/simulation/parts/process.h"
 
 namespace edgejobs::simulation {
@@ -17,7 +18,7 @@ struct World;
 // One version of a job, and what the production reader makes of it.
 struct JobObject {
   Json json;
-  rollout::JobSnapshot snapshot;
+  api::JobSnapshot snapshot;
 };
 using JobVersion = std::shared_ptr<const JobObject>;
 
@@ -26,8 +27,8 @@ struct JobGone {
 };
 
 struct EdgeNode {
-  rollout::Device device;
-  rollout::DeviceStatus status;
+  api::EdgeNode device;
+  api::EdgeNodeStatus status;
 };
 
 struct EdgeNodeGone {
@@ -63,7 +64,7 @@ class ApiServer {
   const Jobs& StoredJobs() const { return jobs_; }
   // No watch is told, and no request from before lands afterwards.
   void RestoreEtcd(Jobs snapshot);
-  void Enrol(const std::string& node, const PublicKey& key, rollout::Labels labels);
+  void Enrol(const std::string& node, const PublicKey& key, api::Labels labels);
   // Empty unless it is enrolled.
   std::string SiteOf(const std::string& node) const;
   void Revoke(const std::string& node);

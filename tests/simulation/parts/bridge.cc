@@ -1,14 +1,15 @@
 #include "tests/simulation/parts/bridge.h"
 
-#include "broker-bridge/jobs/pull_secret.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/pull_secret.h"
 #include "tests/simulation/world/world.h"
 
 namespace edgejobs::simulation {
 namespace {
 
-Result<std::string> LoginsText(const Secret& secret, const rollout::Work& work) {
+Result<std::string> LoginsText(const Secret& secret, const api::Work& work) {
   if (!secret.object) return Fail(ErrorKind::kNotFound, "cannot use the Secret: not found");
-  const auto logins = jobs::LoginsFor(*secret.object, ImagesNamedBy(work.task));
+  const auto logins = api::LoginsFor(*secret.object, ImagesNamedBy(work.task));
   if (!logins) return Forward(logins);
   return protocol::WriteLogins(*logins);
 }
@@ -44,7 +45,7 @@ void Bridge::Crash() {
   });
 }
 
-rollout::Engine& Bridge::Tell() {
+core::Engine& Bridge::Tell() {
   if (!std::exchange(advance_due_, true)) {
     process_.After(world_.dice.OneOf<Duration>({0ms, 0ms, 20ms}), [this] { Advance(); });
   }
@@ -54,9 +55,9 @@ rollout::Engine& Bridge::Tell() {
 void Bridge::Advance() {
   advance_due_ = false;
   world_.checks.OnClockRead(process_.Name(), process_.Clocks().wall);
-  rollout::Effects effects = engine_.Advance(process_.Clocks());
+  core::Effects effects = engine_.Advance(process_.Clocks());
   process_.WakeAt(engine_.NextWake(), [this] { Advance(); });
-  for (rollout::Effect& effect : effects) {
+  for (core::Effect& effect : effects) {
     if (world_.faults.Strikes(Hazard::kBridgeCrash, process_.Name())) return Crash();
     std::visit([this](auto& typed) { this->Perform(std::move(typed)); }, effect);
   }
@@ -82,7 +83,7 @@ void Bridge::OnPacket(const Packet& packet) {
     if (packet.retained) Tell().OnRetainedTask(process_.Clocks(), packet.topic);
     return;
   }
-  const rollout::Device* sender = engine_.Enrolled().FindByWireName(FleetTopics().NodeOf(packet.topic));
+  const api::EdgeNode* sender = engine_.Enrolled().FindByWireName(FleetTopics().NodeOf(packet.topic));
   std::optional<protocol::Message> message;
   if (sender != nullptr) {
     message =
@@ -104,21 +105,21 @@ void Bridge::OnPacket(const Packet& packet) {
   Tell().OnMessage(process_.Clocks(), *message);
 }
 
-rollout::JobSnapshot Bridge::Read(const JobVersion& job) {
-  rollout::JobSnapshot snapshot = job->snapshot;
+api::JobSnapshot Bridge::Read(const JobVersion& job) {
+  api::JobSnapshot snapshot = job->snapshot;
   if (world_.sabotage == Sabotage::kIgnoreNewerJobs && snapshot.spec.plan)
     snapshot.spec.plan->work.task.target = snapshot.ref.name;
   if (!snapshot.status) return snapshot;
   if (world_.sabotage == Sabotage::kIdentifyByNumber)
-    runs_[snapshot.ref] = RunOf(snapshot.ref, *snapshot.status);
+    runs_[snapshot.ref] = core::RunOf(snapshot.ref, *snapshot.status);
   if (world_.sabotage == Sabotage::kForgetKeys) {
-    for (rollout::NodeStatus& node : snapshot.status->nodes) node.key.clear();
+    for (api::NodeStatus& node : snapshot.status->nodes) node.key.clear();
   }
   return snapshot;
 }
 
 void Bridge::On(const JobVersion& job) {
-  const rollout::JobSnapshot snapshot = Read(job);
+  const api::JobSnapshot snapshot = Read(job);
   world_.timeline.Note(process_.Name(), "sees {}/{} at version {}", snapshot.ref.name, snapshot.ref.uid,
                        snapshot.resource_version);
   uids_by_name_[snapshot.ref.name] = snapshot.ref.uid;
@@ -159,7 +160,7 @@ void Bridge::RefreshLogins(const protocol::JobRef& job) {
   }
 }
 
-void Bridge::Perform(rollout::Send send) {
+void Bridge::Perform(core::Send send) {
   protocol::Message& message = send.message;
   if (auto* task = std::get_if<protocol::Task>(&message.body)) {
     const auto follower = followers_.find(JobOfRun(task->run));
@@ -172,55 +173,55 @@ void Bridge::Perform(rollout::Send send) {
   world_.checks.OnOrder(process_.Name(), message);
 }
 
-void Bridge::Perform(const rollout::ClearTask& clear) {
+void Bridge::Perform(const core::ClearTask& clear) {
   if (!world_.setup.retain) return;
   link_.Publish(
       {clear.topic, std::make_shared<Payload>(Payload{"", "nothing, to clear " + clear.topic}), true});
 }
 
-void Bridge::Perform(rollout::SweepTasks) {
+void Bridge::Perform(core::SweepTasks) {
   if (world_.setup.retain) link_.FetchRetained(FleetTopics().TasksFilter());
 }
 
-void Bridge::SendTooEarly(const rollout::WriteStatus& write) {
-  const protocol::RunRef run = RunOf(write.job, write.status);
-  for (const rollout::NodeStatus& node : write.status.nodes) {
-    if (node.phase != rollout::NodePhase::kInProgress) continue;
+void Bridge::SendTooEarly(const core::WriteStatus& write) {
+  const protocol::RunRef run = core::RunOf(write.job, write.status);
+  for (const api::NodeStatus& node : write.status.nodes) {
+    if (node.phase != api::NodePhase::kInProgress) continue;
     if (world_.sabotage == Sabotage::kPublishBeforeWrite)
-      Perform(rollout::Send{{node.name, protocol::Task{run, write.status.work.task}}});
+      Perform(core::Send{{node.name, protocol::Task{run, write.status.work.task}}});
     const auto nonce = latest_nonces_.find({run, node.name});
     if (world_.sabotage == Sabotage::kReleaseBeforeWrite && nonce != latest_nonces_.end())
-      Perform(rollout::Send{{node.name, protocol::Release{run, nonce->second}}});
+      Perform(core::Send{{node.name, protocol::Release{run, nonce->second}}});
   }
 }
 
-void Bridge::Perform(rollout::WriteStatus write) {
+void Bridge::Perform(core::WriteStatus write) {
   SendTooEarly(write);
   world_.timeline.Note(process_.Name(), "writes {} over version {}", write.job.name, write.resource_version);
   write.bytes_max = std::min(write.bytes_max, world_.setup.status_bytes_max);
-  std::string body = jobs::StatusUpdate(write, world_.setup.listed_nodes_max);
+  std::string body = api::StatusUpdate(write.job, write.resource_version, write.status,
+                                       {world_.setup.listed_nodes_max, write.bytes_max, write.job.kind});
   const auto on_reply = [this, job = write.job, bytes = body.size()](const Result<JobVersion>& reply) {
     OnWritten(job, reply, bytes);
   };
   world_.api.PutStatus(process_, std::move(body), on_reply);
 }
 
-void Bridge::Perform(const rollout::AnnotateJob& annotate) {
+void Bridge::Perform(const core::AnnotateJob& annotate) {
   world_.timeline.Note(process_.Name(), "annotates {} over version {}", annotate.job.name,
                        annotate.resource_version);
   world_.api.PatchJob(
-      process_, annotate.job.name, jobs::AnnotationPatch(annotate),
+      process_, annotate.job.name, api::AnnotationPatch(annotate.job, annotate.resource_version),
       [this, job = annotate.job](const Result<JobVersion>& reply) { OnWritten(job, reply, 0); });
 }
 
 void Bridge::OnWritten(const protocol::JobRef& job, const Result<JobVersion>& reply, size_t bytes) {
   world_.timeline.Note(process_.Name(), "write of {}: {}", job.name, Outcome(reply));
   if (!reply) return Tell().OnStatusWritten(process_.Clocks(), job, Forward(reply));
-  Tell().OnStatusWritten(process_.Clocks(), job,
-                         rollout::Written{(*reply)->snapshot.resource_version, bytes});
+  Tell().OnStatusWritten(process_.Clocks(), job, api::Written{(*reply)->snapshot.resource_version, bytes});
 }
 
-void Bridge::Perform(const rollout::ReadJob& read) {
+void Bridge::Perform(const core::ReadJob& read) {
   world_.timeline.Note(process_.Name(), "reads {}", read.job.name);
   world_.api.GetJob(process_, read.job.name, [this, read](const Result<JobVersion>& reply) {
     world_.timeline.Note(process_.Name(), "read of {}: {} {}", read.job.name, reply ? "version" : "failed,",
@@ -230,22 +231,22 @@ void Bridge::Perform(const rollout::ReadJob& read) {
   });
 }
 
-void Bridge::Perform(const rollout::WriteDevice& write) {
+void Bridge::Perform(const core::WriteDevice& write) {
   world_.timeline.Note(process_.Name(), "marks {} {}", write.node,
                        write.status.online ? "online" : "offline");
-  world_.api.PatchEdgeNode(process_, write.node, jobs::DeviceStatusPatch(write.status),
+  world_.api.PatchEdgeNode(process_, write.node, api::EdgeNodeStatusPatch(write.status),
                            [this, write](const Result<JobVersion>& reply) {
                              Tell().OnDeviceWritten(process_.Clocks(), write, reply.has_value());
                            });
 }
 
-void Bridge::Perform(const rollout::WatchSecret& watch) {
+void Bridge::Perform(const core::WatchSecret& watch) {
   followers_[watch.job] = {watch.work};
   process_.After(world_.dice.OneOf<Duration>({0ms, 30ms, 2s}),
                  [this, job = watch.job] { RefreshLogins(job); });
 }
 
-void Bridge::Perform(const rollout::ResolveDigests& resolve) {
+void Bridge::Perform(const core::ResolveDigests& resolve) {
   process_.After(world_.dice.Between(1ms, 3s), [this, run = resolve.run] {
     Result<std::vector<std::string>> digests = std::vector{fmt::format("sha256:{:064}", world_.tag_moves)};
     if (world_.faults.Strikes(Hazard::kRegistryFails, process_.Name())) {
@@ -256,11 +257,11 @@ void Bridge::Perform(const rollout::ResolveDigests& resolve) {
   });
 }
 
-void Bridge::Perform(const rollout::DeleteJob& deletion) {
+void Bridge::Perform(const core::DeleteJob& deletion) {
   world_.api.DeleteJobAt(process_, deletion.job, deletion.resource_version);
 }
 
-void Bridge::Perform(const rollout::Announce& announce) {
+void Bridge::Perform(const core::RecordEvent& announce) {
   world_.timeline.Note(process_.Name(), "logs: {} {}", announce.job.name, announce.text);
 }
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "broker-bridge/rollout/engine.h"
+#include "broker-bridge/core/engine.h"
 
 #include "tests/simulation/parts/broker.h"
 #include "tests/simulation/parts/watches.h"
@@ -26,12 +26,12 @@ class Bridge {
 
  private:
   struct Follower {
-    rollout::Work work;
+    api::Work work;
     std::optional<std::string> logins;
   };
 
   // The engine, which will advance once the events of this moment are in.
-  rollout::Engine& Tell();
+  core::Engine& Tell();
   void Advance();
 
   void OnApiServer(bool up);
@@ -43,27 +43,27 @@ class Bridge {
   void On(const EdgeNodeGone& gone);
   void On(const Secret& secret);
   // What the engine is told of a job. Only a sabotage changes it.
-  rollout::JobSnapshot Read(const JobVersion& job);
+  api::JobSnapshot Read(const JobVersion& job);
   void OnWritten(const protocol::JobRef& job, const Result<JobVersion>& reply, size_t bytes);
   void RefreshLogins(const protocol::JobRef& job);
-  void SendTooEarly(const rollout::WriteStatus& write);
+  void SendTooEarly(const core::WriteStatus& write);
 
-  void Perform(rollout::Send send);
-  void Perform(const rollout::ClearTask& clear);
-  void Perform(rollout::SweepTasks);
-  void Perform(rollout::WriteStatus write);
-  void Perform(const rollout::AnnotateJob& annotate);
-  void Perform(const rollout::ReadJob& read);
-  void Perform(const rollout::WriteDevice& write);
-  void Perform(const rollout::WatchSecret& watch);
-  void Perform(const rollout::ForgetSecret& forget) { followers_.erase(forget.job); }
-  void Perform(const rollout::Announce& announce);
-  void Perform(const rollout::ResolveDigests& resolve);
-  void Perform(const rollout::DeleteJob& deletion);
+  void Perform(core::Send send);
+  void Perform(const core::ClearTask& clear);
+  void Perform(core::SweepTasks);
+  void Perform(core::WriteStatus write);
+  void Perform(const core::AnnotateJob& annotate);
+  void Perform(const core::ReadJob& read);
+  void Perform(const core::WriteDevice& write);
+  void Perform(const core::WatchSecret& watch);
+  void Perform(const core::ForgetSecret& forget) { followers_.erase(forget.job); }
+  void Perform(const core::RecordEvent& announce);
+  void Perform(const core::ResolveDigests& resolve);
+  void Perform(const core::DeleteJob& deletion);
 
   World& world_;
   Process process_;
-  rollout::Engine engine_;
+  core::Engine engine_;
   Link link_;
   Watches watches_;
   bool advance_due_ = false;

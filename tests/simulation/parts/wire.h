@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "common/crypto.h"
+#include "common/crypto/keys.h"
 #include "common/protocol/topics.h"
 
 // The production codec, with fixed keys. Signatures are most of what a seed costs, so each answer is

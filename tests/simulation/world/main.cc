@@ -1,5 +1,5 @@
-#include "common/command_line.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/flags/command_line.h"
 #include "tests/simulation/simulation.h"
 
 namespace edgejobs::simulation {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/json.h"
+#include "common/base/json.h"
 #include "common/protocol/kinds.h"
 #include "tests/simulation/world/timeline.h"
 

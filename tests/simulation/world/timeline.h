@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <map>
 
-#include "common/random.h"
+#include "common/base/random.h"
 #include "tests/simulation/simulation.h"
 
 namespace edgejobs::simulation {

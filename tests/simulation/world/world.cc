@@ -1,6 +1,6 @@
 #include "tests/simulation/world/world.h"
 
-#include "broker-bridge/jobs/status_writer.h"
+#include "broker-bridge/api/status_writer.h"
 #include "tests/simulation/checks/leftovers.h"
 
 namespace edgejobs::simulation {
@@ -14,7 +14,7 @@ Setup ChooseSetup(Dice& dice) {
               .retain = !dice.OneIn(5),
               .lockstep = dice.OneIn(5),
               .insisting_nodes = dice.OneOf<size_t>({0, 0, 0, 0, 1, 2}),
-              .listed_nodes_max = dice.OneIn(5) ? 1 : jobs::kListedNodesMax,
+              .listed_nodes_max = dice.OneIn(5) ? 1 : api::kListedNodesMax,
               .status_bytes_max = dice.OneOf<size_t>({0, 800, SIZE_MAX, SIZE_MAX, SIZE_MAX})};
   if (dice.OneIn(8)) setup.write_budget = {.bytes_per_second = 2000, .burst_bytes = 6000};
   return setup;

@@ -23,7 +23,7 @@ struct Setup {
 
   size_t listed_nodes_max = 0;
   size_t status_bytes_max = 0;  // At zero, a status keeps no detail of any node.
-  rollout::WriteBudget::Limits write_budget;
+  core::WriteBudget::Limits write_budget;
 };
 
 // Everything in one seed. No part is destroyed before the world is, so an event may point at any of them.

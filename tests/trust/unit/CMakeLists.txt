@@ -1,1 +1,1 @@
-edgejobs_test(trust_unit_test LIBRARIES edgejobs_agent edgejobs_fleet edgejobs_rollout edgejobs_test_support)
+edgejobs_test(trust_unit_test LIBRARIES edgejobs_agent edgejobs_pki edgejobs_core edgejobs_test_support)

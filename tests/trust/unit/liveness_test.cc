@@ -1,11 +1,11 @@
-#include "broker-bridge/rollout/liveness.h"
+#include "broker-bridge/core/nodes/presence_tracker.h"
 
 #include <gtest/gtest.h>
 
-namespace edgejobs::rollout {
+namespace edgejobs::core {
 namespace {
 
-using News = Liveness::News;
+using News = PresenceTracker::News;
 using protocol::Presence;
 
 constexpr const char* kNode = "edge-1";
@@ -24,21 +24,21 @@ Presence WillOf(Presence presence) {
 
 class LivenessTest : public testing::Test {
  protected:
-  LivenessTest() { liveness_.Track(kNode, {}); }
+  LivenessTest() { presence_.Track(kNode, {}); }
 
-  News Hear(const Presence& presence) { return liveness_.OnPresence(kNode, presence); }
-  News Echo(const Presence& presence) { return liveness_.OnPong(kNode, {nonce_, presence}); }
+  News Hear(const Presence& presence) { return presence_.OnPresence(kNode, presence); }
+  News Echo(const Presence& presence) { return presence_.OnPong(kNode, {nonce_, presence}); }
 
   // Lets time pass, and answers every write.
   void Pass(Duration time = 1s) {
     context_.now.instant += time;
-    liveness_.Advance();
-    liveness_.WriteStatuses();
+    presence_.Advance();
+    presence_.WriteStatuses();
     for (const Effect& effect : std::exchange(context_.effects, {})) {
       if (const auto* write = std::get_if<WriteDevice>(&effect)) {
         ++writes_;
         status_ = write->status;
-        liveness_.OnWritten(*write, true);
+        presence_.OnWritten(*write, true);
       } else {
         ++pings_;
         nonce_ = std::get<protocol::Ping>(std::get<Send>(effect).message.body).nonce;
@@ -54,16 +54,16 @@ class LivenessTest : public testing::Test {
   }
 
   Context context_{.random = Random(1), .broker_up = true};
-  Liveness liveness_{context_};
+  PresenceTracker presence_{context_};
   std::string nonce_;
-  DeviceStatus status_;
+  EdgeNodeStatus status_;
   int pings_ = 0;
   int writes_ = 0;
 };
 
 TEST_F(LivenessTest, RepeatsAndReconnectsCostNoPingAndNoWrite) {
   for (int connection = 1; connection <= 5; ++connection) {
-    liveness_.OnBrokerChanged();
+    presence_.OnBrokerChanged();
     EXPECT_EQ(Hear(Online("a", connection)), News::kConnected);
     Pass(60s);
     EXPECT_EQ(Hear(Online("a", connection)), News::kNone);
@@ -94,7 +94,7 @@ TEST_F(LivenessTest, AReplayDoesNotUndoAWill) {
   Hear(Online("a"));
   EXPECT_EQ(Hear(WillOf(Online("a"))), News::kLeft);
   EXPECT_EQ(Hear(Online("a")), News::kStale);
-  EXPECT_FALSE(liveness_.IsOnline(kNode));
+  EXPECT_FALSE(presence_.IsOnline(kNode));
 }
 
 TEST_F(LivenessTest, AWillSentEarlyCountsOnce) {
@@ -102,12 +102,12 @@ TEST_F(LivenessTest, AWillSentEarlyCountsOnce) {
   Hear(WillOf(Online("a")));
   Join(Online("a"));
   EXPECT_EQ(Hear(WillOf(Online("a"))), News::kStale);
-  EXPECT_TRUE(liveness_.IsOnline(kNode));
+  EXPECT_TRUE(presence_.IsOnline(kNode));
 }
 
 TEST_F(LivenessTest, ANodeThatRestartedAndLeftWhileWeWereAwayIsOffline) {
   Join(Online("a"));
-  liveness_.OnBrokerChanged();
+  presence_.OnBrokerChanged();
   Hear(WillOf(Online("b")));
   Pass();
   EXPECT_FALSE(status_.online);
@@ -123,7 +123,7 @@ TEST_F(LivenessTest, RestartsAreNotTwoDevices) {
 
 TEST_F(LivenessTest, AnEchoHeldBackOverARestartIsNotASecondDevice) {
   Hear(Online("a"));
-  liveness_.Ping(kNode);
+  presence_.Ping(kNode);
   Pass();
   EXPECT_EQ(Echo(Online("b")), News::kConnected);
   EXPECT_EQ(Echo(Online("a")), News::kNone);
@@ -150,4 +150,4 @@ TEST_F(LivenessTest, TwoThatTakeTurnsAreReportedUntilOneStops) {
 }
 
 }  // namespace
-}  // namespace edgejobs::rollout
+}  // namespace edgejobs::core

@@ -1,8 +1,8 @@
-#include "edgecore/trust.h"
+#include "edgecore/host/trust.h"
 
 #include <gmock/gmock.h>
 
-#include "broker-bridge/fleet/certificates.h"
+#include "broker-bridge/pki/certificates.h"
 #include "common/protocol/rejections.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
@@ -20,12 +20,12 @@ class TrustTest : public testing::Test {
  protected:
   Trust Start() const { return {join_, state_.Path()}; }
   std::string Renewed(Duration lifetime) const {
-    return Must(fleet::RenewCertificate(authority_, pair_.certificate, "edge-1", lifetime));
+    return Must(pki::RenewCertificate(authority_, pair_.certificate, "edge-1", lifetime));
   }
 
   test::TempDir state_;
-  fleet::KeyPair authority_ = Must(fleet::MakeAuthority());
-  fleet::KeyPair pair_ = Must(fleet::IssueClientCertificate(authority_, "edge-1", 1h));
+  pki::KeyPair authority_ = Must(pki::MakeAuthority());
+  pki::KeyPair pair_ = Must(pki::IssueClientCertificate(authority_, "edge-1", 1h));
   JoinFile join_{.node = "edge-1",
                  .broker = {.certificate_pem = pair_.certificate, .key_pem = pair_.key},
                  .node_key = PrivateKey::Generate(),
@@ -55,7 +55,7 @@ TEST_F(TrustTest, TakesOnlyALaterCertificateForItsOwnKey) {
   Must(trust.Renew(renewed));
   EXPECT_FALSE(trust.Renew(renewed));
   EXPECT_FALSE(trust.Renew(Renewed(2h)));
-  EXPECT_FALSE(trust.Renew(Must(fleet::IssueClientCertificate(authority_, "edge-1")).certificate));
+  EXPECT_FALSE(trust.Renew(Must(pki::IssueClientCertificate(authority_, "edge-1")).certificate));
   EXPECT_EQ(Start().BeginAttempt(), renewed);
 }
 
@@ -88,7 +88,7 @@ TEST(RejectionTallyTest, TheTotalFollowsOnceAFloodHasEnded) {
   const Instant start(1h);
   int lines = 0;
   for (int count = 0; count < 5000; ++count) {
-    if (tally.Count({protocol::Flaw::kMalformed, "noise"}, "topic", start)) ++lines;
+    if (tally.Count({protocol::RejectReason::kMalformed, "noise"}, "topic", start)) ++lines;
   }
   EXPECT_EQ(lines, 1);
   EXPECT_FALSE(tally.TakeSummary(start + 59s));

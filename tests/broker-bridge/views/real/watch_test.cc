@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "common/text.h"
-#include "common/yaml.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
 #include "tests/broker-bridge/views/rig/statuses.h"
 #include "tests/broker-bridge/views/rig/terminal.h"
 #include "tests/support/changes.h"
@@ -198,7 +198,7 @@ class WatchWithoutBridge : public Watch {
     stack_.Start("bridge");
   }
 
-  void Store(const rollout::JobStatus& status) const {
+  void Store(const api::JobStatus& status) const {
     stack_.MustKubectl({"replace", "--raw",
                         "/apis/operations.kubeedge.io/v1alpha2/imageprepulljobs/fleet/status", "-f", "-"},
                        stack_.Get(kPrePullJobs, "fleet").Set("status", Written(status)).Dump());
@@ -207,9 +207,9 @@ class WatchWithoutBridge : public Watch {
 
 TEST_F(WatchWithoutBridge, StaysReadableOn10000NodesAndThroughAResize) {
   stack_.Apply(PrePull("fleet", {kShopImage}).With("labelSelector", Json::Object()).Manifest());
-  rollout::JobStatus status = BusyPrePull(10'000);
-  for (rollout::NodeStatus& node : status.nodes) {
-    if (node.cause == rollout::Cause::kTimedOut)
+  api::JobStatus status = BusyPrePull(10'000);
+  for (api::NodeStatus& node : status.nodes) {
+    if (node.reason_code == api::ReasonCode::kTimedOut)
       node.reason = "磁盘已满 \x1b[2J" + Join(std::vector<std::string>(40, "磁盘已满"), "");
   }
   Store(status);
@@ -225,7 +225,7 @@ TEST_F(WatchWithoutBridge, StaysReadableOn10000NodesAndThroughAResize) {
             HasSubstr("  500 Offline  edge-4,"), HasSubstr("磁盘已满\n")));
 
   for (size_t node = 0; node < 5; ++node) {
-    status.nodes[3 + node * 100].phase = rollout::NodePhase::kInProgress;
+    status.nodes[3 + node * 100].phase = api::NodePhase::kInProgress;
     Store(status);
   }
   EXPECT_EQ(Occurrences(terminal.Await("205 running"), "ImagePrePullJob"), 1);

@@ -10,7 +10,7 @@
 #include <array>
 #include <csignal>
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::test {

@@ -1,0 +1,60 @@
+#include "broker-bridge/api/job.h"
+
+#include <algorithm>
+
+#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/kubeedge_status.h"
+#include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/spec_reader.h"
+#include "broker-bridge/api/status_reader.h"
+
+namespace edgejobs::api {
+namespace {
+
+// Room for the managedFields entry that our first write adds.
+constexpr size_t kBookkeepingBytes = 2048;
+
+}  // namespace
+
+std::string PluralOf(protocol::Kind kind) { return fmt::format("{}s", InfoOf(kind).lower_case); }
+
+JobSnapshot ReadJob(protocol::Kind kind, JsonView job) {
+  const JsonView metadata = job["metadata"];
+  const JsonView status = job["status"];
+  JobSnapshot snapshot{.ref = {kind, metadata["name"].String(), metadata["uid"].String()},
+                       .resource_version = metadata["resourceVersion"].String(),
+                       .generation = metadata["generation"].Integer(),
+                       .deleting = metadata["deletionTimestamp"].Exists(),
+                       .bytes_without_status =
+                           kBookkeepingBytes + StoredBytes(metadata.Dump()) + StoredBytes(job["spec"].Dump()),
+                       .spec = ReadSpec(kind, job["spec"]),
+                       .status = ReadStatus(status),
+                       .created = ParseTime(metadata["creationTimestamp"].String()).value_or(WallTime()),
+                       .annotated_identity = metadata["annotations"][kIdentityAnnotation].String()};
+  if (snapshot.status) snapshot.damage = FindDamage(status, *snapshot.status, snapshot.spec);
+  Policy& policy = snapshot.spec.policy;
+  // A confirmation that was copied from another job, as by a restore, counts for nothing.
+  const JsonView confirmed_uid = job["spec"]["confirmation"]["uid"];
+  if (confirmed_uid.Exists() && confirmed_uid.String() != snapshot.ref.uid) policy.confirmation = {};
+  if (!snapshot.status && !(status["phase"].String().empty() && status["state"].String().empty())) {
+    snapshot.begun_by_kubeedge = policy.retry == 0;
+    if (!snapshot.begun_by_kubeedge) snapshot.status = AdoptStatus(status);
+  }
+  return snapshot;
+}
+
+std::string StatusUpdate(const protocol::JobRef& job, const std::string& resource_version,
+                         const JobStatus& status, const StatusLayout& layout) {
+  const Json metadata =
+      Json::Object({{"name", job.name}, {"uid", job.uid}, {"resourceVersion", resource_version}});
+  return fmt::format(R"({{"apiVersion":"{}","kind":"{}","metadata":{},"status":{}}})", kJobApiVersion,
+                     InfoOf(job.kind).name, metadata.Dump(), WriteStatus(status, layout));
+}
+
+Json AnnotationPatch(const protocol::JobRef& job, const std::string& resource_version) {
+  const Json annotations = Json::Object({{kIdentityAnnotation, IdentityOf(job)}});
+  return Json::Object(
+      {{"metadata", Json::Object({{"resourceVersion", resource_version}, {"annotations", annotations}})}});
+}
+
+}  // namespace edgejobs::api

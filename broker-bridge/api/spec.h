@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "broker-bridge/api/selector.h"
+#include "broker-bridge/api/tolerance.h"
+#include "broker-bridge/api/window.h"
+#include "common/protocol/task_spec.h"
+
+namespace edgejobs::api {
+
+inline constexpr Duration kDefaultTimeout = 300s;
+// Time for a ping and its answer. A bridge that has just connected takes every node for offline.
+inline constexpr Duration kOfflineWaitMin = 2s;
+
+// Names without repeats, or a selector.
+using Selection = std::variant<std::vector<std::string>, Selector>;
+
+// What a run's nodes must do.
+struct Work {
+  protocol::TaskSpec task;
+  std::string secret;            // "namespace/name" of the registry credentials, if there are any.
+  bool resolve_digests = false;  // The bridge asks the registry, and adds the digests to the task.
+
+  // These tell what an edit has changed: what the nodes end up with, or only which nodes and how.
+  std::string content_hash;
+  std::string settings_hash;
+
+  bool AwaitsDigests() const { return resolve_digests && task.image_digests.empty() && task.digests.empty(); }
+  bool operator==(const Work&) const = default;
+};
+
+// Where to ask for an upgrade image's digest. It never leaves the bridge.
+struct RegistryApi {
+  std::string host;
+  std::string token;
+};
+
+// The part of a spec that a run fixes when it starts.
+struct Plan {
+  Selection selection;
+  Work work;
+  RegistryApi registry_api;
+};
+
+enum class OnFailure { kContinue, kStop, kPause };
+
+struct Stage {
+  size_t nodes = 100;
+  bool percent = true;  // Of the run's nodes that the selector matches, rounded up.
+  Selector selector;
+  Duration soak{};
+  bool pause = false;
+};
+
+struct PerGroup {
+  std::string label_key;  // Empty if there are no groups.
+  size_t concurrency = SIZE_MAX;
+};
+
+// An operator's consent, which counts for one run.
+struct Confirmation {
+  int64_t run = 0;
+  bool all = false;
+  std::set<std::string> nodes;
+};
+
+// The part of a spec where an edit takes effect at once.
+struct Policy {
+  size_t concurrency = 1;
+  std::optional<Duration> timeout;
+  std::optional<Duration> offline_wait;
+  Tolerance tolerance;
+  OnFailure on_failure = OnFailure::kContinue;
+  std::vector<Stage> stages;
+  std::optional<Window> window;
+  PerGroup per_group;
+  Confirmation confirmation;
+  bool paused = false;
+  bool continuous = false;
+  int64_t resume = 0;  // Raising it ends a pause that the bridge began.
+  int64_t retry = 0;   // Raising it starts a new run.
+  std::optional<Duration> time_to_live;
+  std::string problem;  // If set, a field is invalid and holds its default here.
+
+  Duration Timeout() const { return timeout.value_or(kDefaultTimeout); }
+  Duration OfflineWait() const { return std::max(kOfflineWaitMin, offline_wait.value_or(Timeout())); }
+};
+
+struct JobSpec {
+  Result<Plan> plan;
+  Policy policy;
+};
+
+}  // namespace edgejobs::api

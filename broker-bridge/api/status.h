@@ -1,0 +1,146 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "broker-bridge/api/spec.h"
+#include "common/base/enum_names.h"
+#include "common/protocol/messages.h"
+
+namespace edgejobs::api {
+
+enum class JobPhase { kInProgress, kCompleted, kFailure };
+inline constexpr EnumNames<JobPhase, 3> kJobPhases{{"InProgress", "Completed", "Failure"}};
+
+// A node holds a slot exactly while it is in progress. One that waits at a hold is pending.
+enum class NodePhase { kPending, kInProgress, kSuccessful, kFailure, kUnknown, kSkipped };
+inline constexpr EnumNames<NodePhase, 6> kNodePhases{
+    {"Pending", "InProgress", "Successful", "Failure", "Unknown", "Skipped"}};
+
+// Why a node has no outcome, or not a good one. Unlike a reason's text, it survives in a grouped status.
+enum class ReasonCode {
+  kNone,
+  kQueued,
+  kOffline,
+  kLaterStage,
+  kLockstep,
+  kPaused,
+  kOutsideWindow,
+  kOtherJob,
+  kConfirmation,
+  kLocalConfirmation,
+  kStopped,
+  kNotFound,
+  kNotEdgeNode,
+  kNotEnrolled,
+  kRevoked,
+  kActionFailed,
+  kRefused,
+  kAgentTooOld,
+  kCancelled,
+  kTimedOut,
+  kStayedOffline,
+  kJournalLost,
+  kSuperseded,
+  kRestored,
+  kStatusDamaged,
+  kUnhealthy,
+};
+inline constexpr size_t kReasonCodeCount = static_cast<size_t>(ReasonCode::kUnhealthy) + 1;
+
+// The cause as `reasonCode` spells it.
+std::string_view NameOf(ReasonCode reason_code);
+ReasonCode ParseReasonCode(std::string_view name);
+// The reason to show for a node that has no text of its own.
+std::string_view Explain(ReasonCode reason_code);
+// Whether the node got the task, and then failed or fell silent.
+bool FollowsDispatch(ReasonCode reason_code);
+
+inline constexpr size_t kKeyTagBytes = 4;
+inline constexpr size_t kNameHashBytes = 10;
+
+struct NodeStatus {
+  std::string name;
+  NodePhase phase = NodePhase::kPending;
+  ReasonCode reason_code = ReasonCode::kNone;
+  size_t stage = 0;  // From 1. Zero for a node that no stage has taken.
+  // The last hold that it reached. While it is in progress and has an attempt, it is released from there.
+  std::optional<protocol::HoldPoint> hold;
+  std::string attempt;  // The journal entry that was released. No other counts from then on.
+
+  // The detail. A run resumes without it.
+  std::string reason;
+  protocol::Progress progress;
+
+  std::string key;  // Of a success: the KeyTag of the device that reported it, if that is known.
+
+  bool HasEnded() const { return phase != NodePhase::kPending && phase != NodePhase::kInProgress; }
+  bool HasTask() const {
+    return phase == NodePhase::kInProgress || (hold && !HasEnded() && reason_code != ReasonCode::kStopped);
+  }
+  // Whether it has gone so far that no stage can take it or give it up.
+  bool IsCommitted() const { return phase != NodePhase::kPending || !attempt.empty(); }
+  // A node that fails its health check after a soak stays Successful, since that is what it reported.
+  bool CountsAsSucceeded() const {
+    return phase == NodePhase::kSuccessful && reason_code != ReasonCode::kUnhealthy;
+  }
+  bool CountsAsFailed() const { return HasEnded() && !CountsAsSucceeded() && phase != NodePhase::kSkipped; }
+  bool operator==(const NodeStatus&) const = default;
+};
+
+struct StageProgress {
+  size_t number = 0;  // From 1, and past the listed stages for the rest. Zero in a job without stages.
+  std::optional<WallTime> soak_start;
+  bool checked = false;  // The health checks after the soak are over.
+
+  bool operator==(const StageProgress&) const = default;
+};
+
+// A pause that the bridge began.
+struct Pause {
+  std::string reason;
+  int64_t resume = 0;  // It lasts until the spec's is higher.
+  bool ends_stage = false;
+
+  bool operator==(const Pause&) const = default;
+};
+
+// What newer jobs have taken over from a continuous one: sets of fields, each with the NameHash of the nodes
+// that lose exactly those.
+using Superseded = std::map<std::set<std::string>, std::set<std::string>>;
+
+// All that the bridge stores about a job.
+struct JobStatus {
+  JobPhase phase = JobPhase::kInProgress;
+  std::string reason;
+  int64_t run = 0;  // Zero for a job that was refused.
+  int64_t observed_generation = 0;
+  std::string write_id;  // Unique to each write, so that a bridge can tell its own from another's.
+  WallTime start_time;
+  std::optional<WallTime> completion_time;
+  std::string stop_reason;  // Once set, the run dispatches nothing more and fails.
+  Work work;
+  std::vector<NodeStatus> nodes;
+
+  int64_t retry = 0;  // The spec's, when it was last acted on.
+  StageProgress stage;
+  std::optional<Pause> pause;
+  size_t forgiven_failures = 0;  // Those known at the last resume. Only a further one pauses again.
+  std::optional<WallTime> waiting_until;
+  std::string unapplied_edit;     // Why the run does not follow the latest spec.
+  int64_t ended_nodes_bytes = 0;  // Downloaded by the nodes that have ended.
+  int64_t turn = 0;               // Of two disruptive jobs, the lower goes first on a node.
+
+  std::string identity;   // Of the object that it was written for. Empty in a status of 0.1.0.
+  std::string run_id;     // See common/protocol/run_id.h.
+  bool restored = false;  // The job came from a backup, and waits for a retry.
+  int64_t order = 0;      // Of two disruptive jobs, the higher is the newer. It outlasts runs and restores.
+  Superseded superseded;
+
+  bool operator==(const JobStatus&) const = default;
+};
+
+}  // namespace edgejobs::api

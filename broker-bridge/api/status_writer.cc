@@ -1,0 +1,211 @@
+#include "broker-bridge/api/status_writer.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/v1alpha1.h"
+#include "common/base/text.h"
+#include "common/protocol/limits.h"
+
+namespace edgejobs::api {
+namespace {
+
+constexpr size_t kReasonBytesMin = 128;
+constexpr size_t kRunningInFullMin = 20;
+
+Json Summary(const JobStatus& status) {
+  const std::vector<NodeStatus>& nodes = status.nodes;
+  const auto count = [&](NodePhase phase) { return std::ranges::count(nodes, phase, &NodeStatus::phase); };
+  const auto succeeded = std::ranges::count_if(nodes, &NodeStatus::CountsAsSucceeded);
+  int64_t bytes = status.ended_nodes_bytes;
+  for (const NodeStatus& node : nodes) bytes += node.HasEnded() ? 0 : BytesOf(node.progress);
+  Json summary = Json::Object({{"total", nodes.size()},
+                               {"pending", count(NodePhase::kPending)},
+                               {"inProgress", count(NodePhase::kInProgress)},
+                               {"succeeded", succeeded},
+                               {"failed", std::ranges::count_if(nodes, &NodeStatus::CountsAsFailed)},
+                               {"unknown", count(NodePhase::kUnknown)},
+                               {"progress", fmt::format("{}/{}", succeeded, nodes.size())}});
+  summary.SetIfAny("skipped", count(NodePhase::kSkipped));
+  summary.SetIfAny("bytes", bytes).SetIfAny("bytesOfEndedNodes", status.ended_nodes_bytes);
+  return summary;
+}
+
+Json Reason(const std::string& text) { return Shorten(text, protocol::kReasonBytesMax); }
+Json Time(const std::optional<WallTime>& time) { return time ? Json(FormatTime(*time)) : Json(); }
+
+Json TaskOf(const Work& work) {
+  Json task = ToJson(work.task);
+  task.SetIfAny("imageSecrets", work.secret).SetIfAny("resolveDigests", work.resolve_digests);
+  task.SetIfAny("contentHash", work.content_hash).SetIfAny("settingsHash", work.settings_hash);
+  return task;
+}
+
+Json SupersededEntry(const Superseded::value_type& entry) {
+  const auto& [fields, nodes] = entry;
+  std::string hashes;
+  for (const std::string& hash : nodes) hashes += hash;
+  return Json::Object({{"fields", std::vector(fields.begin(), fields.end())}, {"nodeHashes", hashes}});
+}
+
+Json RolloutOf(const JobStatus& status) {
+  Json rollout = Json::Object();
+  rollout.SetIfAny("retry", status.retry).SetIfAny("forgivenFailures", status.forgiven_failures);
+  rollout.SetIfAny("stage", status.stage.number).SetIfAny("soakStartTime", Time(status.stage.soak_start));
+  rollout.SetIfAny("healthChecked", status.stage.checked).SetIfAny("turn", status.turn);
+  rollout.SetIfAny("order", status.order)
+      .SetIfAny("superseded", Json::ArrayOf(status.superseded, SupersededEntry));
+  if (const std::optional<Pause>& pause = status.pause) {
+    rollout.Set("pause", Json::Object({{"reason", Reason(pause->reason)},
+                                       {"resume", pause->resume},
+                                       {"endsStage", pause->ends_stage}}));
+  }
+  return rollout;
+}
+
+Json FinalCondition(const JobStatus& status, WallTime completion_time) {
+  const bool completed = status.phase == JobPhase::kCompleted;
+  std::string_view reason = completed ? "WithinTolerance" : "ToleranceExceeded";
+  if (!status.stop_reason.empty()) reason = "Stopped";
+  if (status.run == 0) reason = "CannotRun";
+  if (status.restored && !completed) reason = "Restored";
+  return Json::Object({{"type", completed ? "Complete" : "Failed"},
+                       {"status", "True"},
+                       {"reason", reason},
+                       {"message", Reason(status.reason)},
+                       {"lastTransitionTime", FormatTime(completion_time)}});
+}
+
+// Everything but the nodes.
+Json Frame(protocol::Kind kind, const JobStatus& status) {
+  Json frame = Json::Object({{"phase", kJobPhases.Of(status.phase)},
+                             {"state", v1alpha1::StateOf(kind, status)},
+                             {"run", status.run},
+                             {"observedGeneration", status.observed_generation},
+                             {"writeID", status.write_id},
+                             {"startTime", FormatTime(status.start_time)},
+                             {"summary", Summary(status)}});
+  frame.SetIfAny("reason", Reason(status.reason)).SetIfAny("waitingUntil", Time(status.waiting_until));
+  frame.SetIfAny("stopReason", Reason(status.stop_reason))
+      .SetIfAny("unappliedEdit", Reason(status.unapplied_edit));
+  frame.SetIfAny("identity", status.identity)
+      .SetIfAny("runID", status.run_id)
+      .SetIfAny("restored", status.restored);
+  frame.SetIfAny("task", TaskOf(status.work)).SetIfAny("rollout", RolloutOf(status));
+  frame.SetIfAny("completionTime", Time(status.completion_time));
+  if (status.completion_time)
+    frame.Set("conditions", Json::Array({FinalCondition(status, *status.completion_time)}));
+  return frame;
+}
+
+// What a node resumes from, but for its attempt. Nodes that agree on it share a group.
+auto StateKey(const NodeStatus& node) {
+  return std::tuple(node.phase, node.reason_code, node.stage, node.HasEnded() ? std::nullopt : node.hold,
+                    node.attempt.empty());
+}
+
+Json State(const NodeStatus& node) {
+  Json state;
+  state.Set("phase", kNodePhases.Of(node.phase));
+  state.SetIfAny("reasonCode", NameOf(node.reason_code)).SetIfAny("stage", node.stage);
+  if (node.hold && !node.HasEnded())
+    state.Set("hold", NameOf(node.hold->before)).SetIfAny("lapses", node.hold->lapses);
+  return state;
+}
+
+void ListNodes(const JobStatus& status, const StatusLayout& layout,
+               const std::vector<const NodeStatus*>& nodes, size_t reason_bytes_max, Json& object) {
+  Json entries = Json::Array();
+  Json v1alpha1_items = Json::Array();
+  for (const NodeStatus* node : nodes) {
+    Json entry = State(*node);
+    entry.Set("nodeName", node->name).SetIfAny("attempt", node->attempt).SetIfAny("key", node->key);
+    entry.SetIfAny("reason", Shorten(node->reason.empty() ? Explain(node->reason_code) : node->reason,
+                                     reason_bytes_max));
+    protocol::WriteProgress(node->progress, reason_bytes_max, entry);
+    // Whatever a node reports, a field that this kind's schema lacks would make every write fail.
+    IsDisruptive(layout.kind) ? entry.Erase("imageStatus")
+                              : entry.Erase("currentVersion").Erase("historicVersion");
+    if (layout.v1alpha1 && layout.kind == protocol::Kind::kImagePrePull) {
+      v1alpha1_items.Add(v1alpha1::PrePullItem(status, *node, entry));
+    } else if (layout.v1alpha1) {
+      v1alpha1::AddNodeRecord(layout.kind, status, *node, entry);
+    }
+    entries.Add(std::move(entry));
+  }
+  object.Erase("nodeStatus").SetIfAny("nodeStatus", std::move(entries));
+  object.Erase("status").SetIfAny("status", std::move(v1alpha1_items));
+}
+
+// One after the other, since a list would be nearly twice as long. Spaces stand for a key that is not known.
+std::string KeysOf(const std::vector<const NodeStatus*>& members) {
+  std::string keys;
+  for (const NodeStatus* node : members) keys += fmt::format("{:{}}", node->key, kKeyTagBytes);
+  return Trim(keys).empty() ? "" : keys;
+}
+
+Json Groups(const std::vector<NodeStatus>& nodes, bool with_keys) {
+  std::map<decltype(StateKey(nodes.front())), std::vector<const NodeStatus*>> groups;
+  for (const NodeStatus& node : nodes) groups[StateKey(node)].push_back(&node);
+  return Json::ArrayOf(groups, [&](const auto& group) {
+    const std::vector<const NodeStatus*>& members = group.second;
+    Json entry = State(*members.front());
+    entry.Set("nodeNames", Json::ArrayOf(members, [](const NodeStatus* node) { return Json(node->name); }));
+    if (with_keys) entry.SetIfAny("keys", KeysOf(members));
+    if (!members.front()->attempt.empty()) {
+      entry.Set("attempts",
+                Json::ArrayOf(members, [](const NodeStatus* node) { return Json(node->attempt); }));
+    }
+    return entry;
+  });
+}
+
+// Failures come before nodes that have merely not finished, but leave some places to those in progress.
+std::vector<const NodeStatus*> FirstUnsuccessful(const std::vector<NodeStatus>& nodes) {
+  std::vector<const NodeStatus*> chosen;
+  const auto take = [&](size_t count_max, auto wanted) {
+    for (const NodeStatus& node : nodes) {
+      if (chosen.size() < count_max && wanted(node)) chosen.push_back(&node);
+    }
+  };
+  const auto runs = [](const NodeStatus& node) { return node.phase == NodePhase::kInProgress; };
+  const size_t reserved = std::min<size_t>(kRunningInFullMin, std::ranges::count_if(nodes, runs));
+  take(kNodesInFullMax - reserved, [](const NodeStatus& node) { return node.CountsAsFailed(); });
+  take(kNodesInFullMax, runs);
+  take(kNodesInFullMax, [](const NodeStatus& node) { return node.phase == NodePhase::kPending; });
+  return chosen;
+}
+
+}  // namespace
+
+std::string WriteStatus(const JobStatus& status, const StatusLayout& layout) {
+  Json object = Frame(layout.kind, status);
+  if (layout.v1alpha1) v1alpha1::AddJobRecord(status, object);
+  size_t reason_bytes = protocol::kReasonBytesMax;
+  if (status.nodes.size() <= layout.listed_nodes_max) {
+    std::vector<const NodeStatus*> all;
+    for (const NodeStatus& node : status.nodes) all.push_back(&node);
+    ListNodes(status, layout, all, reason_bytes, object);
+    std::string text = object.Dump();
+    if (StoredBytes(text) <= layout.bytes_max) return text;
+  }
+
+  object.SetIfAny("nodeGroups", Groups(status.nodes, /*with_keys=*/true));
+  for (std::vector<const NodeStatus*> in_full = FirstUnsuccessful(status.nodes);;) {
+    ListNodes(status, layout, in_full, reason_bytes, object);
+    std::string text = object.Dump();
+    if (StoredBytes(text) <= layout.bytes_max) return text;
+    // A job that only just fits has no room for its keys.
+    if (in_full.empty())
+      return object.SetIfAny("nodeGroups", Groups(status.nodes, /*with_keys=*/false)).Dump();
+    if (reason_bytes > kReasonBytesMin) {
+      reason_bytes /= 2;
+    } else {
+      in_full.resize(in_full.size() / 2);
+    }
+  }
+}
+
+}  // namespace edgejobs::api

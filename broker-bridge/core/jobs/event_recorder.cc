@@ -1,0 +1,44 @@
+#include "broker-bridge/core/jobs/event_recorder.h"
+
+namespace edgejobs::core {
+
+EventRecorder::Milestone EventRecorder::MilestoneOf(const StatusTracker& tracker) {
+  const JobStatus& status = tracker.Status();
+  return {status.run, status.stage.number, status.pause ? status.pause->reason : status.stop_reason,
+          status.phase, status.restored};
+}
+
+void EventRecorder::OnWriting(const StatusTracker& tracker) {
+  const JobStatus& status = tracker.Status();
+  writing_ = MilestoneOf(tracker);
+  const Milestone before = writing_.run == told_.run ? told_ : Milestone();
+  const auto tell = [this](std::string_view reason, bool warning, std::string text) {
+    news_.push_back({job_, reason, warning, std::move(text)});
+  };
+  news_.clear();
+  if (status.restored) {
+    if (!told_.restored) tell("Restored", true, status.reason);
+    return;
+  }
+  if (writing_.run != before.run)
+    tell("Started", false, fmt::format("started run {}; nodes: {}", status.run, tracker.Size()));
+  if (!tracker.IsFinished()) {
+    if (writing_.stage > before.stage)
+      tell("StageStarted", false, fmt::format("started stage {}", writing_.stage));
+    if (writing_.halt == before.halt) return;
+    if (status.pause) return tell("Paused", false, "paused: " + writing_.halt);
+    return tracker.IsStopped() ? tell("Stopped", true, writing_.halt) : tell("Resumed", false, "resumed");
+  }
+  if (writing_.phase == before.phase) return;
+  if (status.phase == JobPhase::kFailure) return tell("Failed", true, "failed: " + status.reason);
+  tell("Completed", false,
+       fmt::format("completed: {}/{} nodes succeeded", tracker.CountJudged() - tracker.CountFailed(),
+                   tracker.CountJudged()));
+}
+
+void EventRecorder::OnStored() {
+  told_ = writing_;
+  for (RecordEvent& news : std::exchange(news_, {})) context_.Emit(std::move(news));
+}
+
+}  // namespace edgejobs::core

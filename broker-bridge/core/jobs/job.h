@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "broker-bridge/api/identity.h"
+#include "broker-bridge/core/jobs/event_recorder.h"
+#include "broker-bridge/core/jobs/next_run.h"
+#include "broker-bridge/core/jobs/restores.h"
+#include "broker-bridge/core/jobs/run_prerequisites.h"
+#include "broker-bridge/core/jobs/status_sync.h"
+
+namespace edgejobs::core {
+
+// One job for as long as the engine has work for it: its spec, its current run and its writes.
+class Job {
+ public:
+  Job(Context& context, Devices& devices, JobSnapshot snapshot);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  WallTime Created() const { return created_; }
+  // Null until the job has a status.
+  Run* CurrentRun() { return run_.get(); }
+  const Run* CurrentRun() const { return run_.get(); }
+
+  void OnSeen(const JobSnapshot& snapshot);
+  void OnRead(JobSnapshot snapshot);
+  void OnReadFailed() { sync_.OnReadFailed(); }
+  void OnWritten(const Result<Written>& written);
+  void OnCredentials(const Result<>& credentials);
+  void OnDigests(int64_t run_number, const Result<std::vector<std::string>>& digests);
+
+  // The bridge has regained the API server or the broker, or has lost the broker.
+  void Interrupt() { must_resume_ = true; }
+  // Stays loaded a little longer, since more results for it may follow.
+  void Linger();
+  // Call before the job is dropped.
+  void Leave(bool deleted);
+
+  // Starts a run if one is due. Every job does this before any advances, so that none jumps the queue.
+  void Prepare();
+  // Every job does the first before any does the second, and both before any advances.
+  void TellOlderJobs();
+  void YieldToNewerJobs();
+  void Advance();
+  Instant NextWake() const;
+
+  Instant WriteDueAt() const { return run_ ? sync_.WriteDueAt(run_->Tracker()) : kNever; }
+  size_t WriteBytes() const { return run_ ? sync_.ObjectBytes(run_->Tracker()) : 0; }
+  void Write();
+  // Among upgrades and config changes, the higher is the newer.
+  int64_t Order() const { return run_ ? run_->Tracker().Status().order : 0; }
+  // Whether it is storing what a newer job has superseded. That job's success must not be stored first, or a
+  // crash and its deletion would leave no trace of it.
+  bool IsStoringSuperseded() const {
+    return run_ && run_->Tracker().Stored() < superseded_in_ && !sync_.IsFailing();
+  }
+  bool IsWriting() const { return !sync_.IsIdle() && !sync_.IsFailing(); }
+
+  // Whether the stored status says all that there is to know, so that the job can leave memory.
+  bool IsAtRest() const { return IsSettled() && context_.now.instant >= linger_until_; }
+
+ private:
+  void Resume(Resumption resumption);
+  void Load(std::optional<JobStatus> status);
+  void TakeSpec(const JobSnapshot& snapshot);
+  void OnStored(StatusTracker::Revision revision);
+
+  Result<JobStatus> PlanRun(RunTrigger trigger) const;
+  void StartRun(JobStatus status, RunTrigger trigger);
+  void Begin(JobStatus status);
+  void Refuse(const Error& error);
+  void ActOnEdit();
+  void AssumeCurrentKeys();
+  bool CanBeSuperseded() const { return IsDisruptive(ref_.kind) && spec_.policy.continuous; }
+  const protocol::TaskSpec& WholeTask() const;
+  bool AwaitsNewcomers() const;
+
+  std::string_view Obstacle() const;
+  bool IsSettled() const;
+
+  Context& context_;
+  Devices& devices_;
+  const protocol::JobRef ref_;
+  const WallTime created_;
+  int64_t generation_;
+  JobSpec spec_;
+  StatusSync sync_;
+  RunPrerequisites prerequisites_;
+  EventRecorder events_;
+  std::unique_ptr<Run> run_;
+
+  bool must_resume_ = true;
+  bool was_connected_ = false;
+  std::optional<uint64_t> devices_seen_;  // When it last looked for newcomers.
+  uint64_t newer_jobs_seen_ = 0;
+  StatusTracker::Revision superseded_in_ = 0;
+  Instant look_at_;
+  Instant linger_until_;
+};
+
+}  // namespace edgejobs::core

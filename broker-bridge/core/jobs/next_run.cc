@@ -1,0 +1,169 @@
+#include "broker-bridge/core/jobs/next_run.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "broker-bridge/api/limits.h"
+#include "common/protocol/capabilities.h"
+
+namespace edgejobs::core {
+namespace {
+
+// Room for a status's own fields, its conditions and the heads of its groups.
+constexpr size_t kStatusFrameBytes = size_t{32} << 10;
+constexpr size_t kQuotesAndCommaBytes = 3;
+constexpr size_t kAttemptBytes = 16 + kQuotesAndCommaBytes;
+constexpr size_t kDigestBytes = 71 + kQuotesAndCommaBytes;
+
+bool NeverGotTheTask(const NodeStatus& node) {
+  const auto causes = {ReasonCode::kNotFound, ReasonCode::kNotEdgeNode, ReasonCode::kNotEnrolled,
+                       ReasonCode::kRevoked, ReasonCode::kStayedOffline};
+  return std::ranges::count(causes, node.reason_code) > 0 && node.attempt.empty();
+}
+
+// The earlier nodes that `keep` picks, with the selected ones for which `runs` holds put in as they come.
+template <typename Keep, typename Runs>
+std::vector<NodeStatus> Merge(const JobStatus& previous, std::vector<NodeStatus> selected, Keep keep,
+                              Runs runs) {
+  std::vector<NodeStatus> nodes;
+  std::unordered_map<std::string, size_t> places;
+  for (const NodeStatus& node : previous.nodes) {
+    if (!keep(node)) continue;
+    places.emplace(node.name, nodes.size());
+    nodes.push_back(node);
+  }
+  for (NodeStatus& node : selected) {
+    const auto place = places.find(node.name);
+    NodeStatus* earlier = place == places.end() ? nullptr : &nodes[place->second];
+    if (runs(node, earlier)) (earlier != nullptr ? *earlier : nodes.emplace_back()) = std::move(node);
+  }
+  return nodes;
+}
+
+// A run has one task. So of the late nodes that have lost some fields to newer jobs, it takes those that have
+// lost the same as the first, and `task` is left without those fields. The others get a later run.
+Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobStatus& previous,
+                                          std::vector<NodeStatus> selected, protocol::TaskSpec& task) {
+  const size_t fields = FieldsSetBy(task).size();
+  std::optional<Fields> left_out;
+  const auto is_late = [&](const NodeStatus& node, const NodeStatus* earlier) {
+    if (!request.devices.presence_tracker.IsOnline(node.name)) return false;
+    const bool skipped = earlier != nullptr && earlier->phase == NodePhase::kSkipped;
+    if (earlier != nullptr && !skipped && !NeverGotTheTask(*earlier) &&
+        !request.devices.cache.IsReplaced(*earlier))
+      return false;
+    const Fields lost = FieldsLost(previous.superseded, node.name, task);
+    // With nothing left to do, it joins the run only to be shown as superseded.
+    if (fields > 0 && lost.size() == fields) return !skipped;
+    if (!left_out) left_out = lost;
+    return lost == *left_out;
+  };
+  auto nodes = Merge(
+      previous, std::move(selected), [](const NodeStatus& node) { return node.HasEnded(); }, is_late);
+  if (std::ranges::all_of(nodes, &NodeStatus::HasEnded)) return Fail(ErrorKind::kNotFound, "no node is new");
+  for (const std::string& field : left_out.value_or(Fields())) task.update_fields.erase(field);
+  return nodes;
+}
+
+Result<std::vector<NodeStatus>> NodesOfRun(const RunRequest& request, RunTrigger trigger,
+                                           const JobStatus& previous, protocol::TaskSpec& task) {
+  std::vector<NodeStatus> selected = request.devices.cache.Select(request.spec.plan->selection);
+  if (selected.empty()) return Fail(ErrorKind::kNotFound, "labelSelector matches no edge node");
+  if (trigger == RunTrigger::kNewContent) return selected;
+  if (trigger == RunTrigger::kNewcomers) return LateNodes(request, previous, std::move(selected), task);
+  const auto still_holds = [&](const NodeStatus& node) {
+    return node.CountsAsSucceeded() && !request.devices.cache.IsReplaced(node);
+  };
+  return Merge(previous, std::move(selected), still_holds,
+               [](const NodeStatus&, const NodeStatus* earlier) { return earlier == nullptr; });
+}
+
+}  // namespace
+
+size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status) {
+  const Work& work = status.work;
+  size_t bytes =
+      kStatusFrameBytes + api::StoredBytes(ToJson(work.task).Dump()) + kDigestBytes * work.task.images.size();
+  if (work.resolve_digests || HasHolds(kind, work.task)) bytes += kAttemptBytes * status.nodes.size();
+  for (const NodeStatus& node : status.nodes) {
+    // A name that is not enrolled can hold anything, and may need escapes.
+    bytes += node.HasEnded() ? api::StoredBytes(Json(node.name).Dump()) + 1
+                             : node.name.size() + kQuotesAndCommaBytes;
+  }
+  for (const auto& [fields, nodes] : status.superseded) {
+    bytes += api::kNameHashBytes * nodes.size();
+    for (const std::string& field : fields) bytes += api::StoredBytes(Json(field).Dump()) + 1;
+  }
+  return bytes;
+}
+
+std::optional<RunTrigger> RunTriggerOf(protocol::Kind kind, const JobSpec& spec, const JobStatus& status) {
+  // A job that could not run gets another chance with any edit.
+  if (status.run == 0 && !status.restored) return RunTrigger::kRetry;
+  if (!spec.plan || !spec.policy.problem.empty()) return std::nullopt;
+  const bool retry = spec.policy.retry > status.retry;
+  if (status.restored && (!retry || status.run == 0))
+    return retry ? std::optional(RunTrigger::kRetry) : std::nullopt;
+  if (spec.plan->work.content_hash != status.work.content_hash && (retry || !IsDisruptive(kind))) {
+    return RunTrigger::kNewContent;
+  }
+  return retry ? std::optional(RunTrigger::kRetry) : std::nullopt;
+}
+
+std::string UnappliedEdit(const JobSpec& spec, const JobStatus& status) {
+  if (!spec.plan) return "the edited spec is invalid: " + spec.plan.error().message;
+  if (!spec.policy.problem.empty()) return "the edited spec is invalid: " + spec.policy.problem;
+  if (status.run == 0) return "";
+  const Work& work = spec.plan->work;
+  if (work.content_hash == status.work.content_hash && work.settings_hash == status.work.settings_hash)
+    return "";
+  return "a run keeps the nodes and settings that it started with: raise spec.rollout.retry to apply the "
+         "edit";
+}
+
+Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const JobStatus& previous) {
+  const JobSpec& spec = request.spec;
+  if (!spec.plan) return Forward(spec.plan);
+  if (!spec.policy.problem.empty()) return Invalid("{}", spec.policy.problem);
+  Work work = spec.plan->work;
+  auto nodes = NodesOfRun(request, trigger, previous, work.task);
+  if (!nodes) return Forward(nodes);
+  if (nodes->size() > api::kNodesPerJobMax) {
+    return Invalid("the job has {} nodes, over the limit of {} nodes: split it", nodes->size(),
+                   api::kNodesPerJobMax);
+  }
+
+  JobStatus status{.run = previous.run + 1,
+                   .start_time = request.now,
+                   .work = std::move(work),
+                   .nodes = *std::move(nodes),
+                   .retry = spec.policy.retry};
+  status.superseded = previous.superseded;
+  status.work.task.lockstep = request.lockstep && request.kind != protocol::Kind::kConfigUpdate;
+  status.work.task.requirements = protocol::RequirementsOf(status.work.task);
+  if (IsDisruptive(request.kind)) {
+    // In lockstep, a run that kept its turn and gained a node could wait for a later job that waits for it.
+    const bool keeps_turn =
+        previous.run > 0 && previous.phase == JobPhase::kInProgress && !status.work.task.lockstep;
+    status.turn = keeps_turn ? previous.turn : request.devices.turns.Next();
+  }
+  if (trigger != RunTrigger::kNewContent && previous.run > 0) {
+    // The nodes that run now must get the digests that the others got, and need no second canary.
+    if (status.work.resolve_digests) {
+      status.work.task.image_digests = previous.work.task.image_digests;
+      status.work.task.digests = previous.work.task.digests;
+    }
+    status.stage.number = previous.stage.number;
+    status.ended_nodes_bytes = previous.ended_nodes_bytes;
+    if (trigger == RunTrigger::kNewcomers) status.forgiven_failures = previous.forgiven_failures;
+  }
+  if (SmallestStatusBytes(request.kind, status) > request.status_bytes_max) {
+    return Invalid(
+        "with a status that names its {} nodes the job would be over the limit of 1.25 MiB: split it, or use "
+        "labelSelector in place of nodeNames",
+        status.nodes.size());
+  }
+  return status;
+}
+
+}  // namespace edgejobs::core

@@ -1,0 +1,156 @@
+#include "broker-bridge/core/jobs/status_sync.h"
+
+#include <algorithm>
+
+#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/limits.h"
+#include "common/base/invariant.h"
+
+namespace edgejobs::core {
+namespace {
+
+constexpr Duration kWriteGapMin = 1s;
+constexpr int kWriteGapInDurations = 4;
+constexpr size_t kBytesPerNodeGuess = 32;
+// A watch that never showed a job will not show its deletion either, so a missing echo is followed by a read.
+constexpr Duration kEchoWait = 1min;
+
+std::string WriteIdOf(const JobSnapshot& snapshot) {
+  return snapshot.status ? snapshot.status->write_id : "";
+}
+
+}  // namespace
+
+StatusSync::StatusSync(Context& context, const JobSnapshot& snapshot)
+    : context_(context),
+      job_(snapshot.ref),
+      writer_(context.random.Id()),
+      resource_version_(snapshot.resource_version),
+      stored_id_(WriteIdOf(snapshot)),
+      seen_id_(stored_id_),
+      bytes_without_status_(snapshot.bytes_without_status),
+      unhurried_at_(context.now.instant + kWriteGapMin),
+      needs_annotation_(NeedsAnnotation(snapshot)) {}
+
+Instant StatusSync::WriteDueAt(const StatusTracker& tracker) const {
+  if (state_ != State::kIdle || (tracker.IsStored() && !needs_annotation_)) return kNever;
+  return tracker.IsUrgent() ? Instant() : unhurried_at_;
+}
+
+void StatusSync::Annotate() {
+  Invariant(state_ == State::kIdle, "a job has one request in flight");
+  state_ = State::kWriting;
+  context_.Emit(AnnotateJob{job_, resource_version_});
+}
+
+void StatusSync::Write(const StatusTracker& tracker) {
+  Invariant(state_ == State::kIdle, "a job has one request in flight");
+  state_ = State::kWriting;
+  attempt_ = {fmt::format("{}-{}", writer_, ++writes_), tracker.Latest(), context_.now.instant};
+  WriteStatus write{job_, resource_version_, tracker.Status(), StatusBytesMax()};
+  write.status.write_id = attempt_->id;
+  write.status.identity = api::IdentityOf(job_);
+  context_.Emit(std::move(write));
+}
+
+std::optional<StatusTracker::Revision> StatusSync::OnWritten(const Result<Written>& written) {
+  if (state_ != State::kWriting) return std::nullopt;
+  if (!written) {
+    failing_ = written.error().kind != ErrorKind::kConflict;
+    ReadAfterBackoff();
+    return std::nullopt;
+  }
+  const Instant now = context_.now.instant;
+  BecomeIdle();
+  failures_ = 0;
+  failing_ = false;
+  resource_version_ = written->resource_version;
+  if (!attempt_) {
+    needs_annotation_ = false;
+    ExamineSeen();
+    return std::nullopt;
+  }
+  const Attempt attempt = *std::exchange(attempt_, std::nullopt);
+  status_bytes_ = written->status_bytes;
+  stored_id_ = attempt.id;
+  unhurried_at_ = now + std::max(kWriteGapMin, kWriteGapInDurations * (now - attempt.began));
+  ExamineSeen();
+  return attempt.revision;
+}
+
+void StatusSync::BecomeIdle() {
+  state_ = State::kIdle;
+  retry_at_ = context_.now.instant + kEchoWait;
+}
+
+Instant StatusSync::NextWake() const {
+  return state_ == State::kMustRead || (IsIdle() && !IsEchoed()) ? retry_at_ : kNever;
+}
+
+void StatusSync::ReadAfterBackoff() {
+  state_ = State::kMustRead;
+  // A conflict is news, not trouble. Waiting would only let a job that is edited often get ahead again.
+  retry_at_ = context_.now.instant + (failing_ ? kApiBackoff.Wait(failures_++, context_.random) : 0ms);
+}
+
+void StatusSync::Advance() {
+  if (context_.now.instant < NextWake()) return;
+  // The watch may have shown this status before the job was loaded, so the read ends the wait for it.
+  if (state_ == State::kIdle) seen_id_ = stored_id_;
+  state_ = State::kReading;
+  context_.Emit(ReadJob{job_, ReadJob::Purpose::kSync});
+}
+
+StatusSync::Finding StatusSync::OnRead(const JobSnapshot& snapshot) {
+  if (state_ != State::kReading) return {};
+  const std::optional<Attempt> attempt = std::exchange(attempt_, std::nullopt);
+  const std::string id = WriteIdOf(snapshot);
+  Finding finding;
+  if (attempt && id == attempt->id) {
+    finding.stored = attempt->revision;
+  } else {
+    finding.foreign = id != stored_id_;
+  }
+  needs_annotation_ = NeedsAnnotation(snapshot);
+  // If the write is still to be made, only its success shows that the trouble is over.
+  if (!needs_annotation_ && (!attempt || id != stored_id_)) failing_ = false;
+  BecomeIdle();
+  stored_id_ = id;
+  resource_version_ = snapshot.resource_version;
+  bytes_without_status_ = snapshot.bytes_without_status;
+  ExamineSeen();
+  return finding;
+}
+
+void StatusSync::OnReadFailed() {
+  if (state_ != State::kReading) return;
+  failing_ = true;
+  ReadAfterBackoff();
+}
+
+void StatusSync::OnSeen(const JobSnapshot& snapshot) {
+  seen_id_ = WriteIdOf(snapshot);
+  seen_unexamined_ = true;
+  needs_annotation_ = NeedsAnnotation(snapshot);
+  if (state_ == State::kIdle && seen_id_ == stored_id_) {
+    resource_version_ = snapshot.resource_version;
+    bytes_without_status_ = snapshot.bytes_without_status;
+  }
+  ExamineSeen();
+}
+
+// What the watch showed during a request may be newer than that request's answer, and is not shown again.
+void StatusSync::ExamineSeen() {
+  if (state_ != State::kIdle || !std::exchange(seen_unexamined_, false)) return;
+  if (seen_id_ != stored_id_ && !seen_id_.starts_with(writer_)) ReadAfterBackoff();
+}
+
+size_t StatusSync::StatusBytesMax() const {
+  return api::kObjectBytesMax - std::min(api::kObjectBytesMax, bytes_without_status_);
+}
+
+size_t StatusSync::ObjectBytes(const StatusTracker& tracker) const {
+  return bytes_without_status_ + (status_bytes_ > 0 ? status_bytes_ : kBytesPerNodeGuess * tracker.Size());
+}
+
+}  // namespace edgejobs::core

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "broker-bridge/core/api_types.h"
+#include "broker-bridge/core/context.h"
+#include "broker-bridge/core/run/status_tracker.h"
+
+namespace edgejobs::core {
+
+// Keeps one job's stored status in step with its tracker: one request at a time, paced, and fenced by the
+// resource version. After a write that failed it reads the job, whose write id tells whether the write
+// landed after all, was merely overtaken by an edit, or lost to another bridge. A job that needs its
+// annotation gets that before any status, and so before any node acts.
+class StatusSync {
+ public:
+  struct Finding {
+    bool foreign = false;  // Someone else wrote the status, so the tracker is void.
+    std::optional<StatusTracker::Revision> stored;
+  };
+
+  StatusSync(Context& context, const JobSnapshot& snapshot);
+
+  // When the tracker's changes may be written: never if there are none, or while a request is open.
+  Instant WriteDueAt(const StatusTracker& tracker) const;
+  // The due write is Annotate if that is needed, and else Write.
+  bool NeedsAnnotating() const { return needs_annotation_; }
+  void Annotate();
+  void Write(const StatusTracker& tracker);
+  // The revision that is now stored, if the write succeeded.
+  std::optional<StatusTracker::Revision> OnWritten(const Result<Written>& written);
+
+  // Reads the job, if that is needed and due.
+  void Advance();
+  Finding OnRead(const JobSnapshot& snapshot);
+  void OnReadFailed();
+  // A snapshot from the watch, which may be older than what we know.
+  void OnSeen(const JobSnapshot& snapshot);
+
+  Instant NextWake() const;
+  bool IsIdle() const { return state_ == State::kIdle; }
+  // Whether the last request failed for another reason than a conflict.
+  bool IsFailing() const { return failing_; }
+  // Whether the watch has shown our last write, so that no older status can follow.
+  bool IsEchoed() const { return seen_id_ == stored_id_; }
+
+  size_t StatusBytesMax() const;
+  // What a write costs etcd, going by the last one.
+  size_t ObjectBytes(const StatusTracker& tracker) const;
+
+ private:
+  enum class State { kIdle, kWriting, kMustRead, kReading };
+
+  struct Attempt {
+    std::string id;
+    StatusTracker::Revision revision = 0;
+    Instant began;
+  };
+
+  void ReadAfterBackoff();
+  void BecomeIdle();
+  void ExamineSeen();
+
+  Context& context_;
+  const protocol::JobRef job_;
+  const std::string writer_;  // Begins each of our write ids.
+  int64_t writes_ = 0;
+
+  State state_ = State::kIdle;
+  std::string resource_version_;
+  std::string stored_id_;
+  std::string seen_id_;
+  bool seen_unexamined_ = false;
+  std::optional<Attempt> attempt_;  // A status that is in flight, or in doubt.
+  size_t bytes_without_status_;
+  size_t status_bytes_ = 0;
+
+  Instant unhurried_at_;
+  Instant retry_at_;
+  int failures_ = 0;
+  bool failing_ = false;
+  bool needs_annotation_;
+};
+
+}  // namespace edgejobs::core

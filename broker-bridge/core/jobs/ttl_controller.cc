@@ -1,0 +1,45 @@
+#include "broker-bridge/core/jobs/ttl_controller.h"
+
+#include "broker-bridge/api/identity.h"
+
+namespace edgejobs::core {
+namespace {
+
+constexpr Duration kDeletionGap = 50ms;
+constexpr Duration kRetryAfter = 10s;
+
+}  // namespace
+
+void TtlController::OnSeen(const JobSnapshot& snapshot) {
+  const std::optional<Duration>& time_to_live = snapshot.spec.policy.time_to_live;
+  const std::optional<JobStatus>& status = snapshot.status;
+  if (!time_to_live || !status || !status->completion_time ||
+      status->observed_generation < snapshot.generation || IsRestored(snapshot)) {
+    return Forget(snapshot.ref);
+  }
+  doomed_[snapshot.ref] = {snapshot.resource_version, *status->completion_time + *time_to_live};
+  look_at_.Set(snapshot.ref, context_.now.instant);
+}
+
+void TtlController::Forget(const protocol::JobRef& job) {
+  doomed_.erase(job);
+  look_at_.Clear(job);
+}
+
+void TtlController::Advance() {
+  const Now now = context_.now;
+  while (now.instant >= next_deletion_at_) {
+    const std::optional<protocol::JobRef> job = look_at_.TakeDue(now.instant);
+    if (!job) return;
+    const Doomed& doomed = doomed_.at(*job);
+    if (now.wall < doomed.expiry) {
+      look_at_.Set(*job, context_.WakeFor(doomed.expiry));
+      continue;
+    }
+    context_.Emit(DeleteJob{*job, doomed.resource_version});
+    look_at_.Set(*job, now.instant + kRetryAfter);
+    next_deletion_at_ = now.instant + kDeletionGap;
+  }
+}
+
+}  // namespace edgejobs::core

@@ -1,0 +1,41 @@
+#include "broker-bridge/core/nodes/node_lock_queue.h"
+
+namespace edgejobs::core {
+namespace {
+
+bool Occupies(const StatusTracker& tracker, const std::string& name, bool is_ahead) {
+  const auto node = tracker.Find(name);
+  if (!node) return false;
+  const NodeStatus& status = tracker.Node(*node);
+  // An end that is not stored could be undone by a crash. A new run hides the ends of the one before it.
+  if (tracker.IsNew() && tracker.Status().run > 1) return true;
+  if (status.HasTask() || tracker.PhaseRevision(*node) > tracker.Stored()) return true;
+  return is_ahead && !status.HasEnded() && !tracker.IsStopped();
+}
+
+}  // namespace
+
+void NodeLockQueue::Join(const protocol::JobRef& job, const StatusTracker& tracker) {
+  places_[&tracker] = queue_.emplace(std::pair(tracker.Status().turn, job), &tracker);
+}
+
+void NodeLockQueue::Leave(const StatusTracker& tracker) {
+  const auto place = places_.extract(&tracker);
+  if (!place) return;
+  queue_.erase(place.mapped());
+  ++changes_;
+}
+
+const protocol::JobRef* NodeLockQueue::Blocker(const StatusTracker& tracker, const std::string& node) const {
+  const Queue::const_iterator own = places_.at(&tracker);
+  for (auto ahead = std::make_reverse_iterator(own); ahead != queue_.rend(); ++ahead) {
+    if (Occupies(*ahead->second, node, /*is_ahead=*/true)) return &ahead->first.second;
+  }
+  // A later job can be under way on a node that a retry has added to this one.
+  for (auto behind = std::next(own); behind != queue_.end(); ++behind) {
+    if (Occupies(*behind->second, node, /*is_ahead=*/false)) return &behind->first.second;
+  }
+  return nullptr;
+}
+
+}  // namespace edgejobs::core

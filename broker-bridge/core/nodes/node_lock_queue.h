@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "broker-bridge/core/run/status_tracker.h"
+
+namespace edgejobs::core {
+
+// Lets upgrades and config changes onto a node one at a time, in the order in which their runs began.
+class NodeLockQueue {
+ public:
+  // The turn of a run that begins now. Creation times cannot give the order, since they are whole seconds.
+  int64_t Next() const { return queue_.empty() ? 1 : queue_.rbegin()->first.first + 1; }
+
+  // The tracker must stay valid until Leave.
+  void Join(const protocol::JobRef& job, const StatusTracker& tracker);
+  void Leave(const StatusTracker& tracker);
+  void OnStored() { ++changes_; }
+
+  // A job that must end on `node` before the one with this tracker may start there, or null. It is the
+  // nearest in the queue, so that the answer seldom changes.
+  const protocol::JobRef* Blocker(const StatusTracker& tracker, const std::string& node) const;
+
+  // Rises whenever a blocker may have gone.
+  uint64_t Changes() const { return changes_; }
+
+ private:
+  using Queue = std::multimap<std::pair<int64_t, protocol::JobRef>, const StatusTracker*>;
+
+  Queue queue_;
+  std::map<const StatusTracker*, Queue::iterator> places_;
+  uint64_t changes_ = 0;
+};
+
+}  // namespace edgejobs::core

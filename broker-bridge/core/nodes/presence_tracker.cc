@@ -1,0 +1,213 @@
+#include "broker-bridge/core/nodes/presence_tracker.h"
+
+namespace edgejobs::core {
+namespace {
+
+constexpr size_t kNodeWritesInFlightMax = 4;
+constexpr Duration kPingGapMin = 1s;
+// On top of the missed repeats, so that the last of them is not missed by a hair.
+constexpr Duration kPresenceGrace = 1s;
+
+bool IsOlder(const protocol::Presence& presence, const protocol::Presence& than) {
+  return presence.instance == than.instance && presence.sequence < than.sequence;
+}
+
+void Describe(const protocol::Presence& presence, EdgeNodeStatus& status) {
+  status.version = presence.version;
+  status.architecture = presence.architecture;
+  status.capabilities = presence.capabilities;
+  if (!presence.online) return;
+  const auto& [signing_key, expiry] = presence.credentials;
+  status.signing_key = signing_key;
+  status.certificate_expiry = expiry ? FormatTime(*expiry) : "";
+}
+
+}  // namespace
+
+Duration PresenceTracker::State::Patience() const {
+  return protocol::kPresenceMissesMax * (believed ? believed->interval : protocol::kPresenceInterval) +
+         kPresenceGrace;
+}
+
+void PresenceTracker::Track(const std::string& node, const EdgeNodeStatus& stored) {
+  const auto [entry, added] = states_.try_emplace(node);
+  State& state = entry->second;
+  state.stored = stored;
+  if (added) ExpectPresence(node, state);
+  if (added && stored.shared_join_file) shared_until_.Set(node, context_.now.instant + state.Patience());
+  if (state.wanted && state.wanted != stored) unwritten_.insert(node);
+}
+
+void PresenceTracker::Forget(const std::string& node) {
+  states_.erase(node);
+  silent_at_.Clear(node);
+  ping_at_.Clear(node);
+  shared_until_.Clear(node);
+  unwritten_.erase(node);
+}
+
+bool PresenceTracker::IsOnline(const std::string& node) const {
+  const auto found = states_.find(node);
+  return found != states_.end() && found->second.online;
+}
+
+PresenceTracker::News PresenceTracker::OnPresence(const std::string& node,
+                                                  const protocol::Presence& presence) {
+  State& state = states_.at(node);
+  if (!presence.online) return OnWill(node, state, presence);
+  const bool new_process = state.duplicates.Hear(presence.instance);
+  if (!state.believed) return Believe(node, state, presence);
+  if (IsOlder(presence, *state.believed)) return News::kStale;
+  const bool after_its_will = presence.connection == state.believed->connection && state.will == Will::kSent;
+  if (presence.instance == state.believed->instance && !after_its_will) return Believe(node, state, presence);
+  Challenge(node, state);
+  return new_process ? News::kNone : News::kStale;
+}
+
+PresenceTracker::News PresenceTracker::OnWill(const std::string& node, State& state,
+                                              const protocol::Presence& will) {
+  const bool ours = state.believed && will.connection == state.believed->connection;
+  if (state.online) {
+    // Devices that evict each other would rewrite the status every few seconds. Silence still counts.
+    if (!ours || state.will == Will::kDisproved || shared_until_.Has(node)) return News::kStale;
+  } else if (!ours && state.believed && IsOlder(will, *state.believed)) {
+    return News::kStale;
+  }
+  // The will of another process ends nothing that we believe in, but is the best news of a node not heard
+  // from.
+  if (ours || !state.believed || will.instance == state.believed->instance) {
+    if (!ours) state.believed = will;
+    state.will = Will::kSent;
+  }
+  const bool was_online = std::exchange(state.online, false);
+  silent_at_.Clear(node);
+  Show(node, state);
+  return was_online ? News::kLeft : News::kNone;
+}
+
+PresenceTracker::News PresenceTracker::OnPong(const std::string& node, const protocol::Pong& pong) {
+  State& state = states_.at(node);
+  const protocol::Presence& presence = pong.presence;
+  const auto proof = state.duplicates.OnEcho(presence.instance, pong.nonce, context_.now.instant);
+  if (!proof || !presence.online) return News::kStale;
+  if (proof->twin_alive_at && *proof->twin_alive_at + state.Patience() > context_.now.instant) {
+    shared_until_.Set(node, *proof->twin_alive_at + state.Patience());
+    Show(node, state);
+  }
+  if (!state.believed) return Believe(node, state, presence);
+  if (IsOlder(presence, *state.believed)) return News::kStale;
+  // Of two that echo one nonce, the later may be a process that has ended since.
+  if (!proof->first && presence.instance != state.believed->instance) return News::kNone;
+  return Believe(node, state, presence);
+}
+
+PresenceTracker::News PresenceTracker::Believe(const std::string& node, State& state,
+                                               const protocol::Presence& presence) {
+  const bool same_connection = state.believed && presence.connection == state.believed->connection;
+  // A node that trusts another key than before has ignored what was signed in between.
+  const bool unchanged = same_connection && presence.credentials == state.believed->credentials;
+  if (!same_connection) state.will = Will::kUnsent;
+  if (state.will == Will::kSent) state.will = Will::kDisproved;
+  state.believed = presence;
+  const bool was_online = std::exchange(state.online, true);
+  Show(node, state);
+  ExpectPresence(node, state);
+  return was_online && unchanged ? News::kNone : News::kConnected;
+}
+
+void PresenceTracker::OnBrokerChanged() {
+  for (auto& [node, state] : states_) {
+    state.online = false;
+    state.pinged_at.reset();
+    if (shared_until_.Has(node)) shared_until_.Set(node, context_.now.instant + state.Patience());
+    ExpectPresence(node, state);
+  }
+}
+
+void PresenceTracker::Ping(const std::string& node) {
+  const auto found = states_.find(node);
+  if (found == states_.end()) return;
+  State& state = found->second;
+  if (state.pinged_at && context_.now.instant < *state.pinged_at + kPingGapMin) return;
+  state.pinged_at = context_.now.instant;
+  ping_at_.Clear(node);
+  context_.SendTo(node, protocol::Ping{state.duplicates.Nonce(context_.random)});
+}
+
+// Unlike Ping, it is put off and not dropped if there was one just now.
+void PresenceTracker::Challenge(const std::string& node, const State& state) {
+  ping_at_.Set(node, state.pinged_at ? *state.pinged_at + kPingGapMin : context_.now.instant);
+}
+
+void PresenceTracker::Advance() {
+  if (!context_.broker_up) return;
+  while (const auto node = ping_at_.TakeDue(context_.now.instant)) Ping(*node);
+  while (const auto node = shared_until_.TakeDue(context_.now.instant)) {
+    State& state = states_.at(*node);
+    if (state.wanted) Show(*node, state);
+  }
+}
+
+std::optional<std::string> PresenceTracker::TakeSilent() {
+  if (!context_.broker_up) return std::nullopt;
+  auto node = silent_at_.TakeDue(context_.now.instant);
+  if (node) {
+    State& state = states_.at(*node);
+    state.online = false;
+    Show(*node, state);
+  }
+  return node;
+}
+
+void PresenceTracker::ExpectPresence(const std::string& node, const State& state) {
+  silent_at_.Set(node, context_.now.instant + state.Patience());
+}
+
+void PresenceTracker::Show(const std::string& node, State& state) {
+  EdgeNodeStatus status = state.wanted.value_or(state.stored);
+  if (status.online != state.online) status.since = FormatTime(context_.now.wall);
+  status.online = state.online;
+  status.shared_join_file = shared_until_.Has(node);
+  // Two devices would take turns to describe themselves.
+  if (state.believed && !status.shared_join_file) Describe(*state.believed, status);
+  if (status != state.stored) unwritten_.insert(node);
+  state.wanted = std::move(status);
+}
+
+void PresenceTracker::WriteStatuses() {
+  if (context_.now.instant < write_again_at_) return;
+  for (auto node = unwritten_.begin();
+       node != unwritten_.end() && writing_.size() < kNodeWritesInFlightMax;) {
+    if (writing_.contains(*node)) {
+      ++node;
+      continue;
+    }
+    const State& state = states_.at(*node);
+    if (state.wanted && state.wanted != state.stored) {
+      writing_.insert(*node);
+      context_.Emit(WriteDevice{*node, *state.wanted, state.stored});
+    }
+    node = unwritten_.erase(node);
+  }
+}
+
+void PresenceTracker::OnWritten(const WriteDevice& write, bool succeeded) {
+  writing_.erase(write.node);
+  if (succeeded) {
+    failed_writes_ = 0;
+  } else {
+    write_again_at_ = context_.now.instant + kApiBackoff.Wait(failed_writes_++, context_.random);
+  }
+  const auto found = states_.find(write.node);
+  if (found == states_.end()) return;
+  if (succeeded) found->second.stored = write.status;
+  if (found->second.wanted != found->second.stored) unwritten_.insert(write.node);
+}
+
+Instant PresenceTracker::NextWake() const {
+  const bool backing_off = !unwritten_.empty() && write_again_at_ > context_.now.instant;
+  const Instant due = std::min({silent_at_.Earliest(), ping_at_.Earliest(), shared_until_.Earliest()});
+  return std::min(context_.broker_up ? due : kNever, backing_off ? write_again_at_ : kNever);
+}
+
+}  // namespace edgejobs::core

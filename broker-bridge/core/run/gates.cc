@@ -1,0 +1,104 @@
+#include "broker-bridge/core/run/gates.h"
+
+namespace edgejobs::core {
+namespace {
+
+using protocol::Consent;
+
+Consent StoredNeed(const NodeStatus& node) {
+  if (node.reason_code == ReasonCode::kConfirmation) return Consent::kConfirmation;
+  return node.reason_code == ReasonCode::kLocalConfirmation ? Consent::kLocalConfirmation : Consent::kNone;
+}
+
+}  // namespace
+
+bool Gates::Refresh() {
+  const StatusTracker& tracker = scope_.tracker;
+  const JobStatus& status = tracker.Status();
+  now_ = {.stopped = tracker.IsStopped(),
+          .paused = scope_.policy.paused || status.pause || superseded_ || !scope_.policy.problem.empty(),
+          .window_open = IsWindowOpen(),
+          .stage = status.stage.number,
+          .rear = status.work.task.lockstep ? tracker.Rear() : 0,
+          .turns = tracker.Count(ReasonCode::kOtherJob) > 0 ? scope_.devices.turns.Changes() : 0};
+  return now_ != std::exchange(seen_, now_);
+}
+
+bool Gates::IsWindowOpen() {
+  const std::optional<api::Window>& window = scope_.policy.window;
+  if (!window) return true;
+  const WallTime now = scope_.context.now.wall;
+  const bool open = window->IsOpen(now);
+  if (!seen_ || open != seen_->window_open || now >= window_change_) window_change_ = window->NextChange(now);
+  return open;
+}
+
+Gates::Answer Gates::Ask(const NodeStatus& node, std::optional<Consent> needs) const {
+  Answer answer = AskAllButPresence(node, needs);
+  if (answer.reason_code == ReasonCode::kStopped || scope_.devices.presence_tracker.IsOnline(node.name))
+    return answer;
+  if (answer.reason_code == ReasonCode::kQueued) return {ReasonCode::kOffline};
+  answer.reason = fmt::format("the node is offline, and {}",
+                              answer.reason.empty() ? Explain(answer.reason_code) : answer.reason);
+  return answer;
+}
+
+Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Consent> needs) const {
+  if (now_.stopped) return {ReasonCode::kStopped};
+  if (node.hold) {
+    const Consent need = needs.value_or(StoredNeed(node));
+    if (!HasConsent(node, need))
+      return {need == Consent::kConfirmation ? ReasonCode::kConfirmation : ReasonCode::kLocalConfirmation};
+  }
+  if (!stages_.Admits(node)) return {ReasonCode::kLaterStage};
+  if (node.hold && scope_.tracker.Status().work.task.lockstep &&
+      !scope_.tracker.AllHaveReached(node.hold->before)) {
+    return {ReasonCode::kLockstep};
+  }
+  if (now_.paused) return {ReasonCode::kPaused};
+  // An upgrade may download at any time.
+  const bool downloads_only = IsDisruptive(scope_.kind) && !node.hold;
+  if (!downloads_only) return {now_.window_open ? ReasonCode::kQueued : ReasonCode::kOutsideWindow};
+  const protocol::JobRef* blocker = scope_.devices.turns.Blocker(scope_.tracker, node.name);
+  if (blocker == nullptr) return {};
+  return {ReasonCode::kOtherJob,
+          fmt::format("waiting for {} {} to end on this node", InfoOf(blocker->kind).name, blocker->name)};
+}
+
+bool Gates::IsConfirmed(const NodeStatus& node) const {
+  const Confirmation& confirmation = scope_.policy.confirmation;
+  return confirmation.run == scope_.tracker.Status().run &&
+         (confirmation.all || confirmation.nodes.contains(node.name));
+}
+
+bool Gates::HasConsent(const NodeStatus& node, Consent needs) const {
+  return needs == Consent::kNone || (needs == Consent::kConfirmation && IsConfirmed(node));
+}
+
+std::optional<Wait> Gates::Waiting() const {
+  const StatusTracker& tracker = scope_.tracker;
+  if (superseded_) return Wait{"waiting for the nodes in progress, before a new run starts"};
+  if (const std::optional<Pause>& pause = tracker.Status().pause) {
+    return Wait{
+        fmt::format("paused: {}; waiting for `kubectl edgejobs resume`, which raises spec.rollout.resume",
+                    pause->reason)};
+  }
+  if (scope_.policy.paused) return Wait{"paused: waiting for spec.rollout.paused to be unset"};
+  if (tracker.Count(ReasonCode::kOutsideWindow) > 0)
+    return Wait{std::string(Explain(ReasonCode::kOutsideWindow)), window_change_};
+  if (const size_t count =
+          tracker.Count(ReasonCode::kConfirmation) + tracker.Count(ReasonCode::kLocalConfirmation);
+      count > 0) {
+    return Wait{fmt::format("waiting for confirmation of nodes: {}", count)};
+  }
+  if (const size_t count = tracker.Count(ReasonCode::kOtherJob); count > 0) {
+    return Wait{fmt::format("waiting for another job to end on nodes: {}", count)};
+  }
+  return std::nullopt;
+}
+
+Instant Gates::NextWake() const {
+  return scope_.policy.window ? scope_.context.WakeFor(window_change_) : kNever;
+}
+
+}  // namespace edgejobs::core

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "broker-bridge/core/run/stages.h"
+
+namespace edgejobs::core {
+
+// Says why a pending node may not take a slot.
+class Gates {
+ public:
+  struct Answer {
+    ReasonCode reason_code = ReasonCode::kQueued;  // Queued means that only a slot is missing.
+    std::string reason;                            // Empty if the cause says it all.
+  };
+
+  Gates(const Scope& scope, const Stages& stages) : scope_(scope), stages_(stages) {}
+
+  // Looks at what concerns all nodes. True if Ask may now answer differently for any of them.
+  bool Refresh();
+  void OnEdit() { seen_.reset(); }
+  // While a new run waits for this one's slots, nothing more starts.
+  void SetSuperseded(bool superseded) { superseded_ = superseded; }
+
+  // `needs` is what the node last asked for at its hold, if this bridge has heard that.
+  Answer Ask(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
+  bool IsConfirmed(const NodeStatus& node) const;
+  bool HasConsent(const NodeStatus& node, protocol::Consent needs) const;
+
+  bool IsInsideWindow() const { return now_.window_open; }
+
+  std::optional<Wait> Waiting() const;
+  Instant NextWake() const;
+
+ private:
+  struct Conditions {
+    bool stopped = false;
+    bool paused = false;
+    bool window_open = true;
+    size_t stage = 0;
+    int rear = 0;
+    uint64_t turns = 0;
+
+    bool operator==(const Conditions&) const = default;
+  };
+
+  bool IsWindowOpen();
+  Answer AskAllButPresence(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
+
+  const Scope& scope_;
+  const Stages& stages_;
+  std::optional<Conditions> seen_;
+  Conditions now_;
+  bool superseded_ = false;
+  WallTime window_change_;
+};
+
+}  // namespace edgejobs::core

@@ -1,0 +1,75 @@
+#include "broker-bridge/core/run/offline_nodes.h"
+
+namespace edgejobs::core {
+namespace {
+
+// The first wait lets retained presence arrive.
+constexpr Backoff kPingBackoff{500ms, 60s};
+
+}  // namespace
+
+bool OfflineNodes::HoldUpTheRun() const {
+  const StatusTracker& tracker = scope_.tracker;
+  const size_t offline = tracker.Count(ReasonCode::kOffline);
+  const size_t behind_them = tracker.Count(ReasonCode::kLaterStage) + tracker.Count(ReasonCode::kLockstep);
+  return offline > 0 && tracker.Count(NodePhase::kInProgress) == 0 &&
+         tracker.Count(NodePhase::kPending) == offline + behind_them;
+}
+
+std::vector<size_t> OfflineNodes::Advance() {
+  const Now now = scope_.context.now;
+  std::vector<size_t> given_up;
+  if (!HoldUpTheRun()) {
+    // The wait goes on while a window is closed, or one longer than the window would never end.
+    // So it does in lockstep, where the others' confirmations lapse while they wait for the offline nodes.
+    const StatusTracker& tracker = scope_.tracker;
+    const bool lapsed =
+        tracker.Status().work.task.lockstep && tracker.Count(ReasonCode::kOffline) > 0 &&
+        tracker.Count(NodePhase::kInProgress) == 0 &&
+        tracker.Count(ReasonCode::kConfirmation) + tracker.Count(ReasonCode::kLocalConfirmation) > 0;
+    if (tracker.Count(ReasonCode::kOutsideWindow) == 0 && !lapsed) wait_began_.reset();
+  } else if (!wait_began_) {
+    RestartTimers();  // Their last chance begins with a fresh round of pings.
+    wait_began_ = now;
+  } else if (now.instant >= wait_began_->instant + scope_.policy.OfflineWait()) {
+    wait_began_.reset();
+    for (size_t node = 0; node < scope_.tracker.Size(); ++node) {
+      if (scope_.tracker.Node(node).reason_code == ReasonCode::kOffline) given_up.push_back(node);
+    }
+  }
+  Ping();
+  return given_up;
+}
+
+void OfflineNodes::Ping() {
+  Context& context = scope_.context;
+  if (scope_.tracker.Count(ReasonCode::kOffline) == 0) {
+    ping_at_ = kNever;
+  } else if (ping_at_ == kNever) {
+    pings_ = 0;
+    ping_at_ = context.now.instant + kPingBackoff.Wait(pings_, context.random);
+  } else if (context.now.instant >= ping_at_) {
+    for (const NodeStatus& node : scope_.tracker.Status().nodes) {
+      if (node.reason_code == ReasonCode::kOffline) scope_.devices.presence_tracker.Ping(node.name);
+    }
+    ping_at_ = context.now.instant + kPingBackoff.Wait(++pings_, context.random);
+  }
+}
+
+void OfflineNodes::RestartTimers() {
+  wait_began_.reset();
+  ping_at_ = kNever;
+}
+
+std::optional<Wait> OfflineNodes::Waiting() const {
+  if (!wait_began_ || !HoldUpTheRun()) return std::nullopt;
+  return Wait{fmt::format("waiting for offline nodes: {}", scope_.tracker.Count(ReasonCode::kOffline)),
+              wait_began_->wall + scope_.policy.OfflineWait()};
+}
+
+Instant OfflineNodes::NextWake() const {
+  return std::min(
+      ping_at_, wait_began_ && HoldUpTheRun() ? wait_began_->instant + scope_.policy.OfflineWait() : kNever);
+}
+
+}  // namespace edgejobs::core

@@ -1,1 +1,0 @@
-edgejobs_library(edgejobs_fleet FOLDERS . PUBLIC edgejobs_common PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,74 @@
+#include "broker-bridge/http/url.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+
+#include <memory>
+
+#include "common/base/invariant.h"
+#include "common/base/text.h"
+
+namespace edgejobs::http {
+namespace {
+
+using Parsed = std::unique_ptr<CURLU, decltype(&curl_url_cleanup)>;
+
+// Null for what is not a URL, or has a user name.
+Parsed Parse(const std::string& url) {
+  Parsed parsed(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_DISALLOW_USER) != CURLUE_OK)
+    parsed.reset();
+  return parsed;
+}
+
+std::string PartOf(const Parsed& url, CURLUPart part) {
+  char* text = nullptr;
+  curl_url_get(url.get(), part, &text, part == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+  const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
+  return text == nullptr ? "" : text;
+}
+
+}  // namespace
+
+void StartCurl() {
+  static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
+  Invariant(kStarted == CURLE_OK, "libcurl starts");
+}
+
+bool Origin::IsLoopback() const {
+  in_addr address{};
+  return host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") && inet_pton(AF_INET, host.c_str(), &address) == 1);
+}
+
+std::optional<Origin> OriginOf(const std::string& url) {
+  const Parsed parsed = Parse(url);
+  if (!parsed) return std::nullopt;
+  const std::string scheme = PartOf(parsed, CURLUPART_SCHEME);
+  if (scheme != "http" && scheme != "https") return std::nullopt;
+  return Origin{scheme == "http", ToLower(PartOf(parsed, CURLUPART_HOST)), PartOf(parsed, CURLUPART_PORT)};
+}
+
+std::string FormOf(const StringMap& fields) {
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : fields) pairs.push_back(Escape(name) + "=" + Escape(value));
+  return Join(pairs, "&");
+}
+
+std::optional<std::string> WithHost(const std::string& url, const std::string& host) {
+  const Parsed parsed = Parse(url);
+  if (!parsed || curl_url_set(parsed.get(), CURLUPART_HOST, host.c_str(), 0) != CURLUE_OK)
+    return std::nullopt;
+  return PartOf(parsed, CURLUPART_URL);
+}
+
+std::string Escape(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    const bool plain = IsAlphanumericOr("-._", {&letter, 1});
+    escaped += plain ? std::string(1, letter) : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+  }
+  return escaped;
+}
+
+}  // namespace edgejobs::http

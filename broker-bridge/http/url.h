@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/json.h"
+
+// What the clients of the API server and of registries share of libcurl.
+namespace edgejobs::http {
+
+// Call it before a transfer is made. Only the first call does anything.
+void StartCurl();
+
+struct Origin {
+  bool is_plain = false;
+  std::string host;  // In lower case. An IPv6 address has its brackets.
+  std::string port;
+
+  bool IsLoopback() const;
+  bool operator==(const Origin&) const = default;
+};
+
+// Nothing unless `url` is an HTTP or HTTPS one without a user name.
+std::optional<Origin> OriginOf(const std::string& url);
+
+// "a=1&b=2", escaped.
+std::string FormOf(const StringMap& fields);
+
+// `url` with another host, if that is a valid one.
+std::optional<std::string> WithHost(const std::string& url, const std::string& host);
+
+// Percent-encodes all but letters, digits and "-._".
+std::string Escape(std::string_view text);
+
+}  // namespace edgejobs::http

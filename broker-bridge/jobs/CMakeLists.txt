@@ -1,1 +1,0 @@
-edgejobs_library(edgejobs_jobs FOLDERS . PUBLIC edgejobs_rollout PRIVATE ${CCTZ})

@@ -1,1 +1,0 @@
-edgejobs_library(edgejobs_kube FOLDERS . PUBLIC edgejobs_common PRIVATE edgejobs_url CURL::libcurl)

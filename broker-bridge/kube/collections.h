@@ -1,0 +1,15 @@
+#pragma once
+
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/kube/request.h"
+
+namespace edgejobs::kube {
+
+inline Collection JobsOf(protocol::Kind kind) {
+  return {std::string(api::kJobApiVersion), api::PluralOf(kind)};
+}
+inline Collection EdgeNodes() { return {std::string(api::kEdgeNodeApiVersion), "edgenodes"}; }
+inline Collection Revocations() { return {std::string(api::kEdgeNodeApiVersion), "revocations"}; }
+
+}  // namespace edgejobs::kube

@@ -1,0 +1,83 @@
+#include "broker-bridge/metrics/collector.h"
+
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/identity.h"
+
+namespace edgejobs::metrics {
+namespace {
+
+using api::ReasonCode;
+
+size_t HashOf(std::string_view name) { return std::hash<std::string_view>()(name); }
+
+bool IsFinal(JobState state) { return state == JobState::kCompleted || state == JobState::kFailure; }
+
+JobState StateOf(const api::JobSnapshot& snapshot) {
+  if (snapshot.begun_by_kubeedge) return JobState::kBegunByKubeEdge;
+  // A status without a write id is KubeEdge's, of a job that is about to be adopted.
+  if (!snapshot.status || snapshot.status->write_id.empty()) return JobState::kPending;
+  if (snapshot.status->phase == api::JobPhase::kCompleted) return JobState::kCompleted;
+  if (snapshot.status->phase == api::JobPhase::kFailure) return JobState::kFailure;
+  return snapshot.status->pause || snapshot.spec.policy.paused ? JobState::kPaused : JobState::kInProgress;
+}
+
+}  // namespace
+
+MetricsCollector::Job MetricsCollector::Describe(const api::JobSnapshot& snapshot) {
+  Job job{StateOf(snapshot)};
+  if (!snapshot.status) return job;
+  job.run = snapshot.status->run;
+  job.observed_generation = snapshot.status->observed_generation;
+  for (const api::NodeStatus& node : snapshot.status->nodes) {
+    if (node.HasEnded()) ++job.outcomes[node.CountsAsSucceeded() ? ReasonCode::kNone : node.reason_code];
+  }
+  return job;
+}
+
+void MetricsCollector::OnJob(const api::JobSnapshot& snapshot) {
+  const Job now = Describe(snapshot);
+  const auto [entry, first_seen] = jobs_.try_emplace(snapshot.ref, now);
+  // What a restored job shows happened before the backup.
+  if (!first_seen && now.state != JobState::kPending && snapshot.status && !IsRestored(snapshot))
+    CountNews(entry->second, now, snapshot);
+  entry->second = now;
+}
+
+void MetricsCollector::CountNews(const Job& before, const Job& now, const api::JobSnapshot& snapshot) {
+  JobCounters& counters = counters_.jobs[snapshot.ref.kind];
+  const bool new_run = now.run != before.run;
+  // A run that an edit began keeps at most the successes. One that newcomers began keeps the failures too.
+  const bool failures_are_new = new_run && now.observed_generation != before.observed_generation;
+  for (size_t index = 0; index < api::kReasonCodeCount; ++index) {
+    const auto reason_code = static_cast<ReasonCode>(index);
+    const uint64_t known =
+        failures_are_new && reason_code != ReasonCode::kNone ? 0 : before.outcomes[reason_code];
+    counters.outcomes[reason_code] += now.outcomes[reason_code] - std::min(known, now.outcomes[reason_code]);
+  }
+
+  if (!IsFinal(now.state) || (IsFinal(before.state) && !new_run)) return;
+  ++(now.state == JobState::kCompleted ? counters.completed : counters.failed);
+  const api::JobStatus& status = *snapshot.status;
+  // A job that was refused never ran.
+  if (status.run > 0 && status.completion_time)
+    counters.duration.Add(std::max(0ms, *status.completion_time - status.start_time));
+}
+
+void MetricsCollector::OnDevice(std::string_view name, const api::EdgeNodeStatus& status) {
+  devices_[HashOf(name)] = {status.online, ParseTime(status.certificate_expiry).value_or(WallTime::max())};
+}
+
+void MetricsCollector::OnDeviceDeleted(std::string_view name) { devices_.erase(HashOf(name)); }
+
+Inventory MetricsCollector::Take() const {
+  Inventory inventory{.nodes_enrolled = devices_.size()};
+  for (const auto& [hash, device] : devices_) {
+    if (device.online) ++inventory.nodes_online;
+    if (device.expiry < inventory.soonest_node_expiry.value_or(WallTime::max()))
+      inventory.soonest_node_expiry = device.expiry;
+  }
+  for (const auto& [ref, job] : jobs_) ++inventory.jobs[ref.kind][job.state];
+  return inventory;
+}
+
+}  // namespace edgejobs::metrics

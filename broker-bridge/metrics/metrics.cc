@@ -1,0 +1,161 @@
+#include "broker-bridge/metrics/metrics.h"
+
+#include <unistd.h>
+
+#include <ctime>
+
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
+
+namespace edgejobs::metrics {
+namespace {
+
+using api::ReasonCode;
+using protocol::AllKinds;
+using protocol::KindInfo;
+
+constexpr EnumNames<protocol::RejectReason, 6> kFlaws{
+    {"oversized", "malformed", "bad_signature", "misaddressed", "unknown_sender", "stale"}};
+
+double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+std::string Label(std::string_view name, std::string_view value, std::string_view others = {}) {
+  return fmt::format("{}{}{}=\"{}\"", others, others.empty() ? "" : ",", name, value);
+}
+
+// Each sample belongs to the metric that was begun last.
+class Exposition {
+ public:
+  Exposition& Gauge(std::string_view name, std::string_view help) { return Begin(name, "gauge", help); }
+  Exposition& Counter(std::string_view name, std::string_view help) { return Begin(name, "counter", help); }
+  Exposition& Buckets(std::string_view name, std::string_view help) { return Begin(name, "histogram", help); }
+
+  void Add(double value, std::string_view labels = {}, std::string_view suffix = {}) {
+    text_ += labels.empty() ? fmt::format("{}{} {}\n", name_, suffix, value)
+                            : fmt::format("{}{}{{{}}} {}\n", name_, suffix, labels, value);
+  }
+
+  void Add(const Histogram& histogram, std::string_view labels = {}) {
+    uint64_t count = 0;
+    for (size_t index = 0; index < histogram.counts.size(); ++index) {
+      const std::string bound =
+          index < histogram.bounds.size() ? fmt::format("{}", Seconds(histogram.bounds.at(index))) : "+Inf";
+      count += histogram.counts.at(index);
+      Add(count, Label("le", bound, labels), "_bucket");
+    }
+    Add(Seconds(histogram.sum), labels, "_sum");
+    Add(count, labels, "_count");
+  }
+
+  template <typename Enum, size_t kCount>
+  void AddEach(const Per<Enum, kCount>& counts, std::string_view label, const EnumNames<Enum, kCount>& names,
+               std::string_view others = {}) {
+    for (size_t index = 0; index < kCount; ++index)
+      Add(counts.values.at(index), Label(label, names.names.at(index), others));
+  }
+
+  std::string Take() { return std::move(text_); }
+
+ private:
+  Exposition& Begin(std::string_view name, std::string_view type, std::string_view help) {
+    name_ = name;
+    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+    return *this;
+  }
+
+  std::string text_;
+  std::string_view name_;
+};
+
+void AddTerm(const Term& term, Exposition& out) {
+  out.Gauge("edgejobs_broker_up", "Whether the leader is connected to the broker.").Add(term.broker_up);
+  out.Gauge("edgejobs_certificate_expiry_timestamp_seconds",
+            "When a certificate expires; of the nodes', the first.");
+  const auto add_expiry = [&](std::string_view certificate, std::optional<WallTime> expiry) {
+    if (expiry) out.Add(Seconds(expiry->time_since_epoch()), Label("certificate", certificate));
+  };
+  add_expiry("authority", term.authority_expiry);
+  add_expiry("bridge", term.bridge_expiry);
+  if (!term.inventory) return;
+
+  const Inventory& inventory = *term.inventory;
+  add_expiry("node", inventory.soonest_node_expiry);
+  out.Gauge("edgejobs_nodes_enrolled", "EdgeNodes with a valid key.").Add(inventory.nodes_enrolled);
+  out.Gauge("edgejobs_nodes_online", "Enrolled nodes whose status says online.").Add(inventory.nodes_online);
+  out.Gauge("edgejobs_jobs", "Jobs in the cluster.");
+  for (const KindInfo& info : AllKinds())
+    out.AddEach(inventory.jobs[info.kind], "state", kJobStates, Label("kind", info.name));
+}
+
+void AddJobs(const PerKind<JobCounters>& jobs, Exposition& out) {
+  out.Counter("edgejobs_jobs_finished_total", "Runs of jobs that reached a verdict.");
+  for (const KindInfo& info : AllKinds()) {
+    const std::string kind = Label("kind", info.name);
+    out.Add(jobs[info.kind].completed, Label("state", kJobStates.Of(JobState::kCompleted), kind));
+    out.Add(jobs[info.kind].failed, Label("state", kJobStates.Of(JobState::kFailure), kind));
+  }
+  out.Counter("edgejobs_node_outcomes_total", "Nodes that ended their part in a run, by reason code.");
+  for (const KindInfo& info : AllKinds()) {
+    const std::string kind = Label("kind", info.name);
+    const Outcomes& outcomes = jobs[info.kind].outcomes;
+    out.Add(outcomes[ReasonCode::kNone], Label("reason", "Succeeded", kind));
+    // The causes before this one say why a node waits.
+    for (auto index = static_cast<size_t>(ReasonCode::kNotFound); index < api::kReasonCodeCount; ++index)
+      out.Add(outcomes.values.at(index), Label("reason", NameOf(static_cast<ReasonCode>(index)), kind));
+  }
+  out.Buckets("edgejobs_job_duration_seconds", "Time from a run's start to its verdict.");
+  for (const KindInfo& info : AllKinds()) out.Add(jobs[info.kind].duration, Label("kind", info.name));
+}
+
+void AddTraffic(const Counters& counters, Exposition& out) {
+  out.Counter("edgejobs_messages_received_total", "Messages on the nodes' topics, rejected ones included.")
+      .Add(counters.messages_received);
+  out.Counter("edgejobs_messages_sent_total", "Signed messages queued for the broker.")
+      .Add(counters.messages_sent);
+  out.Counter("edgejobs_messages_rejected_total", "Messages that were not acted on.")
+      .AddEach(counters.messages_rejected, "flaw", kFlaws);
+  out.Counter("edgejobs_status_writes_total", "Writes of a job's status.")
+      .AddEach(counters.status_writes, "result", kWriteResults);
+  out.Counter("edgejobs_status_write_bytes_total", "Bytes sent in writes of a job's status.")
+      .Add(counters.status_write_bytes);
+  out.Buckets("edgejobs_status_write_duration_seconds", "Time that a write of a job's status took.")
+      .Add(counters.status_write_duration);
+  out.Counter("edgejobs_events_total", "Kubernetes Events.")
+      .AddEach(counters.events, "result", kEventResults);
+}
+
+std::optional<int64_t> ResidentPages() {
+  const auto sizes = ReadFile("/proc/self/statm");
+  if (!sizes) return std::nullopt;
+  const std::vector<std::string_view> fields = Split(*sizes, ' ');
+  return fields.size() > 1 ? ParseInteger(fields[1]) : std::nullopt;
+}
+
+void AddProcess(WallTime started, Exposition& out) {
+  out.Gauge("process_start_time_seconds", "When the process started.")
+      .Add(Seconds(started.time_since_epoch()));
+  out.Counter("process_cpu_seconds_total", "Processor time used.")
+      .Add(static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  if (const auto pages = ResidentPages())
+    out.Gauge("process_resident_memory_bytes", "Memory in use.").Add(*pages * sysconf(_SC_PAGESIZE));
+}
+
+}  // namespace
+
+std::string WriteMetrics(const MetricsSnapshot& readings, WallTime started) {
+  const std::optional<Term>& term = readings.term;
+  Exposition out;
+  out.Gauge("edgejobs_build_info", "Always 1; the label gives the release.")
+      .Add(1, Label("version", Version()));
+  out.Gauge("edgejobs_leader", "Whether this bridge holds the Lease.").Add(term.has_value());
+  out.Gauge("edgejobs_api_server_up", "Whether this bridge gets all that it needs from the API server.")
+      .Add(readings.reaches_lease && (!term || term->watches_current));
+  if (term) AddTerm(*term, out);
+  AddJobs(readings.counters.jobs, out);
+  AddTraffic(readings.counters, out);
+  AddProcess(started, out);
+  return out.Take();
+}
+
+}  // namespace edgejobs::metrics

@@ -1,0 +1,67 @@
+#include "broker-bridge/metrics/pages.h"
+
+#include "broker-bridge/metrics/metrics.h"
+#include "common/base/clock.h"
+
+namespace edgejobs::metrics {
+namespace {
+
+// Well within the one second that the kubelet gives a probe by default.
+constexpr Duration kLoopWaitMax = 250ms;
+constexpr Duration kRefreshGapMax = 2s;
+
+// Empty if the bridge is ready. Each lack hides those that follow from it.
+std::string_view LackOf(const MetricsSnapshot& readings) {
+  if (!readings.crds_checked) return "waiting for the API server, to check the CRDs";
+  if (!readings.reaches_lease) return "cannot read or write the Lease at the API server";
+  if (!readings.term) return "";
+  if (!readings.term->watches_current) return "the watches of the API server are not current";
+  return readings.term->broker_up ? "" : "not connected to the broker";
+}
+
+Page Readiness(const MetricsSnapshot& readings) {
+  const std::string_view lack = LackOf(readings);
+  if (!lack.empty()) return {kHttpUnavailable, fmt::format("not ready: {}\n", lack)};
+  return {kHttpOk, readings.term ? "ok: leading\n" : "ok: standing by\n"};
+}
+
+}  // namespace
+
+Pages::Pages(EventLoop& loop, std::function<MetricsSnapshot()> read, Duration stuck_after)
+    : loop_(loop), read_(std::move(read)), stuck_after_(stuck_after), unasked_(loop, [this] { Refresh(); }) {
+  unasked_.SetAfter(kRefreshGapMax);
+}
+
+Page Pages::Get(std::string_view path) {
+  if (path != "/healthz" && path != "/readyz" && path != "/metrics")
+    return {kHttpNotFound, "not found: use /healthz, /readyz or /metrics\n"};
+  const auto [readings, silence] = AskLoop();
+  // Old readings would show a stuck bridge as leading, and hide it from the alerts.
+  if (silence >= stuck_after_) {
+    return {kHttpUnavailable, fmt::format("the event loop has been stuck for {} s\n", WholeSeconds(silence))};
+  }
+  if (path == "/metrics") return {kHttpOk, WriteMetrics(readings, started_), kMetricsContentType};
+  return path == "/readyz" ? Readiness(readings) : Page{kHttpOk, "ok\n"};
+}
+
+Pages::Answer Pages::AskLoop() {
+  std::unique_lock lock(mutex_);
+  const Instant now = ReadClocks().instant;
+  if (!asked_at_) {
+    asked_at_ = now;
+    loop_.Post([this] { Refresh(); });
+  }
+  refreshed_.wait_for(lock, *asked_at_ + kLoopWaitMax - now, [this] { return !asked_at_; });
+  return {readings_, asked_at_ ? now - *asked_at_ : 0ms};
+}
+
+void Pages::Refresh() {
+  unasked_.SetAfter(kRefreshGapMax);
+  const MetricsSnapshot readings = read_();
+  const std::lock_guard lock(mutex_);
+  readings_ = readings;
+  asked_at_.reset();
+  refreshed_.notify_all();
+}
+
+}  // namespace edgejobs::metrics

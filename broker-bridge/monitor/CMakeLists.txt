@@ -1,1 +1,0 @@
-edgejobs_library(edgejobs_monitor FOLDERS . PUBLIC edgejobs_rollout PRIVATE PkgConfig::Microhttpd)

@@ -1,0 +1,172 @@
+#include "broker-bridge/pki/certificates.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/text.h"
+#include "common/crypto/openssl.h"
+
+namespace edgejobs::pki {
+namespace {
+
+using openssl::Buffer;
+using openssl::Cannot;
+using openssl::Certificate;
+using openssl::Key;
+using openssl::TextOf;
+
+// What tells one kind of certificate from another. Extensions are in OpenSSL's text form.
+struct Profile {
+  std::string common_name;
+  Duration lifetime = kCertificateLifetime;
+  std::vector<std::pair<int, std::string>> extensions;
+  std::string serial;      // In hex. If empty, a random one.
+  std::string public_key;  // In DER. If empty, a key is made.
+};
+
+struct Signer {
+  X509* certificate;
+  EVP_PKEY* key;
+};
+
+std::string CommonNameOf(const X509* certificate) {
+  std::array<char, 256> name{};
+  X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name.data(), name.size());
+  return name.data();
+}
+
+bool IsIpAddress(const std::string& host) {
+  in6_addr parsed{};
+  return inet_pton(AF_INET, host.c_str(), &parsed) == 1 || inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
+}
+
+bool SetDates(X509* certificate, Duration lifetime) {
+  return ASN1_TIME_set(X509_getm_notBefore(certificate), 0) != nullptr &&
+         X509_time_adj_ex(X509_getm_notAfter(certificate), 0, WholeSeconds(lifetime), nullptr) != nullptr;
+}
+
+bool Describe(X509* certificate, EVP_PKEY* key, const Profile& profile) {
+  const auto* name = reinterpret_cast<const unsigned char*>(profile.common_name.c_str());
+  const openssl::Integer serial = openssl::IntegerOf(
+      profile.serial.empty() ? fmt::format("5{:015x}{:016x}", RandomSeed() >> 4, RandomSeed())
+                             : profile.serial);
+  return serial && X509_set_serialNumber(certificate, serial.get()) == 1 &&
+         SetDates(certificate, profile.lifetime) && X509_set_version(certificate, X509_VERSION_3) == 1 &&
+         X509_set_pubkey(certificate, key) == 1 &&
+         X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8, name,
+                                    -1, -1, 0) == 1;
+}
+
+bool Sign(X509* certificate, Profile profile, const Signer& signer) {
+  if (X509_set_issuer_name(certificate, X509_get_subject_name(signer.certificate)) != 1) return false;
+  X509V3_CTX context{};
+  X509V3_set_ctx(&context, signer.certificate, certificate, nullptr, nullptr, 0);
+  profile.extensions.emplace_back(NID_subject_key_identifier, "hash");
+  if (signer.certificate != certificate)
+    profile.extensions.emplace_back(NID_authority_key_identifier, "keyid");
+  for (const auto& [id, value] : profile.extensions) {
+    const openssl::Extension extension(X509V3_EXT_conf_nid(nullptr, &context, id, value.c_str()));
+    if (!extension || X509_add_ext(certificate, extension.get(), -1) != 1) return false;
+  }
+  return X509_sign(certificate, signer.key, EVP_sha256()) > 0;
+}
+
+// Null unless it is a P-256 key.
+Key ReadPublicKey(const std::string& der) {
+  Key key(d2i_PUBKEY_bio(openssl::Reading(der).get(), nullptr));
+  std::array<char, 32> curve{};
+  const bool named = key && EVP_PKEY_get_group_name(key.get(), curve.data(), curve.size(), nullptr) == 1;
+  ERR_clear_error();
+  return named && std::string_view(curve.data()) == SN_X9_62_prime256v1 ? std::move(key) : nullptr;
+}
+
+// With no signer, the certificate signs itself.
+Result<KeyPair> Make(const Profile& profile, const std::optional<Signer>& signer) {
+  const bool makes_key = profile.public_key.empty();
+  const Key key =
+      makes_key ? Key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")) : ReadPublicKey(profile.public_key);
+  if (!key && !makes_key) return Invalid("the TLS key is not a P-256 public key");
+  const Certificate certificate(X509_new());
+  const Buffer certificate_pem(BIO_new(BIO_s_mem()));
+  const Buffer key_pem(BIO_new(BIO_s_mem()));
+  const bool made =
+      key && certificate && certificate_pem && key_pem && Describe(certificate.get(), key.get(), profile) &&
+      Sign(certificate.get(), profile, signer.value_or(Signer{certificate.get(), key.get()})) &&
+      PEM_write_bio_X509(certificate_pem.get(), certificate.get()) == 1 &&
+      (!makes_key ||
+       PEM_write_bio_PrivateKey(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1);
+  if (!made) return Cannot("make a certificate for " + profile.common_name);
+  return KeyPair{TextOf(certificate_pem), makes_key ? TextOf(key_pem) : ""};
+}
+
+Result<KeyPair> Issue(const KeyPair& authority, Profile profile) {
+  const Certificate certificate = openssl::ReadCertificate(authority.certificate);
+  const Key key = openssl::ReadKey(authority.key);
+  if (!certificate || !key) return Cannot("read the certificate authority");
+  profile.extensions.emplace_back(NID_basic_constraints, "critical,CA:FALSE");
+  profile.extensions.emplace_back(NID_key_usage, "critical,digitalSignature");
+  return Make(profile, Signer{certificate.get(), key.get()});
+}
+
+}  // namespace
+
+Result<KeyPair> MakeAuthority() {
+  // The random part keeps two fleets apart on a broker that trusts both.
+  return Make({.common_name = fmt::format("EdgeJobs authority {:016x}", RandomSeed()),
+               .lifetime = kAuthorityLifetime,
+               .extensions = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                              {NID_key_usage, "critical,keyCertSign,cRLSign"}}},
+              std::nullopt);
+}
+
+Result<KeyPair> IssueClientCertificate(const KeyPair& authority, std::string_view identity, Duration lifetime,
+                                       const Holder& holder) {
+  return Issue(authority, {.common_name = std::string(identity),
+                           .lifetime = lifetime,
+                           .extensions = {{NID_ext_key_usage, "clientAuth"}},
+                           .serial = holder.serial,
+                           .public_key = holder.public_key});
+}
+
+Result<KeyPair> IssueServerCertificate(const KeyPair& authority, const std::vector<std::string>& hosts) {
+  std::vector<std::string> names;
+  for (const std::string& host : hosts) {
+    if (auto checked = CheckHost(host); !checked) return Forward(checked);
+    const std::string name = (IsIpAddress(host) ? "IP:" : "DNS:") + ToLower(host);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  }
+  return Issue(authority,
+               {.common_name = std::string(kBrokerIdentity),
+                .extensions = {{NID_ext_key_usage, "serverAuth"}, {NID_subject_alt_name, Join(names, ",")}}});
+}
+
+Result<std::string> RenewCertificate(const KeyPair& authority, const std::string& certificate_pem,
+                                     std::string_view identity, Duration lifetime) {
+  const Key key = openssl::ReadKey(authority.key);
+  if (!key) return Cannot("read the certificate authority");
+  const Certificate certificate = openssl::ReadCertificate(certificate_pem);
+  if (!certificate) return Cannot("read the certificate");
+  if (X509_verify(certificate.get(), key.get()) != 1) {
+    ERR_clear_error();
+    return Invalid("it comes from another authority");
+  }
+  if (CommonNameOf(certificate.get()) != identity) return Invalid("its common name is not {}", identity);
+  const Buffer pem(BIO_new(BIO_s_mem()));
+  const bool renewed = pem && SetDates(certificate.get(), lifetime) &&
+                       X509_sign(certificate.get(), key.get(), EVP_sha256()) > 0 &&
+                       PEM_write_bio_X509(pem.get(), certificate.get()) == 1;
+  if (!renewed) return Cannot("renew the certificate");
+  return TextOf(pem);
+}
+
+Result<> CheckHost(std::string_view host) {
+  std::string name = ToLower(host.starts_with("*.") ? host.substr(2) : host);
+  // Container engines put underscores in the names of services.
+  std::ranges::replace(name, '_', '-');
+  if (IsIpAddress(std::string(host)) || IsObjectName(name)) return {};
+  return Invalid("\"{}\" is not a DNS name or an IP address", host);
+}
+
+}  // namespace edgejobs::pki

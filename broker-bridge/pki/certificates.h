@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker-bridge/pki/fleet.h"
+#include "common/base/result.h"
+#include "common/base/time.h"
+
+// The adapter that makes certificates with OpenSSL. Every key is P-256. Every certificate is valid from 1970,
+// so that a device whose clock was reset still connects.
+namespace edgejobs::pki {
+
+inline constexpr Duration kAuthorityLifetime = 30 * 365 * 24h;
+inline constexpr Duration kCertificateLifetime = 10 * 365 * 24h;
+inline constexpr Duration kCertificateLifetimeMin = 10s;
+
+// The common name of the broker's certificate.
+inline constexpr std::string_view kBrokerIdentity = "EdgeJobs broker";
+
+// What ties a client's certificate to whoever gets it.
+struct Holder {
+  std::string serial;      // From revocation_list.h. If empty, the certificate cannot be revoked.
+  std::string public_key;  // In DER, if the holder made its own key. The result then has none.
+};
+
+Result<KeyPair> MakeAuthority();
+
+// Good only for a client, so that a stolen device cannot pose as the broker. `identity` is the common name.
+Result<KeyPair> IssueClientCertificate(const KeyPair& authority, std::string_view identity,
+                                       Duration lifetime = kCertificateLifetime, const Holder& holder = {});
+
+// Good only for a server. Each host is a DNS name or an IP address.
+Result<KeyPair> IssueServerCertificate(const KeyPair& authority, const std::vector<std::string>& hosts);
+
+// The same certificate for the same key, good for `lifetime` from now. It keeps its serial number, so that
+// one revocation covers every renewal. It may have expired. Fails unless `authority` issued it for the common
+// name `identity`.
+Result<std::string> RenewCertificate(const KeyPair& authority, const std::string& certificate_pem,
+                                     std::string_view identity, Duration lifetime);
+
+// Whether a server's certificate can name `host`.
+Result<> CheckHost(std::string_view host);
+
+}  // namespace edgejobs::pki

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/result.h"
+#include "common/crypto/keys.h"
+#include "common/mqtt/broker_access.h"
+#include "common/protocol/topics.h"
+
+// The fleet folder, which `kubectl edgejobs init` makes. docs/tasks/enrollment.md lists its files.
+namespace edgejobs::pki {
+
+inline constexpr std::string_view kSettingsFile = "fleet.yaml";
+inline constexpr std::string_view kSigningKeysFile = "signing-keys.yaml";
+
+// The name of each pair of files NAME.crt and NAME.key.
+inline constexpr std::string_view kAuthorityPair = "ca";
+inline constexpr std::string_view kBridgePair = "bridge";
+inline constexpr std::string_view kBrokerPair = "broker";
+inline constexpr std::string_view kObserverPair = "observer";
+
+// As the broker's authority, this means those that the operating system trusts.
+inline constexpr std::string_view kSystemAuthority = "system";
+
+// What fleet.yaml holds.
+struct FleetSettings {
+  std::vector<std::string> addresses;
+  protocol::Topics topics;
+  bool retain = true;
+  std::string username;
+  std::string password;
+  std::string authority;  // Who vouches for the broker: PEM or kSystemAuthority. If empty, ca.crt does.
+  bool issues_client_certificates = true;  // If false, the broker trusts another authority for its clients.
+};
+
+// What the bridge needs from the folder.
+struct Fleet {
+  mqtt::BrokerAccess broker;  // With the bridge's own certificate and login.
+  protocol::Topics topics;
+  std::vector<PrivateKey> signing_keys;  // At least one; the newest is last.
+  bool issues_client_certificates = true;
+};
+
+// A certificate and its key, in PEM.
+struct KeyPair {
+  std::string certificate;
+  std::string key;
+};
+
+// $EDGEJOBS_FLEET_DIR, or else ~/.config/edgejobs.
+std::string DefaultFleetDir();
+
+// Reads fleet.yaml, signing-keys.yaml, ca.crt, bridge.crt and bridge.key, and never the authority's key.
+Result<Fleet> LoadFleet(const std::string& dir);
+
+// Reads NAME.crt and NAME.key, and checks that they belong together.
+Result<KeyPair> LoadKeyPair(const std::string& dir, std::string_view name);
+
+std::string FormatSettings(const FleetSettings& settings);
+std::string FormatSigningKeys(const std::vector<PrivateKey>& keys);
+Result<std::vector<PrivateKey>> ParseSigningKeys(std::string_view bytes);
+
+}  // namespace edgejobs::pki

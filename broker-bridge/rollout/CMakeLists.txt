@@ -1,1 +1,0 @@
-edgejobs_library(edgejobs_rollout FOLDERS . PUBLIC edgejobs_common)

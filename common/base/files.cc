@@ -1,0 +1,98 @@
+#include "common/base/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+namespace edgejobs {
+
+bool WriteAll(const Descriptor& file, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = write(file.Get(), content.data(), content.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) content.remove_prefix(written);
+  }
+  return true;
+}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+tl::unexpected<Error> SystemError(std::string_view verb, std::string_view path) {
+  const int code = errno;
+  ErrorKind kind = ErrorKind::kUnavailable;
+  if (code == ENOENT) kind = ErrorKind::kNotFound;
+  if (code == EISDIR || code == ENOTDIR || code == ELOOP || code == ENAMETOOLONG) kind = ErrorKind::kInvalid;
+  if (code == EACCES || code == EPERM) kind = ErrorKind::kDenied;
+  return Fail(kind, "cannot {} {}: {}", verb, path, std::generic_category().message(code));
+}
+
+Result<std::string> ReadFile(const std::string& path, size_t bytes_max) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return SystemError("read", path);
+  std::string content;
+  std::array<char, 8192> chunk{};
+  while (content.size() <= bytes_max) {
+    const ssize_t count = read(file.Get(), chunk.data(), chunk.size());
+    if (count == 0) return content;
+    if (count < 0 && errno != EINTR) return SystemError("read", path);
+    if (count > 0) content.append(chunk.data(), count);
+  }
+  return Invalid("{} is over the limit of {} KiB", path, bytes_max >> 10);
+}
+
+Result<> ReplaceFile(const std::string& path, std::string_view content, mode_t mode) {
+  std::string staged = path + ".XXXXXX";
+  const Descriptor file(mkostemp(staged.data(), O_CLOEXEC));
+  if (!file) return SystemError("write", path);
+  if (fchmod(file.Get(), mode) != 0 || !WriteAll(file, content) || fsync(file.Get()) != 0 ||
+      rename(staged.c_str(), path.c_str()) != 0) {
+    auto error = SystemError("write", path);
+    unlink(staged.c_str());
+    return error;
+  }
+  return SyncFolderOf(path);
+}
+
+Result<> MakeFolder(const std::string& path, mode_t mode) {
+  if (struct stat status{}; stat(path.c_str(), &status) == 0) {
+    if (!S_ISDIR(status.st_mode)) return Invalid("{} is not a folder", path);
+    return {};
+  }
+  if (const std::string parent = FolderOf(path); parent != path) {
+    if (auto made = MakeFolder(parent, 0755); !made) return made;
+  }
+  if (mkdir(path.c_str(), mode) != 0 && errno != EEXIST) return SystemError("create", path);
+  return {};
+}
+
+Result<> SyncFolderOf(const std::string& path) {
+  const std::string name = FolderOf(path);
+  const Descriptor folder(open(name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder || fsync(folder.Get()) != 0) return SystemError("sync", name);
+  return {};
+}
+
+bool Exists(const std::string& path) {
+  if (access(path.c_str(), F_OK) == 0) return true;
+  return errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG && errno != EACCES;
+}
+
+std::string FolderOf(const std::string& path) {
+  const size_t slash = path.rfind('/', path.find_last_not_of('/'));
+  if (slash == std::string::npos) return ".";
+  return slash == 0 ? "/" : path.substr(0, slash);
+}
+
+}  // namespace edgejobs

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+
+namespace edgejobs {
+
+inline constexpr size_t kSmallFileBytesMax = size_t{8} << 20;
+inline constexpr mode_t kPrivateFile = 0600;
+inline constexpr mode_t kPublicFile = 0644;
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int descriptor = -1) : descriptor_(descriptor) {}
+  Descriptor(Descriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  int Get() const { return descriptor_; }
+  explicit operator bool() const { return descriptor_ >= 0; }
+
+ private:
+  int descriptor_;
+};
+
+// "cannot <verb> <path>: <what errno says>".
+tl::unexpected<Error> SystemError(std::string_view verb, std::string_view path);
+
+Result<std::string> ReadFile(const std::string& path, size_t bytes_max = kSmallFileBytesMax);
+
+// If it gives false, errno says why.
+bool WriteAll(const Descriptor& file, std::string_view content);
+
+// After a crash at any point, `path` holds all of its old content or all of the new.
+Result<> ReplaceFile(const std::string& path, std::string_view content, mode_t mode);
+
+// Makes the folder with `mode`, and any missing parents with 0755.
+Result<> MakeFolder(const std::string& path, mode_t mode);
+
+// Makes a rename or a new file in the folder that holds `path` survive a power cut.
+Result<> SyncFolderOf(const std::string& path);
+
+// False if `path` is missing, or closed to this user. If the disk cannot say, it is true, so that the caller
+// goes on to read the file and reports that failure.
+bool Exists(const std::string& path);
+
+// All of `path` before its last component, or ".".
+std::string FolderOf(const std::string& path);
+
+}  // namespace edgejobs

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+
+namespace edgejobs {
+
+// What a person's editor saved, as UTF-8 with LF line ends and no byte order mark. Takes UTF-8 and UTF-16,
+// and any line ends. Refuses binary data.
+Result<std::string> DecodeSavedText(std::string_view bytes);
+
+// The same for a small file. Errors name the path.
+Result<std::string> ReadSavedText(const std::string& path);
+
+}  // namespace edgejobs

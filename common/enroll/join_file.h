@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/result.h"
+#include "common/crypto/keys.h"
+#include "common/mqtt/broker_access.h"
+#include "common/protocol/topics.h"
+
+namespace edgejobs {
+
+// All that a device needs to take part. It is a secret. docs/tasks/enrollment.md gives the format.
+struct JoinFile {
+  std::string node;  // Passes IsObjectName.
+  mqtt::BrokerAccess broker;
+  protocol::Topics topics;
+  PrivateKey node_key;
+  std::vector<PublicKey> bridge_keys;  // At least one; the newest is last.
+};
+
+std::string FormatJoinFile(const JoinFile& join);
+
+// An error names the cause and quotes no secret.
+Result<JoinFile> ParseJoinFile(std::string_view bytes);
+
+// ParseJoinFile on a file, with its path in any error.
+Result<JoinFile> ReadJoinFile(const std::string& path);
+
+// The format of a join file, with or without the device's keys in it.
+
+// That of a device which made its own keys lacks `node_key` and
+// `broker.key_pem`.
+struct JoinDocument {
+  std::string node;
+  mqtt::BrokerAccess broker;
+  protocol::Topics topics;
+  PublicKey public_key;
+  std::optional<PrivateKey> node_key;
+  std::vector<PublicKey> bridge_keys;
+};
+
+std::string FormatJoinDocument(const JoinDocument& join);
+
+// An error names the cause and quotes no secret.
+Result<JoinDocument> ParseJoinDocument(std::string_view bytes);
+
+// One without keys is paired with those that the device keeps in `state_folder`. ReadJoinFile looks beside
+// it.
+Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string& state_folder);
+
+}  // namespace edgejobs

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/result.h"
+#include "common/flags/settings.h"
+
+// The adapter for CLI11. A program declares each setting once (see settings.h), and gets its flag, its key in
+// `--config FILE`, `--help` and `--version`. A flag wins over the file.
+//
+//   CommandLine line("edgejobs-edgecore", "Runs node jobs on this device.");
+//   line.Add("join", "The join file", options.join).ValueName("FILE").Required();
+//   line.Add("parallel-pulls", "How many images to pull at once", options.parallel_pulls, 1, 64);
+//   line.AddLogLevel();
+//   if (const auto exit_code = line.Parse(argc, argv)) return *exit_code;
+namespace edgejobs {
+
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitUsage = 2;
+inline constexpr int kExitNoAnswer = 3;
+
+class CommandLine : public Settings {
+ public:
+  // What help says about a program or a subcommand.
+  struct About {
+    std::string name;
+    std::string summary;
+    std::string typed_as;  // "kubectl edgejobs pull"
+    std::string heading;   // What the program's help lists a subcommand under.
+    std::string details;
+    std::vector<std::pair<std::string, std::string>> examples;  // What each does, and its arguments.
+  };
+
+  // `typed_as` is for a program that people start through another.
+  CommandLine(const std::string& name, std::string summary, const std::string& typed_as = "")
+      : about_{name, std::move(summary), typed_as.empty() ? name : typed_as} {}
+  CommandLine(const CommandLine&) = delete;
+  CommandLine& operator=(const CommandLine&) = delete;
+
+  // Declares `--log-level`, which takes effect as it is read.
+  void AddLogLevel();
+
+  // Paragraphs for help, below the summary.
+  void Details(std::string text) { about_.details = std::move(text); }
+  // `arguments` are those after the command's name.
+  void Example(std::string does, std::string arguments);
+  // A test of the settings together, once all are read. Its failure is a mistake in usage.
+  void CheckTogether(std::function<Result<>()> test) { checks_.push_back(std::move(test)); }
+
+  // A program with subcommands needs one. Any flag may stand before or after the subcommand's name.
+  CommandLine& Subcommand(const std::string& name, std::string summary);
+  // The heading for the subcommands that are declared from now on.
+  void Heading(std::string text) { next_heading_ = std::move(text); }
+  std::list<CommandLine>& Subcommands() { return subcommands_; }
+  const std::list<CommandLine>& Subcommands() const { return subcommands_; }
+  const About& Described() const { return about_; }
+  // After parsing, whether the user named this subcommand.
+  bool WasChosen() const { return chosen_; }
+
+  // Fills the variables. If the program should end instead of running, this has printed why and gives the
+  // exit code: 0 after help or the version, kExitUsage after a mistake.
+  std::optional<int> Parse(int argc, const char* const* argv);
+
+  // Parse without the printing. Gives the text that `--help` or `--version` asked for, or else nothing.
+  // `arguments` leaves out the program's name.
+  Result<std::string> Interpret(const std::vector<std::string>& arguments);
+
+ private:
+  class Reader;
+
+  About about_;
+  std::string next_heading_ = "Commands";
+  std::vector<std::function<Result<>()>> checks_;
+  std::string log_level_ = "info";
+  std::list<CommandLine> subcommands_;
+  bool chosen_ = false;
+};
+
+}  // namespace edgejobs

@@ -1,0 +1,71 @@
+#include "common/mqtt/queues.h"
+
+#include <utility>
+
+#include "common/base/invariant.h"
+
+namespace edgejobs::mqtt {
+
+Inbox::Added Inbox::Add(Publication publication) {
+  std::unique_lock lock(mutex_);
+  room_.wait(lock, [this] { return !open_ || closed_ || bytes_ < kBytesMax; });
+  if (closed_) return Added::kQueued;
+  if (bytes_ >= kBytesBeforeOpenMax) return Added::kOverflow;
+  bytes_ += publication.Weight();
+  messages_.push_back(std::move(publication));
+  return std::exchange(reader_is_idle_, false) ? Added::kFirst : Added::kQueued;
+}
+
+bool Inbox::IsFull() {
+  const std::lock_guard lock(mutex_);
+  return open_ && bytes_ >= kBytesMax;
+}
+
+void Inbox::Open() {
+  const std::lock_guard lock(mutex_);
+  open_ = true;
+}
+
+void Inbox::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  room_.notify_all();
+}
+
+std::vector<Publication> Inbox::Take(size_t count_max) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Publication> taken;
+  for (; !messages_.empty() && taken.size() < count_max; messages_.pop_front()) {
+    bytes_ -= messages_.front().Weight();
+    taken.push_back(std::move(messages_.front()));
+  }
+  reader_is_idle_ = taken.empty();
+  room_.notify_all();
+  return taken;
+}
+
+bool Outbox::Add(Publication publication, const std::string& lane) {
+  if (bytes_ + publication.Weight() > kBytesMax) return false;
+  bytes_ += publication.Weight();
+  const auto [entry, is_new] = lanes_.try_emplace(lane);
+  if (is_new) turns_.push_back(entry);
+  entry->second.push_back(std::move(publication));
+  return true;
+}
+
+Publication Outbox::Take() {
+  Invariant(!IsEmpty(), "a publication is taken only when there is one");
+  std::list<Publication>& lane = turns_.front()->second;
+  Publication publication = std::move(lane.front());
+  lane.pop_front();
+  bytes_ -= publication.Weight();
+  if (lane.empty()) {
+    lanes_.erase(turns_.front());
+    turns_.pop_front();
+  } else {
+    turns_.splice(turns_.end(), turns_, turns_.begin());
+  }
+  return publication;
+}
+
+}  // namespace edgejobs::mqtt

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/base/result.h"
+
+// Docker's rules for naming images.
+namespace edgejobs {
+
+inline constexpr std::string_view kDockerHub = "docker.io";
+
+struct ImageName {
+  std::string registry;    // Host and optional port: "docker.io", "localhost:5000".
+  std::string repository;  // "library/nginx"
+  std::string tag;         // Empty if none was written.
+  std::string digest;      // "sha256:<hex>", or empty.
+
+  // "<registry>/<repository>[:<tag>][@<digest>]"
+  std::string ToText() const;
+
+  bool operator==(const ImageName&) const = default;
+};
+
+// Whether it is like "sha256:<hex>", or the same with SHA-384 or SHA-512.
+bool IsDigest(std::string_view digest);
+
+// Fills in Docker Hub and its "library/", but adds no ":latest". Refuses an image's ID, which names no
+// registry.
+Result<ImageName> ParseImage(std::string_view image);
+
+// The name to give to CRI. An ID of 64 hex digits gains "sha256:". A name that does not parse comes back
+// untouched, for the runtime to judge.
+std::string NormalizeImage(std::string_view image);
+
+}  // namespace edgejobs

@@ -1,7 +1,0 @@
-#include "common/version.h"
-
-namespace edgejobs {
-
-std::string_view Version() { return EDGEJOBS_VERSION; }
-
-}  // namespace edgejobs

@@ -1,0 +1,104 @@
+#include "edgecore/executors/pull/executor.h"
+
+#include "common/base/log.h"
+
+namespace edgejobs::pull {
+namespace {
+
+// An action that cannot begin, and fails with each of the task's images.
+class Refusal : public Action {
+ public:
+  Refusal(EventLoop& loop, const protocol::TaskSpec& spec, const std::string& reason, OnVerdict done)
+      : timer_(loop, [images = spec.images, reason, done = std::move(done)] {
+          runner::Verdict verdict{.reason = reason};
+          for (const std::string& image : images) verdict.images.push_back({image, false, reason});
+          done(std::move(verdict));
+        }) {
+    timer_.SetAfter(0ms);
+  }
+
+ private:
+  Timer timer_;
+};
+
+}  // namespace
+
+PullExecutor::PullExecutor(EventLoop& loop, Runtime& runtime, Settings settings, const PrivateKey& node_key,
+                           std::function<void(runner::Event)> on_event)
+    : loop_(loop),
+      runtime_(runtime),
+      settings_(std::move(settings)),
+      node_key_(node_key),
+      on_event_(std::move(on_event)),
+      slots_(loop, settings_.parallel_pulls),
+      meter_(
+          loop, runtime, [this] { return slots_.InUse() > 0; },
+          [this](int64_t count) { on_event_(runner::BytesArrived{count}); }),
+      pins_(loop, runtime, settings_.pin_interval) {}
+
+void PullExecutor::Start(const runner::Start& start) {
+  const runner::RunKey run = runner::KeyOf(start.run);
+  running_[run] =
+      Begin(start, [this, run, action = start.action, pins = start.spec.pin](runner::Verdict verdict) {
+        if (pins) pins_.Wake();
+        running_.erase(run);
+        on_event_(runner::ActionEnded{run, action, std::move(verdict)});
+      });
+}
+
+void PullExecutor::Stop(const runner::Stop& stop) {
+  // It may have pinned some of its images.
+  if (running_.erase(stop.run) > 0) pins_.Wake();
+}
+
+void PullExecutor::SetLink(bool up) {
+  if (up == uplink_.up) return;
+  uplink_ = {up, uplink_.changes + 1};
+  slots_.Reconsider();
+}
+
+void PullExecutor::RenewLogins(const runner::RenewLogins& renewal) {
+  const auto running = running_.find(renewal.run);
+  if (running == running_.end()) return;
+  if (const auto logins = protocol::UnsealLogins(renewal.sealed_logins, node_key_)) {
+    running->second->RenewLogins(*logins);
+  } else {
+    log::Warning("a running task keeps its credentials, since the new ones are unusable: {}",
+                 logins.error().message);
+  }
+}
+
+std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, OnVerdict done) {
+  const auto refuse = [&](const std::string& reason) {
+    return std::make_unique<Refusal>(loop_, start.spec, reason, std::move(done));
+  };
+  const OnWait on_wait = [this, run = runner::KeyOf(start.run)](std::string reason) {
+    on_event_(runner::ActionWaits{run, std::move(reason)});
+  };
+  if (start.action == protocol::Action::kCheck) {
+    return std::make_unique<Check>(loop_, runtime_, settings_.check, start.spec.check_items, std::move(done),
+                                   on_wait);
+  }
+  if (start.action != protocol::Action::kPull) {
+    return refuse(fmt::format("this node's agent has no {} action", protocol::NameOf(start.action)));
+  }
+  if (start.run.job.kind == protocol::Kind::kImagePrePull && !settings_.pre_pull_refusal.empty())
+    return refuse(settings_.pre_pull_refusal);
+  auto logins = protocol::UnsealLogins(start.sealed_logins, node_key_);
+  if (!logins) return refuse(logins.error().message + "; check that the node uses its latest join file");
+  return std::make_unique<Pull>(
+      PullContext{loop_,
+                  runtime_,
+                  slots_,
+                  meter_,
+                  uplink_,
+                  settings_.retry_backoff,
+                  {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff}},
+      start.spec, *std::move(logins), std::move(done), start.progress.images,
+      [this, run = runner::KeyOf(start.run)](const protocol::ImageRecord& record) {
+        on_event_(runner::ImagesProgressed{run, {record}});
+      },
+      on_wait);
+}
+
+}  // namespace edgejobs::pull

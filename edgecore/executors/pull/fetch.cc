@@ -1,0 +1,176 @@
+#include "edgecore/executors/pull/fetch.h"
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "edgecore/executors/pull/disk_space.h"
+#include "edgecore/executors/pull/platform.h"
+
+namespace edgejobs::pull {
+namespace {
+
+// The waits between samples double. They stay short until the image's size is known, since the disk is
+// unguarded until then.
+constexpr Duration kSampleWaitFirst = 50ms;
+constexpr Duration kBlindWaitMax = 200ms;
+constexpr Duration kSampleWaitMax = 1s;
+// A pull that is cancelled as it ends may leave its image behind. So one that needs no more than this gets
+// one more wait, to end by itself and be removed.
+constexpr int64_t kNearItsEndBytes = 8 << 20;
+
+// containerd gives these two no status of their own.
+bool FilledTheDisk(const Result<>& outcome) {
+  return !outcome && outcome.error().message.find("no space left on device") != std::string::npos;
+}
+
+bool HitRateLimit(const Result<>& outcome) {
+  return !outcome && outcome.error().message.find(": 429 ") != std::string::npos;
+}
+
+bool RuntimeIsDown(const Result<>& outcome) {
+  return !outcome && outcome.error().kind == ErrorKind::kUnavailable;
+}
+
+// containerd drops a registry token, and asks as if it had no login.
+std::string WithTokenHint(const Error& refusal, const protocol::Login& login) {
+  if (login.registry_token.empty() || !login.username.empty() || !login.identity_token.empty())
+    return refusal.message;
+  return "containerd cannot use a registry token, so it pulled without a login: " + refusal.message;
+}
+
+}  // namespace
+
+Result<> CheckUsable(const ImageState& image, const std::string& proc) {
+  if (image.stage == ImageState::Stage::kNotAnImage) {
+    return Invalid("it is not a container image: its config, of type {}, lists no layers to unpack",
+                   image.config_type);
+  }
+  return IsEmulated(image, proc) ? Result<>() : CheckPlatform(image);
+}
+
+Fetch::Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request,
+             std::function<bool(const Extent&)> on_extent, Runtime::Done<ImageState> done)
+    : runtime_(runtime),
+      request_(std::move(request)),
+      on_extent_(std::move(on_extent)),
+      done_(std::move(done)),
+      sample_wait_(kSampleWaitFirst),
+      sampler_(loop, [this] { Sample(); }),
+      download_(runtime.NewDownload(request_.image)) {
+  download_->Open([this](const Result<>& opened) {
+    if (!opened) return End(opened);
+    sampler_.SetAfter(sample_wait_);
+    request_.only_unpack ? OnPulled({}) : PullWith(0);
+  });
+}
+
+void Fetch::PullWith(size_t login) {
+  const protocol::Login used = request_.logins.empty() ? protocol::Login{} : request_.logins[login];
+  const auto on_pulled = [this, login, used](const Result<>& pulled) {
+    if (pulled || RuntimeIsDown(pulled) || FilledTheDisk(pulled)) return OnPulled(pulled);
+    // CRI does not tell a refused login from any other failure, so each failure moves on to the next.
+    const std::string error = WithTokenHint(pulled.error(), used);
+    if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
+    if (login + 1 < request_.logins.size()) return PullWith(login + 1);
+    OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with another login: ")));
+  };
+  call_ = runtime_.PullImage(request_.image, used, download_->Lease(), on_pulled);
+}
+
+// containerd's answer proves little. It may succeed and unpack nothing, or fail and leave the name.
+void Fetch::OnPulled(const Result<>& pulled) {
+  has_name_ = pulled.has_value();
+  if (RuntimeIsDown(pulled) || (!pulled && !request_.is_new)) return Conclude(pulled);
+  call_ = runtime_.InspectImage(request_.image, [this, pulled](Result<ImageState> state) {
+    if (!state) return Conclude(pulled ? Forward(state) : pulled);
+    state_ = *std::move(state);
+    Judge(pulled);
+  });
+}
+
+void Fetch::Judge(const Result<>& pulled) {
+  using Stage = ImageState::Stage;
+  if (const Result<> usable = CheckUsable(state_, request_.proc); !usable) {
+    cause_ = Cause::kFinal;
+    return Conclude(usable);
+  }
+  if (!pulled || state_.stage == Stage::kUnpacked) return Conclude(pulled);
+  if (state_.stage == Stage::kPacked) return Unpack();
+  Conclude(Invalid("containerd lacks the image, or a layer of it, just after its pull"));
+}
+
+void Fetch::Unpack() {
+  unpacks_ = true;
+  call_ = runtime_.UnpackImage(request_.image, download_->Lease(), [this](const Result<>& unpacked) {
+    Conclude(unpacked ? unpacked : unpacked.error().In("cannot unpack it"));
+  });
+}
+
+void Fetch::Sample() {
+  download_->Measure(/*pulled=*/false, [this](const Result<std::optional<Extent>>& extent) {
+    const bool known = extent && *extent;
+    if (known) {
+      advanced_ |= on_extent_(**extent);
+      if (const Result<> room = CheckRoomFor(**extent); !room) {
+        if ((*extent)->disk_bytes > kNearItsEndBytes || had_grace_) return CloseForLackOfRoom(room);
+        had_grace_ = true;
+        sample_wait_ = kSampleWaitMax;
+      }
+    }
+    sample_wait_ = std::min(2 * sample_wait_, known ? kSampleWaitMax : kBlindWaitMax);
+    sampler_.SetAfter(sample_wait_);
+  });
+}
+
+// An image that takes no new space is not to blame for a full disk.
+Result<> Fetch::CheckRoomFor(const Extent& extent) const {
+  if (extent.total_bytes == 0 && !unpacks_ && !request_.lacked_room) return {};
+  return CheckRoom(extent, request_.free_disk_percent);
+}
+
+void Fetch::Conclude(const Result<>& outcome) {
+  sampler_.Cancel();
+  if (RuntimeIsDown(outcome)) return End(outcome);
+  if (HitRateLimit(outcome)) cause_ = Cause::kRateLimit;
+  if (FilledTheDisk(outcome)) cause_ = Cause::kNoRoom;
+  download_->Measure(outcome.has_value(), [this, outcome](const Result<std::optional<Extent>>& extent) {
+    if (!extent) advanced_ = true;  // Unknown, so nothing is thrown away.
+    if (!extent || !*extent) return Close(outcome);
+    advanced_ |= on_extent_(**extent);
+    if (!outcome && cause_ != Cause::kNoRoom) return Close(outcome);
+    // Only now is it known what the layers unpack to.
+    if (const Result<> room = CheckRoomFor(**extent); !room) return CloseForLackOfRoom(room);
+    Close(outcome ? outcome : outcome.error().In("not enough disk space to unpack it"));
+  });
+}
+
+void Fetch::CloseForLackOfRoom(const Result<>& shortage) {
+  cause_ = Cause::kNoRoom;
+  Close(shortage);
+}
+
+void Fetch::Close(const Result<>& outcome) {
+  using Ending = Download::Ending;
+  call_.reset();
+  // A retry would find the image present.
+  if (cause_ == Cause::kNoRoom && has_name_ && !MayRemove()) cause_ = Cause::kFinal;
+  const bool abandons = cause_ == Cause::kNoRoom || cause_ == Cause::kFinal;
+  Ending ending = advanced_ ? Ending::kAdvanced : Ending::kFruitless;
+  if (abandons) ending = Ending::kAbandoned;
+  if (outcome) ending = Ending::kComplete;
+  const auto close = [this, ending, outcome] {
+    download_->Close(ending, outcome ? "" : outcome.error().message, [this, outcome] { End(outcome); });
+  };
+  if (!abandons || !MayRemove()) return close();
+  // The kubelet would take the name for an image that is ready. The failure stands whatever comes of this.
+  call_ = runtime_.RemoveImage(request_.image, {}, [this, close](const Result<bool>& removed) {
+    if (!removed && has_name_) cause_ = Cause::kFinal;
+    close();
+  });
+}
+
+void Fetch::End(const Result<>& outcome) {
+  std::exchange(done_, nullptr)(outcome ? Result<ImageState>(state_) : Forward(outcome));
+}
+
+}  // namespace edgejobs::pull

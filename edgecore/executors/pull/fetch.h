@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/async/event_loop.h"
+#include "edgecore/executors/pull/runtime.h"
+
+namespace edgejobs::pull {
+
+struct FetchRequest {
+  std::string image;
+  protocol::Logins logins;
+  bool only_unpack = false;  // The node has all of its layers.
+  bool is_new = false;       // The node lacks the name, so a failure must not leave it behind.
+  bool lacked_room = false;  // See ImageGoal.
+  int64_t free_disk_percent = 0;
+  std::string proc;
+};
+
+// Fails unless a container can start from the image once it is unpacked.
+Result<> CheckUsable(const ImageState& image, const std::string& proc);
+
+// Has the runtime download and unpack one image, and watches its progress and the disk meanwhile. As the
+// kubelet does, it tries each login until one works, and pulls anonymously only if it has none. Destroying it
+// cancels the pull, and keeps what has arrived for the next.
+class Fetch {
+ public:
+  // The failures that call for a treatment of their own. No retry mends a final one.
+  enum class Cause { kOther, kNoRoom, kRateLimit, kFinal };
+
+  // `on_extent` gives whether the download has come further than ever. `done` may destroy the fetch.
+  Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request, std::function<bool(const Extent&)> on_extent,
+        Runtime::Done<ImageState> done);
+
+  Cause CauseOfFailure() const { return cause_; }
+  bool NewImageLackedRoom() const { return request_.is_new && cause_ == Cause::kNoRoom; }
+
+ private:
+  void PullWith(size_t login);
+  void OnPulled(const Result<>& pulled);
+  void Judge(const Result<>& pulled);
+  void Unpack();
+  void Sample();
+  Result<> CheckRoomFor(const Extent& extent) const;
+  void Conclude(const Result<>& outcome);
+  bool MayRemove() const { return request_.is_new && !state_.has_other_tags; }
+  void CloseForLackOfRoom(const Result<>& shortage);
+  void Close(const Result<>& outcome);
+  void End(const Result<>& outcome);
+
+  Runtime& runtime_;
+  FetchRequest request_;
+  std::function<bool(const Extent&)> on_extent_;
+  Runtime::Done<ImageState> done_;
+  std::vector<std::string> errors_;  // Each only once.
+  ImageState state_;                 // After the pull.
+  bool advanced_ = false;
+  bool has_name_ = false;  // The runtime has ended the pull, and lists the image.
+  bool unpacks_ = false;
+  bool had_grace_ = false;
+  Cause cause_ = Cause::kOther;
+  Duration sample_wait_;
+  Timer sampler_;
+  std::unique_ptr<Download> download_;
+  std::unique_ptr<Pending> call_;
+};
+
+}  // namespace edgejobs::pull

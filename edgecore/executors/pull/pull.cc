@@ -1,0 +1,218 @@
+#include "edgecore/executors/pull/pull.h"
+
+#include <algorithm>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
+#include "common/protocol/image_name.h"
+
+namespace edgejobs::pull {
+namespace {
+
+// What went wrong with the records that were to be removed, or else with the others. Empty if nothing did.
+std::string DescribeFailures(const std::vector<protocol::ImageRecord>& records, bool removed) {
+  std::vector<std::string> failed;
+  std::string first_cause;
+  size_t count = 0;
+  for (const protocol::ImageRecord& record : records) {
+    if (record.removed != removed) continue;
+    ++count;
+    if (record.succeeded) continue;
+    if (failed.empty()) first_cause = record.reason;
+    failed.push_back(record.image);
+  }
+  const std::string_view verb = removed ? "remove" : "pull";
+  if (failed.empty()) return "";
+  if (failed.size() == 1) return fmt::format("cannot {} {}: {}", verb, failed.front(), first_cause);
+  // The names leave room for the cause.
+  return fmt::format("cannot {} {} of {} images ({}); the first: {}", verb, failed.size(), count,
+                     Shorten(Join(failed, ", "), protocol::kReasonBytesMax / 2), first_cause);
+}
+
+}  // namespace
+
+Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::Logins logins,
+           OnVerdict done, const std::vector<protocol::ImageRecord>& earlier, OnRecord on_record,
+           OnWait on_wait)
+    : context_(context),
+      retry_times_(spec.retry_times),
+      logins_(std::move(logins)),
+      done_(std::move(done)),
+      on_record_(std::move(on_record)),
+      on_wait_(std::move(on_wait)),
+      random_(RandomSeed()),
+      ending_(context.loop, [this] { std::exchange(done_, nullptr)(Conclude()); }) {
+  for (size_t place = 0; place < spec.images.size(); ++place) {
+    Image& image = images_.emplace_back();
+    image.record = {.image = spec.images[place], .ended = false};
+    image.goal = {.image = NormalizeImage(spec.images[place]), .always = spec.pull_always, .pin = spec.pin};
+    if (place < spec.image_digests.size()) image.goal.digest = spec.image_digests[place];
+    const auto before = std::ranges::find(earlier, image.record.image, &protocol::ImageRecord::image);
+    if (before == earlier.end()) continue;
+    image.record.bytes = before->bytes;
+    image.record.total_bytes = before->total_bytes;
+  }
+  for (const std::string& name : spec.remove_images) {
+    images_.push_back({.record = {.image = name, .ended = false, .removed = true},
+                       .goal = {.image = NormalizeImage(name), .remove = true, .wanted = spec.images}});
+  }
+  if (images_.empty()) ending_.SetAfter(0ms);
+  context_.slots.Join(*this);
+}
+
+Pull::~Pull() { context_.slots.Leave(*this); }
+
+void Pull::RenewLogins(const protocol::Logins& logins) {
+  if (logins == logins_) return;
+  logins_ = logins;
+  // An image that waits for a retry may have been waiting for just this.
+  for (Image& image : images_) {
+    if (image.due != kNever) image.due = Instant{};
+  }
+  context_.slots.Reconsider();
+}
+
+size_t Pull::SlotsHeld() const {
+  return std::ranges::count_if(images_, [](const Image& image) { return image.attempt != nullptr; });
+}
+
+Instant Pull::DueOf(const Image& image) const {
+  return image.awaits_uplink && !context_.uplink.up ? kNever : image.due;
+}
+
+// Removals wait for the pulls, which may need the layers of the images that they replace.
+size_t Pull::NextDue() const {
+  size_t next = 0;
+  bool pulling = false;
+  for (size_t place = 0; place < images_.size(); ++place) {
+    const Image& image = images_[place];
+    if (image.goal.remove && pulling) break;
+    pulling |= !image.goal.remove && !image.record.ended;
+    if (DueOf(image) < DueOf(images_[next])) next = place;
+  }
+  return next;
+}
+
+Instant Pull::WantsSlotAt() const { return images_.empty() ? kNever : DueOf(images_[NextDue()]); }
+
+void Pull::TakeSlot() {
+  const size_t place = NextDue();
+  Image& image = images_[place];
+  image.due = kNever;
+  image.awaits_uplink = false;
+  image.uplink_changes = context_.uplink.changes;
+  image.attempt = std::make_unique<PullAttempt>(
+      context_.loop, context_.runtime, context_.node, image.goal, LoginsFor(place), image.record,
+      [this, place] {
+        SetWait(place, "");
+        Report(place);
+      },
+      [this, place](const Result<>& outcome) { OnAttemptEnded(place, outcome); });
+  context_.meter.Watch();
+}
+
+void Pull::Report(size_t place) const {
+  if (on_record_) on_record_(images_[place].record);
+}
+
+void Pull::SetWait(size_t place, std::string text) {
+  if (images_[place].waits_for == text) return;
+  images_[place].waits_for = std::move(text);
+  const auto first =
+      std::ranges::find_if(images_, [](const Image& image) { return !image.waits_for.empty(); });
+  if (on_wait_) on_wait_(first == images_.end() ? "" : first->waits_for);
+}
+
+protocol::Logins Pull::LoginsFor(size_t place) const {
+  protocol::Logins matching;
+  for (protocol::Login login : logins_) {
+    if (std::ranges::find(login.images, place) == login.images.end()) continue;
+    login.images.clear();
+    matching.push_back(std::move(login));
+  }
+  return matching;
+}
+
+void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
+  Image& image = images_[place];
+  if (outcome) {
+    const std::string_view pulled = image.attempt->ReachedPull() ? "was pulled" : "is present already";
+    const std::string_view removed = image.record.absent ? "is absent already" : "is removed";
+    log::Info("{} {}", image.record.image, image.goal.remove ? removed : pulled);
+  }
+  if (const auto wait = outcome ? std::nullopt : WaitBeforeRetry(place, outcome.error())) {
+    image.due = ReadClocks().instant + *wait;
+  } else {
+    image.record.ended = true;
+    image.record.succeeded = outcome.has_value();
+    if (!outcome) image.record.reason = outcome.error().message;
+    SetWait(place, "");
+  }
+  image.goal.lacked_room |= image.attempt->NewImageLackedRoom();
+  image.attempt.reset();
+  context_.slots.Reconsider();
+  if (std::ranges::all_of(images_, [](const Image& other) { return other.record.ended; })) {
+    ending_.SetAfter(0ms);
+  } else if (image.record.ended) {
+    Report(place);
+  }
+}
+
+// Nothing if the image has had its last attempt.
+std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) {
+  Image& image = images_[place];
+  const std::string& name = image.record.image;
+  const Fetch::Cause cause = image.attempt->CauseOfFailure();
+  if (cause == Fetch::Cause::kFinal) return std::nullopt;
+  if (error.kind == ErrorKind::kUnavailable) {
+    if (image.attempt->SawCrash() && ++image.crashes > kCrashesForgivenMax) return CountFailure(image, error);
+    SetWait(place, "waiting for containerd: " + error.message);
+    return context_.node.runtime_backoff.Wait(image.outages++, random_);
+  }
+  if (cause == Fetch::Cause::kRateLimit && image.rate_limits < kRateLimitsForgivenMax) {
+    log::Warning("{} is over the registry's rate limit, and waits: {}", name, error.message);
+    SetWait(place, fmt::format("waiting for the registry's rate limit (HTTP 429) on {}", name));
+    const Backoff slower{5 * context_.retry_backoff.first, 10 * context_.retry_backoff.longest};
+    return slower.Wait(image.rate_limits++, random_);
+  }
+  SetWait(place, "");
+  if (image.attempt->Logins() != LoginsFor(place)) {
+    log::Info("{} failed with credentials that have changed since; trying the new ones", name);
+    return 0ms;
+  }
+  const bool network_may_be_at_fault = image.attempt->ReachedPull() && cause != Fetch::Cause::kNoRoom;
+  if (network_may_be_at_fault && (!context_.uplink.up || context_.uplink.changes != image.uplink_changes)) {
+    log::Info("{} failed while the node had no link to the broker; it goes on with the link: {}", name,
+              error.message);
+    image.awaits_uplink = true;
+    return context_.retry_backoff.first;
+  }
+  if (network_may_be_at_fault && image.attempt->Advanced()) {
+    log::Info("{} was interrupted at {} of {} bytes, and resumes: {}", name, image.record.bytes,
+              image.record.total_bytes, error.message);
+    return context_.retry_backoff.first;
+  }
+  return CountFailure(image, error);
+}
+
+std::optional<Duration> Pull::CountFailure(Image& image, const Error& error) {
+  ++image.failures;
+  log::Warning("{} failed on attempt {} (retryTimes is {}): {}", image.record.image, image.failures,
+               retry_times_, error.message);
+  if (image.failures > retry_times_) return std::nullopt;
+  return context_.retry_backoff.Wait(static_cast<int>(image.failures - 1), random_);
+}
+
+runner::Verdict Pull::Conclude() const {
+  runner::Verdict verdict;
+  for (const Image& image : images_) verdict.images.push_back(image.record);
+  std::vector failures{DescribeFailures(verdict.images, false), DescribeFailures(verdict.images, true)};
+  std::erase(failures, "");
+  verdict.succeeded = failures.empty();
+  verdict.reason = Join(failures, "; ");
+  return verdict;
+}
+
+}  // namespace edgejobs::pull

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/protocol/task_spec.h"
+#include "edgecore/executors/pull/action.h"
+#include "edgecore/executors/pull/byte_meter.h"
+#include "edgecore/executors/pull/pull_attempt.h"
+#include "edgecore/executors/pull/pull_slots.h"
+
+namespace edgejobs::pull {
+
+// How often a registry may answer one image's pull with HTTP 429 before that counts as a failure. With the
+// usual waits this takes about six hours, so the job's timeout comes first.
+inline constexpr int kRateLimitsForgivenMax = 80;
+
+// The node's link to the broker, which shows whether the node has a network.
+struct Uplink {
+  bool up = true;
+  int64_t changes = 0;
+};
+
+// What all pulls on a node share. It must outlive them.
+struct PullContext {
+  EventLoop& loop;
+  Runtime& runtime;
+  PullSlots& slots;
+  ByteMeter& meter;
+  const Uplink& uplink;
+  Backoff retry_backoff;
+  NodeSettings node;
+};
+
+// Gets a task's images onto the node, and then removes those that it names for that. Each image has its own
+// 1 + retry_times attempts, and one that fails does not stop the others. The verdict lists every image, in
+// the task's order.
+class Pull final : public Action, private PullSlots::Claimant {
+ public:
+  // Is told an image's record whenever that has changed. It must not destroy the action.
+  using OnRecord = std::function<void(const protocol::ImageRecord&)>;
+
+  // `earlier` is what the run had recorded before a restart.
+  Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::Logins logins, OnVerdict done,
+       const std::vector<protocol::ImageRecord>& earlier = {}, OnRecord on_record = {}, OnWait on_wait = {});
+  ~Pull() override;
+
+  void RenewLogins(const protocol::Logins& logins) override;
+
+ private:
+  struct Image {
+    protocol::ImageRecord record;
+    ImageGoal goal;
+    Instant due;  // For its next attempt. kNever during one, and after the last.
+    std::unique_ptr<PullAttempt> attempt;
+    int64_t failures = 0;
+    int outages = 0;
+    int crashes = 0;
+    int rate_limits = 0;
+    std::string waits_for;       // From a failure that used up no retry, until the pull makes progress.
+    int64_t uplink_changes = 0;  // When its last attempt began.
+    bool awaits_uplink = false;
+  };
+
+  size_t SlotsHeld() const override;
+  Instant WantsSlotAt() const override;
+  void TakeSlot() override;
+
+  Instant DueOf(const Image& image) const;
+  size_t NextDue() const;
+  void Report(size_t place) const;
+  void SetWait(size_t place, std::string text);
+  protocol::Logins LoginsFor(size_t place) const;
+  void OnAttemptEnded(size_t place, const Result<>& outcome);
+  std::optional<Duration> WaitBeforeRetry(size_t place, const Error& error);
+  std::optional<Duration> CountFailure(Image& image, const Error& error);
+  runner::Verdict Conclude() const;
+
+  PullContext context_;
+  int64_t retry_times_;
+  protocol::Logins logins_;
+  OnVerdict done_;
+  OnRecord on_record_;
+  OnWait on_wait_;
+  std::vector<Image> images_;
+  Random random_;
+  Timer ending_;
+};
+
+}  // namespace edgejobs::pull

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/random.h"
+#include "common/protocol/progress.h"
+#include "edgecore/executors/pull/fetch.h"
+
+namespace edgejobs::pull {
+
+// What is to become of one image.
+struct ImageGoal {
+  std::string image;   // As NormalizeImage gives it.
+  std::string digest;  // If any, what its tag must stand for.
+  bool always = false;
+  bool pin = false;
+  bool remove = false;
+  std::vector<std::string> wanted;  // For a removal: the images that must stay.
+  // The image was new, and an earlier attempt stopped for lack of room. containerd may finish a pull that is
+  // cancelled at its very end, so an image that is there now still has to pass the check.
+  bool lacked_room = false;
+};
+
+// What a pull must know of the node.
+struct NodeSettings {
+  int64_t min_free_disk_percent = -1;  // Negative if it is not set.
+  std::string proc;
+  Backoff runtime_backoff;
+};
+
+// One try at an image's goal. An image that is there as wanted is not pulled. An error holds none of the
+// logins' secrets. Destroying it cancels the work.
+class PullAttempt {
+ public:
+  // Writes the digest, the bytes, the pin and any remark into `record`, and calls `on_bytes` when the bytes
+  // have changed. `done` may destroy the attempt.
+  PullAttempt(EventLoop& loop, Runtime& runtime, NodeSettings node, ImageGoal goal, protocol::Logins logins,
+              protocol::ImageRecord& record, std::function<void()> on_bytes, Runtime::Done<void> done);
+
+  const protocol::Logins& Logins() const { return logins_; }
+  // Whether the runtime was up long enough to be asked for the pull.
+  bool ReachedPull() const { return fetch_.has_value(); }
+  // Whether more of the image has arrived than in any attempt before. A layer that fails at the same place
+  // each time advances only once.
+  bool Advanced() const { return record_.bytes > bytes_before_; }
+  // Whether the runtime went down after the attempt began. Any of its calls may have been the cause.
+  bool SawCrash() const { return ReachedPull() || runtime_.Crashes() != crashes_before_; }
+  Fetch::Cause CauseOfFailure() const { return fetch_ ? fetch_->CauseOfFailure() : Fetch::Cause::kOther; }
+  bool NewImageLackedRoom() const { return fetch_ && fetch_->NewImageLackedRoom(); }
+
+ private:
+  void Remove();
+  void CheckTag();
+  void Obtain(bool even_if_present);
+  bool IsUsable(const ImageState& state) const;
+  void Use(const ImageState& state);
+  void StartFetch(FetchRequest request);
+  void NotePlatform(const ImageState& state);
+  bool NoteExtent(const Extent& extent);
+  void DropLeftovers(std::function<void()> next);
+  void Tag();
+  void ReadDigest();
+  void Pin();
+  void SyncPins();
+  void End(Result<> outcome);
+
+  EventLoop& loop_;
+  Runtime& runtime_;
+  NodeSettings node_;
+  ImageGoal goal_;
+  std::string source_;  // What to pull: the image, or its repository with the goal's digest.
+  protocol::Logins logins_;
+  protocol::ImageRecord& record_;
+  int64_t bytes_before_;
+  int64_t crashes_before_;
+  std::function<void()> on_bytes_;
+  Runtime::Done<void> done_;
+  std::optional<Fetch> fetch_;
+  std::unique_ptr<Download> leftovers_;
+  std::unique_ptr<Pending> call_;
+};
+
+}  // namespace edgejobs::pull

@@ -1,0 +1,77 @@
+#include "edgecore/executors/pull/usage.h"
+
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <numeric>
+#include <vector>
+
+#include "common/base/files.h"
+#include "common/base/text.h"
+
+namespace edgejobs::pull {
+namespace {
+
+// The numbers on the first line that starts with `label`.
+std::vector<int64_t> NumbersAfter(std::string_view label, std::string_view text) {
+  std::vector<int64_t> numbers;
+  for (const std::string_view line : Split(text, '\n')) {
+    if (!line.starts_with(label)) continue;
+    for (const std::string_view word : Split(line.substr(label.size()), ' ')) {
+      if (const auto number = ParseInteger(word)) numbers.push_back(*number);
+    }
+    break;
+  }
+  return numbers;
+}
+
+}  // namespace
+
+Result<Usage> ReadCpuTicks(const std::string& proc) {
+  // user, nice, system, idle, iowait, irq, softirq, steal. The later columns are parts of these.
+  constexpr size_t kColumns = 8;
+  constexpr size_t kIdle = 3;
+  constexpr size_t kWaitingForDisk = 4;
+  const auto text = ReadFile(proc + "/stat");
+  if (!text) return Forward(text);
+  const std::vector<int64_t> ticks = NumbersAfter("cpu ", *text);
+  if (ticks.size() < kColumns) return Invalid("{}/stat has no line for all processors", proc);
+  const int64_t total = std::accumulate(ticks.begin(), ticks.begin() + kColumns, int64_t{0});
+  return Usage{total - ticks[kIdle] - ticks[kWaitingForDisk], total};
+}
+
+Result<Usage> ReadMemoryUsage(const std::string& proc) {
+  const auto text = ReadFile(proc + "/meminfo");
+  if (!text) return Forward(text);
+  const std::vector<int64_t> total = NumbersAfter("MemTotal:", *text);
+  const std::vector<int64_t> available = NumbersAfter("MemAvailable:", *text);
+  if (total.empty() || available.empty()) return Invalid("{}/meminfo lacks MemTotal or MemAvailable", proc);
+  return Usage{total.front() - available.front(), total.front()};
+}
+
+Result<Usage> ReadDiskUsage(std::string folder) {
+  // containerd names its snapshotter's folder before it has made it.
+  while (!Exists(folder) && folder != FolderOf(folder)) folder = FolderOf(folder);
+  struct statvfs disk {};
+  if (statvfs(folder.c_str(), &disk) != 0) return SystemError("measure", folder);
+  const auto block_bytes = static_cast<int64_t>(disk.f_frsize);
+  const int64_t used = static_cast<int64_t>(disk.f_blocks - disk.f_bfree) * block_bytes;
+  const int64_t total = used + static_cast<int64_t>(disk.f_bavail) * block_bytes;
+  return Usage{used, total, static_cast<int64_t>(disk.f_blocks) * block_bytes - total};
+}
+
+bool KubeletRuns(const std::string& proc) {
+  constexpr auto kPrograms =
+      std::to_array<std::string_view>({"kubelet", "edgecore", "kubelite", "k3s", "k3s-agent", "k3s-server"});
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(proc, error), end; entry != end; entry.increment(error)) {
+    if (!ParseInteger(entry->path().filename().native())) continue;
+    const std::string program = ReadFile(entry->path() / "comm").value_or("");
+    if (std::ranges::find(kPrograms, Trim(program)) != kPrograms.end()) return true;
+  }
+  return false;
+}
+
+}  // namespace edgejobs::pull

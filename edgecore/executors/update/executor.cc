@@ -1,0 +1,118 @@
+#include "edgecore/executors/update/executor.h"
+#include "edgecore/executors/update/sweep.h"
+
+namespace edgejobs::update {
+namespace {
+
+using protocol::Action;
+
+// The download of an upgrade is long, and only Check's failure would show that it broke.
+constexpr int64_t kPullRetries = 2;
+
+}  // namespace
+
+UpdateExecutor::UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& performer, Callbacks callbacks)
+    : node_(std::move(node)),
+      pull_executor_(performer),
+      callbacks_(std::move(callbacks)),
+      probe_([this, &loop](protocol::Challenge challenge) {
+        loop.Post([this, challenge = std::move(challenge)] {
+          probe_.SetLinkTrouble(callbacks_.link_trouble());
+          callbacks_.send(challenge);
+        });
+      }),
+      steps_(loop),
+      health_checks_(loop) {
+  node_.reach_bridge = [this](Duration patience, const std::stop_token& stop) {
+    return probe_.Reach(patience, stop);
+  };
+}
+
+void UpdateExecutor::Start(const runner::Start& start) {
+  const Running& running = running_[runner::KeyOf(start.run)] = {.start = start};
+  if (start.action == Action::kCheck) {
+    pull_executor_.Start({start.run, Action::kCheck, {.check_items = start.spec.check_items}});
+  } else {
+    Queue(running, [this, start](const std::stop_token& stop) { return Perform(node_, start, stop); });
+  }
+}
+
+void UpdateExecutor::RenewLogins(const runner::RenewLogins& renewal) {
+  const auto running = running_.find(renewal.run);
+  if (running != running_.end()) running->second.start.sealed_logins = renewal.sealed_logins;
+}
+
+void UpdateExecutor::Stop(const runner::Stop& stop) {
+  if (auto running = running_.extract(stop.run)) running.mapped().stop.request_stop();
+}
+
+void UpdateExecutor::CheckHealth(const runner::CheckHealth& check) {
+  health_checks_.Add([this, check](const std::stop_token& stop) -> Worker::Then {
+    const auto target = node_.catalog.Find(check.target);
+    const Result<> health = target ? targets::Service(**target, stop).CheckHealth() : Forward(target);
+    return [this, health] {
+      callbacks_.on_event(runner::HealthChecked{health.has_value(), health ? "" : health.error().message});
+    };
+  });
+}
+
+void UpdateExecutor::OnPerformerEvent(runner::Event event) {
+  if (const auto* ended = std::get_if<runner::ActionEnded>(&event); ended && running_.contains(ended->run)) {
+    return OnPartEnded(running_.at(ended->run), *ended);
+  }
+  // An upgrade's status has no list of images.
+  const auto* progressed = std::get_if<runner::ImagesProgressed>(&event);
+  if (progressed == nullptr || !running_.contains(progressed->run)) callbacks_.on_event(std::move(event));
+}
+
+void UpdateExecutor::TidyUp(const std::vector<protocol::TaskResult>& open) {
+  std::set<std::string> unfinished;
+  for (const protocol::TaskResult& result : open) {
+    if (!result.IsFinal()) unfinished.insert(Workspace::IdOf(runner::KeyOf(result.run)));
+  }
+  steps_.Add([this, unfinished](const std::stop_token& stop) -> Worker::Then {
+    Sweep(node_, unfinished, stop);
+    return nullptr;
+  });
+}
+
+void UpdateExecutor::OnPartEnded(Running& running, const runner::ActionEnded& ended) {
+  if (!ended.verdict.succeeded) return End(ended.run, runner::Verdict{.reason = ended.verdict.reason});
+  if (ended.action == Action::kPull) {
+    return Queue(running, [this, start = running.start, image = running.image](const std::stop_token& stop) {
+      return TakeFiles(node_, start, image, stop);
+    });
+  }
+  steps_.Add(
+      [this, start = running.start](const std::stop_token& stop) -> Worker::Then {
+        return [this, run = runner::KeyOf(start.run), plan = PlanChange(node_, start, stop)] {
+          OnPlanned(running_.at(run), plan);
+        };
+      },
+      running.stop);
+}
+
+void UpdateExecutor::OnPlanned(Running& running, Plan plan) {
+  const runner::Start& start = running.start;
+  if (plan.verdict) return End(runner::KeyOf(start.run), std::move(plan.verdict));
+  running.image = std::move(plan.image);
+  pull_executor_.Start({start.run,
+                        Action::kPull,
+                        {.images = {running.image}, .retry_times = kPullRetries},
+                        start.sealed_logins});
+}
+
+void UpdateExecutor::Queue(const Running& running, std::function<Ending(const std::stop_token&)> step) {
+  steps_.Add(
+      [this, run = runner::KeyOf(running.start.run), step = std::move(step)](const std::stop_token& stop)
+          -> Worker::Then { return [this, run, ending = step(stop)] { End(run, ending); }; },
+      running.stop);
+}
+
+void UpdateExecutor::End(const runner::RunKey& run, Ending ending) {
+  if (!ending) return callbacks_.restart();
+  const Action action = running_.extract(run).mapped().start.action;
+  callbacks_.on_event(runner::ActionEnded{run, action, *std::move(ending)});
+}
+
+}  // namespace edgejobs::update

@@ -1,0 +1,94 @@
+#include "edgecore/executors/update/preflight.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "common/base/text.h"
+#include "edgecore/executors/update/staging.h"
+
+namespace edgejobs::update {
+namespace {
+
+// statx has this only from Linux 5.8.
+Result<std::string> MountIdOf(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (!file) return SystemError("read", path);
+  const auto info = ReadFile(fmt::format("/proc/self/fdinfo/{}", file.Get()));
+  if (!info) return Invalid("{}", info.error().message);
+  for (const std::string_view line : Split(*info, '\n')) {
+    if (line.starts_with("mnt_id:")) return std::string(line);
+  }
+  return "";
+}
+
+bool IsLocked(const std::string& path) {
+  struct statx status {};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &status) == 0 &&
+         (status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0;
+}
+
+// Whether a rename can put another file in its place.
+Result<> CheckReplaceable(const std::string& destination) {
+  const auto path = ResolveLinks(destination);
+  if (!path) return Forward(path);
+  const std::string folder = FolderOf(*path);
+  if (access(folder.c_str(), W_OK) != 0 && errno != ENOENT) return SystemError("replace", *path);
+  const auto mount = MountIdOf(*path);
+  if (!mount) return mount.error().kind == ErrorKind::kNotFound ? Result<>() : Forward(mount);
+  const auto folder_mount = MountIdOf(folder);
+  if (!folder_mount) return Forward(folder_mount);
+  if (*mount != *folder_mount) {
+    return Invalid("{} is a bind mount, which cannot be replaced; mount its folder instead", *path);
+  }
+  if (IsLocked(*path)) return Invalid("{} is immutable or append-only; clear that with chattr", *path);
+  return {};
+}
+
+// Such a file is still as it was when a rollback comes to it.
+bool IsReadOnly(const std::string& path) {
+  const std::string nearest = Exists(path) ? path : FolderOf(path);
+  return access(nearest.c_str(), W_OK) != 0 && (errno == EROFS || errno == EPERM);
+}
+
+}  // namespace
+
+std::vector<std::string> ReplacedFiles(const targets::Target& target, bool is_upgrade) {
+  if (!is_upgrade) return {target.config};
+  std::vector<std::string> destinations;
+  if (target.IsSelf()) return destinations;
+  for (const auto& [source, destination] : target.files) destinations.push_back(destination);
+  return destinations;
+}
+
+Result<std::vector<std::string>> CoveredFiles(const targets::Target& target, bool is_upgrade,
+                                              const Workspace& workspace) {
+  std::vector<std::string> changing = ReplacedFiles(target, is_upgrade);
+  // A new version of EdgeCore rewrites its config when it starts.
+  if (is_upgrade && target.IsKubeEdge()) changing.push_back(target.config);
+  for (const std::string& path : target.back_up) {
+    if (!IsReadOnly(path)) changing.push_back(path);
+  }
+  for (const std::string& path : changing) {
+    if (auto replaceable = CheckReplaceable(path); !replaceable) return Forward(replaceable);
+  }
+
+  std::vector<std::string> covered;
+  const std::string scratch = workspace.NewFileFor("");
+  for (const std::string& path : ReplacedFiles(target, true)) {
+    // A config change leaves the programs alone, so it can do without their backup.
+    if (is_upgrade || CanMirror(path, scratch)) covered.push_back(path);
+  }
+  if (!target.config.empty()) covered.push_back(target.config);
+  covered.insert(covered.end(), target.back_up.begin(), target.back_up.end());
+  for (const std::string& path : covered) {
+    if (auto can = CanMirror(path, scratch); !can) {
+      return can.error().In(fmt::format("a rollback could not restore {}", path));
+    }
+  }
+  return covered;
+}
+
+}  // namespace edgejobs::update

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "common/base/result.h"
+#include "common/base/time.h"
+
+namespace edgejobs::update {
+
+// The agent's side of launcher/contract.h. A trial is known by the id of the run that asked for it.
+class Slots {
+ public:
+  enum class Trial { kNotRequested, kRunning, kFailed, kCommitted };
+
+  // By what the launcher has put in the environment. Call it before any thread starts.
+  static Slots OfThisProcess();
+
+  bool HasLauncher() const { return !folder_.empty(); }
+  bool StartedOnTrial() const { return on_trial_; }
+
+  Result<char> Current() const;
+  Result<char> Spare() const;
+  std::string FolderOf(char slot) const;
+
+  Result<Trial> StateOf(const std::string& id) const;
+  // Why the last trial failed.
+  std::string Cause() const;
+
+  // The caller then restarts the agent.
+  Result<> Request(const std::string& id, char slot, Duration allowed) const;
+  void Withdraw() const;
+  // On trial: the caller then restarts the agent, and the earlier one comes back.
+  void GiveUp(std::string_view cause) const;
+  Result<> Commit() const;
+
+ private:
+  std::string PathOf(std::string_view name) const;
+  // Empty if there is no such record.
+  Result<std::string> Field(std::string_view record, size_t place) const;
+
+  std::string folder_;
+  bool on_trial_ = false;
+};
+
+}  // namespace edgejobs::update

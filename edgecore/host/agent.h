@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/log.h"
+#include "common/enroll/join_file.h"
+#include "common/mqtt/link.h"
+#include "common/mqtt/rejection_log.h"
+#include "edgecore/containerd/client.h"
+#include "edgecore/control/socket.h"
+#include "edgecore/doctor/resident.h"
+#include "edgecore/executors/pull/executor.h"
+#include "edgecore/executors/update/executor.h"
+#include "edgecore/host/agent_settings.h"
+#include "edgecore/host/trust.h"
+#include "edgecore/journal/journal.h"
+#include "edgecore/runner/runner.h"
+
+namespace edgejobs::edgecore {
+
+// The runner's host: it turns what happens on the link and in the actions into events, and performs the
+// effects. Destroying it stops all work at once; the journal resumes it at the next start.
+class Agent {
+ public:
+  // Needs neither the broker nor containerd to be up.
+  static Result<std::unique_ptr<Agent>> Start(EventLoop& loop, JoinFile join, const AgentSettings& settings);
+
+  // Whether it stopped the loop so that the launcher would start an agent again.
+  bool WantsRestart() const { return wants_restart_; }
+
+ private:
+  Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, journal::Journal journal,
+        runner::Memory memory);
+
+  Result<> Connect();
+  void Reconnect();
+  void OnLinkUp();
+  void OnMessage(const mqtt::Publication& publication);
+  void Reject(const protocol::Rejection& rejection, std::string_view topic);
+  // False if the message is one for the runner.
+  bool TakeControl(const protocol::Body& body, std::string_view topic);
+  void AnnounceCredentials();
+  mqtt::Publication ToPublication(protocol::Body body) const;
+
+  void Handle(runner::Event event);
+  void Step(runner::Event event);
+  void Perform(const runner::Save& save);
+  void Perform(const runner::Archive& archive);
+  void Perform(const runner::Recall& recall);
+  void Perform(const runner::Start& start);
+  void Perform(const runner::RenewLogins& renewal);
+  void Perform(const runner::Stop& stop);
+  void Perform(const runner::CheckHealth& check) { update_executor_.CheckHealth(check); }
+  void Perform(const runner::Send& send);
+  static void Perform(const log::Line& note) { log::Write(note.level, note.text); }
+
+  EventLoop& loop_;
+  const Duration keep_alive_;
+  JoinFile join_;
+  Trust trust_;
+  journal::Journal journal_;
+  runner::Runner runner_;
+  std::deque<runner::Effect> effects_;
+  protocol::RejectionLog rejections_{loop_};
+  Instant announce_again_at_;
+  containerd::Client runtime_;
+  pull::PullExecutor pull_executor_;
+  update::UpdateExecutor update_executor_;
+  doctor::Resident doctor_;
+  bool wants_restart_ = false;
+  std::unique_ptr<control::Server> local_;
+  Timer wake_;
+  Timer tidy_;
+  std::unique_ptr<mqtt::Link> link_;
+};
+
+}  // namespace edgejobs::edgecore

@@ -1,0 +1,147 @@
+#include "edgecore/host/options.h"
+
+#include <algorithm>
+
+#include "common/enroll/join_file.h"
+#include "common/mqtt/address.h"
+#include "edgecore/doctor/file_checks.h"
+#include "edgecore/host/bundle.h"
+
+namespace edgejobs::edgecore {
+namespace {
+
+constexpr int64_t kParallelPullsMax = 64;
+
+constexpr std::string_view kConfigFlag = "--config";
+
+bool AllUseTls(const mqtt::BrokerAccess& broker) {
+  return std::ranges::all_of(broker.addresses, [](const std::string& text) {
+    return mqtt::Address::Parse(text).value_or(mqtt::Address{}).tls;
+  });
+}
+
+// With another runtime under EdgeCore, upgrades still work through any containerd, and so the agent can still
+// be replaced.
+void FollowEdgeCoresRuntime(AgentSettings& agent) {
+  const auto edge_core = agent.targets.Find(targets::kKubeEdge);
+  if (!edge_core || !(*edge_core)->IsInstalled()) return;
+  const auto socket = containerd::SocketOfEdgeCore((*edge_core)->config);
+  if (!socket) return;
+  if (containerd::IsOfAnotherRuntime(*socket)) {
+    agent.actions.pre_pull_refusal = fmt::format(
+        "EdgeCore's runtime at {} is not containerd, so no pod would find an image that the agent pulls",
+        *socket);
+  } else {
+    agent.runtime_sockets = {*socket};
+  }
+}
+
+bool WouldTellAnyHostItsPassword(const mqtt::BrokerAccess& broker) {
+  return !broker.password.empty() && (broker.authority_pem.empty() || !AllUseTls(broker));
+}
+
+// A job can set `broker`, and must not be able to make the node send its password in the clear.
+Result<> UseBrokers(const std::vector<std::string>& brokers, JoinFile& join) {
+  const bool all_tls = AllUseTls(join.broker);
+  for (const std::string& text : brokers) {
+    const auto address = mqtt::Address::Parse(text);
+    if (!address) return Forward(address);
+    if (all_tls && !address->tls) return Invalid("the join file's addresses use TLS, so these must too");
+  }
+  if (!brokers.empty()) join.broker.addresses = brokers;
+  return {};
+}
+
+}  // namespace
+
+void Declare(CommandLine& line, Options& options) {
+  AgentSettings& agent = options.agent;
+  pull::CheckSettings& check = agent.actions.check;
+  line.Add("join", "The join file that `kubectl edgejobs enroll` wrote", agent.join_path).ValueName("FILE");
+  line.Add("broker", "Addresses to use in place of the join file's", options.brokers).ValueName("URL");
+  line.Add("state-dir", "The folder for the journal and backups", agent.state_folder).ValueName("DIR");
+  line.Add("runtime-socket",
+           "containerd's socket, if not that of EdgeCore, k3s, k0s, MicroK8s or a plain containerd",
+           options.runtime_socket)
+      .ValueName("PATH");
+  line.Add("cpu-threshold", "The cpu check fails above this percentage", check.cpu_percent, 0, 100);
+  line.Add("mem-threshold", "The mem check fails above this percentage", check.memory_percent, 0, 100);
+  line.Add("disk-threshold", "The disk check fails above this percentage", check.disk_percent, 0, 100);
+  line.Add("min-free-disk-percent",
+           "The share of the image disk that a pull leaves free (default: 15 beside a kubelet, else 0)",
+           agent.actions.min_free_disk_percent, 0, 100);
+  line.Add("parallel-pulls", "How many images to pull at once, for all jobs", agent.actions.parallel_pulls, 1,
+           kParallelPullsMax);
+  line.Add("presence-interval", "How often to tell the bridge that the node is online",
+           agent.presence_interval, 1s, 1h);
+  line.Add("keep-alive", "How often to test a silent connection to the broker", agent.keep_alive, 1s, 1h);
+  for (const protocol::KindInfo& info : protocol::AllKinds()) options.kinds.emplace_back(info.name);
+  line.Add("kinds", "The kinds of job that this node runs", options.kinds).ValueName("KIND");
+  line.Add("default-target",
+           "The target of a job that names none (default: kubeedge if installed, else self)",
+           options.default_target)
+      .ValueName("NAME");
+  line.Section("targets", [&agent](const YamlNode& targets) { return agent.targets.Read(targets); });
+  line.Add("validate", "Check the settings and the join file, and exit", options.validate);
+  line.AddLogLevel();
+}
+
+Result<JoinFile> Settle(Options& options, const std::vector<std::string>& arguments) {
+  if (auto settled = SettleSettings(options, arguments); !settled) return Forward(settled);
+  return LoadJoin(options);
+}
+
+Result<> SettleSettings(Options& options, const std::vector<std::string>& arguments) {
+  AgentSettings& agent = options.agent;
+  if (agent.state_folder.empty()) return Invalid("--state-dir cannot be empty");
+  if (!options.runtime_socket.empty()) {
+    const auto socket = containerd::ReadSocketAddress(options.runtime_socket);
+    if (!socket) return socket.error().In("--runtime-socket");
+    agent.runtime_sockets = {*socket};
+  }
+  for (const std::string& name : options.kinds) {
+    const auto kind = protocol::ParseKind(name);
+    if (!kind)
+      return Invalid("--kinds: \"{}\" is not ImagePrePullJob, NodeUpgradeJob or ConfigUpdateJob", name);
+    agent.kinds.push_back(*kind);
+  }
+
+  // This very program judges a new config, with the flags that it would have.
+  targets::Arguments validate = WithConfig(arguments, targets::kConfigPlaceholder);
+  validate.insert(validate.begin(), {OwnProgram(), "--validate"});
+  if (auto done = agent.targets.Complete(options.default_target, ConfigIn(arguments), validate); !done)
+    return done;
+
+  if (options.runtime_socket.empty()) FollowEdgeCoresRuntime(agent);
+  return {};
+}
+
+Result<JoinFile> LoadJoin(Options& options) {
+  AgentSettings& agent = options.agent;
+  auto join = ReadJoinFileWithKeys(agent.join_path, agent.state_folder);
+  if (!join) return join;
+  agent.join_digest = doctor::DigestOf(*join);
+  if (WouldTellAnyHostItsPassword(join->broker)) agent.targets.LockOwnBroker();
+  if (auto used = UseBrokers(options.brokers, *join); !used) return used.error().In("--broker");
+  return join;
+}
+
+std::string ConfigIn(const std::vector<std::string>& arguments) {
+  const auto flag = std::ranges::find(arguments, kConfigFlag);
+  if (arguments.end() - flag >= 2) return flag[1];
+  const std::string joined = fmt::format("{}=", kConfigFlag);
+  const auto whole =
+      std::ranges::find_if(arguments, [&](const std::string& text) { return text.starts_with(joined); });
+  return whole == arguments.end() ? "" : whole->substr(joined.size());
+}
+
+std::vector<std::string> WithConfig(std::vector<std::string> arguments, std::string_view path) {
+  const std::string joined = fmt::format("{}=", kConfigFlag);
+  for (size_t place = 0; place < arguments.size(); ++place) {
+    if (place > 0 && arguments[place - 1] == kConfigFlag) arguments[place] = path;
+    if (arguments[place].starts_with(joined)) arguments[place] = fmt::format("{}{}", joined, path);
+  }
+  return arguments;
+}
+
+}  // namespace edgejobs::edgecore

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/enroll/join_file.h"
+#include "common/flags/command_line.h"
+#include "edgecore/containerd/sockets.h"
+#include "edgecore/host/agent_settings.h"
+
+namespace edgejobs::edgecore {
+
+// The agent's flags and config file.
+struct Options {
+  std::vector<std::string> brokers;
+  std::string runtime_socket;
+  std::vector<std::string> kinds;
+  std::string default_target;
+  bool validate = false;
+  AgentSettings agent{.state_folder = "/var/lib/edgejobs", .runtime_sockets = containerd::UsualSockets()};
+};
+
+void Declare(CommandLine& line, Options& options);
+
+// Completes `options.agent` once the command line is read, and gives the join file with the options applied.
+// `arguments` are the program's own, without its name.
+Result<JoinFile> Settle(Options& options, const std::vector<std::string>& arguments);
+
+// The two halves of Settle.
+Result<> SettleSettings(Options& options, const std::vector<std::string>& arguments);
+Result<JoinFile> LoadJoin(Options& options);
+
+// What `--config` names, or nothing.
+std::string ConfigIn(const std::vector<std::string>& arguments);
+std::vector<std::string> WithConfig(std::vector<std::string> arguments, std::string_view path);
+
+}  // namespace edgejobs::edgecore
