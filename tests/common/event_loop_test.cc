@@ -1,7 +1,10 @@
 #include "common/async/event_loop.h"
 
 #include <gtest/gtest.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <thread>
 
@@ -68,6 +71,80 @@ TEST(EventLoop, ATimerThatIsAlwaysDueDoesNotStarvePostedWork) {
   eager.SetAt(Instant());
   loop.Run();
   EXPECT_LE(fired, 2);
+}
+
+std::array<Descriptor, 2> SocketPair() {
+  std::array<int, 2> ends{};
+  EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), 0);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void RunOneIteration(EventLoop& loop) {
+  loop.Stop();
+  loop.Run();
+}
+
+TEST(DescriptorWatch, CallsBackForAsLongAsTheDescriptorIsReady) {
+  EventLoop loop;
+  const auto ends = SocketPair();
+  int calls = 0;
+  DescriptorWatch watch(loop, [&] { ++calls; });
+  watch.Set(ends[0].Get(), DescriptorWatch::For::kReading);
+  RunOneIteration(loop);
+  EXPECT_EQ(calls, 0);
+
+  watch.Set(ends[0].Get(), DescriptorWatch::For::kWriting);
+  RunOneIteration(loop);
+  RunOneIteration(loop);
+  EXPECT_EQ(calls, 2);
+
+  watch.Cancel();
+  RunOneIteration(loop);
+  EXPECT_EQ(calls, 2);
+}
+
+TEST(DescriptorWatch, ReportsEachChangeOnce) {
+  EventLoop loop;
+  const auto ends = SocketPair();
+  int calls = 0;
+  DescriptorWatch watch(loop, [&] { ++calls; });
+  watch.Set(ends[0].Get(), DescriptorWatch::For::kChanges);
+  RunOneIteration(loop);
+  RunOneIteration(loop);
+  EXPECT_EQ(calls, 1);
+
+  ASSERT_EQ(write(ends[1].Get(), "x", 1), 1);
+  RunOneIteration(loop);
+  EXPECT_EQ(calls, 2);
+}
+
+TEST(DescriptorWatch, MayDestroyItselfAndAnotherThatIsReady) {
+  EventLoop loop;
+  const auto ends = SocketPair();
+  int calls = 0;
+  std::array<std::optional<DescriptorWatch>, 2> watches;
+  for (const size_t end : {0, 1}) {
+    watches.at(end).emplace(loop, [&] {
+      for (auto& watch : watches) watch.reset();
+      ++calls;
+    });
+    watches.at(end)->Set(ends.at(end).Get(), DescriptorWatch::For::kWriting);
+  }
+  RunOneIteration(loop);
+  EXPECT_EQ(calls, 1);
+}
+
+TEST(CallbackGuard, DropsWorkOnceItIsDestroyed) {
+  EventLoop loop;
+  std::optional<CallbackGuard> guard(loop);
+  const CallbackGuard::Handle handle = guard->NewHandle();
+  handle.Post([&] { guard.reset(); });
+  handle.Post([] { ADD_FAILURE() << "work that was queued ran"; });
+  RunOneIteration(loop);
+  EXPECT_FALSE(handle.IsAlive());
+
+  handle.Post([] { ADD_FAILURE() << "work that came late ran"; });
+  RunOneIteration(loop);
 }
 
 [[noreturn]] void RunUntilOurOwnSigterm() {

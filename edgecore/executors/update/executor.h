@@ -2,10 +2,10 @@
 
 #include <map>
 
+#include "common/async/worker.h"
 #include "edgecore/executors/pull/executor.h"
 #include "edgecore/executors/update/bridge_probe.h"
 #include "edgecore/executors/update/steps.h"
-#include "edgecore/executors/update/worker.h"
 
 namespace edgejobs::update {
 
