@@ -6,15 +6,17 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE)
 add_custom_target(unit_tests)
 add_custom_target(full_tests)
 
-# One test program from every source file in the calling folder. LABEL is `unit` (the default), `stack`, or `full`
-# for a suite that only `scripts/test --full` builds and runs. WRAPPER is a command that starts the program.
+# One test program from every source file in the calling folder and in its FOLDERS, all in one translation unit.
+# LABEL is `unit` (the default), `stack`, or `full` for a suite that only `scripts/test --full` builds and runs.
+# WRAPPER is a command that starts the program.
 function(edgejobs_test name)
-  cmake_parse_arguments(ARG "" "LABEL" "LIBRARIES;WRAPPER" ${ARGN})
+  cmake_parse_arguments(ARG "" "LABEL" "FOLDERS;LIBRARIES;WRAPPER" ${ARGN})
   if(NOT ARG_LABEL)
     set(ARG_LABEL unit)
   endif()
   add_executable(${name})
-  edgejobs_sources(${name} .)
+  edgejobs_sources(${name} . ${ARG_FOLDERS})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${ARG_WRAPPER} $<TARGET_FILE:${name}>)
   set_tests_properties(${name} PROPERTIES LABELS ${ARG_LABEL} TIMEOUT 1800 SKIP_RETURN_CODE 77)

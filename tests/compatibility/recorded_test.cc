@@ -21,9 +21,9 @@
 #include "edgecore/journal/entry_format.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/launcher/contract.h"
-#include "tests/schemas/matches_schema.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
+#include "tests/support/schemas/matches_schema.h"
 #include "tests/support/stack.h"
 
 namespace edgejobs::test {

@@ -1,1 +1,0 @@
-edgejobs_test(rollout_test LIBRARIES edgejobs_core edgejobs_test_support)

@@ -1,1 +1,0 @@
-edgejobs_test(common_test LIBRARIES edgejobs_enroll edgejobs_test_support)

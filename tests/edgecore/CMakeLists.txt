@@ -1,1 +1,0 @@
-edgejobs_test(edgecore_test LIBRARIES edgejobs_agent edgejobs_test_support)

@@ -1,0 +1,244 @@
+// `kubectl edgejobs diagnose` and `nodes`.
+#include <csignal>
+
+#include "common/base/clock.h"
+#include "edgecore/doctor/findings.h"
+#include "edgecore/doctor/rate_limiter.h"
+#include "edgecore/doctor/redaction.h"
+#include "tests/stack/diagnosis/fixture.h"
+#include "tests/support/schemas/matches_schema.h"
+
+namespace edgejobs::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+class Diagnose : public DiagnosisTest {
+ protected:
+  // It has no fleet folder.
+  std::unique_ptr<Process> Ask(const Argv& arguments) const {
+    return std::make_unique<Process>(Concat({ProgramPath("kubectl-edgejobs"), "diagnose"}, arguments),
+                                     ProcessOptions{.environment = {{"KUBECONFIG", stack_.Env("KUBECONFIG")},
+                                                                    {"EDGEJOBS_FLEET_DIR", files_.Path()}},
+                                                    .split_output = true});
+  }
+
+  std::string Requests(const std::string& node) const {
+    return NodeStatus(node)["diagnosis"]["requests"].Dump();
+  }
+};
+
+TEST_F(Diagnose, TwoOperatorsGetAnAnswerAndNothingIsLeft) {
+  Enroll("far");
+  const auto agent = StartOnline("far");
+  RunJob("earlier", "far");
+  const MqttObserver observer(stack_, "edgejobs/v1/nodes/far/control/#");
+
+  agent->Signal(SIGSTOP);
+  const auto first = Ask({"far"});
+  const auto second = Ask({"far", "-o", "json"});
+  ASSERT_TRUE(Eventually([&] { return Occurrences(Requests("far"), "Asked") == 2; }));
+  agent->Signal(SIGCONT);
+  ASSERT_EQ(first->Wait(), 0) << first->Output() << first->Errors();
+  ASSERT_EQ(second->Wait(), 0) << second->Errors();
+  EXPECT_THAT(first->Output(),
+              AllOf(ContainsRegex("bridge +ok"), ContainsRegex("earlier +ImagePrePullJob +1 +Successful"),
+                    HasSubstr("connected to the broker")));
+  const Json report = Must(Json::Parse(second->Output()));
+  EXPECT_THAT(FindingOf(report, "containerd"), Is("ok"));
+  EXPECT_EQ(report["runs"].At(0)["job"].String(), "earlier");
+  EXPECT_FALSE(NodeStatus("far")["diagnosis"].Exists());
+  observer.CatchUp();
+  EXPECT_TRUE(MatchesSchema(observer.OfType("diagnosis").at(0).payload));
+}
+
+TEST_F(Diagnose, ReplaysDrawFewAnswersAndAnOldAnswerCountsForNothing) {
+  Enroll("echoed");
+  const auto agent = StartOnline("echoed", {"--disk-threshold=0"});
+  const MqttObserver observer(stack_, "edgejobs/v1/nodes/echoed/control/#");
+  const auto failing = Ask({"echoed"});
+  EXPECT_EQ(failing->Wait(), 1);
+  EXPECT_THAT(failing->Output(), AllOf(ContainsRegex("image-disk +FAILED"), HasSubstr("To mend:")));
+  observer.CatchUp();
+  const SeenMessage request = observer.OfType("diagnose").at(0);
+  const SeenMessage answer = observer.OfType("diagnosis").at(0);
+  const auto answers = [&] { return std::ssize(observer.OfType("diagnosis")); };
+
+  // `doctor` ends with the round that a replay has begun, if any.
+  for (int replay = 0; replay < 2 * doctor::RateLimiter::kAnswersPerNonceMax; ++replay) {
+    Publish(stack_, request.topic, request.payload);
+    test::Run(Edgecore({"doctor"}, "echoed"));
+  }
+  ASSERT_TRUE(Eventually([&] { return answers() >= doctor::RateLimiter::kAnswersPerNonceMax; }));
+  observer.CatchUp();
+  EXPECT_EQ(answers(), doctor::RateLimiter::kAnswersPerNonceMax);
+
+  agent->Signal(SIGSTOP);
+  const auto silent = Ask({"echoed", "--timeout", "8s"});
+  ASSERT_TRUE(
+      Eventually([&] { return !silent->IsRunning() || Occurrences(Requests("echoed"), "Asked") > 0; }));
+  Publish(stack_, answer.topic, answer.payload);
+  EXPECT_EQ(silent->Wait(), 3);
+  EXPECT_THAT(silent->Errors(), HasSubstr("gave no answer within 8 s"));
+}
+
+TEST_F(Diagnose, SaysWhyThereIsNoAnswer) {
+  Enroll("unborn");
+  Enroll("gone");
+  StartOnline("gone")->Stop();
+  AwaitOnline(stack_, "gone", false);
+  const auto unborn = Ask({"unborn"});
+  const auto gone = Ask({"gone"});
+  const auto stranger = Ask({"stranger"});
+  EXPECT_EQ(stranger->Wait(), 1);
+  EXPECT_THAT(stranger->Errors(), HasSubstr("is not enrolled"));
+  EXPECT_EQ(Ask({"../x"})->Wait(), 2);
+  EXPECT_EQ(unborn->Wait(), 3);
+  EXPECT_THAT(unborn->Errors(), HasSubstr("has never connected"));
+  EXPECT_EQ(gone->Wait(), 3);
+  EXPECT_THAT(gone->Errors(), HasSubstr("has been offline since 20"));
+}
+
+TEST_F(Diagnose, ARequestOutlastsTheBridgeButNotItsAsker) {
+  Enroll("patient");
+  const auto agent = StartOnline("patient");
+  stack_.Stop("bridge");
+  const auto impatient = Ask({"patient", "--timeout", "1s"});
+  EXPECT_EQ(impatient->Wait(), 3);
+  EXPECT_THAT(impatient->Errors(), HasSubstr("no bridge took up the request"));
+  const auto interrupted = Ask({"patient"});
+  EXPECT_TRUE(Eventually([&] { return Occurrences(Requests("patient"), "Requested") > 0; }));
+  interrupted->Stop();
+  EXPECT_FALSE(NodeStatus("patient")["diagnosis"].Exists());
+
+  const auto waiting = Ask({"patient", "--timeout", "90s"});
+  EXPECT_TRUE(Eventually([&] { return Occurrences(Requests("patient"), "Requested") > 0; }));
+  stack_.Start("bridge");
+  EXPECT_EQ(waiting->Wait(), 0) << waiting->Errors();
+}
+
+TEST_F(Diagnose, NoSecretLeavesTheDevice) {
+  JoinFile join = Enroll("vault");
+  join.broker.username = "vault";
+  join.broker.password = "broker-secret";
+  Save(join);
+  const auto agent =
+      StartOnline("vault", Concat(WithTarget("token: file-secret\nother: 1\n"), {"--log-level=debug"}));
+
+  stack_.MustKubectl({"create", "secret", "docker-registry", "login", "--docker-username=nobody",
+                      "--docker-password=registry-secret",
+                      "--docker-server=" + stack_.Env("PRIVATE_REGISTRY")});
+  stack_.Apply(PrePull("private", {stack_.Env("PRIVATE_REGISTRY") + "/demo/sidecar:v1"})
+                   .On({"vault"})
+                   .With("imageSecrets", "default/login")
+                   .Manifest());
+  const ChangeJob change = ChangeJob::Update("leaky", {{"other", "job-secret"}}).On({"vault"});
+  stack_.Apply(change.Manifest());
+  AwaitPhase(stack_, "private", "Failure");
+  AwaitPhase(stack_, change.Ref(), "Failure");
+  ASSERT_THAT(agent->Output(), AllOf(HasSubstr("file-secret"), HasSubstr("job-secret")));
+
+  const MqttObserver observer(stack_, "edgejobs/v1/nodes/vault/control/up");
+  EXPECT_EQ(Ask({"vault"})->Wait(), 0);
+  observer.CatchUp();
+  const std::string sent = observer.OfType("diagnosis").at(0).payload;
+  EXPECT_THAT(sent,
+              AllOf(HasSubstr("validate command of demo exited with code 1"), HasSubstr("demo/sidecar")));
+  EXPECT_THAT(sent, AllOf(Not(HasSubstr("-secret")), Not(HasSubstr(join.node_key.ToText())),
+                          Not(HasSubstr("PRIVATE"))));
+}
+
+// What nothing of ours would log, but another program might be quoted with.
+TEST(Redaction, MasksKeysPasswordsAndSignedUrls) {
+  const PrivateKey key = PrivateKey::Generate();
+  const JoinFile join{"a",
+                      {.addresses = {"mqtts://broker.test"},
+                       .key_pem = "-----BEGIN PRIVATE KEY-----\nS2V5TGluZQ\n-----END PRIVATE KEY-----\n",
+                       .password = "hunter2",
+                       .proxy = "me:p%40ss@proxy.test:3128"},
+                      {},
+                      key};
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"hunter2, S2V5TGluZQ and " + key.ToText(), "***, *** and ***"},
+      {"p%40ss p@ss " + ToBase64("me:p@ss"), "*** *** ***"},
+      {R"(Get "https://s3.test/a@b?Signature=x": EOF)", R"(Get "https://s3.test/a@b?***": EOF)"},
+      {"by http://u:p@mirror.test/ or ws://h?t=1", "by http://***@mirror.test/ or ws://h?***"},
+      {"x exited with code 1: secret; the rollback failed too: secret",
+       "x exited with code 1 (its output is left out); the rollback failed too"},
+      {"the version command of a printed nothing like v1.2.3: x\ny",
+       "the version command of a printed nothing like v1.2.3 (its output is left out)"},
+      {"pulling app:v1: not found", "pulling app:v1: not found"}};
+  for (const auto& [text, expected] : cases) {
+    const auto holding = [](const std::string& said) {
+      return protocol::Diagnosis{"n", {{.detail = said, .remedy = said}}, {{.reason = said}}, {said}};
+    };
+    protocol::Diagnosis diagnosis = holding(text);
+    doctor::Redact(diagnosis, join);
+    EXPECT_TRUE(diagnosis == holding(expected)) << diagnosis.log.front();
+  }
+}
+
+TEST(Remedies, ANewJoinFileCallsForARestartAndNoFurtherEnrollment) {
+  const doctor::Check check{"any"};
+  const std::string enroll = "if need be " + doctor::EnrollAgain("shop");
+  doctor::Findings findings{check.Failed("revoked", enroll), check.Failed("down", "start containerd")};
+  doctor::PreferRestart(findings, "shop");
+  EXPECT_EQ(findings[0].remedy, enroll);
+
+  findings.push_back(check.Warning("it has changed", std::string(doctor::kRestartAgent)));
+  doctor::PreferRestart(findings, "shop");
+  EXPECT_EQ(findings[0].remedy, "restart the agent");
+  EXPECT_EQ(findings[1].remedy, "start containerd");
+}
+
+TEST(RateLimiter, AfterABurstAnswersComeAtAnInterval) {
+  doctor::RateLimiter ration;
+  const Instant start(1h);
+  for (int answer = 0; answer < doctor::RateLimiter::kBurst; ++answer) {
+    ASSERT_LE(ration.NextAllowed(), start);
+    ration.Spend(std::to_string(answer), start);
+  }
+  EXPECT_EQ(ration.NextAllowed(), start + doctor::RateLimiter::kInterval);
+  ration.Spend("later", start + 1h);
+  EXPECT_LE(ration.NextAllowed(), start + 1h);
+}
+
+class Nodes : public DiagnosisTest {};
+
+TEST_F(Nodes, ShowsEachNodeWithItsTroubleAndSelectsAsAJobDoes) {
+  Enroll("unseen");
+  Enroll("troubled");
+  stack_.MustKubectl({"label", "edgenode", "unseen", "site=north"});
+  stack_.Apply("apiVersion: v1\nkind: Node\nmetadata: {name: troubled, labels: {site: north, gpu: big}}");
+  const Json status = Json::Object({{"version", "v0.0.1\x1b[2J"},
+                                    {"sharedJoinFile", true},
+                                    {"certificateExpiry", FormatTime(ReadClocks().wall + 100h)}});
+  stack_.MustKubectl({"patch", "edgenode", "troubled", "--subresource=status", "--type=merge", "--patch",
+                      Json::Object({{"status", status}}).Dump()});
+
+  EXPECT_THAT(Plugin({"nodes"}),
+              ContainsRegex("\nedge-1 +Online +[0-9][0-9ms]+ +v[0-9.]+ +[a-z0-9]+ +<none>\n"));
+  EXPECT_THAT(Plugin({"nodes", "-l", "site=north"}),
+              AllOf(ContainsRegex("troubled +Offline .*share its join file, certificate expires in 4d"),
+                    ContainsRegex("unseen +Offline .*never connected"), Not(HasSubstr("edge-1")),
+                    Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(Plugin({"nodes", "unseen", "-o", "wide"}), HasSubstr("site=north"));
+  EXPECT_THAT(Plugin({"nodes", "unseen", "-o", "yaml"}), HasSubstr("NeverConnected"));
+  const Json selected = Must(Json::Parse(Plugin({"nodes", "-l", "gpu in (big)", "-o", "json"})));
+  ASSERT_EQ(selected["nodes"].Items().size(), 1U);
+  EXPECT_EQ(selected["nodes"].At(0)["trouble"].Dump(), R"(["SharedJoinFile","CertificateExpiring"])");
+
+  const Outcome partly = stack_.Kubectl({"edgejobs", "nodes", "edge-1", "nobody"});
+  EXPECT_EQ(partly.exit_code, 1);
+  EXPECT_THAT(partly.out, HasSubstr("edge-1"));
+  EXPECT_THAT(partly.err, HasSubstr("not enrolled: nobody"));
+  EXPECT_THAT(stack_.Kubectl({"edgejobs", "nodes", "-l", "site=south"}).err,
+              HasSubstr("No enrolled node matches"));
+  EXPECT_EQ(stack_.Kubectl({"edgejobs", "nodes", "-l", "a in ("}).exit_code, 2);
+}
+
+}  // namespace
+}  // namespace edgejobs::test

@@ -1,0 +1,1 @@
+edgejobs_test(rollout_test FOLDERS nodes LIBRARIES edgejobs_core edgejobs_test_support)

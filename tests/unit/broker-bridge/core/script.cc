@@ -1,0 +1,207 @@
+#include "tests/unit/broker-bridge/core/script.h"
+
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
+#include "common/base/overloaded.h"
+#include "common/base/text.h"
+#include "common/base/yaml.h"
+#include "common/protocol/bodies.h"
+#include "tests/support/process.h"
+
+namespace edgejobs::test {
+namespace {
+
+using protocol::Action;
+using protocol::Kind;
+
+Kind KindOf(const std::string& job) {
+  if (job.starts_with("pull")) return Kind::kImagePrePull;
+  return job.starts_with("upgrade") ? Kind::kNodeUpgrade : Kind::kConfigUpdate;
+}
+
+std::string Describe(JsonView status) {
+  std::string text = fmt::format("run {} {}:", status["run"].Integer(), status["phase"].String());
+  for (const JsonView node : status["nodeStatus"].Items()) {
+    const std::string code = node["reasonCode"].String();
+    text += fmt::format(" {}={}", node["nodeName"].String(), code.empty() ? node["phase"].String() : code);
+  }
+  for (const char* key : {"reason", "unappliedEdit"}) {
+    const std::string said = status[key].String();
+    if (!said.empty() && said != "waiting for the nodes in progress") text += fmt::format(" ({})", said);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Script::Play(const std::string& command) {
+  const Words words = test::Words(command);
+  const std::string& verb = words.at(0);
+  if (verb == "node") {
+    api::Labels labels;
+    if (words.size() > 2) labels.emplace(Split(words[2], '=').front(), Split(words[2], '=').back());
+    const api::EdgeNode device{words.at(1), PrivateKey::Generate().Public(), labels};
+    devices_.emplace(device.name, device);
+    engine_->OnDevice(now_, device, {});
+    SetPresence(device.name, true);
+  } else if (verb == "online" || verb == "offline") {
+    SetPresence(words.at(1), verb == "online");
+  } else if (verb == "revoke") {
+    devices_.erase(words.at(1));
+    engine_->OnRevoked(words[1]);
+    engine_->OnDeviceDeleted(now_, words[1]);
+  } else if (verb == "replace") {
+    devices_.at(words.at(1)).key = PrivateKey::Generate().Public();
+    engine_->OnDevice(now_, devices_.at(words[1]), {});
+    SetPresence(words[1], true);
+  } else if (verb == "restore") {
+    Restore(words);
+  } else if (verb == "status") {
+    Json status = jobs_.at(words.at(1))["status"];
+    const Json fields = ParseYaml(command.substr(command.find('{'))).value();
+    for (const auto& [key, value] : fields.View().Members()) status.Set(key, value);
+    jobs_.at(words[1]).Set("status", status.Set("writeID", std::to_string(++counter_)));
+    Show(words[1]);
+  } else if (verb == "apply") {
+    Apply(words.at(1), command.substr(command.find('{')));
+  } else if (verb == "delete") {
+    engine_->OnJobDeleted(now_, api::ReadJob(KindOf(words.at(1)), jobs_.extract(words[1]).mapped()).ref);
+  } else if (verb == "wait") {
+    Wait(std::chrono::seconds(std::stoi(words.at(1))));
+  } else if (verb == "restart") {
+    Restart();
+  } else if (words.size() == 2) {
+    engine_->OnMessage(now_,
+                       {verb, protocol::HealthReport{health_nonces_[verb], words[1] == "healthy", "sick"}});
+  } else {
+    Report(words);
+  }
+  Settle();
+  return std::exchange(output_, {});
+}
+
+void Script::Restart() {
+  engine_ = std::make_unique<core::Engine>(core::Engine::Settings(), Random(++counter_));
+  for (const auto& [name, device] : devices_) engine_->OnDevice(now_, device, {});
+  for (const auto& [name, job] : jobs_) Show(name);
+  engine_->OnApiServer(now_, true);
+  engine_->OnBroker(now_, true);
+  for (const auto& [name, online] : online_) SetPresence(name, online);
+}
+
+void Script::Apply(const std::string& name, const std::string& spec) {
+  Json& job = jobs_[name];
+  Json metadata = job["metadata"];
+  if (!metadata.View().Exists()) {
+    metadata.Set("name", name)
+        .Set("uid", std::to_string(++counter_))
+        .Set("creationTimestamp", FormatTime(now_.wall));
+  }
+  metadata.Set("generation", metadata["generation"].Integer() + 1);
+  // A pre-pull's template and the rest of its spec are written as one.
+  Json fields = ParseYaml(spec).value();
+  job.Set("metadata", metadata).Set("spec", fields.Set("imagePrePullTemplate", fields));
+  Show(name);
+}
+
+void Script::Restore(const Words& words) {
+  Json job = std::move(jobs_.extract(words.at(1)).mapped());
+  engine_->OnJobDeleted(now_, api::ReadJob(KindOf(words[1]), job).ref);
+  const std::string& name = words.size() > 2 && words[2] != "status" ? words[2] : words[1];
+  Json metadata = job["metadata"];
+  metadata.Set("name", name).Set("uid", std::to_string(++counter_)).Set("generation", 1);
+  job.Set("metadata", metadata.Set("creationTimestamp", FormatTime(now_.wall)));
+  if (words.back() != "status") job.Erase("status");
+  jobs_[name] = std::move(job);
+  shown_.erase(name);
+  Show(name);
+}
+
+void Script::Show(const std::string& job) { engine_->OnJob(now_, api::ReadJob(KindOf(job), jobs_.at(job))); }
+
+void Script::SetPresence(const std::string& node, bool online) {
+  online_[node] = online;
+  if (online) connections_[node] = std::to_string(++counter_);
+  engine_->OnMessage(
+      now_,
+      {node, protocol::Presence{
+                 .online = online, .connection = connections_[node], .interval = 24h, .sequence = counter_}});
+}
+
+void Script::Report(const Words& words) {
+  const Kind kind = KindOf(words.at(1));
+  const api::JobSnapshot job = api::ReadJob(kind, jobs_.at(words[1]));
+  const std::string& what = words.at(2);
+  protocol::TaskResult result{.run = core::RunOf(job.ref, *job.status),
+                              .attempt = words.size() > 3 ? words[3] : "first",
+                              .progress = {.actions = {{Action::kCheck, what != "failed"}}}};
+  if (!words[0].starts_with("old")) result.requirements_met = job.status->work.task.requirements;
+  if (what == "ok") result.outcome = protocol::Outcome::kSuccessful;
+  if (what == "failed") result.outcome = protocol::Outcome::kFailure;
+  if (what == "cancelled") result.outcome = protocol::Outcome::kCancelled;
+  if (what == "held" || what == "unconfirmed") {
+    result.hold = {{IsDisruptive(kind) ? Action::kBackUp : Action::kPull},
+                   std::to_string(++counter_),
+                   what == "held" ? protocol::Consent::kNone : protocol::Consent::kConfirmation};
+  }
+  engine_->OnMessage(now_, {words[0], result});
+}
+
+void Script::Wait(Duration duration) {
+  for (const Instant end = now_.instant + duration; now_.instant < end; Settle()) {
+    const Duration step = std::clamp(engine_->NextWake(), now_.instant + 1ms, end) - now_.instant;
+    now_ = {now_.instant + step, now_.wall + step};
+  }
+}
+
+void Script::Settle() {
+  for (core::Effects effects; !(effects = engine_->Advance(now_)).empty();) {
+    for (const core::Effect& effect : effects) Perform(effect);
+  }
+}
+
+void Script::Perform(const core::Effect& effect) {
+  const auto send = [this](const core::Send& sent) {
+    const Json body = protocol::WriteBody(sent.message);
+    const std::string type = body["type"].String();
+    if (type == "healthCheck") health_nonces_[sent.message.node] = body["nonce"].String();
+    // Repeats and pings come on a jittered backoff, which is not what scenarios are about.
+    const JsonView fields = body["spec"]["updateFields"];
+    const std::string line =
+        fmt::format("  {} to {}{}\n", type, sent.message.node, fields.Exists() ? " " + fields.Dump() : "");
+    if (type != "ping" && output_.find(line) == std::string::npos) output_ += line;
+  };
+  const auto read = [this](const core::ReadJob& request) {
+    engine_->OnJobRead(now_, request, api::ReadJob(request.job.kind, jobs_.at(request.job.name)));
+  };
+  const auto annotate = [this](const core::AnnotateJob& request) {
+    Json& job = jobs_.at(request.job.name);
+    const Json patch = api::AnnotationPatch(request.job, request.resource_version);
+    job.Set("metadata", Json(job["metadata"]).Set("annotations", patch["metadata"]["annotations"]));
+    engine_->OnStatusWritten(now_, request.job, api::Written{std::to_string(++counter_)});
+    Show(request.job.name);
+  };
+  std::visit(
+      Overloaded{send, read, annotate, [this](const core::WriteStatus& write) { Store(write); },
+                 [this](const core::WriteDevice& write) { engine_->OnDeviceWritten(now_, write, true); },
+                 [this](const core::DeleteJob& deletion) {
+                   output_ += fmt::format("  delete {}\n", deletion.job.name);
+                   engine_->OnJobDeleted(now_, deletion.job);
+                 },
+                 [](const auto& /*other*/) {}},
+      effect);
+}
+
+void Script::Store(const core::WriteStatus& write) {
+  const std::string& name = write.job.name;
+  const Json update = Json::Parse(api::StatusUpdate(write.job, write.resource_version, write.status,
+                                                    {api::kListedNodesMax, write.bytes_max, write.job.kind}))
+                          .value();
+  jobs_.at(name).Set("status", update["status"]);
+  const std::string shown = Describe(update["status"]);
+  if (shown != std::exchange(shown_[name], shown)) output_ += fmt::format("  {} {}\n", name, shown);
+  engine_->OnStatusWritten(now_, write.job, api::Written{std::to_string(++counter_)});
+  Show(name);
+}
+
+}  // namespace edgejobs::test

@@ -1,0 +1,1 @@
+edgejobs_test(common_test FOLDERS async base crypto flags mqtt LIBRARIES edgejobs_enroll edgejobs_test_support)

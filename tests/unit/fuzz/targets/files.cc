@@ -1,0 +1,130 @@
+#include <algorithm>
+
+#include "broker-bridge/kube/kubeconfig.h"
+#include "common/base/files.h"
+#include "common/base/yaml.h"
+#include "common/enroll/join_file.h"
+#include "common/mqtt/address.h"
+#include "common/protocol/versions.h"
+#include "edgecore/config_edit/apply_updates.h"
+#include "tests/support/temp_dir.h"
+#include "tests/unit/fuzz/targets/targets.h"
+
+namespace edgejobs::fuzz {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+bool CheckYaml(std::string_view input) {
+  const auto value = ParseYaml(input);
+  if (!value) return false;
+  const std::string text = WriteYaml(*value);
+  // Bytes that are not UTF-8, and noncharacters, do not survive. One of these texts shows them as U+FFFD.
+  if ((text + value->Dump()).find("\ufffd") != kNone) return true;
+  const auto again = ParseYaml(text);
+  Require(again && again->Dump() == value->Dump(), "a value comes back from its YAML");
+  return true;
+}
+
+bool CheckJoinFile(std::string_view input) {
+  const auto join = ParseJoinFile(input);
+  if (!join) return false;
+  const std::string text = FormatJoinFile(*join);
+  const auto again = ParseJoinFile(text);
+  Require(again && FormatJoinFile(*again) == text, "a join file comes back from its text");
+  Require(join->node == "edge-1", "the checksum guards the node's identity");
+  return true;
+}
+
+std::string SampleJoinFile() {
+  const PrivateKey key = PrivateKey::FromText(ToBase64(std::string(32, 'k'))).value();
+  return FormatJoinFile({.node = "edge-1",
+                         .broker = {.addresses = {"mqtt://b.example:1883"}, .username = "u", .password = "p"},
+                         .node_key = key,
+                         .bridge_keys = {key.Public()}});
+}
+
+// It reads the file, and runs no plugin and opens no connection.
+bool CheckKubeconfig(std::string_view input) {
+  static const test::TempDir folder;
+  kube::Kubeconfig config;
+  if (!config.Add(folder.Write("config", input))) return false;
+  const auto access = config.Resolve("");
+  if (!access) return false;
+  Require(access->server.starts_with("https://") || access->server.starts_with("http://"),
+          "the server is a web address");
+  for (const std::string& header : access->impersonation_headers) {
+    Require(header.find_first_of("\r\n") == kNone, "a header is one line");
+  }
+  return true;
+}
+
+bool CheckBrokerAddress(std::string_view input) {
+  const auto address = mqtt::Address::Parse(input);
+  if (!address) return false;
+  const std::string text = address->ToText();
+  const auto again = mqtt::Address::Parse(text);
+  Require(again && again->ToText() == text, "an address comes back from its text");
+  Require(text.find_first_of(" \r\n@") == kNone, "an address is safe in a request");
+  return true;
+}
+
+// The input is a line `key=value`, and then the file.
+template <config_edit::Format format>
+bool CheckConfigEdit(std::string_view input) {
+  const size_t line_end = input.find('\n');
+  const size_t equals = input.find('=');
+  if (line_end == kNone || equals > line_end) return false;
+  const StringMap fields{
+      {std::string(input.substr(0, equals)), std::string(input.substr(equals + 1, line_end - equals - 1))}};
+  const std::string_view yaml = input.substr(line_end + 1);
+  const auto edited = config_edit::ApplyUpdates(yaml, fields, format);
+  if (!edited) return false;
+  Require(format != config_edit::Format::kJson || Json::Parse(*edited), "JSON stays JSON");
+  Require(config_edit::TopLevelKeys(fields).has_value(), "an applied field has a top-level key");
+  const auto untouched = config_edit::ApplyUpdates(yaml, {}, format);
+  Require(untouched && *untouched == yaml, "no field changes no byte");
+  const auto twice = config_edit::ApplyUpdates(*edited, fields, format);
+  Require(twice && *twice == *edited, "a second edit changes no byte");
+  return true;
+}
+
+bool CheckVersion(std::string_view input) {
+  const auto version = FindVersion(input);
+  if (!version) return false;
+  Require(FindVersion(*version) == version, "a version is found in itself");
+  std::string tag = version->substr(1);
+  std::ranges::replace(tag, '+', '_');
+  Require(IsSameVersion(*version, tag) && FitsTag(*version, tag), "a version is the same as its tag");
+  Require(std::is_eq(CompareVersions(*version, *version)), "a version is not below itself");
+  return true;
+}
+
+}  // namespace
+
+std::vector<Target> FileTargets() {
+  const std::string yaml =
+      "# head\na: &x\n  b: 'é' # why\n  c:\n  - 1\n  - {d: true, e: }\nf: [\"\\n\", ~]\ng: |+\n  text\n";
+  const std::string json = R"({ "a": {"b": "\ud83d\ude00\"", "c": [1, {"e": null}]}, "f": -0.5e1 })";
+  return {
+      {"yaml", CheckYaml, {yaml + "h:\n  <<: *x\n", "\ufeffa: 1\r\n"}},
+      {"join-file", CheckJoinFile, {SampleJoinFile()}},
+      {"kubeconfig",
+       CheckKubeconfig,
+       {"current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u, namespace: n}}]\n"
+        "clusters: [{name: k, cluster: {server: 'https://k.example:6443/', certificate-authority-data: "
+        "YQ==}}]\n"
+        "users: [{name: u, user: {token: t, as: me, as-groups: [g], as-user-extra: {a: [b]}}}]\n"}},
+      {"broker-address", CheckBrokerAddress, {"mqtts://B.example", "wss://[::1]:443/mqtt?a=%20"}},
+      {"config-edit",
+       CheckConfigEdit<config_edit::Format::kYaml>,
+       {"a.c[1].e=x, \"y\"\n" + yaml, "a.c={1,no}\n" + yaml, "h.i\\.j[0]=5\n" + yaml, "g=null\n" + yaml,
+        "a.c[2].k=é\n" + yaml, "a=0.70\na: 0.9\n", "a=0600\na: 0644\n"}},
+      {"json-edit",
+       CheckConfigEdit<config_edit::Format::kJson>,
+       {"a.c[1].e=x, \"y\"\n" + json, "a.c={1,no}\n" + json, "f=2e3\n" + json, "h.i[0]=é\n" + json}},
+      {"version", CheckVersion, {"k3s v1.30.3-rc.1+k3s1 (abc)", "1.02_b3.", "2026.1.5.7-alpine3.20"}},
+  };
+}
+
+}  // namespace edgejobs::fuzz
