@@ -9,7 +9,7 @@ bool CanChangeOrRemove(const JobSnapshot& snapshot) {
   const auto removes_or_retags = [](const Work& work) {
     return !work.task.remove_images.empty() || work.task.pull_always || work.resolve_digests;
   };
-  return IsDisruptive(snapshot.ref.kind) ||
+  return InfoOf(snapshot.ref.kind).changes_target ||
          (snapshot.spec.plan && removes_or_retags(snapshot.spec.plan->work)) ||
          (snapshot.status && removes_or_retags(snapshot.status->work));
 }

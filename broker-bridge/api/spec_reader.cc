@@ -62,7 +62,7 @@ Result<Tolerance> ReadTolerance(JsonView field) {
 Result<OnFailure> ReadOnFailure(protocol::Kind kind, JsonView field) {
   constexpr EnumNames<OnFailure, 3> kNames{{"Continue", "Stop", "Pause"}};
   const std::string name = field.String();
-  if (name.empty()) return IsDisruptive(kind) ? OnFailure::kStop : OnFailure::kContinue;
+  if (name.empty()) return InfoOf(kind).stops_on_failure ? OnFailure::kStop : OnFailure::kContinue;
   if (const auto on_failure = kNames.Parse(name)) return *on_failure;
   return Invalid("onFailure is {}: use Continue, Stop or Pause", Quoted(name));
 }
@@ -242,7 +242,8 @@ void AddHashes(JsonView fields, Work& work) {
 }  // namespace
 
 JobSpec ReadSpec(protocol::Kind kind, JsonView spec) {
-  const JsonView fields = kind == protocol::Kind::kImagePrePull ? spec["imagePrePullTemplate"] : spec;
+  const std::string_view template_field = InfoOf(kind).template_field;
+  const JsonView fields = template_field.empty() ? spec : spec[template_field];
   return {ReadPlan(kind, fields), ReadPolicy(kind, spec, fields)};
 }
 

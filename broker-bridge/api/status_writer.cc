@@ -126,8 +126,8 @@ void ListNodes(const JobStatus& status, const StatusLayout& layout,
                                      reason_bytes_max));
     protocol::WriteProgress(node->progress, reason_bytes_max, entry);
     // Whatever a node reports, a field that this kind's schema lacks would make every write fail.
-    IsDisruptive(layout.kind) ? entry.Erase("imageStatus")
-                              : entry.Erase("currentVersion").Erase("historicVersion");
+    if (!InfoOf(layout.kind).lists_images) entry.Erase("imageStatus");
+    if (!InfoOf(layout.kind).changes_target) entry.Erase("currentVersion").Erase("historicVersion");
     if (layout.v1alpha1 && layout.kind == protocol::Kind::kImagePrePull) {
       v1alpha1_items.Add(v1alpha1::PrePullItem(status, *node, entry));
     } else if (layout.v1alpha1) {

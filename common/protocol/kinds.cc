@@ -1,5 +1,7 @@
 #include "common/protocol/kinds.h"
 
+#include <array>
+
 #include "common/base/enum_names.h"
 
 namespace edgejobs::protocol {
@@ -30,9 +32,35 @@ constexpr std::array<Transition, 4> kConfigUpdateFlow{{
 
 // In the order of Kind.
 constexpr std::array<KindInfo, 3> kKinds{{
-    {Kind::kImagePrePull, "ImagePrePullJob", "imageprepulljob", kPrePullFlow},
-    {Kind::kNodeUpgrade, "NodeUpgradeJob", "nodeupgradejob", kUpgradeFlow},
-    {Kind::kConfigUpdate, "ConfigUpdateJob", "configupdatejob", kConfigUpdateFlow},
+    {.kind = Kind::kImagePrePull,
+     .name = "ImagePrePullJob",
+     .lower_case = "imageprepulljob",
+     .flow = kPrePullFlow,
+     .template_field = "imagePrePullTemplate",
+     .lists_images = true,
+     .reruns_on_edit = true,
+     .supports_lockstep = true},
+    {.kind = Kind::kNodeUpgrade,
+     .name = "NodeUpgradeJob",
+     .lower_case = "nodeupgradejob",
+     .flow = kUpgradeFlow,
+     .changes_target = true,
+     .exclusive = true,
+     .supersedes_older_jobs = true,
+     .stops_on_failure = true,
+     .checks_health = true,
+     .prepares_outside_window = true,
+     .supports_lockstep = true},
+    {.kind = Kind::kConfigUpdate,
+     .name = "ConfigUpdateJob",
+     .lower_case = "configupdatejob",
+     .flow = kConfigUpdateFlow,
+     .changes_target = true,
+     .exclusive = true,
+     .supersedes_older_jobs = true,
+     .stops_on_failure = true,
+     .checks_health = true,
+     .prepares_outside_window = true},
 }};
 
 constexpr EnumNames<Action, 7> kActions{

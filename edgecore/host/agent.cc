@@ -186,11 +186,12 @@ void Agent::Perform(const runner::Save& save) {
   }
   Step(std::move(answer));
   const protocol::TaskResult& result = save.entry.result;
-  if (result.IsFinal() && IsDisruptive(result.run.job.kind)) update_executor_.TidyUp(runner_.OpenResults());
+  if (result.IsFinal() && InfoOf(result.run.job.kind).changes_target)
+    update_executor_.TidyUp(runner_.OpenResults());
 }
 
 void Agent::Perform(const runner::Start& start) {
-  IsDisruptive(start.run.job.kind) ? update_executor_.Start(start) : pull_executor_.Start(start);
+  InfoOf(start.run.job.kind).changes_target ? update_executor_.Start(start) : pull_executor_.Start(start);
 }
 
 void Agent::Perform(const runner::RenewLogins& renewal) {

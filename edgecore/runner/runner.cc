@@ -32,7 +32,7 @@ bool MeetRequirements(Entry& entry, const std::vector<std::string>& capabilities
 
 // A bridge of 0.1.0 sends such a task for a status that it cannot read, and would show it as a success.
 void FailIfNothingToPull(Entry& entry) {
-  if (IsDisruptive(entry.result.run.job.kind) || !entry.spec.images.empty() ||
+  if (!InfoOf(entry.result.run.job.kind).lists_images || !entry.spec.images.empty() ||
       !entry.spec.remove_images.empty())
     return;
   EndRun(entry, Outcome::kFailure, "the task names no image, so the job's status is damaged; retry the job");

@@ -12,8 +12,8 @@ using protocol::Action;
 using protocol::Consent;
 
 bool IsPastBackUpHold(const protocol::TaskResult& result) {
-  return IsDisruptive(result.run.job.kind) && !result.IsFinal() && !result.progress.actions.empty() &&
-         !(result.hold && result.hold->point.before == Action::kBackUp);
+  return InfoOf(result.run.job.kind).changes_target && !result.IsFinal() &&
+         !result.progress.actions.empty() && !(result.hold && result.hold->point.before == Action::kBackUp);
 }
 
 }  // namespace
@@ -97,18 +97,18 @@ void Runner::Lapse(Run& run) {
 }
 
 bool Runner::MustLetAnotherFinish(const Run& run) const {
-  if (!IsDisruptive(run.entry.result.run.job.kind)) return false;
+  if (!InfoOf(run.entry.result.run.job.kind).exclusive) return false;
   return std::ranges::any_of(runs_, [&](const auto& keyed) {
     const Run& other = keyed.second;
     // What is saved counts as well, since a crash would bring it back.
-    return &other != &run && IsDisruptive(other.entry.result.run.job.kind) && other.settled &&
+    return &other != &run && InfoOf(other.entry.result.run.job.kind).exclusive && other.settled &&
            (IsPastBackUpHold(*other.settled) || IsPastBackUpHold(ResultOf(other.entry)));
   });
 }
 
 void Runner::WakeDisruptiveRuns() {
   for (auto& [key, run] : runs_) {
-    if (!IsDisruptive(run.entry.result.run.job.kind) || run.entry.result.IsFinal()) continue;
+    if (!InfoOf(run.entry.result.run.job.kind).exclusive || run.entry.result.IsFinal()) continue;
     if (run.settled && run.settled->hold) Report(run);
     ActIfFree(run);
   }

@@ -90,7 +90,7 @@ void Runner::Settle(Run& run) {
     // The first action usually ends within moments, and its result says all that this one would.
     run.resend.due = now_.instant + kResendBackoff.Wait(0, random_);
   }
-  if (before && result.IsFinal() && IsDisruptive(result.run.job.kind)) WakeDisruptiveRuns();
+  if (before && result.IsFinal() && InfoOf(result.run.job.kind).exclusive) WakeDisruptiveRuns();
 }
 
 void Runner::Report(Run& run) {

@@ -86,7 +86,7 @@ class NewJob {
 
   // The fields that two of the three kinds have.
   void DeclareSharedWork(CommandLine& line) {
-    if (IsDisruptive(kind_)) {
+    if (InfoOf(kind_).changes_target) {
       line.Add("target", "Which of a node's targets; unless set, its default", target_)
           .ValueName("NAME")
           .Under(kWorkHeading);

@@ -81,7 +81,7 @@ void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
       .Under(heading);
   line.Add("on-failure",
            fmt::format("What to do past the tolerance; {} unless set",
-                       IsDisruptive(kind) ? "Stop" : "Continue"),
+                       InfoOf(kind).stops_on_failure ? "Stop" : "Continue"),
            on_failure_)
       .ValueName("ACTION")
       .Choices({"Stop", "Pause", "Continue"})

@@ -82,7 +82,8 @@ NodeView ViewOfNode(Kind kind, const protocol::TaskSpec& task, NodeStatus status
   if (node.standing != Standing::kRunning || !detailed) return node;
   const Action next = NextAction(kind, node.status.progress.actions).value_or(Action::kCheck);
   node.action = node.status.hold ? std::max(next, node.status.hold->before) : next;
-  const int64_t percent = IsDisruptive(kind) ? FlowPercent(kind, *node.action) : PullPercent(node, task);
+  const int64_t percent =
+      InfoOf(kind).lists_images ? PullPercent(node, task) : FlowPercent(kind, *node.action);
   node.percent = static_cast<int>(std::min(percent, kWhole - 1));
   return node;
 }

@@ -158,7 +158,8 @@ void Job::Begin(JobStatus status) {
   if (run_) status.superseded = run_->Tracker().Status().superseded;
   // A stopped run may have had no room for all that it saw.
   if (run_ && run_->Tracker().IsStopped()) newer_jobs_seen_ = 0;
-  if (IsDisruptive(ref_.kind)) status.order = Order() > 0 ? Order() : devices_.newer_jobs.NextOrder(created_);
+  if (InfoOf(ref_.kind).supersedes_older_jobs)
+    status.order = Order() > 0 ? Order() : devices_.newer_jobs.NextOrder(created_);
   Load(std::move(status));
   run_->Tracker().MarkNew();
   superseded_in_ = superseded_is_unstored ? run_->Tracker().Latest() : 0;
@@ -180,7 +181,8 @@ const protocol::TaskSpec& Job::WholeTask() const {
 }
 
 void Job::TellOlderJobs() {
-  if (run_ && IsDisruptive(ref_.kind)) devices_.newer_jobs.Note(ref_, WholeTask(), run_->Tracker());
+  if (run_ && InfoOf(ref_.kind).supersedes_older_jobs)
+    devices_.newer_jobs.Note(ref_, WholeTask(), run_->Tracker());
 }
 
 void Job::YieldToNewerJobs() {

@@ -74,7 +74,7 @@ class Job {
   void Refuse(const Error& error);
   void ActOnEdit();
   void AssumeCurrentKeys();
-  bool CanBeSuperseded() const { return IsDisruptive(ref_.kind) && spec_.policy.continuous; }
+  bool CanBeSuperseded() const { return InfoOf(ref_.kind).supersedes_older_jobs && spec_.policy.continuous; }
   const protocol::TaskSpec& WholeTask() const;
   bool AwaitsNewcomers() const;
 

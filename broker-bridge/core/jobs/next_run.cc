@@ -104,7 +104,7 @@ std::optional<RunTrigger> RunTriggerOf(protocol::Kind kind, const JobSpec& spec,
   const bool retry = spec.policy.retry > status.retry;
   if (status.restored && (!retry || status.run == 0))
     return retry ? std::optional(RunTrigger::kRetry) : std::nullopt;
-  if (spec.plan->work.content_hash != status.work.content_hash && (retry || !IsDisruptive(kind))) {
+  if (spec.plan->work.content_hash != status.work.content_hash && (retry || InfoOf(kind).reruns_on_edit)) {
     return RunTrigger::kNewContent;
   }
   return retry ? std::optional(RunTrigger::kRetry) : std::nullopt;
@@ -139,9 +139,9 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
                    .nodes = *std::move(nodes),
                    .retry = spec.policy.retry};
   status.superseded = previous.superseded;
-  status.work.task.lockstep = request.lockstep && request.kind != protocol::Kind::kConfigUpdate;
+  status.work.task.lockstep = request.lockstep && InfoOf(request.kind).supports_lockstep;
   status.work.task.requirements = protocol::RequirementsOf(status.work.task);
-  if (IsDisruptive(request.kind)) {
+  if (InfoOf(request.kind).exclusive) {
     // In lockstep, a run that kept its turn and gained a node could wait for a later job that waits for it.
     const bool keeps_turn =
         previous.run > 0 && previous.phase == JobPhase::kInProgress && !status.work.task.lockstep;

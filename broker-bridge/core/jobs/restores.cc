@@ -49,7 +49,7 @@ Resumption TakeStatus(JobSnapshot& snapshot, WallTime now) {
   if (!status && !restored) return {};
   if (!status) {
     status = {.start_time = now};
-  } else if (status->identity.empty() && !restored && IsDisruptive(snapshot.ref.kind)) {
+  } else if (status->identity.empty() && !restored && InfoOf(snapshot.ref.kind).supersedes_older_jobs) {
     // 0.1.0 stored no order. After a restore, the creation time says nothing of it.
     status->order = snapshot.created.time_since_epoch().count();
   }

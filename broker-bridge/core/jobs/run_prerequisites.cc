@@ -59,10 +59,10 @@ void RunPrerequisites::OnDigests(Run& run, const Policy& policy, int64_t run_num
   const Instant now = context_.now.instant;
   if (digests) {
     Work work = tracker.Status().work;
-    if (IsDisruptive(job_.kind)) {
-      work.task.digests = {{"value", digests->front()}};
-    } else {
+    if (InfoOf(job_.kind).lists_images) {
       work.task.image_digests = *digests;
+    } else {
+      work.task.digests = {{"value", digests->front()}};
     }
     tracker.Set(&JobStatus::work, std::move(work));
     // After a restore the registry may give other digests, and no result for these may count then.

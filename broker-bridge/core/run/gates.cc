@@ -56,9 +56,10 @@ Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Con
     return {ReasonCode::kLockstep};
   }
   if (now_.paused) return {ReasonCode::kPaused};
-  // An upgrade may download at any time.
-  const bool downloads_only = IsDisruptive(scope_.kind) && !node.hold;
-  if (!downloads_only) return {now_.window_open ? ReasonCode::kQueued : ReasonCode::kOutsideWindow};
+  const protocol::KindInfo& kind = InfoOf(scope_.kind);
+  if (!now_.window_open && (node.hold || !kind.prepares_outside_window)) return {ReasonCode::kOutsideWindow};
+  // A node at a hold has the lock already.
+  if (!kind.exclusive || node.hold) return {};
   const protocol::JobRef* blocker = scope_.devices.turns.Blocker(scope_.tracker, node.name);
   if (blocker == nullptr) return {};
   return {ReasonCode::kOtherJob,

@@ -40,7 +40,7 @@ Run::Run(Context& context, Devices& devices, const Policy& policy, const protoco
       offline_nodes_(scope_),
       slots_(tracker_.Size()),
       bytes_pulled_(tracker_.Size()) {
-  if (IsDisruptive(job.kind) && !tracker_.IsFinished()) devices.turns.Join(job, tracker_);
+  if (InfoOf(job.kind).exclusive && !tracker_.IsFinished()) devices.turns.Join(job, tracker_);
 }
 
 bool Run::HasTask(const std::string& name) const {
@@ -64,7 +64,7 @@ void Run::OnEdit() {
 void Run::OnStored(StatusTracker::Revision revision) {
   tracker_.MarkStored(revision);
   dispatcher_.OnStored();
-  if (IsDisruptive(scope_.kind)) scope_.devices.turns.OnStored();
+  if (InfoOf(scope_.kind).exclusive) scope_.devices.turns.OnStored();
 }
 
 void Run::Resume() {
@@ -206,7 +206,7 @@ void Run::Dispatch() {
     const std::optional<size_t> node = slots_.Next();
     if (!node) return;
     // Another job may have come to the node since it was queued.
-    if (IsDisruptive(scope_.kind) && AskGates(*node).reason_code != ReasonCode::kQueued) {
+    if (InfoOf(scope_.kind).exclusive && AskGates(*node).reason_code != ReasonCode::kQueued) {
       Review(*node);
       continue;
     }

@@ -129,7 +129,7 @@ bool Stages::SoakAndCheck(bool connected) {
     health_.reset();
     return false;
   }
-  if (!IsDisruptive(scope_.kind) || tracker.Status().stage.checked) return true;
+  if (!InfoOf(scope_.kind).checks_health || tracker.Status().stage.checked) return true;
   if (!connected) return false;
   if (!health_) health_.emplace(scope_);
   if (!health_->Advance()) return false;

@@ -79,7 +79,7 @@ void Checks::CheckGroup(const Write& write, const std::string& node) {
 }
 
 void Checks::CheckWindow(const Write& write, const std::string& node) {
-  if (IsDisruptive(write.run.job.kind) && write.status.Of(node).hold.empty()) return;
+  if (InfoOf(write.run.job.kind).prepares_outside_window && write.status.Of(node).hold.empty()) return;
   const auto was_open = [&](const Manifest& manifest) {
     if (!manifest.window) return true;
     timeline_.Tally("slot within a window");
@@ -105,9 +105,9 @@ void Checks::CheckLockstep(const Write& write, const std::string& node) {
 
 // Each job has a fence of its own, so where bridges overlap only the node can keep two changes apart.
 void Checks::CheckTurn(const Write& write, const std::string& node) {
-  if (!IsDisruptive(write.run.job.kind) || reach_.size() > 1) return;
+  if (!InfoOf(write.run.job.kind).exclusive || reach_.size() > 1) return;
   for (const auto& [uid, other] : jobs_) {
-    if (&other == &write.job || other.deleted || !IsDisruptive(other.manifests.front().kind)) continue;
+    if (&other == &write.job || other.deleted || !InfoOf(other.manifests.front().kind).exclusive) continue;
     // A run that is not stored yet may have let the node go.
     const auto names_it = [&](const Manifest& each) { return std::ranges::count(each.node_names, node) > 0; };
     if (other.RecentManifests().size() > 1 && !std::ranges::all_of(other.RecentManifests(), names_it))

@@ -56,7 +56,8 @@ void Checks::CheckRerun(const Write& write) {
   timeline_.Require(before.digest.empty() || before.digest == write.status.digest, Rule::kRuns,
                     "{} changes the digest", run);
 
-  const bool health_in_doubt = IsDisruptive(write.run.job.kind) && before.stage > 0 && !before.IsFinished();
+  const bool health_in_doubt =
+      InfoOf(write.run.job.kind).checks_health && before.stage > 0 && !before.IsFinished();
   for (const auto& [node, shown] : before.nodes) {
     const ShownNode& next = write.status.Of(node);
     if (retry && shown.HasSucceeded()) timeline_.Tally("success kept");

@@ -92,7 +92,8 @@ void Checks::CheckSoak(const Write& write, const std::vector<std::string>& membe
     timeline_.Require(timeline_.Time() >= soaked_at, Rule::kStages, "{} before {} has soaked", what, node);
 
     const bool may_be_late = MayHaveTimedOut(write, node) || part.was_unknown;
-    if (!IsDisruptive(write.run.job.kind) || !write.status.Of(node).HasSucceeded() || may_be_late) continue;
+    if (!InfoOf(write.run.job.kind).checks_health || !write.status.Of(node).HasSucceeded() || may_be_late)
+      continue;
     timeline_.Tally("health check passed");
     timeline_.Require(devices_.at(node).healthy_at >= soaked_at, Rule::kStages,
                       "{} without a fresh health check of {}", what, node);

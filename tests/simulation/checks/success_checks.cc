@@ -14,7 +14,8 @@ void Checks::NoteAchievement(const std::string& node, const runner::Start& start
   const bool is_last = verdict.ends_flow || IsSwap(start.action) || start.action == protocol::Action::kPull;
   if (!verdict.succeeded || !is_last) return;
   device.achievements.push_back(
-      {JobOf(start.run).origin, IsDisruptive(kind) ? device.target->Content(kind) : ContentOf(start.spec),
+      {JobOf(start.run).origin,
+       InfoOf(kind).changes_target ? device.target->Content(kind) : ContentOf(start.spec),
        start.spec.pull_always, !start.spec.remove_images.empty(), DigestOf(start.spec), device.key});
 }
 
@@ -107,7 +108,8 @@ void Checks::CheckReplacement(const Write& write, const std::string& node) {
 
 // All upgrades here have one target, and all config changes one field. A restored job keeps its age.
 void Checks::NoteSuperseding(const Job& newer) {
-  if (!IsDisruptive(newer.ref.kind) || newer.origin != newer.ref.uid || newer.status.Count("Successful") == 0)
+  if (!InfoOf(newer.ref.kind).supersedes_older_jobs || newer.origin != newer.ref.uid ||
+      newer.status.Count("Successful") == 0)
     return;
   for (auto& [uid, older] : jobs_) {
     if (older.ref.kind != newer.ref.kind || older.origin != uid || !older.first_stored_at ||

@@ -76,8 +76,8 @@ Json SpecOf(const Manifest& manifest) {
   if (manifest.uses_secret) fields.Set("imageSecrets", "default/pull");
   if (manifest.timeout) fields.Set("timeoutSeconds", WholeSeconds(*manifest.timeout));
 
-  Json spec =
-      IsDisruptive(manifest.kind) ? std::move(fields) : Json::Object({{"imagePrePullTemplate", fields}});
+  Json spec = InfoOf(manifest.kind).changes_target ? std::move(fields)
+                                                   : Json::Object({{"imagePrePullTemplate", fields}});
   spec.Set("rollout", RolloutOf(manifest));
   if (manifest.time_to_live) spec.Set("ttlSecondsAfterFinished", WholeSeconds(*manifest.time_to_live));
   if (const auto& [run, nodes] = manifest.confirmation; run > 0) {
@@ -100,7 +100,7 @@ void ChooseGoal(Dice& dice, Manifest& manifest) {
   const bool pulls = manifest.kind != Kind::kConfigUpdate;
   goal.resolves_digest = pulls && dice.OneIn(5);
   manifest.uses_secret = pulls && dice.OneIn(3);
-  manifest.requires_confirmation = IsDisruptive(manifest.kind) && dice.OneIn(3);
+  manifest.requires_confirmation = InfoOf(manifest.kind).changes_target && dice.OneIn(3);
 }
 
 void ChoosePolicy(Dice& dice, Manifest& manifest) {

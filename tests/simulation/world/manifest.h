@@ -21,7 +21,7 @@ struct Goal {
 };
 
 inline bool CanChangeOrRemove(protocol::Kind kind, const Goal& goal) {
-  return IsDisruptive(kind) || goal.pulls_always || goal.removes_image || goal.resolves_digest;
+  return InfoOf(kind).changes_target || goal.pulls_always || goal.removes_image || goal.resolves_digest;
 }
 
 // A job as its owner means it. The checks go by this, and not by what the bridge reads from its JSON.

@@ -46,7 +46,7 @@ void Workload::EditSpec() {
   Dice& dice = world_.dice;
   if (dice.OneIn(3)) ChooseNodes(manifest);
   // The API server refuses an edit to what an upgrade or a config change applies.
-  if (!IsDisruptive(manifest.kind) && dice.OneIn(3)) ChooseGoal(dice, manifest);
+  if (!InfoOf(manifest.kind).changes_target && dice.OneIn(3)) ChooseGoal(dice, manifest);
   if (dice.OneIn(6)) ChooseStages(dice, manifest);
   ChoosePolicy(dice, manifest);
   manifest.mistyped = world_.dice.OneIn(6);
@@ -96,7 +96,7 @@ void Workload::RestoreEtcd(Duration delay) {
 
 void Workload::EditImages() {
   for (auto& [name, manifest] : jobs_) {
-    if (IsDisruptive(manifest.kind)) continue;
+    if (InfoOf(manifest.kind).changes_target) continue;
     ChooseGoal(world_.dice, manifest);
     Apply(name);
   }

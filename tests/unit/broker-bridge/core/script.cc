@@ -140,7 +140,7 @@ void Script::Report(const Words& words) {
   if (what == "failed") result.outcome = protocol::Outcome::kFailure;
   if (what == "cancelled") result.outcome = protocol::Outcome::kCancelled;
   if (what == "held" || what == "unconfirmed") {
-    result.hold = {{IsDisruptive(kind) ? Action::kBackUp : Action::kPull},
+    result.hold = {{InfoOf(kind).changes_target ? Action::kBackUp : Action::kPull},
                    std::to_string(++counter_),
                    what == "held" ? protocol::Consent::kNone : protocol::Consent::kConfirmation};
   }
