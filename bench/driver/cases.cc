@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
 
 namespace edgejobs::bench {
 namespace {

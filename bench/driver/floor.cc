@@ -5,7 +5,7 @@
 #include "bench/fleet/echo.h"
 #include "bench/fleet/simulator.h"
 #include "broker-bridge/pki/fleet.h"
-#include "common/protocol/bodies.h"
+#include "common/protocol/codec.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::bench {

@@ -2,7 +2,7 @@
 
 #include "bench/fleet/device.h"
 #include "common/base/clock.h"
-#include "common/protocol/bodies.h"
+#include "common/protocol/codec.h"
 
 namespace edgejobs::bench {
 namespace {

@@ -4,9 +4,10 @@
 #include <string>
 
 #include "broker-bridge/api/status.h"
-#include "broker-bridge/api/status_writer.h"
+#include "broker-bridge/api/status_json.h"
 #include "common/protocol/messages.h"
 
+// A job as a whole Kubernetes object, to and from the engine's types.
 namespace edgejobs::api {
 
 // A job as the API server had it at one moment.
@@ -20,9 +21,8 @@ struct JobSnapshot {
   JobSpec spec;
   std::optional<JobStatus> status;  // Only one that a bridge wrote.
   WallTime created;
-  std::string
-      annotated_identity;  // What AnnotateJob left on this object, or on the one that it is a copy of.
-  std::string damage;      // What is wrong with `status`, if a run cannot resume from it.
+  std::string annotated_identity;  // Of this object, or of the one that it is a copy of.
+  std::string damage;              // What is wrong with `status`, if a run cannot resume from it.
 };
 
 // The answer to a WriteStatus or an AnnotateJob that succeeded.
@@ -30,8 +30,6 @@ struct Written {
   std::string resource_version;
   size_t status_bytes = 0;
 };
-
-// Whole Kubernetes objects, to and from the engine's types.
 
 // Both served versions have one schema, so the bridge needs only this one.
 inline constexpr std::string_view kJobApiVersion = "operations.kubeedge.io/v1alpha2";
@@ -47,5 +45,18 @@ std::string StatusUpdate(const protocol::JobRef& job, const std::string& resourc
 
 // The merge patch that puts IdentityOf(job) in its annotation, if it is still at `resource_version`.
 Json AnnotationPatch(const protocol::JobRef& job, const std::string& resource_version);
+
+// A job's identity is "name/uid". A backup keeps it, while an object that is restored from the backup gets
+// another uid. That is how a restore shows.
+std::string IdentityOf(const protocol::JobRef& job);
+bool HasNameOf(const protocol::JobRef& job, const std::string& identity);
+bool IsOfEarlierNamesake(const protocol::JobRef& job, const std::string& identity);
+
+// Whether the job can change or remove something, and has no annotation that would show a restore. One with
+// an earlier uid is left alone, so that a tool which applies the backup again finds nothing to put back.
+bool NeedsAnnotation(const JobSnapshot& snapshot);
+
+// Whether the job came from a backup, and has not been retried since.
+bool IsRestored(const JobSnapshot& snapshot);
 
 }  // namespace edgejobs::api

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <string>
 #include <string_view>
+
+#include "common/base/text.h"
 
 namespace edgejobs::api {
 
@@ -13,6 +16,12 @@ inline constexpr size_t kObjectBytesMax = size_t{1280} << 10;
 
 // The nodes that a grouped status still lists in full.
 inline constexpr size_t kNodesInFullMax = 100;
+
+// A user's value in quotes, cut short so that a reason which shows it stays small.
+inline std::string Quoted(std::string_view value) {
+  constexpr size_t kBytesMax = 200;
+  return '"' + Shorten(value, kBytesMax) + '"';
+}
 
 // How large JSON text is in etcd, where the API server has escaped some characters more.
 inline size_t StoredBytes(std::string_view json) {

@@ -15,11 +15,11 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kConfigKey = ".dockerconfigjson";
 constexpr std::string_view kLegacyKey = ".dockercfg";
-// What `docker login` stores Docker Hub's login under.
+// What `docker login` stores Docker Hub's credentials under.
 constexpr std::string_view kHubIndex = "index.docker.io";
 constexpr std::string_view kHubRegistry = "registry-1.docker.io";
 
-// One login of a Secret, not yet decoded, so that a flaw in one that no image needs does no harm.
+// One entry of a Secret, not yet decoded, so that a mistake in one that no image needs does no harm.
 struct Entry {
   std::optional<std::string> scope;  // "host[:port][/path]". None stands for every image.
   JsonView fields;
@@ -117,36 +117,38 @@ Result<std::vector<Entry>> ConfigEntries(JsonView config) {
   return std::vector{flat};
 }
 
-Result<protocol::Login> ReadLogin(const Entry& entry) {
-  protocol::Login login{.images = entry.images,
-                        .username = Field(entry.fields, "username").String(),
-                        .password = Field(entry.fields, "password").String(),
-                        .identity_token = Field(entry.fields, "identitytoken").String(),
-                        .registry_token = Field(entry.fields, "registrytoken").String()};
+Result<protocol::RegistryCredential> ReadCredential(const Entry& entry) {
+  protocol::RegistryCredential credential{.images = entry.images,
+                                          .username = Field(entry.fields, "username").String(),
+                                          .password = Field(entry.fields, "password").String(),
+                                          .identity_token = Field(entry.fields, "identitytoken").String(),
+                                          .registry_token = Field(entry.fields, "registrytoken").String()};
   const std::string auth = Field(entry.fields, "auth").String();
   // Where both are given, the kubelet takes `auth` over the user name and password.
-  if (auth.empty()) return login;
+  if (auth.empty()) return credential;
   const std::string pair = FromBase64(auth).value_or("");
   const size_t colon = pair.find(':');
   if (colon == kNone) return Invalid("an \"auth\" field is not the base64 of USER:PASSWORD");
-  login.username = pair.substr(0, colon);
-  login.password = pair.substr(colon + 1);
-  return login;
+  credential.username = pair.substr(0, colon);
+  credential.password = pair.substr(colon + 1);
+  return credential;
 }
 
 // `docker login` stores an identity token beside a user name, and containerd ignores one that has a user
 // name. So the token goes alone, and then the password if there is one.
-void AddLogin(protocol::Login login, protocol::Logins& logins) {
-  if (!login.identity_token.empty() && !login.username.empty()) {
-    logins.push_back({.images = login.images, .identity_token = std::exchange(login.identity_token, "")});
-    if (login.password.empty()) login.username.clear();
+void AddCredential(protocol::RegistryCredential credential, protocol::RegistryCredentials& credentials) {
+  if (!credential.identity_token.empty() && !credential.username.empty()) {
+    credentials.push_back(
+        {.images = credential.images, .identity_token = std::exchange(credential.identity_token, "")});
+    if (credential.password.empty()) credential.username.clear();
   }
-  // Docker leaves an empty entry where a credential helper holds the login.
-  if (login != protocol::Login{.images = login.images}) logins.push_back(std::move(login));
+  // Docker leaves an empty entry where a credential helper holds the secret.
+  if (credential != protocol::RegistryCredential{.images = credential.images})
+    credentials.push_back(std::move(credential));
 }
 
-Result<protocol::Logins> ReadLogins(std::string_view key, JsonView encoded,
-                                    const std::vector<std::string>& images) {
+Result<protocol::RegistryCredentials> ReadCredentials(std::string_view key, JsonView encoded,
+                                                      const std::vector<std::string>& images) {
   const auto text = FromBase64(encoded.String());
   if (!text) return Invalid("it is not base64");
   const auto config = Json::Parse(*text);
@@ -156,25 +158,26 @@ Result<protocol::Logins> ReadLogins(std::string_view key, JsonView encoded,
   if (!entries) return Forward(entries);
   for (size_t place = 0; place < images.size(); ++place) Assign(images[place], place, *entries);
 
-  protocol::Logins logins;
+  protocol::RegistryCredentials credentials;
   for (const Entry& entry : *entries) {
     if (entry.images.empty()) continue;
-    const auto login = ReadLogin(entry);
-    if (!login) return Forward(login);
-    AddLogin(*login, logins);
+    const auto credential = ReadCredential(entry);
+    if (!credential) return Forward(credential);
+    AddCredential(*credential, credentials);
   }
-  return logins;
+  return credentials;
 }
 
 }  // namespace
 
-Result<protocol::Logins> LoginsFor(JsonView secret, const std::vector<std::string>& images) {
+Result<protocol::RegistryCredentials> CredentialsFor(JsonView secret,
+                                                     const std::vector<std::string>& images) {
   for (const std::string_view key : {kConfigKey, kLegacyKey}) {
     const JsonView encoded = secret["data"][key];
     if (encoded.String().empty()) continue;
-    auto logins = ReadLogins(key, encoded, images);
-    if (!logins) return logins.error().In(key);
-    return logins;
+    auto credentials = ReadCredentials(key, encoded, images);
+    if (!credentials) return credentials.error().In(key);
+    return credentials;
   }
   return Invalid("it has no {} or {}: make it with kubectl create secret docker-registry", kConfigKey,
                  kLegacyKey);

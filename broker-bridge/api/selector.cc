@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "broker-bridge/api/fields.h"
+#include "broker-bridge/api/limits.h"
 #include "common/base/text.h"
 
 namespace edgejobs::api {

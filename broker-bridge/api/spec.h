@@ -10,6 +10,7 @@
 #include "broker-bridge/api/selector.h"
 #include "broker-bridge/api/tolerance.h"
 #include "broker-bridge/api/window.h"
+#include "common/base/json.h"
 #include "common/protocol/task_spec.h"
 
 namespace edgejobs::api {
@@ -27,9 +28,9 @@ struct Work {
   std::string secret;            // "namespace/name" of the registry credentials, if there are any.
   bool resolve_digests = false;  // The bridge asks the registry, and adds the digests to the task.
 
-  // These tell what an edit has changed: what the nodes end up with, or only which nodes and how.
-  std::string content_hash;
-  std::string settings_hash;
+  // These tell what an edit has changed.
+  std::string content_hash;   // Of what the nodes end up with.
+  std::string settings_hash;  // Of which nodes run, and how.
 
   bool AwaitsDigests() const { return resolve_digests && task.image_digests.empty() && task.digests.empty(); }
   bool operator==(const Work&) const = default;
@@ -63,7 +64,7 @@ struct PerGroup {
   size_t concurrency = SIZE_MAX;
 };
 
-// An operator's consent, which counts for one run.
+// `spec.confirmation`: the nodes that an operator has confirmed, for one run.
 struct Confirmation {
   int64_t run = 0;
   bool all = false;
@@ -96,5 +97,8 @@ struct JobSpec {
   Result<Plan> plan;
   Policy policy;
 };
+
+// A job's `spec`, with the defaults applied. What is wrong with it is part of the answer.
+JobSpec ReadSpec(protocol::Kind kind, JsonView spec);
 
 }  // namespace edgejobs::api

@@ -5,13 +5,13 @@
 namespace edgejobs::api {
 namespace {
 
-struct CauseInfo {
+struct ReasonCodeInfo {
   ReasonCode reason_code;
   std::string_view name;
   std::string_view explanation;
 };
 
-constexpr auto kCauses = std::to_array<CauseInfo>({
+constexpr auto kReasonCodes = std::to_array<ReasonCodeInfo>({
     {ReasonCode::kNone, "", ""},
     {ReasonCode::kQueued, "Queued", "waiting for its turn"},
     {ReasonCode::kOffline, "Offline", "the node is offline; waiting for it to connect"},
@@ -49,8 +49,8 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
     {ReasonCode::kUnhealthy, "Unhealthy", "the node did not pass its health check after the soak"},
 });
 
-const CauseInfo& InfoOf(ReasonCode reason_code) {
-  return *std::ranges::find(kCauses, reason_code, &CauseInfo::reason_code);
+const ReasonCodeInfo& InfoOf(ReasonCode reason_code) {
+  return *std::ranges::find(kReasonCodes, reason_code, &ReasonCodeInfo::reason_code);
 }
 
 }  // namespace
@@ -66,8 +66,8 @@ bool FollowsDispatch(ReasonCode reason_code) {
 }
 
 ReasonCode ParseReasonCode(std::string_view name) {
-  const auto* found = std::ranges::find(kCauses, name, &CauseInfo::name);
-  return found == kCauses.end() ? ReasonCode::kNone : found->reason_code;
+  const auto* found = std::ranges::find(kReasonCodes, name, &ReasonCodeInfo::name);
+  return found == kReasonCodes.end() ? ReasonCode::kNone : found->reason_code;
 }
 
 }  // namespace edgejobs::api

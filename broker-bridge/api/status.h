@@ -51,7 +51,7 @@ enum class ReasonCode {
 };
 inline constexpr size_t kReasonCodeCount = static_cast<size_t>(ReasonCode::kUnhealthy) + 1;
 
-// The cause as `reasonCode` spells it.
+// The code as `reasonCode` spells it.
 std::string_view NameOf(ReasonCode reason_code);
 ReasonCode ParseReasonCode(std::string_view name);
 // The reason to show for a node that has no text of its own.
@@ -67,9 +67,9 @@ struct NodeStatus {
   NodePhase phase = NodePhase::kPending;
   ReasonCode reason_code = ReasonCode::kNone;
   size_t stage = 0;  // From 1. Zero for a node that no stage has taken.
-  // The last hold that it reached. While it is in progress and has an attempt, it is released from there.
+  // The last hold that it reached. While it is in progress and has an attempt, it has the go-ahead there.
   std::optional<protocol::HoldPoint> hold;
-  std::string attempt;  // The journal entry that was released. No other counts from then on.
+  std::string attempt;  // The journal entry that got the go-ahead. No other counts from then on.
 
   // The detail. A run resumes without it.
   std::string reason;
@@ -132,12 +132,12 @@ struct JobStatus {
   std::optional<WallTime> waiting_until;
   std::string unapplied_edit;     // Why the run does not follow the latest spec.
   int64_t ended_nodes_bytes = 0;  // Downloaded by the nodes that have ended.
-  int64_t turn = 0;               // Of two disruptive jobs, the lower goes first on a node.
+  int64_t lock_ticket = 0;        // Stored as `turn`. Of two exclusive runs, the lower gets a node first.
 
   std::string identity;   // Of the object that it was written for. Empty in a status of 0.1.0.
-  std::string run_id;     // See common/protocol/run_id.h.
+  std::string run_id;     // See protocol::RunWithId.
   bool restored = false;  // The job came from a backup, and waits for a retry.
-  int64_t order = 0;      // Of two disruptive jobs, the higher is the newer. It outlasts runs and restores.
+  int64_t order = 0;  // Says which job supersedes which: the higher is newer. It outlasts runs and restores.
   Superseded superseded;
 
   bool operator==(const JobStatus&) const = default;

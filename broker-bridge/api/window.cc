@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "broker-bridge/api/fields.h"
+#include "broker-bridge/api/limits.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 

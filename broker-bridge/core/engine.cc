@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/overloaded.h"
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
 
 namespace edgejobs::core {
 namespace {

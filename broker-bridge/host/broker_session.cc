@@ -56,7 +56,7 @@ void BrokerSession::Send(protocol::Message message, std::string_view logins) {
   if (auto* task = std::get_if<protocol::Task>(&message.body); task != nullptr && !logins.empty()) {
     const api::EdgeNode* device = engine_.Enrolled().Find(message.node);
     if (device == nullptr) return;
-    task->sealed_logins = device->key.Seal(logins);
+    task->sealed_credentials = device->key.Seal(logins);
   }
   Publish(message, keyring_.SigningKeys().back());
 }
@@ -104,7 +104,7 @@ void BrokerSession::OnPublication(const mqtt::Publication& publication) {
 }
 
 void BrokerSession::Reject(const protocol::Rejection& rejection, std::string_view topic) {
-  ++counters_.messages_rejected[rejection.flaw];
+  ++counters_.messages_rejected[rejection.reason];
   rejections_.Count(rejection, topic);
 }
 

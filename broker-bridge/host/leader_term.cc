@@ -6,7 +6,7 @@
 #include "broker-bridge/kube/collections.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -23,7 +23,7 @@ Result<std::vector<registry::Question>> QuestionsOf(const core::ResolveDigests& 
   const std::vector<std::string> images = protocol::ImagesNamedBy(resolve.task);
   const api::RegistryApi& api = resolve.registry_api;
   if (!api.host.empty()) return registry::QuestionsAt(api.host, api.token, images);
-  const Result<protocol::Logins> logins = protocol::ReadLogins(logins_text);
+  const Result<protocol::RegistryCredentials> logins = protocol::ReadCredentials(logins_text);
   if (!logins) return Forward(logins);
   return registry::QuestionsFor(images, *logins);
 }

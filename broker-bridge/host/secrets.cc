@@ -11,9 +11,9 @@ namespace {
 
 Result<std::string> LoginsText(const Result<Json>& secret, const api::Work& work) {
   if (!secret) return Forward(secret);
-  const auto logins = api::LoginsFor(*secret, ImagesNamedBy(work.task));
+  const auto logins = api::CredentialsFor(*secret, ImagesNamedBy(work.task));
   if (!logins) return Forward(logins);
-  return protocol::WriteLogins(*logins);
+  return protocol::WriteCredentials(*logins);
 }
 
 }  // namespace

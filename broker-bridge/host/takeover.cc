@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "broker-bridge/api/identity.h"
 #include "broker-bridge/api/job.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/log.h"

@@ -1,7 +1,7 @@
 #include "broker-bridge/metrics/collector.h"
 
 #include "broker-bridge/api/edge_node.h"
-#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
 
 namespace edgejobs::metrics {
 namespace {

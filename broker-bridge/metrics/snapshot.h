@@ -62,7 +62,7 @@ struct Counters {
   PerKind<JobCounters> jobs;
   uint64_t messages_received = 0;
   uint64_t messages_sent = 0;
-  Per<protocol::RejectReason, protocol::kFlawCount> messages_rejected;
+  Per<protocol::RejectReason, protocol::kRejectReasonCount> messages_rejected;
   Per<WriteResult, kWriteResults.names.size()> status_writes;
   uint64_t status_write_bytes = 0;
   Histogram status_write_duration{{10ms, 25ms, 50ms, 100ms, 250ms, 500ms, 1s, 2500ms, 10s}};

@@ -32,7 +32,7 @@ tl::unexpected<Error> Refusal(std::string_view who, int status) {
   return Fail(passing ? ErrorKind::kUnavailable : ErrorKind::kInvalid, "{} answered HTTP {}", who, status);
 }
 
-std::string Basic(const protocol::Login& login) {
+std::string Basic(const protocol::RegistryCredential& login) {
   if (login.username.empty() && login.password.empty()) return "";
   return "Basic " + ToBase64(login.username + ":" + login.password);
 }
@@ -42,7 +42,7 @@ class Lookup {
   Lookup(Http& http, RateLimits& limits, const Settings& settings, const ImageName& image)
       : http_(http), limits_(limits), settings_(settings), image_(image) {}
 
-  Result<std::string> Run(const protocol::Logins& logins) {
+  Result<std::string> Run(const protocol::RegistryCredentials& logins) {
     Result<Reply> reply = Begin("https://");
     if (!reply && reply.error().kind == ErrorKind::kUnavailable && !answered_ && MayBePlain())
       reply = Begin("http://");
@@ -50,7 +50,8 @@ class Lookup {
     if (reply->status != kUnauthorized) return DigestIn(*reply);
 
     Result<std::string> digest;
-    for (const protocol::Login& login : logins.empty() ? protocol::Logins(1) : logins) {
+    for (const protocol::RegistryCredential& login :
+         logins.empty() ? protocol::RegistryCredentials(1) : logins) {
       digest = AskAs(login, *reply);
       if (digest || digest.error().kind == ErrorKind::kUnavailable) break;
     }
@@ -71,7 +72,7 @@ class Lookup {
     return Follow(manifest_);
   }
 
-  Result<std::string> AskAs(const protocol::Login& login, const Reply& challenge) {
+  Result<std::string> AskAs(const protocol::RegistryCredential& login, const Reply& challenge) {
     Result<std::string> authorization = Basic(login);
     if (!login.registry_token.empty()) {
       authorization = "Bearer " + login.registry_token;
@@ -86,7 +87,7 @@ class Lookup {
     return reply ? DigestIn(*reply) : Forward(reply);
   }
 
-  Result<std::string> FetchToken(const protocol::Login& login, StringMap challenge) {
+  Result<std::string> FetchToken(const protocol::RegistryCredential& login, StringMap challenge) {
     StringMap fields{{"scope", fmt::format("repository:{}:pull", image_.repository)}};
     for (const char* name : {"scope", "service"}) {
       if (challenge.contains(name)) fields[name] = challenge[name];
@@ -212,7 +213,7 @@ std::string ManifestAddress(const ImageName& image) {
 }
 
 Result<std::string> LookUpDigest(Http& http, RateLimits& limits, const Settings& settings,
-                                 const ImageName& image, const protocol::Logins& logins) {
+                                 const ImageName& image, const protocol::RegistryCredentials& logins) {
   if (!image.digest.empty()) return image.digest;
   return Lookup(http, limits, settings, image).Run(logins);
 }

@@ -7,7 +7,7 @@
 #include "broker-bridge/registry/http.h"
 #include "broker-bridge/registry/rate_limits.h"
 #include "common/protocol/image_name.h"
-#include "common/protocol/logins.h"
+#include "common/protocol/registry_credentials.h"
 
 namespace edgejobs::registry {
 
@@ -32,6 +32,6 @@ std::string ManifestAddress(const ImageName& image);
 // leads to gets only an anonymous token of its own. Blocks.
 // ErrorKind::kUnavailable means that asking again may help.
 Result<std::string> LookUpDigest(Http& http, RateLimits& limits, const Settings& settings,
-                                 const ImageName& image, const protocol::Logins& logins);
+                                 const ImageName& image, const protocol::RegistryCredentials& logins);
 
 }  // namespace edgejobs::registry

@@ -14,13 +14,13 @@ bool NamesItsRegistry(std::string_view image, const ImageName& parsed) {
 }  // namespace
 
 Result<std::vector<Question>> QuestionsFor(const std::vector<std::string>& images,
-                                           const protocol::Logins& logins) {
+                                           const protocol::RegistryCredentials& logins) {
   std::vector<Question> questions;
   for (size_t place = 0; place < images.size(); ++place) {
     const Result<ImageName> name = ParseImage(images[place]);
     if (!name) return name.error().In(images[place]);
     Question& question = questions.emplace_back(Question{*name});
-    for (const protocol::Login& login : logins) {
+    for (const protocol::RegistryCredential& login : logins) {
       if (std::ranges::count(login.images, place) > 0) question.logins.push_back(login);
     }
   }

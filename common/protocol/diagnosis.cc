@@ -5,7 +5,7 @@
 #include "common/base/enum_names.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
-#include "common/protocol/bodies.h"
+#include "common/protocol/codec.h"
 
 namespace edgejobs::protocol {
 namespace {

@@ -17,7 +17,7 @@ inline constexpr size_t kCapabilityBytesMax = 32;
 inline constexpr size_t kTaskSpecBytesMax = size_t{64} << 10;
 inline constexpr size_t kCredentialsBytesMax = size_t{44} << 10;
 
-// How long a node takes a release for a nonce, and how long a confirmation on the device lasts.
+// How long a node accepts a go-ahead for a nonce, and how long a confirmation on the device lasts.
 inline constexpr Duration kNonceLifetime = 60s;
 
 inline constexpr Duration kPresenceInterval = 60s;

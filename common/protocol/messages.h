@@ -36,18 +36,18 @@ struct RunRef {
 struct Task {
   RunRef run;
   TaskSpec spec;
-  std::string sealed_logins;  // See logins.h. If empty, the node keeps those that it has.
+  std::string sealed_credentials;  // See registry_credentials.h. If empty, the node keeps those that it has.
 
   bool operator==(const Task&) const = default;
 };
 
-// From the bridge: go on past the hold that gave this nonce.
-struct Release {
+// From the bridge: go on past the hold that gave this nonce. Its type on the wire is `release`.
+struct GoAhead {
   RunRef run;
   std::string nonce;
   bool confirmed = false;  // An operator has confirmed this node through the cluster.
 
-  bool operator==(const Release&) const = default;
+  bool operator==(const GoAhead&) const = default;
 };
 
 // From the bridge: stop if that is safe, and report how it ended.
@@ -72,7 +72,7 @@ struct HoldPoint {
   auto operator<=>(const HoldPoint&) const = default;
 };
 
-// What a holding node needs besides a release.
+// What a holding node needs besides a go-ahead.
 enum class Consent { kNone, kConfirmation, kLocalConfirmation };
 
 struct Hold {
@@ -101,7 +101,7 @@ struct TaskResult {
   bool operator==(const TaskResult&) const = default;
 };
 
-// What a node goes by now. The bridge keeps both up to date.
+// The state of a node's own credentials. The bridge keeps both up to date.
 struct Credentials {
   std::string signing_key;  // The fingerprint of the newest bridge key that it trusts.
   std::optional<WallTime> certificate_expiry;
@@ -124,7 +124,7 @@ struct Presence {
   bool operator==(const Presence&) const = default;
 };
 
-// From the bridge, to a node that it wants and has not heard from.
+// From the bridge, to a node that a job needs and that it has not heard from.
 struct Ping {
   std::string nonce;
 
@@ -235,7 +235,7 @@ struct Diagnosis {
   bool operator==(const Diagnosis&) const = default;
 };
 
-using Body = std::variant<Task, Cancel, Close, TaskResult, Presence, Ping, Pong, Challenge, Echo, Release,
+using Body = std::variant<Task, Cancel, Close, TaskResult, Presence, Ping, Pong, Challenge, Echo, GoAhead,
                           HealthCheck, HealthReport, RotateKey, ShowCertificate, Certificate,
                           RenewCertificate, Diagnose, Diagnosis>;
 
@@ -249,6 +249,22 @@ struct Message {
 // Whether the broker should keep the message for a subscriber that comes later.
 inline bool IsRetained(const Body& body) {
   return std::holds_alternative<Task>(body) || std::holds_alternative<Presence>(body);
+}
+
+// A run's number comes again when etcd is restored from a snapshot, so a run may also have a random id.
+// Messages carry it in `uid`, after a dot, because that is what agents of every version key their journal by
+// and send back.
+inline constexpr char kRunIdSeparator = '.';
+
+// The run as messages name it. `id` may be empty.
+inline RunRef RunWithId(JobRef job, int64_t number, const std::string& id) {
+  if (!id.empty()) job.uid += kRunIdSeparator + id;
+  return {std::move(job), number};
+}
+
+// The job as the API server names it.
+inline JobRef JobOfRun(const RunRef& run) {
+  return {run.job.kind, run.job.name, run.job.uid.substr(0, run.job.uid.find(kRunIdSeparator))};
 }
 
 }  // namespace edgejobs::protocol

@@ -45,10 +45,10 @@ struct Progress {
   bool operator==(const Progress&) const = default;
 };
 
-// The action that follows `done` in the kind's table, or none if the flow has ended or `done` strays from it.
+// The action that follows `done` in the kind's flow, or none if the flow has ended or `done` strays from it.
 std::optional<Action> NextAction(Kind kind, const std::vector<ActionRecord>& done);
 
-// Whether `done` is a path through the kind's table from its start.
+// Whether `done` is a path through the kind's flow from its start.
 bool FollowsFlow(Kind kind, const std::vector<ActionRecord>& done);
 
 int64_t BytesOf(const Progress& progress);

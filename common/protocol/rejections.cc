@@ -13,30 +13,31 @@ namespace {
 
 constexpr Duration kQuietTime = 1min;
 constexpr size_t kTopicBytesShown = 256;
-constexpr EnumNames<RejectReason, kFlawCount> kFlaws{
+constexpr EnumNames<RejectReason, kRejectReasonCount> kRejectReasons{
     {"oversized", "malformed", "bad signature", "misaddressed", "unknown sender", "stale"}};
 
 }  // namespace
 
 std::optional<std::string> RejectionTally::Count(const Rejection& rejection, std::string_view topic,
                                                  Instant now) {
-  Tally& tally = tallies_.at(static_cast<size_t>(rejection.flaw));
+  Tally& tally = tallies_.at(static_cast<size_t>(rejection.reason));
   ++tally.total;
   if (now < tally.quiet_until) return std::nullopt;
   tally.quiet_until = now + kQuietTime;
   tally.logged = tally.total;
   return fmt::format("ignored a message on {}: {} ({}: {} so far)", Shorten(topic, kTopicBytesShown),
-                     rejection.detail, kFlaws.Of(rejection.flaw), tally.total);
+                     rejection.detail, kRejectReasons.Of(rejection.reason), tally.total);
 }
 
 std::optional<RejectionTally::Summary> RejectionTally::TakeSummary(Instant now) {
-  for (size_t index = 0; index < kFlawCount; ++index) {
+  for (size_t index = 0; index < kRejectReasonCount; ++index) {
     Tally& tally = tallies_.at(index);
     if (tally.logged == tally.total || now < tally.quiet_until) continue;
     tally.quiet_until = std::min(now, kNever - kQuietTime) + kQuietTime;
     const uint64_t more = tally.total - std::exchange(tally.logged, tally.total);
-    const auto flaw = static_cast<RejectReason>(index);
-    return Summary{flaw, fmt::format("ignored {} more ({}: {} so far)", more, kFlaws.Of(flaw), tally.total)};
+    const auto reason = static_cast<RejectReason>(index);
+    return Summary{
+        reason, fmt::format("ignored {} more ({}: {} so far)", more, kRejectReasons.Of(reason), tally.total)};
   }
   return std::nullopt;
 }

@@ -11,30 +11,30 @@
 namespace edgejobs::protocol {
 
 enum class RejectReason { kOversized, kMalformed, kBadSignature, kMisaddressed, kUnknownSender, kStale };
-inline constexpr size_t kFlawCount = 6;
+inline constexpr size_t kRejectReasonCount = 6;
 
 // Why a message from the broker was not acted on.
 struct Rejection {
-  RejectReason flaw;
+  RejectReason reason;
   std::string detail;
 };
 
-// Counts rejected messages, and lets one log line a minute through for each flaw.
+// Counts rejected messages, and lets one log line a minute through for each reason.
 class RejectionTally {
  public:
   struct Summary {
-    RejectReason flaw;
+    RejectReason reason;
     std::string line;
   };
 
   // The line to log, if one is due.
   std::optional<std::string> Count(const Rejection& rejection, std::string_view topic, Instant now);
 
-  // A line for a flaw whose minute is over, and whose total has risen since its last line.
+  // A line for a reason whose minute is over, and whose total has risen since its last line.
   std::optional<Summary> TakeSummary(Instant now);
   Instant NextSummary() const;
 
-  uint64_t Total(RejectReason flaw) const { return tallies_.at(static_cast<size_t>(flaw)).total; }
+  uint64_t Total(RejectReason reason) const { return tallies_.at(static_cast<size_t>(reason)).total; }
 
  private:
   struct Tally {
@@ -42,7 +42,7 @@ class RejectionTally {
     uint64_t logged = 0;
     Instant quiet_until;
   };
-  std::array<Tally, kFlawCount> tallies_{};
+  std::array<Tally, kRejectReasonCount> tallies_{};
 };
 
 }  // namespace edgejobs::protocol

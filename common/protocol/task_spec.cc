@@ -1,14 +1,41 @@
 #include "common/protocol/task_spec.h"
 
 #include <algorithm>
+#include <array>
 
-#include "common/protocol/capabilities.h"
+#include "common/base/text.h"
 #include "common/protocol/limits.h"
 
 namespace edgejobs::protocol {
+namespace {
+
+struct Capability {
+  std::string_view name;
+  std::string_view since;  // The first version that has it.
+  bool (*is_required_by)(const TaskSpec&);
+};
+
+// Oldest first. Each must work under the launcher and the unit of 0.1.0, which no job replaces. None may be
+// required by a task that an older agent does right, nor by an upgrade of `self`.
+constexpr auto kCapabilities = std::to_array<Capability>({
+    // Without a named target, the key may be that of any program's config.
+    {"MinFreeDisk", "0.2.0",
+     [](const TaskSpec& spec) {
+       return spec.target == "self" && spec.update_fields.contains("minFreeDiskPercent");
+     }},
+});
+
+bool IsCapabilityName(std::string_view name) {
+  const auto is_plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  };
+  return !name.empty() && name.size() <= kCapabilityBytesMax && std::ranges::all_of(name, is_plain);
+}
+
+}  // namespace
 
 bool HoldsBefore(Kind kind, const TaskSpec& spec, Action action) {
-  if (kind == Kind::kImagePrePull) {
+  if (InfoOf(kind).lists_images) {
     const bool removes_or_retags =
         !spec.remove_images.empty() || spec.pull_always || !spec.image_digests.empty();
     return action == Action::kPull && (removes_or_retags || spec.lockstep);
@@ -68,6 +95,59 @@ Result<TaskSpec> ReadTaskSpec(JsonView object) {
   }
   if (spec.retry_times < 0) return Invalid("retryTimes is {}, and cannot be negative", spec.retry_times);
   return spec;
+}
+
+std::vector<std::string> OwnCapabilities() {
+  std::vector<std::string> names;
+  names.reserve(kCapabilities.size());
+  for (const Capability& capability : kCapabilities) names.emplace_back(capability.name);
+  return names;
+}
+
+std::vector<std::string> RequirementsOf(const TaskSpec& spec) {
+  std::vector<std::string> names;
+  for (const Capability& capability : kCapabilities) {
+    if (capability.is_required_by(spec)) names.emplace_back(capability.name);
+  }
+  return names;
+}
+
+std::vector<std::string> Unmet(std::vector<std::string> requirements,
+                               const std::vector<std::string>& capabilities) {
+  std::erase_if(requirements,
+                [&](const std::string& name) { return std::ranges::count(capabilities, name) > 0; });
+  return requirements;
+}
+
+std::string ExplainUnmet(const std::vector<std::string>& unmet) {
+  std::string_view since;
+  for (const Capability& capability : kCapabilities) {
+    if (std::ranges::count(unmet, capability.name) > 0) since = capability.since;
+  }
+  const bool known = Unmet(unmet, OwnCapabilities()).empty();
+  return fmt::format("the node's agent lacks {}: upgrade the agent to {}, then retry", Join(unmet, ", "),
+                     known ? fmt::format("{} or later", since) : "the newest release");
+}
+
+TaskSpec WithNewerAgentCheck(TaskSpec spec) {
+  if (!spec.requirements.empty()) spec.check_items.emplace(spec.check_items.begin(), kNewerAgentCheck);
+  return spec;
+}
+
+TaskSpec WithoutNewerAgentCheck(TaskSpec spec) {
+  if (!spec.requirements.empty()) std::erase(spec.check_items, kNewerAgentCheck);
+  return spec;
+}
+
+Result<std::vector<std::string>> ReadCapabilities(JsonView object, std::string_view key) {
+  const JsonView list = object[key];
+  std::vector<std::string> names = list.Strings();
+  if ((list.Exists() && !list.IsArray()) || names.size() > kCapabilitiesMax ||
+      !std::ranges::all_of(names, IsCapabilityName)) {
+    return Invalid("{} must list at most {} names of 1 to {} letters and digits", key, kCapabilitiesMax,
+                   kCapabilityBytesMax);
+  }
+  return names;
 }
 
 }  // namespace edgejobs::protocol

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/json.h"
@@ -36,21 +37,47 @@ struct TaskSpec {
   // Makes the nodes hold before each stage of KubeEdge's v1alpha1 engine.
   bool lockstep = false;
 
-  // The capabilities that an agent needs for it. See capabilities.h.
+  // The capabilities that an agent needs for it.
   std::vector<std::string> requirements;
 
   bool operator==(const TaskSpec&) const = default;
 };
 
-// Whether a node must wait for a release before `action`. Both sides work this out from the task alone, so no
-// task can leave out a hold that keeps a replay harmless.
+// Whether a node must wait for a go-ahead before `action`. Both sides work this out from the task alone, so
+// no task can leave out a hold that keeps a replay harmless.
 bool HoldsBefore(Kind kind, const TaskSpec& spec, Action action);
 bool HasHolds(Kind kind, const TaskSpec& spec);
 
-// The images that a task's logins refer to by their place.
+// The images that a task's registry credentials refer to by their place.
 std::vector<std::string> ImagesNamedBy(const TaskSpec& spec);
 
 Json ToJson(const TaskSpec& spec);
 Result<TaskSpec> ReadTaskSpec(JsonView object);
+
+// A capability is something that an agent can do beyond version 0.1.0, and that a task may require.
+// docs/reference/protocol.md gives the rules.
+
+// The check item that leads a task with requirements. An agent of 0.1.0 ignores the requirements, but fails
+// this item before it downloads or changes anything.
+inline constexpr std::string_view kNewerAgentCheck = "newerAgent";
+
+// Those of this version's agent.
+std::vector<std::string> OwnCapabilities();
+
+std::vector<std::string> RequirementsOf(const TaskSpec& spec);
+
+// The requirements that are not among `capabilities`.
+std::vector<std::string> Unmet(std::vector<std::string> requirements,
+                               const std::vector<std::string>& capabilities);
+
+// Says what the agent lacks, and what to upgrade it to.
+std::string ExplainUnmet(const std::vector<std::string>& unmet);
+
+// The spec as it is sent, and as an agent that knows of requirements runs it.
+TaskSpec WithNewerAgentCheck(TaskSpec spec);
+TaskSpec WithoutNewerAgentCheck(TaskSpec spec);
+
+// Reads a list of capabilities. The names reach statuses, so they are few, short and plain.
+Result<std::vector<std::string>> ReadCapabilities(JsonView object, std::string_view key);
 
 }  // namespace edgejobs::protocol

@@ -43,11 +43,12 @@ std::unique_ptr<Pending> Client::InspectImage(const std::string& image, Done<pul
   });
 }
 
-std::unique_ptr<Pending> Client::PullImage(const std::string& image, const protocol::Login& login,
+std::unique_ptr<Pending> Client::PullImage(const std::string& image,
+                                           const protocol::RegistryCredential& login,
                                            const std::string& lease, Done<void> done) {
   cri::PullImageRequest request;
   request.mutable_image()->set_image(image);
-  if (login != protocol::Login{}) {
+  if (login != protocol::RegistryCredential{}) {
     cri::AuthConfig& auth = *request.mutable_auth();
     auth.set_username(login.username);
     auth.set_password(login.password);

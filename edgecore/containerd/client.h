@@ -28,7 +28,8 @@ class Client : public pull::Runtime {
   std::unique_ptr<pull::Pending> InspectImage(const std::string& image, Done<pull::ImageState> done) override;
   std::unique_ptr<pull::Pending> UnpackImage(const std::string& image, const std::string& lease,
                                              Done<void> done) override;
-  std::unique_ptr<pull::Pending> PullImage(const std::string& image, const protocol::Login& login,
+  std::unique_ptr<pull::Pending> PullImage(const std::string& image,
+                                           const protocol::RegistryCredential& login,
                                            const std::string& lease, Done<void> done) override;
   std::unique_ptr<pull::Download> NewDownload(const std::string& image) override;
   std::unique_ptr<pull::Pending> FindDigest(const std::string& image, Done<std::string> done) override;

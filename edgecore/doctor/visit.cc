@@ -55,7 +55,7 @@ class Call {
     if (join_.topics.IsTask(publication.topic)) return;
     const auto message = Decode(join_.topics, publication.topic, publication.payload, join_.bridge_keys);
     if (!message) {
-      strange_key_ = strange_key_ || message.error().flaw == protocol::RejectReason::kBadSignature;
+      strange_key_ = strange_key_ || message.error().reason == protocol::RejectReason::kBadSignature;
     } else if (const auto* echo = std::get_if<protocol::Echo>(&message->body)) {
       checks_->OnEcho(*echo);
     }

@@ -129,7 +129,7 @@ void Agent::Reject(const protocol::Rejection& rejection, std::string_view topic)
   rejections_.Count(rejection, topic);
   // The bridge may have a newer key, and sends the way to it once it knows ours.
   const Instant now = ReadClocks().instant;
-  if (rejection.flaw != protocol::RejectReason::kBadSignature || now < announce_again_at_) return;
+  if (rejection.reason != protocol::RejectReason::kBadSignature || now < announce_again_at_) return;
   announce_again_at_ = now + kAnnounceGapMin;
   AnnounceCredentials();
 }

@@ -38,7 +38,7 @@ std::string WriteEntry(const runner::Entry& entry) {
                               {"attempt", result.attempt},
                               {"outcome", kOutcomes.Of(result.outcome)}});
   object.SetIfAny("reason", result.reason).SetIfAny("spec", protocol::ToJson(entry.spec));
-  object.SetIfAny("credentials", ToBase64(entry.sealed_logins)).SetIfAny("starts", entry.starts);
+  object.SetIfAny("credentials", ToBase64(entry.sealed_credentials)).SetIfAny("starts", entry.starts);
   object.SetIfAny("released", entry.released).SetIfAny("confirmed", entry.confirmed);
   object.SetIfAny("lapses", entry.lapses).SetIfAny("requires", result.requirements_met);
   protocol::WriteProgress(result.progress, protocol::kReasonBytesMax, object);
@@ -65,7 +65,7 @@ Result<runner::Entry> ReadEntry(std::string_view text) {
                  .progress = *std::move(progress),
                  .requirements_met = object["requires"].Strings()},
       .spec = *std::move(spec),
-      .sealed_logins = *std::move(logins),
+      .sealed_credentials = *std::move(logins),
       .starts = object["starts"].Integer(),
       .released = object["released"].Bool(),
       .confirmed = object["confirmed"].Bool(),

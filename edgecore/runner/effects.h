@@ -34,14 +34,14 @@ struct Start {
   protocol::RunRef run;
   protocol::Action action = protocol::Action::kCheck;
   protocol::TaskSpec spec;
-  std::string sealed_logins;
+  std::string sealed_credentials;
   protocol::Progress progress;  // So far, which after a restart includes this action's images.
 };
 
 // Hand newer credentials to the run's action.
 struct RenewLogins {
   RunKey run;
-  std::string sealed_logins;
+  std::string sealed_credentials;
 };
 
 // Abandon the run's action. It needs no answer.

@@ -25,7 +25,7 @@ inline RunKey KeyOf(const protocol::RunRef& run) { return {run.job.uid, run.numb
 struct Entry {
   protocol::TaskResult result;  // Without its hold, and without bytes_pulled, which belongs to the node.
   protocol::TaskSpec spec;
-  std::string sealed_logins;
+  std::string sealed_credentials;
   int64_t starts = 0;      // How often the current action has been started.
   bool released = false;   // The hold before the current action has been passed.
   bool confirmed = false;  // On the device. It is kept so that a restart can count the lapse.

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/base/overloaded.h"
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
 #include "edgecore/runner/flow.h"
 
 namespace edgejobs::runner {
@@ -117,7 +117,7 @@ void Runner::On(const Received& received) {
   std::visit(Overloaded{[this](const protocol::Task& task) { OnTask(task); },
                         [this](const protocol::Cancel& cancel) { OnCancel(cancel); },
                         [this](const protocol::Close& close) { OnClose(close); },
-                        [this](const protocol::Release& release) { OnRelease(release); },
+                        [this](const protocol::GoAhead& release) { OnRelease(release); },
                         [this](const protocol::HealthCheck& check) { health_.Ask(check, effects_); },
                         [this](const protocol::Ping& ping) {
                           effects_.emplace_back(Send{protocol::Pong{ping.nonce, presence_}});
@@ -182,12 +182,13 @@ void Runner::OnTask(const protocol::Task& task) {
   if (Run* run = Find(key)) {
     Report(*run);
     Entry& entry = run->entry;
-    if (entry.result.IsFinal() || task.sealed_logins.empty() || task.sealed_logins == entry.sealed_logins) {
+    if (entry.result.IsFinal() || task.sealed_credentials.empty() ||
+        task.sealed_credentials == entry.sealed_credentials) {
       return;
     }
-    entry.sealed_logins = task.sealed_logins;
+    entry.sealed_credentials = task.sealed_credentials;
     Journal(*run);
-    if (run->acting) effects_.emplace_back(RenewLogins{key, task.sealed_logins});
+    if (run->acting) effects_.emplace_back(RenewLogins{key, task.sealed_credentials});
     return;
   }
   if (RecallIfClosed(key)) return;
@@ -198,7 +199,7 @@ void Runner::OnTask(const protocol::Task& task) {
 
   Entry entry = NewEntry(task.run);
   entry.spec = task.spec;
-  entry.sealed_logins = task.sealed_logins;
+  entry.sealed_credentials = task.sealed_credentials;
   entry.starts = 1;
   const bool able = MeetRequirements(entry, presence_.capabilities);
   if (able && std::ranges::find(kinds_, task.run.job.kind) == kinds_.end()) FailAsDisabled(entry);
@@ -307,7 +308,7 @@ void Runner::ActIfFree(Run& run) {
       fmt::format("{} {}", entry.starts > 1 ? "resuming" : "starting", protocol::NameOf(action)));
   run.acting = true;
   effects_.emplace_back(Start{entry.result.run, action, protocol::WithoutNewerAgentCheck(entry.spec),
-                              entry.sealed_logins, entry.result.progress});
+                              entry.sealed_credentials, entry.result.progress});
 }
 
 void Runner::Log(log::Level level, const Run& run, std::string_view text) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/base/random.h"
-#include "common/protocol/capabilities.h"
+#include "common/protocol/task_spec.h"
 #include "edgecore/runner/effects.h"
 #include "edgecore/runner/events.h"
 #include "edgecore/runner/health_queue.h"
@@ -97,7 +97,7 @@ class Runner {
   void OnTask(const protocol::Task& task);
   void OnCancel(const protocol::Cancel& cancel);
   void OnClose(const protocol::Close& close);
-  void OnRelease(const protocol::Release& release);
+  void OnRelease(const protocol::GoAhead& release);
 
   protocol::Consent ConsentAskedBy(const Entry& entry) const;
   std::optional<protocol::Hold> HoldOf(const Entry& entry) const;

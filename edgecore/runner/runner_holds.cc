@@ -39,7 +39,7 @@ void Runner::On(const Confirmed& confirmed) {
   if (!std::exchange(run->entry.confirmed, true)) Journal(*run);
 }
 
-void Runner::OnRelease(const protocol::Release& release) {
+void Runner::OnRelease(const protocol::GoAhead& release) {
   const RunKey key = KeyOf(release.run);
   Run* run = Find(key);
   if (run == nullptr) {

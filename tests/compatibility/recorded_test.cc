@@ -12,9 +12,8 @@
 #include "common/base/yaml.h"
 #include "common/enroll/device_keys.h"
 #include "common/enroll/join_file.h"
-#include "common/protocol/bodies.h"
 #include "common/protocol/codec.h"
-#include "common/protocol/logins.h"
+#include "common/protocol/registry_credentials.h"
 #include "edgecore/executors/update/slots.h"
 #include "edgecore/executors/update/workspace.h"
 #include "edgecore/host/trust.h"
@@ -130,8 +129,10 @@ TEST_F(Recorded, EveryEntryOfTheJournalsIsReadWhole) {
 TEST_F(Recorded, OpenRunsFindTheirLoginsAndTheRecordsOfTheirChanges) {
   const auto runs = OpenRunsOf("edge-1");
   ASSERT_THAT(runs, UnorderedElementsAre(testing::Key("held"), testing::Key("pulling")));
-  EXPECT_EQ(Must(protocol::UnsealLogins(runs.at("pulling").sealed_logins, JoinOf("edge-1").node_key)).size(),
-            1);
+  EXPECT_EQ(
+      Must(protocol::UnsealCredentials(runs.at("pulling").sealed_credentials, JoinOf("edge-1").node_key))
+          .size(),
+      1);
 
   const auto record_of = [&](const std::string& node, const std::string& job) {
     const runner::RunKey run = runner::KeyOf(OpenRunsOf(node).at(job).result.run);

@@ -38,7 +38,8 @@ class FaultyRuntime : public containerd::Client {
     });
   }
 
-  std::unique_ptr<pull::Pending> PullImage(const std::string& image, const protocol::Login& login,
+  std::unique_ptr<pull::Pending> PullImage(const std::string& image,
+                                           const protocol::RegistryCredential& login,
                                            const std::string& lease, Done<void> done) override {
     pulls.push_back(image);
     users.push_back(login.username);
@@ -100,12 +101,12 @@ class ActionRig {
             verdicts[ended->run.uid] = ended->verdict;
         }) {}
 
-  std::string Seal(const protocol::Logins& logins) const {
-    return logins.empty() ? "" : key.Public().Seal(Must(protocol::WriteLogins(logins)));
+  std::string Seal(const protocol::RegistryCredentials& logins) const {
+    return logins.empty() ? "" : key.Public().Seal(Must(protocol::WriteCredentials(logins)));
   }
 
   void StartPull(const std::string& job, std::vector<std::string> images, int64_t retry_times = 0,
-                 const protocol::Logins& logins = {}) {
+                 const protocol::RegistryCredentials& logins = {}) {
     performer.Start(
         {{{.uid = job}, 1}, protocol::Action::kPull, {{}, std::move(images), retry_times}, Seal(logins)});
   }
@@ -122,7 +123,7 @@ class ActionRig {
   }
 
   runner::Verdict Pull(std::vector<std::string> images, int64_t retry_times = 0,
-                       const protocol::Logins& logins = {}) {
+                       const protocol::RegistryCredentials& logins = {}) {
     StartPull("job", std::move(images), retry_times, logins);
     return Await("job");
   }

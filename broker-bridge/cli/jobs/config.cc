@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "broker-bridge/api/fields.h"
+#include "broker-bridge/api/limits.h"
 #include "broker-bridge/cli/jobs/commands.h"
 #include "broker-bridge/cli/jobs/new_job.h"
 

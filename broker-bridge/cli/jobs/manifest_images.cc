@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <set>
 
-#include "broker-bridge/api/fields.h"
+#include "broker-bridge/api/limits.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/base/yaml.h"

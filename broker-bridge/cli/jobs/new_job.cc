@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "broker-bridge/api/spec_reader.h"
+#include "broker-bridge/api/spec.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
 #include "broker-bridge/cli/jobs/spec_flags.h"
 #include "broker-bridge/cli/jobs/wait_flags.h"

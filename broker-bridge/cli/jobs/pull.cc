@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "broker-bridge/api/fields.h"
+#include "broker-bridge/api/limits.h"
 #include "broker-bridge/cli/jobs/commands.h"
 #include "broker-bridge/cli/jobs/manifest_images.h"
 #include "broker-bridge/cli/jobs/new_job.h"

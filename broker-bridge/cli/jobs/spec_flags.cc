@@ -1,9 +1,8 @@
 #include "broker-bridge/cli/jobs/spec_flags.h"
 
-#include "broker-bridge/api/fields.h"
 #include "broker-bridge/api/limits.h"
 #include "broker-bridge/api/selector.h"
-#include "broker-bridge/api/spec_reader.h"
+#include "broker-bridge/api/spec.h"
 #include "common/base/text.h"
 
 namespace edgejobs::cli {

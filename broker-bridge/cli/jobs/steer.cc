@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
 #include "broker-bridge/cli/jobs/job_editor.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
 #include "broker-bridge/core/jobs/event_recorder.h"
 #include "broker-bridge/core/jobs/next_run.h"
 #include "broker-bridge/core/jobs/restores.h"

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "broker-bridge/api/limits.h"
-#include "common/protocol/capabilities.h"
+#include "common/protocol/task_spec.h"
 
 namespace edgejobs::core {
 namespace {
@@ -145,7 +145,7 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
     // In lockstep, a run that kept its turn and gained a node could wait for a later job that waits for it.
     const bool keeps_turn =
         previous.run > 0 && previous.phase == JobPhase::kInProgress && !status.work.task.lockstep;
-    status.turn = keeps_turn ? previous.turn : request.devices.turns.Next();
+    status.lock_ticket = keeps_turn ? previous.lock_ticket : request.devices.turns.Next();
   }
   if (trigger != RunTrigger::kNewContent && previous.run > 0) {
     // The nodes that run now must get the digests that the others got, and need no second canary.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
 
 namespace edgejobs::core {
 namespace {

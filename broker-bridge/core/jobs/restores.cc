@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
 
 namespace edgejobs::core {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
 #include "broker-bridge/api/limits.h"
 #include "common/base/invariant.h"
 

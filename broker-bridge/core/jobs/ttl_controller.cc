@@ -1,6 +1,6 @@
 #include "broker-bridge/core/jobs/ttl_controller.h"
 
-#include "broker-bridge/api/identity.h"
+#include "broker-bridge/api/job.h"
 
 namespace edgejobs::core {
 namespace {

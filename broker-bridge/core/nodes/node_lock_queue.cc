@@ -16,7 +16,7 @@ bool Occupies(const StatusTracker& tracker, const std::string& name, bool is_ahe
 }  // namespace
 
 void NodeLockQueue::Join(const protocol::JobRef& job, const StatusTracker& tracker) {
-  places_[&tracker] = queue_.emplace(std::pair(tracker.Status().turn, job), &tracker);
+  places_[&tracker] = queue_.emplace(std::pair(tracker.Status().lock_ticket, job), &tracker);
 }
 
 void NodeLockQueue::Leave(const StatusTracker& tracker) {

@@ -1,7 +1,7 @@
 #include "broker-bridge/core/run/dispatcher.h"
 
-#include "common/protocol/capabilities.h"
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
+#include "common/protocol/task_spec.h"
 
 namespace edgejobs::core {
 namespace {
@@ -87,7 +87,7 @@ void Dispatcher::Send(size_t node, const PendingCommand& command) {
       return context_.SendTo(name,
                              protocol::Task{run, protocol::WithNewerAgentCheck(tracker_.Status().work.task)});
     case Order::kRelease:
-      return context_.SendTo(name, protocol::Release{run, command.nonce, command.confirmed});
+      return context_.SendTo(name, protocol::GoAhead{run, command.nonce, command.confirmed});
     case Order::kCancel: return context_.SendTo(name, protocol::Cancel{run});
     case Order::kClose: return context_.SendTo(name, protocol::Close{run});
   }

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "broker-bridge/core/run/failure_policy.h"
-#include "common/protocol/capabilities.h"
+#include "common/protocol/task_spec.h"
 
 namespace edgejobs::core {
 namespace {

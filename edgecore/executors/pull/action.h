@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/base/random.h"
-#include "common/protocol/logins.h"
+#include "common/protocol/registry_credentials.h"
 #include "edgecore/runner/events.h"
 
 namespace edgejobs::pull {
@@ -28,7 +28,7 @@ class Action {
   virtual ~Action() = default;
 
   // Later attempts use these.
-  virtual void RenewLogins(const protocol::Logins& /*logins*/) {}
+  virtual void RenewLogins(const protocol::RegistryCredentials& /*logins*/) {}
 };
 
 }  // namespace edgejobs::pull

@@ -60,7 +60,7 @@ void PullExecutor::SetLink(bool up) {
 void PullExecutor::RenewLogins(const runner::RenewLogins& renewal) {
   const auto running = running_.find(renewal.run);
   if (running == running_.end()) return;
-  if (const auto logins = protocol::UnsealLogins(renewal.sealed_logins, node_key_)) {
+  if (const auto logins = protocol::UnsealCredentials(renewal.sealed_credentials, node_key_)) {
     running->second->RenewLogins(*logins);
   } else {
     log::Warning("a running task keeps its credentials, since the new ones are unusable: {}",
@@ -84,7 +84,7 @@ std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, OnVerdic
   }
   if (start.run.job.kind == protocol::Kind::kImagePrePull && !settings_.pre_pull_refusal.empty())
     return refuse(settings_.pre_pull_refusal);
-  auto logins = protocol::UnsealLogins(start.sealed_logins, node_key_);
+  auto logins = protocol::UnsealCredentials(start.sealed_credentials, node_key_);
   if (!logins) return refuse(logins.error().message + "; check that the node uses its latest join file");
   return std::make_unique<Pull>(
       PullContext{loop_,

@@ -32,7 +32,7 @@ bool RuntimeIsDown(const Result<>& outcome) {
 }
 
 // containerd drops a registry token, and asks as if it had no login.
-std::string WithTokenHint(const Error& refusal, const protocol::Login& login) {
+std::string WithTokenHint(const Error& refusal, const protocol::RegistryCredential& login) {
   if (login.registry_token.empty() || !login.username.empty() || !login.identity_token.empty())
     return refusal.message;
   return "containerd cannot use a registry token, so it pulled without a login: " + refusal.message;
@@ -65,7 +65,8 @@ Fetch::Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request,
 }
 
 void Fetch::PullWith(size_t login) {
-  const protocol::Login used = request_.logins.empty() ? protocol::Login{} : request_.logins[login];
+  const protocol::RegistryCredential used =
+      request_.logins.empty() ? protocol::RegistryCredential{} : request_.logins[login];
   const auto on_pulled = [this, login, used](const Result<>& pulled) {
     if (pulled || RuntimeIsDown(pulled) || FilledTheDisk(pulled)) return OnPulled(pulled);
     // CRI does not tell a refused login from any other failure, so each failure moves on to the next.

@@ -33,7 +33,7 @@ std::string DescribeFailures(const std::vector<protocol::ImageRecord>& records, 
 
 }  // namespace
 
-Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::Logins logins,
+Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::RegistryCredentials logins,
            OnVerdict done, const std::vector<protocol::ImageRecord>& earlier, OnRecord on_record,
            OnWait on_wait)
     : context_(context),
@@ -64,7 +64,7 @@ Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol:
 
 Pull::~Pull() { context_.slots.Leave(*this); }
 
-void Pull::RenewLogins(const protocol::Logins& logins) {
+void Pull::RenewLogins(const protocol::RegistryCredentials& logins) {
   if (logins == logins_) return;
   logins_ = logins;
   // An image that waits for a retry may have been waiting for just this.
@@ -104,7 +104,7 @@ void Pull::TakeSlot() {
   image.awaits_uplink = false;
   image.uplink_changes = context_.uplink.changes;
   image.attempt = std::make_unique<PullAttempt>(
-      context_.loop, context_.runtime, context_.node, image.goal, LoginsFor(place), image.record,
+      context_.loop, context_.runtime, context_.node, image.goal, CredentialsFor(place), image.record,
       [this, place] {
         SetWait(place, "");
         Report(place);
@@ -125,9 +125,9 @@ void Pull::SetWait(size_t place, std::string text) {
   if (on_wait_) on_wait_(first == images_.end() ? "" : first->waits_for);
 }
 
-protocol::Logins Pull::LoginsFor(size_t place) const {
-  protocol::Logins matching;
-  for (protocol::Login login : logins_) {
+protocol::RegistryCredentials Pull::CredentialsFor(size_t place) const {
+  protocol::RegistryCredentials matching;
+  for (protocol::RegistryCredential login : logins_) {
     if (std::ranges::find(login.images, place) == login.images.end()) continue;
     login.images.clear();
     matching.push_back(std::move(login));
@@ -178,7 +178,7 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
     return slower.Wait(image.rate_limits++, random_);
   }
   SetWait(place, "");
-  if (image.attempt->Logins() != LoginsFor(place)) {
+  if (image.attempt->RegistryCredentials() != CredentialsFor(place)) {
     log::Info("{} failed with credentials that have changed since; trying the new ones", name);
     return 0ms;
   }

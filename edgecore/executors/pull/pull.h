@@ -43,11 +43,12 @@ class Pull final : public Action, private PullSlots::Claimant {
   using OnRecord = std::function<void(const protocol::ImageRecord&)>;
 
   // `earlier` is what the run had recorded before a restart.
-  Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::Logins logins, OnVerdict done,
-       const std::vector<protocol::ImageRecord>& earlier = {}, OnRecord on_record = {}, OnWait on_wait = {});
+  Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::RegistryCredentials logins,
+       OnVerdict done, const std::vector<protocol::ImageRecord>& earlier = {}, OnRecord on_record = {},
+       OnWait on_wait = {});
   ~Pull() override;
 
-  void RenewLogins(const protocol::Logins& logins) override;
+  void RenewLogins(const protocol::RegistryCredentials& logins) override;
 
  private:
   struct Image {
@@ -72,7 +73,7 @@ class Pull final : public Action, private PullSlots::Claimant {
   size_t NextDue() const;
   void Report(size_t place) const;
   void SetWait(size_t place, std::string text);
-  protocol::Logins LoginsFor(size_t place) const;
+  protocol::RegistryCredentials CredentialsFor(size_t place) const;
   void OnAttemptEnded(size_t place, const Result<>& outcome);
   std::optional<Duration> WaitBeforeRetry(size_t place, const Error& error);
   std::optional<Duration> CountFailure(Image& image, const Error& error);
@@ -80,7 +81,7 @@ class Pull final : public Action, private PullSlots::Claimant {
 
   PullContext context_;
   int64_t retry_times_;
-  protocol::Logins logins_;
+  protocol::RegistryCredentials logins_;
   OnVerdict done_;
   OnRecord on_record_;
   OnWait on_wait_;

@@ -15,9 +15,9 @@ namespace edgejobs::pull {
 namespace {
 
 // A registry may quote what it was sent, and the runtime passes that on.
-std::string WithoutSecrets(std::string text, const protocol::Logins& logins) {
+std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials& logins) {
   std::vector<std::string> secrets;
-  for (const protocol::Login& login : logins) {
+  for (const protocol::RegistryCredential& login : logins) {
     secrets.insert(secrets.end(), {login.password, login.identity_token, login.registry_token});
     if (!login.password.empty()) secrets.push_back(ToBase64(login.username + ":" + login.password));
   }
@@ -27,7 +27,7 @@ std::string WithoutSecrets(std::string text, const protocol::Logins& logins) {
 }  // namespace
 
 PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, NodeSettings node, ImageGoal goal,
-                         protocol::Logins logins, protocol::ImageRecord& record,
+                         protocol::RegistryCredentials logins, protocol::ImageRecord& record,
                          std::function<void()> on_bytes, Runtime::Done<void> done)
     : loop_(loop),
       runtime_(runtime),

@@ -36,10 +36,11 @@ class PullAttempt {
  public:
   // Writes the digest, the bytes, the pin and any remark into `record`, and calls `on_bytes` when the bytes
   // have changed. `done` may destroy the attempt.
-  PullAttempt(EventLoop& loop, Runtime& runtime, NodeSettings node, ImageGoal goal, protocol::Logins logins,
-              protocol::ImageRecord& record, std::function<void()> on_bytes, Runtime::Done<void> done);
+  PullAttempt(EventLoop& loop, Runtime& runtime, NodeSettings node, ImageGoal goal,
+              protocol::RegistryCredentials logins, protocol::ImageRecord& record,
+              std::function<void()> on_bytes, Runtime::Done<void> done);
 
-  const protocol::Logins& Logins() const { return logins_; }
+  const protocol::RegistryCredentials& RegistryCredentials() const { return logins_; }
   // Whether the runtime was up long enough to be asked for the pull.
   bool ReachedPull() const { return fetch_.has_value(); }
   // Whether more of the image has arrived than in any attempt before. A layer that fails at the same place
@@ -71,7 +72,7 @@ class PullAttempt {
   NodeSettings node_;
   ImageGoal goal_;
   std::string source_;  // What to pull: the image, or its repository with the goal's digest.
-  protocol::Logins logins_;
+  protocol::RegistryCredentials logins_;
   protocol::ImageRecord& record_;
   int64_t bytes_before_;
   int64_t crashes_before_;

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "common/base/result.h"
-#include "common/protocol/logins.h"
+#include "common/protocol/registry_credentials.h"
 
 namespace edgejobs::pull {
 
@@ -90,7 +90,8 @@ class Runtime {
   virtual std::unique_ptr<Pending> UnpackImage(const std::string& image, const std::string& lease,
                                                Done<void> done) = 0;
   // Has no deadline. An empty login pulls anonymously. With no lease, an interrupted pull keeps nothing.
-  virtual std::unique_ptr<Pending> PullImage(const std::string& image, const protocol::Login& login,
+  virtual std::unique_ptr<Pending> PullImage(const std::string& image,
+                                             const protocol::RegistryCredential& login,
                                              const std::string& lease, Done<void> done) = 0;
   virtual std::unique_ptr<Download> NewDownload(const std::string& image) = 0;
   // The digest of the manifest or index that the name stands for on this node. Empty if there is none.

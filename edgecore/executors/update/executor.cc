@@ -39,7 +39,7 @@ void UpdateExecutor::Start(const runner::Start& start) {
 
 void UpdateExecutor::RenewLogins(const runner::RenewLogins& renewal) {
   const auto running = running_.find(renewal.run);
-  if (running != running_.end()) running->second.start.sealed_logins = renewal.sealed_logins;
+  if (running != running_.end()) running->second.start.sealed_credentials = renewal.sealed_credentials;
 }
 
 void UpdateExecutor::Stop(const runner::Stop& stop) {
@@ -99,7 +99,7 @@ void UpdateExecutor::OnPlanned(Running& running, Plan plan) {
   pull_executor_.Start({start.run,
                         Action::kPull,
                         {.images = {running.image}, .retry_times = kPullRetries},
-                        start.sealed_logins});
+                        start.sealed_credentials});
 }
 
 void UpdateExecutor::Queue(const Running& running, std::function<Ending(const std::stop_token&)> step) {

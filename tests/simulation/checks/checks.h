@@ -7,7 +7,7 @@
 #include <span>
 #include <tuple>
 
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
 #include "edgecore/runner/effects.h"
 #include "edgecore/runner/events.h"
 #include "tests/simulation/checks/shown_status.h"
@@ -80,7 +80,7 @@ class Checks {
 
   // What nodes did.
   void OnBoot(const std::string& node, const Target& target, bool insists, const PublicKey& key);
-  void OnReleaseHeard(const std::string& node, const protocol::Release& release);
+  void OnReleaseHeard(const std::string& node, const protocol::GoAhead& release);
   void OnHealthy(const std::string& node) { devices_.at(node).healthy_at = timeline_.Time(); }
   void OnSaved(const std::string& node, const protocol::TaskResult& result);
   void OnSaveFailed(const std::string& node, const protocol::RunRef& run) {
@@ -183,7 +183,7 @@ class Checks {
   }
   void CheckDismissal(const std::string& node, const protocol::RunRef& run, bool close);
 
-  void CheckRelease(const std::string& bridge, const std::string& node, const protocol::Release& release);
+  void CheckRelease(const std::string& bridge, const std::string& node, const protocol::GoAhead& release);
   void CheckPassage(const std::string& node, const runner::Start& start, const std::string& what);
   void CheckChange(const std::string& node, const runner::Start& start, const std::string& what);
   void CheckEndOfChange(const std::string& node, const protocol::TaskResult& result);

@@ -31,7 +31,7 @@ void Checks::OnBoot(const std::string& node, const Target& target, bool insists,
 }
 
 void Checks::CheckRelease(const std::string& bridge, const std::string& node,
-                          const protocol::Release& release) {
+                          const protocol::GoAhead& release) {
   Part& part = PartOf(node, release.run);
   const Nonce& nonce = part.nonces[release.nonce];
   timeline_.Tally("release sent");
@@ -48,7 +48,7 @@ void Checks::OnConfirmedOnDevice(const std::string& node, const protocol::RunRef
   PartOf(node, run).confirmed_at = timeline_.Time();
 }
 
-void Checks::OnReleaseHeard(const std::string& node, const protocol::Release& release) {
+void Checks::OnReleaseHeard(const std::string& node, const protocol::GoAhead& release) {
   Part& part = PartOf(node, release.run);
   const Device& device = devices_.at(node);
   const auto is_fresh = [&](const std::optional<Instant>& time) {

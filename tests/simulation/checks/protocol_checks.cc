@@ -16,7 +16,7 @@ void Checks::OnOrder(const std::string& bridge, const protocol::Message& order) 
     timeline_.Require(part.ever_had_slot, Rule::kSlots, "{} is sent {}, but no stored status gave it a slot",
                       order.node, Label(task->run));
   }
-  if (const auto* release = std::get_if<protocol::Release>(&order.body)) {
+  if (const auto* release = std::get_if<protocol::GoAhead>(&order.body)) {
     PartOf(order.node, release->run).first_tasked_by.try_emplace(bridge, timeline_.Time());
     CheckRelease(bridge, order.node, *release);
   }

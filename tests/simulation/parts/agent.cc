@@ -53,7 +53,7 @@ void Agent::OnPacket(const Packet& packet) {
   const bool accepted = message && message->node == Name();
   world_.timeline.Note(Name(), "{} {}", accepted ? "gets" : "rejects", packet.payload->summary);
   if (!accepted) return world_.timeline.Tally("node rejects a message");
-  if (auto* release = std::get_if<protocol::Release>(&message->body)) {
+  if (auto* release = std::get_if<protocol::GoAhead>(&message->body)) {
     world_.checks.OnReleaseHeard(Name(), *release);
     if (world_.sabotage == Sabotage::kTakeAnyNonce) release->nonce = latest_nonces_[release->run];
   }

@@ -9,9 +9,9 @@ namespace {
 
 Result<std::string> LoginsText(const Secret& secret, const api::Work& work) {
   if (!secret.object) return Fail(ErrorKind::kNotFound, "cannot use the Secret: not found");
-  const auto logins = api::LoginsFor(*secret.object, ImagesNamedBy(work.task));
+  const auto logins = api::CredentialsFor(*secret.object, ImagesNamedBy(work.task));
   if (!logins) return Forward(logins);
-  return protocol::WriteLogins(*logins);
+  return protocol::WriteCredentials(*logins);
 }
 
 std::string_view Outcome(const Result<JobVersion>& reply) {
@@ -166,7 +166,7 @@ void Bridge::Perform(core::Send send) {
     const auto follower = followers_.find(JobOfRun(task->run));
     if (follower != followers_.end() && follower->second.logins) {
       if (engine_.Enrolled().Find(message.node) == nullptr) return;
-      task->sealed_logins = SealFor(message.node, *follower->second.logins, world_.dice.Below(2));
+      task->sealed_credentials = SealFor(message.node, *follower->second.logins, world_.dice.Below(2));
     }
   }
   link_.Publish(Pack(message, kBridgeSigner));
@@ -191,7 +191,7 @@ void Bridge::SendTooEarly(const core::WriteStatus& write) {
       Perform(core::Send{{node.name, protocol::Task{run, write.status.work.task}}});
     const auto nonce = latest_nonces_.find({run, node.name});
     if (world_.sabotage == Sabotage::kReleaseBeforeWrite && nonce != latest_nonces_.end())
-      Perform(core::Send{{node.name, protocol::Release{run, nonce->second}}});
+      Perform(core::Send{{node.name, protocol::GoAhead{run, nonce->second}}});
   }
 }
 

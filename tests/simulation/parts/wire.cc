@@ -2,7 +2,6 @@
 
 #include <unordered_map>
 
-#include "common/protocol/bodies.h"
 #include "common/protocol/codec.h"
 
 namespace edgejobs::simulation {

@@ -1,6 +1,6 @@
 #include "tests/simulation/world/world.h"
 
-#include "broker-bridge/api/status_writer.h"
+#include "broker-bridge/api/status_json.h"
 #include "tests/simulation/checks/leftovers.h"
 
 namespace edgejobs::simulation {

@@ -56,8 +56,9 @@ class AgentTest : public testing::Test {
     link_->Publish({topics_.Of(message), protocol::Encode(message, bridge_key_)}, "");
   }
 
-  void SendTask(const std::string& job, const std::string& image, const std::string& sealed_logins = "") {
-    Send(protocol::Task{RunOf(job), {{"disk"}, {image}}, sealed_logins});
+  void SendTask(const std::string& job, const std::string& image,
+                const std::string& sealed_credentials = "") {
+    Send(protocol::Task{RunOf(job), {{"disk"}, {image}}, sealed_credentials});
   }
 
   TaskResult AwaitFinal(const std::string& job) {
@@ -98,9 +99,9 @@ class AgentTest : public testing::Test {
 TEST_F(AgentTest, APrivatePullLeavesNoPasswordAndIsRememberedAfterItsClose) {
   const std::string image = NewImage(1024, "PRIVATE_REGISTRY");
   const std::string password = stack_.Env("REGISTRY_PASSWORD");
-  SendTask(
-      "private", image,
-      node_key_.Public().Seal(Must(protocol::WriteLogins({{{0}, stack_.Env("REGISTRY_USER"), password}}))));
+  SendTask("private", image,
+           node_key_.Public().Seal(
+               Must(protocol::WriteCredentials({{{0}, stack_.Env("REGISTRY_USER"), password}}))));
   const TaskResult result = AwaitFinal("private");
   EXPECT_EQ(result.outcome, protocol::Outcome::kSuccessful) << result.reason;
   EXPECT_TRUE(stack_.HasImage(kNode, image));

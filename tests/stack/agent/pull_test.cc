@@ -32,7 +32,7 @@ class PullTest : public testing::Test {
     return fmt::format("{}/demo/{}", stack_.Env("REGISTRY"), name);
   }
   std::string PrivateImage() const { return NewImage(1024, "PRIVATE_REGISTRY"); }
-  protocol::Login GoodLogin() const {
+  protocol::RegistryCredential GoodLogin() const {
     return {{0}, stack_.Env("REGISTRY_USER"), stack_.Env("REGISTRY_PASSWORD")};
   }
 

@@ -132,7 +132,7 @@ TEST(Upgrade, AConfirmationOnTheDeviceLapsesAtARestartAndCountsOnce) {
 TEST(Upgrade, AChangeWhoseJournalIsLostMidwayIsRolledBack) {
   Device device("startTimeout: 600");
   const protocol::TaskResult held = device.Dispatch(kNodeUpgrade, {.version = "v3.0.0"});
-  device.Send(protocol::Release{held.run, held.hold.value_or(protocol::Hold{}).nonce});
+  device.Send(protocol::GoAhead{held.run, held.hold.value_or(protocol::Hold{}).nonce});
   device.Await([&] { return device.folder.Read("service/starts").ends_with("v3.0.0\n"); });
   device.Restart([&] { Must(RemoveTree(device.folder.Path("state/journal.db"))); });
   device.Await([&] { return device.result.attempt != held.attempt && device.result.hold; });

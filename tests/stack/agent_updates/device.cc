@@ -264,7 +264,7 @@ void Device::Hear(const mqtt::Publication& heard) {
   if (const auto* told = std::get_if<protocol::TaskResult>(&body); told && told->run == run_) {
     result = *told;
     if (releases_ && told->hold && told->hold->needs == protocol::Consent::kNone) {
-      Send(protocol::Release{run_, told->hold->nonce});
+      Send(protocol::GoAhead{run_, told->hold->nonce});
     }
   }
 }
@@ -286,7 +286,7 @@ protocol::TaskResult Device::Dispatch(protocol::Kind kind, protocol::TaskSpec sp
 
 protocol::TaskResult Device::Finish() {
   releases_ = true;
-  if (result.hold) Send(protocol::Release{run_, result.hold->nonce});
+  if (result.hold) Send(protocol::GoAhead{run_, result.hold->nonce});
   Await([&] { return result.IsFinal(); });
   AwaitTidy();
   return result;

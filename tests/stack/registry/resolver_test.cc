@@ -41,7 +41,7 @@ Result<Digests> Answer(Result<std::vector<registry::Question>> questions, regist
   return answer;
 }
 
-Result<Digests> Resolve(const std::string& image, const protocol::Logins& logins = {}) {
+Result<Digests> Resolve(const std::string& image, const protocol::RegistryCredentials& logins = {}) {
   return Answer(QuestionsFor({image}, logins));
 }
 
@@ -106,8 +106,8 @@ TEST(Resolver, GivesTheIndexOfSeveralArchitectures) {
 TEST(Resolver, TriesTheImagesLoginsInOrder) {
   const Stack& stack = Registries();
   const std::string image = stack.Env("PRIVATE_REGISTRY") + "/demo/app:v1";
-  const protocol::Login wrong{{0}, "ann", "hunter2"};
-  protocol::Login good{{1}, stack.Env("REGISTRY_USER"), stack.Env("REGISTRY_PASSWORD")};
+  const protocol::RegistryCredential wrong{{0}, "ann", "hunter2"};
+  protocol::RegistryCredential good{{1}, stack.Env("REGISTRY_USER"), stack.Env("REGISTRY_PASSWORD")};
   EXPECT_EQ(ErrorOf(Resolve(image)).kind, ErrorKind::kDenied);
   EXPECT_THAT(ErrorOf(Resolve(image, {wrong, good})).message, AllOf(HasSubstr(image), HasSubstr("401")));
   good.images = {0};
@@ -180,7 +180,7 @@ TEST(Resolver, AHostThatARedirectLeadsToGetsAnAnonymousTokenOfItsOwn) {
     return HttpReply(307, fmt::format("Location: http://{}/v2/mirror/{}/manifests/latest", other.Address(),
                                       Has(request, "/app/") ? "app" : "private"));
   });
-  const protocol::Logins logins{{{0}, "ann", "hunter2"}};
+  const protocol::RegistryCredentials logins{{{0}, "ann", "hunter2"}};
   EXPECT_THAT(Must(Resolve(server.Address() + "/app", logins)), ElementsAre(kDigest));
   EXPECT_THAT(ErrorOf(Resolve(server.Address() + "/private", logins)).message,
               HasSubstr("asks for a login and gets none"));

@@ -52,7 +52,7 @@ protocol::TaskResult Upgrade(Device& device, const std::string& version) {
     const std::vector<protocol::Body> answers = device.Step(runner::Received{order}, {});
     auto result = std::get<protocol::TaskResult>(answers.at(answers.size() - 1));
     if (result.IsFinal()) return result;
-    order = protocol::Release{run, result.hold.value().nonce};
+    order = protocol::GoAhead{run, result.hold.value().nonce};
   }
 }
 

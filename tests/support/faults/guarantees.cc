@@ -4,7 +4,7 @@
 
 #include "tests/support/changes.h"
 
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
 
 namespace edgejobs::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "broker-bridge/api/status_writer.h"
+#include "broker-bridge/api/status_json.h"
 
 // Made-up statuses, as the bridge's own code writes them.
 namespace edgejobs::test {

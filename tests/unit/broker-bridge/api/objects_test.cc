@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "broker-bridge/api/spec_reader.h"
-#include "broker-bridge/api/status_reader.h"
+#include "broker-bridge/api/spec.h"
+#include "broker-bridge/api/status_json.h"
 #include "common/base/yaml.h"
 
 namespace edgejobs::api {
@@ -136,7 +136,7 @@ TEST(Status, ComesBackWholeWhetherListedOrGrouped) {
       .waiting_until = WallTime(300s),
       .unapplied_edit = "not yet",
       .ended_nodes_bytes = 6,
-      .turn = 7,
+      .lock_ticket = 7,
       .identity = "job/uid",
       .run_id = "id",
       .restored = true,

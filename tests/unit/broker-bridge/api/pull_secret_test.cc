@@ -6,8 +6,8 @@
 namespace edgejobs::api {
 namespace {
 
-using protocol::Login;
-using protocol::Logins;
+using protocol::RegistryCredential;
+using protocol::RegistryCredentials;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -20,9 +20,10 @@ Json SecretHolding(const std::string& text, std::string_view key = ".dockerconfi
 std::vector<std::string> Matches(const std::vector<std::string>& addresses, const std::string& image) {
   Json auths = Json::Object();
   for (const std::string& address : addresses) auths.Set(address, Json::Object({{"username", address}}));
-  const Logins logins = LoginsFor(SecretHolding(Json::Object({{"auths", auths}}).Dump()), {image}).value();
+  const RegistryCredentials logins =
+      CredentialsFor(SecretHolding(Json::Object({{"auths", auths}}).Dump()), {image}).value();
   std::vector<std::string> matches;
-  for (const Login& login : logins) matches.push_back(login.username);
+  for (const RegistryCredential& login : logins) matches.push_back(login.username);
   return matches;
 }
 
@@ -76,36 +77,38 @@ TEST(PullSecret, GivesEachLoginOnceWithItsImages) {
       "b.example": {"IdentityToken": "refresh", "registrytoken": "bearer"},
       "helper.example": {},
       "unused.example": {"auth": "not base64!"}}})");
-  EXPECT_EQ(LoginsFor(secret, {"a.example/1", "b.example/2", "helper.example/3", "a.example/4"}).value(),
-            (Logins{{.images = {1}, .identity_token = "refresh", .registry_token = "bearer"},
-                    {.images = {0, 3}, .username = "user", .password = "pa:ss"}}));
+  EXPECT_EQ(CredentialsFor(secret, {"a.example/1", "b.example/2", "helper.example/3", "a.example/4"}).value(),
+            (RegistryCredentials{{.images = {1}, .identity_token = "refresh", .registry_token = "bearer"},
+                                 {.images = {0, 3}, .username = "user", .password = "pa:ss"}}));
 }
 
 TEST(PullSecret, GivesAnIdentityTokenWithoutTheUserNameBesideIt) {
   const Json secret = SecretHolding(R"({"auths": {
       "a.example": {"auth": "dXNlcjo=", "identitytoken": "one"},
       "b.example": {"username": "u", "password": "p", "identitytoken": "two"}}})");
-  EXPECT_EQ(LoginsFor(secret, {"a.example/1", "b.example/2"}).value(),
-            (Logins{{.images = {1}, .identity_token = "two"},
-                    {{1}, "u", "p"},
-                    {.images = {0}, .identity_token = "one"}}));
+  EXPECT_EQ(CredentialsFor(secret, {"a.example/1", "b.example/2"}).value(),
+            (RegistryCredentials{{.images = {1}, .identity_token = "two"},
+                                 {{1}, "u", "p"},
+                                 {.images = {0}, .identity_token = "one"}}));
 }
 
 TEST(PullSecret, ReadsTheLegacyFormAsAnEditorSavesIt) {
   const Json secret = SecretHolding(
       "\xEF\xBB\xBF{\"a.example\":\r\n{\"username\": \"u\", \"password\": \"p\"}}", ".dockercfg");
-  EXPECT_EQ(LoginsFor(secret, {"a.example/app"}).value(), (Logins{{{0}, "u", "p"}}));
+  EXPECT_EQ(CredentialsFor(secret, {"a.example/app"}).value(), (RegistryCredentials{{{0}, "u", "p"}}));
 }
 
 TEST(PullSecret, ReadsKubeEdgesFlatForm) {
   const std::vector<std::string> images = {"a.example/app", "nginx"};
-  const auto logins_in = [&](const char* text) { return LoginsFor(SecretHolding(text), images).value(); };
-  EXPECT_EQ(logins_in(R"({"username": "u", "password": "p"})"), (Logins{{{0, 1}, "u", "p"}}));
+  const auto logins_in = [&](const char* text) {
+    return CredentialsFor(SecretHolding(text), images).value();
+  };
+  EXPECT_EQ(logins_in(R"({"username": "u", "password": "p"})"), (RegistryCredentials{{{0, 1}, "u", "p"}}));
   EXPECT_EQ(logins_in(R"({"identity_token": "t", "server_address": "https://a.example"})"),
-            (Logins{{.images = {0}, .identity_token = "t"}}));
+            (RegistryCredentials{{.images = {0}, .identity_token = "t"}}));
   EXPECT_EQ(logins_in(R"({"auth": "dTpw", "server_address": "https://registry-1.docker.io"})"),
-            (Logins{{{1}, "u", "p"}}));
-  EXPECT_EQ(logins_in(R"({"username": "u", "server_address": "b.example"})"), Logins{});
+            (RegistryCredentials{{{1}, "u", "p"}}));
+  EXPECT_EQ(logins_in(R"({"username": "u", "server_address": "b.example"})"), RegistryCredentials{});
 }
 
 TEST(PullSecret, NamesAFlawWithoutQuotingTheData) {
@@ -117,7 +120,7 @@ TEST(PullSecret, NamesAFlawWithoutQuotingTheData) {
       {SecretHolding(R"({"auths": {"a.example": {"auth": "hunter2"}}})"), "USER:PASSWORD"},
   };
   for (const auto& [secret, cause] : cases) {
-    const auto logins = LoginsFor(secret, {"a.example/app"});
+    const auto logins = CredentialsFor(secret, {"a.example/app"});
     ASSERT_FALSE(logins) << cause;
     EXPECT_THAT(logins.error().message, HasSubstr(cause));
     EXPECT_THAT(logins.error().message, Not(HasSubstr("hunter2")));

@@ -5,7 +5,7 @@
 #include "common/base/overloaded.h"
 #include "common/base/text.h"
 #include "common/base/yaml.h"
-#include "common/protocol/bodies.h"
+#include "common/protocol/codec.h"
 #include "tests/support/process.h"
 
 namespace edgejobs::test {

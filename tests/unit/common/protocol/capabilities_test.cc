@@ -1,4 +1,4 @@
-#include "common/protocol/capabilities.h"
+#include "common/protocol/task_spec.h"
 
 #include <gmock/gmock.h>
 

@@ -4,8 +4,7 @@
 
 #include <set>
 
-#include "common/protocol/bodies.h"
-#include "common/protocol/logins.h"
+#include "common/protocol/registry_credentials.h"
 #include "tests/support/schemas/matches_schema.h"
 
 namespace edgejobs::protocol {
@@ -40,11 +39,11 @@ class Codec : public ::testing::Test {
     return Json::Object({{"body", body}, {"signature", ToBase64(key_.Sign(body.Dump()))}}).Dump();
   }
 
-  void ExpectRejected(const Message& addressed_as, std::string_view payload, RejectReason flaw,
+  void ExpectRejected(const Message& addressed_as, std::string_view payload, RejectReason reason,
                       const std::string& detail) const {
     const auto read = Read(addressed_as, payload);
     ASSERT_FALSE(read) << detail;
-    EXPECT_EQ(read.error().flaw, flaw) << detail;
+    EXPECT_EQ(read.error().reason, reason) << detail;
     EXPECT_THAT(read.error().detail, HasSubstr(detail));
   }
 
@@ -101,7 +100,7 @@ TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
       Presence{.connection = "c", .version = "v", .architecture = "a", .capabilities = {"MinFreeDisk"}},
       Challenge{"n1"},
       Echo{"n1"},
-      Release{kRun, "n1", true},
+      GoAhead{kRun, "n1", true},
       HealthCheck{"n1", "demo"},
       HealthReport{"n1", false, "exit 1"},
       Presence{.connection = "c",
@@ -272,15 +271,15 @@ TEST_F(Codec, TheLargestTaskFits) {
   EXPECT_TRUE(Read(message, payload) == message);
 }
 
-TEST_F(Codec, LoginsOpenOnlyWithTheNodesKey) {
-  const Logins logins{{{0, 2}, "user", "hunter2"},
-                      {.images = {1}, .identity_token = "i", .registry_token = "r"}};
-  const std::string sealed = key_.Public().Seal(WriteLogins(logins).value());
+TEST_F(Codec, RegistryCredentialsOpenOnlyWithTheNodesKey) {
+  const RegistryCredentials credentials{{{0, 2}, "user", "hunter2"},
+                                        {.images = {1}, .identity_token = "i", .registry_token = "r"}};
+  const std::string sealed = key_.Public().Seal(WriteCredentials(credentials).value());
   EXPECT_THAT(sealed, Not(HasSubstr("hunter2")));
-  EXPECT_EQ(UnsealLogins(sealed, key_).value(), logins);
-  EXPECT_THAT(UnsealLogins(sealed, PrivateKey::Generate()).error().message, HasSubstr("another key"));
-  EXPECT_EQ(UnsealLogins(WriteLogins({}).value(), key_).value(), Logins{});
-  EXPECT_THAT(WriteLogins({{.password = std::string(kCredentialsBytesMax, 'p')}}).error().message,
+  EXPECT_EQ(UnsealCredentials(sealed, key_).value(), credentials);
+  EXPECT_THAT(UnsealCredentials(sealed, PrivateKey::Generate()).error().message, HasSubstr("another key"));
+  EXPECT_EQ(UnsealCredentials(WriteCredentials({}).value(), key_).value(), RegistryCredentials{});
+  EXPECT_THAT(WriteCredentials({{.password = std::string(kCredentialsBytesMax, 'p')}}).error().message,
               HasSubstr("44 KiB"));
 }
 

@@ -54,12 +54,12 @@ TEST(Topics, APrefixHasNoWildcardOrEmptyLevel) {
 TEST(RejectionTally, CountsAllAndLogsEachFlawOnceAMinute) {
   RejectionTally tally;
   const Instant start(1h);
-  for (size_t index = 0; index < kFlawCount; ++index) {
+  for (size_t index = 0; index < kRejectReasonCount; ++index) {
     const Rejection rejection{static_cast<RejectReason>(index), "the detail"};
     EXPECT_THAT(tally.Count(rejection, "t", start), Optional(HasSubstr("on t: the detail")));
     EXPECT_EQ(tally.Count(rejection, "t", start + 59s), std::nullopt);
     EXPECT_THAT(tally.Count(rejection, "t", start + 60s), Optional(HasSubstr("3 so far")));
-    EXPECT_EQ(tally.Total(rejection.flaw), 3);
+    EXPECT_EQ(tally.Total(rejection.reason), 3);
   }
 }
 

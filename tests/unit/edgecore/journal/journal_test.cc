@@ -22,7 +22,7 @@ Entry Pulling(const std::string& uid) {
                      .progress = {.actions = {{protocol::Action::kCheck, true, "", "2026-01-01T00:00:00Z"}}},
                      .requirements_met = {"MinFreeDisk"}},
           .spec = {{"disk"}, {"app:v1", "it's"}, 3},
-          .sealed_logins = std::string("\0\xff sealed", 9),
+          .sealed_credentials = std::string("\0\xff sealed", 9),
           .starts = 4};
 }
 

@@ -29,7 +29,7 @@ class HoldsTest : public testing::Test, public test::RunnerHost {
   }
   std::string Nonce() const { return result.hold.value_or(protocol::Hold{}).nonce; }
   std::string Release(bool confirmed = false) {
-    return Receive(protocol::Release{result.run, Nonce(), confirmed});
+    return Receive(protocol::GoAhead{result.run, Nonce(), confirmed});
   }
   std::string Confirm(const std::string& job) { return Step(Confirmed{{job, 1}}); }
 };
@@ -49,16 +49,16 @@ TEST_F(HoldsTest, OnlyAFreshNonceOfThisHoldReleases) {
   const std::string held = "send a InProgress Check | BackUp 0";
   ReachHold("a", {.lockstep = true});
   const std::string first = Nonce();
-  EXPECT_EQ(Receive(protocol::Release{Upgrade("a"), "guess"}), held);
+  EXPECT_EQ(Receive(protocol::GoAhead{Upgrade("a"), "guess"}), held);
   EXPECT_NE(Nonce(), first);
   now.instant += protocol::kNonceLifetime;
   EXPECT_EQ(Release(), held);
 
   const std::string before_restart = Nonce();
   EXPECT_EQ(Restart(), "presence; " + held);
-  EXPECT_EQ(Receive(protocol::Release{Upgrade("a"), before_restart}), held);
+  EXPECT_EQ(Receive(protocol::GoAhead{Upgrade("a"), before_restart}), held);
 
-  const protocol::Release good{Upgrade("a"), Nonce()};
+  const protocol::GoAhead good{Upgrade("a"), Nonce()};
   Receive(protocol::Task{Upgrade("a")});
   EXPECT_THAT(Receive(good), EndsWith("start a BackUp"));
   EXPECT_EQ(Receive(good), "send a InProgress Check WaitingConfirmation");
@@ -108,7 +108,7 @@ TEST_F(HoldsTest, ALocalConfirmationLapsesIntoALaterHold) {
   Confirm("a");
   now.instant += protocol::kNonceLifetime - 1s;
   Step(Tick{});
-  const protocol::Release late{Upgrade("a"), Nonce(), true};
+  const protocol::GoAhead late{Upgrade("a"), Nonce(), true};
   now.instant += 1s;
   EXPECT_EQ(Receive(late), "save a; send a InProgress Check | BackUp 1 unconfirmed");
   EXPECT_THAT(Receive(late), EndsWith("BackUp 1 unconfirmed"));
@@ -137,7 +137,7 @@ TEST_F(HoldsTest, CancelAndALaterRunStopOnlyWhatIsSafeToStop) {
 
 TEST_F(HoldsTest, OneDisruptiveRunAtATimePassesItsHold) {
   ReachHold("b");
-  const protocol::Release second{Upgrade("b"), Nonce()};
+  const protocol::GoAhead second{Upgrade("b"), Nonce()};
   Receive(protocol::Task{Upgrade("c")});
   ReachHold("a");
   EXPECT_THAT(Release(), HasSubstr("stop c"));

@@ -84,11 +84,11 @@ class RunnerHost {
           return "recall " + recall.run.uid;
         },
         [](const runner::Start& start) {
-          return std::string(Trim(
-              fmt::format("start {} {} {}", start.run.job.uid, NameOf(start.action), start.sealed_logins)));
+          return std::string(Trim(fmt::format("start {} {} {}", start.run.job.uid, NameOf(start.action),
+                                              start.sealed_credentials)));
         },
         [](const runner::RenewLogins& renewal) {
-          return "renew " + renewal.run.uid + " " + renewal.sealed_logins;
+          return "renew " + renewal.run.uid + " " + renewal.sealed_credentials;
         },
         [](const runner::Stop& stop) { return "stop " + stop.run.uid; },
         [](const runner::CheckHealth& check) { return "check health of " + check.target; },

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "common/protocol/run_id.h"
+#include "common/protocol/messages.h"
 #include "edgecore/runner/flow.h"
 #include "tests/unit/edgecore/runner/runner_host.h"
 
@@ -93,7 +93,7 @@ TEST_F(RunnerTest, ARestartResumesTheCurrentActionAsTheSameAttempt) {
   const std::string attempt = result.attempt;
   EXPECT_EQ(Restart(), "save a; presence; send a InProgress Check; start a Pull sealed");
   End("a", kPull);
-  EXPECT_EQ(open.begin()->second.sealed_logins, "");
+  EXPECT_EQ(open.begin()->second.sealed_credentials, "");
   EXPECT_EQ(Restart(), "presence; send a Successful Check Pull");
   EXPECT_EQ(result.attempt, attempt);
 }
@@ -253,7 +253,7 @@ TEST_F(RunnerTest, TheEngineWalksAnyKindsTable) {
   Step(Connected{});
   Receive(protocol::Task{{{protocol::Kind::kConfigUpdate, "a", "a"}, 1}});
   End("a", kCheck);
-  Receive(protocol::Release{result.run, result.hold->nonce});
+  Receive(protocol::GoAhead{result.run, result.hold->nonce});
   End("a", kBackUp);
   EXPECT_THAT(End("a", kUpdate, {false, "bad key"}), HasSubstr("start a RollBack"));
   EXPECT_EQ(End("a", kRollBack), "save a; send a Failure Check BackUp !Update RollBack");

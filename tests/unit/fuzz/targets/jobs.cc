@@ -3,8 +3,8 @@
 #include "broker-bridge/api/job.h"
 #include "broker-bridge/api/limits.h"
 #include "broker-bridge/api/pull_secret.h"
-#include "broker-bridge/api/spec_reader.h"
-#include "broker-bridge/api/status_reader.h"
+#include "broker-bridge/api/spec.h"
+#include "broker-bridge/api/status_json.h"
 #include "common/protocol/image_name.h"
 #include "tests/unit/fuzz/targets/targets.h"
 
@@ -96,11 +96,11 @@ bool CheckPullSecret(std::string_view input) {
   bool accepted = false;
   for (const char* key : {".dockerconfigjson", ".dockercfg"}) {
     const auto logins =
-        api::LoginsFor(Json::Object({{"data", Json::Object({{key, ToBase64(input)}})}}), images);
+        api::CredentialsFor(Json::Object({{"data", Json::Object({{key, ToBase64(input)}})}}), images);
     Require(logins || logins.error().message.find("hunter2") == std::string::npos,
             "an error quotes no password");
     if (!logins) continue;
-    for (const protocol::Login& login : *logins) {
+    for (const protocol::RegistryCredential& login : *logins) {
       Require(!login.images.empty() && std::ranges::max(login.images) < images.size(),
               "a login is for a named image");
       accepted = true;

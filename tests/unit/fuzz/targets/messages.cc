@@ -1,7 +1,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "common/protocol/bodies.h"
 #include "common/protocol/codec.h"
 #include "edgecore/containerd/exchange.h"
 #include "edgecore/journal/entry_format.h"

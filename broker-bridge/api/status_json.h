@@ -1,9 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "broker-bridge/api/status.h"
+#include "common/base/json.h"
 
+// A job's status, to and from the JSON that the API server stores.
 namespace edgejobs::api {
 
 inline constexpr size_t kListedNodesMax = 1000;
@@ -18,5 +21,12 @@ struct StatusLayout {
 // A job's `status` as JSON text. It lists every node if it can; otherwise it groups them, and sheds detail
 // until it fits. It never sheds what a run resumes from.
 std::string WriteStatus(const JobStatus& status, const StatusLayout& layout);
+
+// A `status` that a bridge wrote, listed or grouped, with or without its detail. Nothing for any other.
+std::optional<JobStatus> ReadStatus(JsonView status);
+
+// ReadStatus puts a default in place of what it cannot read, which is good enough to show. This says why no
+// run may go on from what it has read, or nothing.
+std::string FindDamage(JsonView status, const JobStatus& read, const JobSpec& spec);
 
 }  // namespace edgejobs::api

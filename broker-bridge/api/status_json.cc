@@ -1,21 +1,24 @@
-#include "broker-bridge/api/status_writer.h"
+#include "broker-bridge/api/status_json.h"
 
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <unordered_map>
 
+#include "broker-bridge/api/kubeedge_status.h"
 #include "broker-bridge/api/limits.h"
-#include "broker-bridge/api/v1alpha1.h"
 #include "common/base/text.h"
 #include "common/protocol/limits.h"
 
 namespace edgejobs::api {
 namespace {
 
+// Writing.
+
 constexpr size_t kReasonBytesMin = 128;
 constexpr size_t kRunningInFullMin = 20;
 
-Json Summary(const JobStatus& status) {
+Json WriteSummary(const JobStatus& status) {
   const std::vector<NodeStatus>& nodes = status.nodes;
   const auto count = [&](NodePhase phase) { return std::ranges::count(nodes, phase, &NodeStatus::phase); };
   const auto succeeded = std::ranges::count_if(nodes, &NodeStatus::CountsAsSucceeded);
@@ -36,7 +39,7 @@ Json Summary(const JobStatus& status) {
 Json Reason(const std::string& text) { return Shorten(text, protocol::kReasonBytesMax); }
 Json Time(const std::optional<WallTime>& time) { return time ? Json(FormatTime(*time)) : Json(); }
 
-Json TaskOf(const Work& work) {
+Json WriteTask(const Work& work) {
   Json task = ToJson(work.task);
   task.SetIfAny("imageSecrets", work.secret).SetIfAny("resolveDigests", work.resolve_digests);
   task.SetIfAny("contentHash", work.content_hash).SetIfAny("settingsHash", work.settings_hash);
@@ -50,11 +53,11 @@ Json SupersededEntry(const Superseded::value_type& entry) {
   return Json::Object({{"fields", std::vector(fields.begin(), fields.end())}, {"nodeHashes", hashes}});
 }
 
-Json RolloutOf(const JobStatus& status) {
+Json WriteRollout(const JobStatus& status) {
   Json rollout = Json::Object();
   rollout.SetIfAny("retry", status.retry).SetIfAny("forgivenFailures", status.forgiven_failures);
   rollout.SetIfAny("stage", status.stage.number).SetIfAny("soakStartTime", Time(status.stage.soak_start));
-  rollout.SetIfAny("healthChecked", status.stage.checked).SetIfAny("turn", status.turn);
+  rollout.SetIfAny("healthChecked", status.stage.checked).SetIfAny("turn", status.lock_ticket);
   rollout.SetIfAny("order", status.order)
       .SetIfAny("superseded", Json::ArrayOf(status.superseded, SupersededEntry));
   if (const std::optional<Pause>& pause = status.pause) {
@@ -78,22 +81,21 @@ Json FinalCondition(const JobStatus& status, WallTime completion_time) {
                        {"lastTransitionTime", FormatTime(completion_time)}});
 }
 
-// Everything but the nodes.
-Json Frame(protocol::Kind kind, const JobStatus& status) {
+Json WriteAllButNodes(protocol::Kind kind, const JobStatus& status) {
   Json frame = Json::Object({{"phase", kJobPhases.Of(status.phase)},
-                             {"state", v1alpha1::StateOf(kind, status)},
+                             {"state", V1alpha1State(kind, status)},
                              {"run", status.run},
                              {"observedGeneration", status.observed_generation},
                              {"writeID", status.write_id},
                              {"startTime", FormatTime(status.start_time)},
-                             {"summary", Summary(status)}});
+                             {"summary", WriteSummary(status)}});
   frame.SetIfAny("reason", Reason(status.reason)).SetIfAny("waitingUntil", Time(status.waiting_until));
   frame.SetIfAny("stopReason", Reason(status.stop_reason))
       .SetIfAny("unappliedEdit", Reason(status.unapplied_edit));
   frame.SetIfAny("identity", status.identity)
       .SetIfAny("runID", status.run_id)
       .SetIfAny("restored", status.restored);
-  frame.SetIfAny("task", TaskOf(status.work)).SetIfAny("rollout", RolloutOf(status));
+  frame.SetIfAny("task", WriteTask(status.work)).SetIfAny("rollout", WriteRollout(status));
   frame.SetIfAny("completionTime", Time(status.completion_time));
   if (status.completion_time)
     frame.Set("conditions", Json::Array({FinalCondition(status, *status.completion_time)}));
@@ -106,7 +108,7 @@ auto StateKey(const NodeStatus& node) {
                     node.attempt.empty());
 }
 
-Json State(const NodeStatus& node) {
+Json WriteState(const NodeStatus& node) {
   Json state;
   state.Set("phase", kNodePhases.Of(node.phase));
   state.SetIfAny("reasonCode", NameOf(node.reason_code)).SetIfAny("stage", node.stage);
@@ -120,7 +122,7 @@ void ListNodes(const JobStatus& status, const StatusLayout& layout,
   Json entries = Json::Array();
   Json v1alpha1_items = Json::Array();
   for (const NodeStatus* node : nodes) {
-    Json entry = State(*node);
+    Json entry = WriteState(*node);
     entry.Set("nodeName", node->name).SetIfAny("attempt", node->attempt).SetIfAny("key", node->key);
     entry.SetIfAny("reason", Shorten(node->reason.empty() ? Explain(node->reason_code) : node->reason,
                                      reason_bytes_max));
@@ -129,9 +131,9 @@ void ListNodes(const JobStatus& status, const StatusLayout& layout,
     if (!InfoOf(layout.kind).lists_images) entry.Erase("imageStatus");
     if (!InfoOf(layout.kind).changes_target) entry.Erase("currentVersion").Erase("historicVersion");
     if (layout.v1alpha1 && layout.kind == protocol::Kind::kImagePrePull) {
-      v1alpha1_items.Add(v1alpha1::PrePullItem(status, *node, entry));
+      v1alpha1_items.Add(V1alpha1PrePullItem(status, *node, entry));
     } else if (layout.v1alpha1) {
-      v1alpha1::AddNodeRecord(layout.kind, status, *node, entry);
+      AddV1alpha1NodeFields(layout.kind, status, *node, entry);
     }
     entries.Add(std::move(entry));
   }
@@ -146,12 +148,12 @@ std::string KeysOf(const std::vector<const NodeStatus*>& members) {
   return Trim(keys).empty() ? "" : keys;
 }
 
-Json Groups(const std::vector<NodeStatus>& nodes, bool with_keys) {
+Json WriteGroups(const std::vector<NodeStatus>& nodes, bool with_keys) {
   std::map<decltype(StateKey(nodes.front())), std::vector<const NodeStatus*>> groups;
   for (const NodeStatus& node : nodes) groups[StateKey(node)].push_back(&node);
   return Json::ArrayOf(groups, [&](const auto& group) {
     const std::vector<const NodeStatus*>& members = group.second;
-    Json entry = State(*members.front());
+    Json entry = WriteState(*members.front());
     entry.Set("nodeNames", Json::ArrayOf(members, [](const NodeStatus* node) { return Json(node->name); }));
     if (with_keys) entry.SetIfAny("keys", KeysOf(members));
     if (!members.front()->attempt.empty()) {
@@ -178,11 +180,99 @@ std::vector<const NodeStatus*> FirstUnsuccessful(const std::vector<NodeStatus>& 
   return chosen;
 }
 
+// Reading.
+
+size_t Count(JsonView number) { return std::max<int64_t>(0, number.Integer()); }
+
+NodeStatus ReadState(JsonView entry) {
+  NodeStatus node{.phase = kNodePhases.Parse(entry["phase"].String()).value_or(NodePhase::kUnknown),
+                  .reason_code = ParseReasonCode(entry["reasonCode"].String()),
+                  .stage = Count(entry["stage"]),
+                  .attempt = entry["attempt"].String()};
+  if (!kNodePhases.Parse(entry["phase"].String())) node.reason_code = ReasonCode::kStatusDamaged;
+  if (const auto before = protocol::ParseAction(entry["hold"].String()))
+    node.hold = {*before, entry["lapses"].Integer()};
+  if (node.reason_code == ReasonCode::kNone && node.phase == NodePhase::kFailure)
+    node.reason_code = ReasonCode::kActionFailed;
+  if (node.reason_code == ReasonCode::kNone && node.phase == NodePhase::kUnknown)
+    node.reason_code = ReasonCode::kTimedOut;
+  return node;
+}
+
+std::vector<NodeStatus> ReadNodes(JsonView status) {
+  std::vector<NodeStatus> nodes;
+  std::unordered_map<std::string, size_t> places;
+  const auto find_or_add = [&](const std::string& name, const NodeStatus& state) -> NodeStatus& {
+    const auto [place, added] = places.try_emplace(name, nodes.size());
+    if (added) nodes.emplace_back(state).name = name;
+    return nodes[place->second];
+  };
+  for (const JsonView group : status["nodeGroups"].Items()) {
+    const NodeStatus state = ReadState(group);
+    const std::string keys = group["keys"].String();
+    size_t member = 0;
+    for (const JsonView name : group["nodeNames"].Items()) {
+      NodeStatus& node = find_or_add(name.String(), state);
+      if (keys.size() >= (member + 1) * kKeyTagBytes)
+        node.key = Trim(keys.substr(member * kKeyTagBytes, kKeyTagBytes));
+      node.attempt = group["attempts"].At(member++).String();
+    }
+  }
+  for (const JsonView entry : status["nodeStatus"].Items()) {
+    NodeStatus& node = find_or_add(entry["nodeName"].String(), ReadState(entry));
+    if (std::string reason = entry["reason"].String(); reason != Explain(node.reason_code))
+      node.reason = std::move(reason);
+    if (entry["key"].Exists()) node.key = entry["key"].String().substr(0, kKeyTagBytes);
+    node.progress = protocol::ReadProgress(entry).value_or(protocol::Progress());
+  }
+  return nodes;
+}
+
+Work ReadTask(JsonView task) {
+  return {.task = protocol::ReadTaskSpec(task).value_or(protocol::TaskSpec()),
+          .secret = task["imageSecrets"].String(),
+          .resolve_digests = task["resolveDigests"].Bool(),
+          .content_hash = task["contentHash"].String(),
+          .settings_hash = task["settingsHash"].String()};
+}
+
+std::optional<Pause> ReadPause(JsonView pause) {
+  if (!pause.Exists()) return std::nullopt;
+  return Pause{pause["reason"].String(), pause["resume"].Integer(), pause["endsStage"].Bool()};
+}
+
+Superseded ReadSuperseded(JsonView entries) {
+  Superseded superseded;
+  for (const JsonView entry : entries.Items()) {
+    const std::vector<std::string> fields = entry["fields"].Strings();
+    const std::string hashes = entry["nodeHashes"].String();
+    std::set<std::string>& nodes = superseded[{fields.begin(), fields.end()}];
+    for (size_t at = 0; at < hashes.size(); at += kNameHashBytes)
+      nodes.insert(hashes.substr(at, kNameHashBytes));
+  }
+  return superseded;
+}
+
+bool AsksForNothing(const protocol::TaskSpec& task) {
+  return task.images.empty() && task.remove_images.empty() && task.version.empty() &&
+         task.update_fields.empty();
+}
+
+std::string FindNodeDamage(JsonView entry) {
+  const std::string phase = entry["phase"].String();
+  const std::string code = entry["reasonCode"].String();
+  const std::string hold = entry["hold"].String();
+  if (!kNodePhases.Parse(phase)) return "a node has the unknown phase " + Quoted(phase);
+  if (NameOf(ParseReasonCode(code)) != code) return "a node has the unknown reasonCode " + Quoted(code);
+  if (!hold.empty() && !protocol::ParseAction(hold)) return "a node has the unknown hold " + Quoted(hold);
+  return "";
+}
+
 }  // namespace
 
 std::string WriteStatus(const JobStatus& status, const StatusLayout& layout) {
-  Json object = Frame(layout.kind, status);
-  if (layout.v1alpha1) v1alpha1::AddJobRecord(status, object);
+  Json object = WriteAllButNodes(layout.kind, status);
+  if (layout.v1alpha1) AddV1alpha1JobFields(status, object);
   size_t reason_bytes = protocol::kReasonBytesMax;
   if (status.nodes.size() <= layout.listed_nodes_max) {
     std::vector<const NodeStatus*> all;
@@ -192,20 +282,70 @@ std::string WriteStatus(const JobStatus& status, const StatusLayout& layout) {
     if (StoredBytes(text) <= layout.bytes_max) return text;
   }
 
-  object.SetIfAny("nodeGroups", Groups(status.nodes, /*with_keys=*/true));
+  object.SetIfAny("nodeGroups", WriteGroups(status.nodes, /*with_keys=*/true));
   for (std::vector<const NodeStatus*> in_full = FirstUnsuccessful(status.nodes);;) {
     ListNodes(status, layout, in_full, reason_bytes, object);
     std::string text = object.Dump();
     if (StoredBytes(text) <= layout.bytes_max) return text;
     // A job that only just fits has no room for its keys.
     if (in_full.empty())
-      return object.SetIfAny("nodeGroups", Groups(status.nodes, /*with_keys=*/false)).Dump();
+      return object.SetIfAny("nodeGroups", WriteGroups(status.nodes, /*with_keys=*/false)).Dump();
     if (reason_bytes > kReasonBytesMin) {
       reason_bytes /= 2;
     } else {
       in_full.resize(in_full.size() / 2);
     }
   }
+}
+
+std::string FindDamage(JsonView status, const JobStatus& read, const JobSpec& spec) {
+  const std::string phase = status["phase"].String();
+  if (!kJobPhases.Parse(phase)) return "it has the unknown phase " + Quoted(phase);
+  if (read.run == 0 && read.phase == JobPhase::kFailure) return "";
+  if (read.run < 1) return fmt::format("its run is {}", read.run);
+  if (const auto task = protocol::ReadTaskSpec(status["task"]); !task)
+    return "in its task, " + task.error().message;
+  // A config change may have no fields.
+  if (AsksForNothing(read.work.task) && !(spec.plan && AsksForNothing(spec.plan->work.task)))
+    return "its task is empty";
+  const int64_t total = status["summary"]["total"].Integer(std::ssize(read.nodes));
+  if (read.nodes.empty() || total != std::ssize(read.nodes))
+    return fmt::format("it lists {} of {} nodes", read.nodes.size(), total);
+  for (const char* list : {"nodeGroups", "nodeStatus"}) {
+    for (const JsonView entry : status[list].Items()) {
+      if (std::string damage = FindNodeDamage(entry); !damage.empty()) return damage;
+    }
+  }
+  return "";
+}
+
+std::optional<JobStatus> ReadStatus(JsonView status) {
+  if (!status["run"].Exists()) return std::nullopt;
+  const JsonView rollout = status["rollout"];
+  return JobStatus{.phase = kJobPhases.Parse(status["phase"].String()).value_or(JobPhase::kInProgress),
+                   .reason = status["reason"].String(),
+                   .run = status["run"].Integer(),
+                   .observed_generation = status["observedGeneration"].Integer(),
+                   .write_id = status["writeID"].String(),
+                   .start_time = ParseTime(status["startTime"].String()).value_or(WallTime()),
+                   .completion_time = ParseTime(status["completionTime"].String()),
+                   .stop_reason = status["stopReason"].String(),
+                   .work = ReadTask(status["task"]),
+                   .nodes = ReadNodes(status),
+                   .retry = rollout["retry"].Integer(),
+                   .stage = {Count(rollout["stage"]), ParseTime(rollout["soakStartTime"].String()),
+                             rollout["healthChecked"].Bool()},
+                   .pause = ReadPause(rollout["pause"]),
+                   .forgiven_failures = Count(rollout["forgivenFailures"]),
+                   .waiting_until = ParseTime(status["waitingUntil"].String()),
+                   .unapplied_edit = status["unappliedEdit"].String(),
+                   .ended_nodes_bytes = status["summary"]["bytesOfEndedNodes"].Integer(),
+                   .lock_ticket = rollout["turn"].Integer(),
+                   .identity = status["identity"].String(),
+                   .run_id = status["runID"].String(),
+                   .restored = status["restored"].Bool(),
+                   .order = rollout["order"].Integer(),
+                   .superseded = ReadSuperseded(rollout["superseded"])};
 }
 
 }  // namespace edgejobs::api

@@ -1,10 +1,8 @@
-#include "broker-bridge/api/spec_reader.h"
+#include "broker-bridge/api/spec.h"
 
 #include <algorithm>
 
-#include "broker-bridge/api/fields.h"
-#include "broker-bridge/api/selector.h"
-#include "broker-bridge/api/window.h"
+#include "broker-bridge/api/limits.h"
 #include "common/base/enum_names.h"
 #include "common/base/text.h"
 #include "common/crypto/keys.h"
@@ -15,29 +13,26 @@
 namespace edgejobs::api {
 namespace {
 
-Result<Selection> ReadSelection(JsonView fields) {
-  std::vector<std::string> names = WithoutRepeats(fields["nodeNames"]);
-  const JsonView selector = fields["labelSelector"];
-  if (!names.empty() && selector.Exists())
-    return Invalid("both nodeNames and labelSelector are set: give only one");
-  if (!names.empty()) return names;
-  if (!selector.Exists()) return Invalid("neither nodeNames nor labelSelector is set: give one");
-  auto read = ReadSelector(selector);
-  if (!read) return read.error().In("labelSelector");
-  return *std::move(read);
-}
-
-Result<Plan> ReadPlan(protocol::Kind kind, JsonView fields) {
-  auto work = ReadWork(kind, fields);
-  auto selection = ReadSelection(fields);
-  if (!work && !selection) return Invalid("{}; also, {}", work.error().message, selection.error().message);
-  if (!work) return Forward(work);
-  if (!selection) return Forward(selection);
-  const JsonView api = fields["imageDigestGatter"]["registryAPI"];
-  return Plan{*std::move(selection), *std::move(work), {api["host"].String(), api["token"].String()}};
-}
+using protocol::Kind;
+using protocol::TaskSpec;
 
 constexpr size_t kStagesMax = 32;
+constexpr size_t kHashDigits = 16;
+constexpr size_t kDigestEntryBytes = 74;
+
+std::string Text(JsonView field) { return std::string(Trim(field.String())); }
+
+// A list's items in order, trimmed, each once.
+std::vector<std::string> WithoutRepeats(JsonView list) {
+  std::vector<std::string> kept;
+  std::set<std::string, std::less<>> seen;
+  for (const std::string& item : list.Strings()) {
+    if (const auto [entry, added] = seen.emplace(Trim(item)); added) kept.push_back(*entry);
+  }
+  return kept;
+}
+
+// The policy: how a run proceeds.
 
 Result<int64_t> ReadCount(JsonView fields, std::string_view key) {
   const int64_t count = fields[key].Integer();
@@ -53,13 +48,13 @@ Result<std::optional<Duration>> ReadSeconds(JsonView fields, std::string_view ke
 }
 
 Result<Tolerance> ReadTolerance(JsonView field) {
-  if (Trim(field.String()).empty()) return Tolerance();
+  if (Text(field).empty()) return Tolerance();
   auto tolerance = Tolerance::Parse(field.String());
   if (!tolerance) return tolerance.error().In("failureTolerate is not a valid tolerance");
   return tolerance;
 }
 
-Result<OnFailure> ReadOnFailure(protocol::Kind kind, JsonView field) {
+Result<OnFailure> ReadOnFailure(Kind kind, JsonView field) {
   constexpr EnumNames<OnFailure, 3> kNames{{"Continue", "Stop", "Pause"}};
   const std::string name = field.String();
   if (name.empty()) return InfoOf(kind).stops_on_failure ? OnFailure::kStop : OnFailure::kContinue;
@@ -105,7 +100,7 @@ Result<std::vector<Stage>> ReadStages(JsonView list) {
 }
 
 Result<PerGroup> ReadPerGroup(JsonView fields) {
-  const std::string key(Trim(fields["labelKey"].String()));
+  const std::string key = Text(fields["labelKey"]);
   const int64_t concurrency = fields["concurrency"].Integer(1);
   if (key.empty()) return Invalid("labelKey is missing");
   if (concurrency < 1) return Invalid("concurrency is {}, and must be at least 1", concurrency);
@@ -117,13 +112,37 @@ Confirmation ReadConfirmation(JsonView fields) {
   return {fields["run"].Integer(1), fields["all"].Bool(), {nodes.begin(), nodes.end()}};
 }
 
-using protocol::Kind;
-using protocol::TaskSpec;
+// Reads every field that it can, and names the first that it cannot in the policy's `problem`.
+Policy ReadPolicy(Kind kind, JsonView spec, JsonView fields) {
+  const JsonView rollout = spec["rollout"];
+  Policy policy{.concurrency = static_cast<size_t>(std::max<int64_t>(1, fields["concurrency"].Integer())),
+                .confirmation = ReadConfirmation(spec["confirmation"]),
+                .paused = rollout["paused"].Bool(),
+                .continuous = rollout["continuous"].Bool()};
+  const auto take = [&policy](std::string_view path, auto read, auto& target) {
+    if (read) {
+      target = *std::move(read);
+    } else if (policy.problem.empty()) {
+      policy.problem = fmt::format("{}{}", path, read.error().message);
+    }
+  };
+  // KubeEdge documents zero as the default timeout.
+  if (fields["timeoutSeconds"].Integer() != 0)
+    take("", ReadSeconds(fields, "timeoutSeconds"), policy.timeout);
+  take("", ReadTolerance(fields["failureTolerate"]), policy.tolerance);
+  take("", ReadSeconds(spec, "ttlSecondsAfterFinished"), policy.time_to_live);
+  take("rollout.", ReadSeconds(rollout, "offlineWaitSeconds"), policy.offline_wait);
+  take("rollout.", ReadOnFailure(kind, rollout["onFailure"]), policy.on_failure);
+  take("rollout.", ReadCount(rollout, "retry"), policy.retry);
+  take("rollout.", ReadCount(rollout, "resume"), policy.resume);
+  take("rollout.", ReadStages(rollout["stages"]), policy.stages);
+  if (rollout["window"].Exists()) take("rollout.window.", ReadWindow(rollout["window"]), policy.window);
+  if (rollout["perGroup"].Exists())
+    take("rollout.perGroup.", ReadPerGroup(rollout["perGroup"]), policy.per_group);
+  return policy;
+}
 
-constexpr size_t kHashDigits = 16;
-constexpr size_t kDigestEntryBytes = 74;
-
-std::string Text(JsonView field) { return std::string(Trim(field.String())); }
+// The plan: what the nodes must do, and which nodes.
 
 Result<std::string> ReadSecretName(JsonView field) {
   const std::string name = Text(field);
@@ -239,43 +258,6 @@ void AddHashes(JsonView fields, Work& work) {
   work.content_hash = Hash(Json::Array({ToJson(content), work.resolve_digests}));
 }
 
-}  // namespace
-
-JobSpec ReadSpec(protocol::Kind kind, JsonView spec) {
-  const std::string_view template_field = InfoOf(kind).template_field;
-  const JsonView fields = template_field.empty() ? spec : spec[template_field];
-  return {ReadPlan(kind, fields), ReadPolicy(kind, spec, fields)};
-}
-
-Policy ReadPolicy(protocol::Kind kind, JsonView spec, JsonView fields) {
-  const JsonView rollout = spec["rollout"];
-  Policy policy{.concurrency = static_cast<size_t>(std::max<int64_t>(1, fields["concurrency"].Integer())),
-                .confirmation = ReadConfirmation(spec["confirmation"]),
-                .paused = rollout["paused"].Bool(),
-                .continuous = rollout["continuous"].Bool()};
-  const auto take = [&policy](std::string_view path, auto read, auto& target) {
-    if (read) {
-      target = *std::move(read);
-    } else if (policy.problem.empty()) {
-      policy.problem = fmt::format("{}{}", path, read.error().message);
-    }
-  };
-  // KubeEdge documents zero as the default timeout.
-  if (fields["timeoutSeconds"].Integer() != 0)
-    take("", ReadSeconds(fields, "timeoutSeconds"), policy.timeout);
-  take("", ReadTolerance(fields["failureTolerate"]), policy.tolerance);
-  take("", ReadSeconds(spec, "ttlSecondsAfterFinished"), policy.time_to_live);
-  take("rollout.", ReadSeconds(rollout, "offlineWaitSeconds"), policy.offline_wait);
-  take("rollout.", ReadOnFailure(kind, rollout["onFailure"]), policy.on_failure);
-  take("rollout.", ReadCount(rollout, "retry"), policy.retry);
-  take("rollout.", ReadCount(rollout, "resume"), policy.resume);
-  take("rollout.", ReadStages(rollout["stages"]), policy.stages);
-  if (rollout["window"].Exists()) take("rollout.window.", ReadWindow(rollout["window"]), policy.window);
-  if (rollout["perGroup"].Exists())
-    take("rollout.perGroup.", ReadPerGroup(rollout["perGroup"]), policy.per_group);
-  return policy;
-}
-
 Result<Work> ReadWork(Kind kind, JsonView fields) {
   auto secret = ReadSecretName(fields["imageSecrets"]);
   if (!secret) return Forward(secret);
@@ -299,6 +281,36 @@ Result<Work> ReadWork(Kind kind, JsonView fields) {
   }
   AddHashes(fields, work);
   return work;
+}
+
+Result<Selection> ReadSelection(JsonView fields) {
+  std::vector<std::string> names = WithoutRepeats(fields["nodeNames"]);
+  const JsonView selector = fields["labelSelector"];
+  if (!names.empty() && selector.Exists())
+    return Invalid("both nodeNames and labelSelector are set: give only one");
+  if (!names.empty()) return names;
+  if (!selector.Exists()) return Invalid("neither nodeNames nor labelSelector is set: give one");
+  auto read = ReadSelector(selector);
+  if (!read) return read.error().In("labelSelector");
+  return *std::move(read);
+}
+
+Result<Plan> ReadPlan(Kind kind, JsonView fields) {
+  auto work = ReadWork(kind, fields);
+  auto selection = ReadSelection(fields);
+  if (!work && !selection) return Invalid("{}; also, {}", work.error().message, selection.error().message);
+  if (!work) return Forward(work);
+  if (!selection) return Forward(selection);
+  const JsonView api = fields["imageDigestGatter"]["registryAPI"];
+  return Plan{*std::move(selection), *std::move(work), {api["host"].String(), api["token"].String()}};
+}
+
+}  // namespace
+
+JobSpec ReadSpec(Kind kind, JsonView spec) {
+  const std::string_view template_field = InfoOf(kind).template_field;
+  const JsonView fields = template_field.empty() ? spec : spec[template_field];
+  return {ReadPlan(kind, fields), ReadPolicy(kind, spec, fields)};
 }
 
 }  // namespace edgejobs::api
