@@ -5,7 +5,7 @@ set_source_files_properties(base/version.cc PROPERTIES COMPILE_DEFINITIONS EDGEJ
 set_source_files_properties(base/invariant.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 edgejobs_library(edgejobs_async FOLDERS async PUBLIC edgejobs_base Threads::Threads)
-edgejobs_library(edgejobs_flags FOLDERS flags PUBLIC edgejobs_base PRIVATE CLI11::CLI11)
+edgejobs_library(edgejobs_flags FOLDERS flags PUBLIC edgejobs_base)
 edgejobs_library(edgejobs_crypto FOLDERS crypto PUBLIC edgejobs_base PRIVATE PkgConfig::Sodium OpenSSL::Crypto)
 edgejobs_library(edgejobs_protocol FOLDERS protocol PUBLIC edgejobs_base edgejobs_crypto)
 edgejobs_library(edgejobs_mqtt FOLDERS mqtt mqtt/netcheck mqtt/paho

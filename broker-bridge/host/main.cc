@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "broker-bridge/host/bridge.h"
-#include "broker-bridge/host/log_format.h"
 #include "common/base/log.h"
 #include "common/base/table.h"
 
@@ -14,7 +13,7 @@ int Main(const std::vector<std::string>& arguments) {
   Declare(options, line);
   const Result<std::string> help = line.Interpret(arguments);
   if (!help) {
-    if (AsksForJsonLog(arguments) && log::SetFormat("json")) {
+    if (line.Peek("log-format", arguments) == "json" && log::SetFormat("json")) {
       log::Error("{}", help.error().message);
     } else {
       fmt::print(stderr, "edgejobs-bridge: {}\nSee edgejobs-bridge --help.\n",

@@ -1,11 +1,9 @@
 #include "common/flags/command_line.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <cstdio>
 #include <map>
+#include <numeric>
 
 #include "common/base/files.h"
 #include "common/base/log.h"
@@ -13,47 +11,146 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/flags/help.h"
-#include "common/flags/words.h"
 
 namespace edgejobs {
 namespace {
+
+constexpr size_t kTyposMax = 2;
+constexpr size_t kPrefixLettersMin = 3;
+
+// The Levenshtein distance.
+size_t EditDistance(std::string_view left, std::string_view right) {
+  std::vector<size_t> row(right.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : left) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == right[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string_view WithoutDashes(std::string_view flag) {
+  return flag.substr(std::min(flag.find_first_not_of('-'), flag.size()));
+}
+
+// "; did you mean X?" with the nearest of `known`, or nothing if none is near.
+std::string DidYouMean(std::string_view typed, const std::vector<std::string>& known) {
+  const std::string letters = ToLower(WithoutDashes(typed));
+  std::string nearest;
+  size_t least = std::min(kTyposMax, letters.size() / 2) + 1;
+  for (const std::string& candidate : known) {
+    const std::string_view name = WithoutDashes(candidate);
+    const bool begins = letters.size() >= kPrefixLettersMin && name.starts_with(letters);
+    const size_t distance = begins ? 0 : EditDistance(letters, name);
+    if (distance >= least) continue;
+    least = distance;
+    nearest = candidate;
+  }
+  return nearest.empty() ? "" : fmt::format("; did you mean {}?", nearest);
+}
+
+std::vector<std::string> CommandNames(const CommandLine& program) {
+  std::vector<std::string> names;
+  for (const CommandLine& command : program.Subcommands()) names.push_back(command.Described().name);
+  return names;
+}
+
+Word ReadFlag(const std::string& argument, const std::vector<Settings*>& scopes) {
+  const size_t end = argument.starts_with("--") ? argument.find('=') : 2;
+  Word word{.flag = argument.substr(0, end)};
+  if (end < argument.size()) word.value = argument.substr(argument[end] == '=' ? end + 1 : end);
+  for (Settings* scope : scopes) {
+    if (word.setting == nullptr) word.setting = scope->FindFlag(word.flag);
+  }
+  return word;
+}
+
+// Quotes no value, which may be a secret.
+tl::unexpected<Error> UnknownFlag(const std::string& flag, const std::vector<Settings*>& scopes) {
+  std::vector<std::string> known;
+  for (const Settings* scope : scopes) {
+    for (const Setting& setting : scope->All()) {
+      if (!setting.positional && !setting.hidden) known.push_back("--" + setting.name);
+    }
+  }
+  return Invalid("unknown flag \"{}\"{}", flag, DidYouMean(flag, known));
+}
+
+std::optional<std::string> LastValueOf(std::string_view name, const std::vector<Word>& words) {
+  std::optional<std::string> value;
+  for (const Word& word : words) {
+    if (word.setting != nullptr && word.setting->name == name && word.value) value = word.value;
+  }
+  return value;
+}
 
 std::string NameOnCommandLine(const Setting& setting) {
   return setting.positional ? setting.value_name : "--" + setting.name;
 }
 
-CLI::Option* AddOption(const Setting& setting, CLI::App& app) {
-  if (setting.positional) {
-    CLI::Option* option = app.add_option(setting.key + "_argument");
-    return setting.shape == Setting::Shape::kList ? option->expected(1, -1)->allow_extra_args() : option;
-  }
-  const std::string flag = NameOnCommandLine(setting);
-  return setting.shape == Setting::Shape::kSwitch ? app.add_flag(flag) : app.add_option(flag)->take_all();
-}
-
-Setting::Texts TextsOf(const Setting& setting, const CLI::Option& option) {
-  Setting::Texts results = option.results();
-  for (std::string& result : results) result.erase(0, setting.positional ? sizeof(kBareMark) : 0);
-  if (setting.shape != Setting::Shape::kList) return {results.back()};
-  if (setting.verbatim) return results;
-  Setting::Texts texts;
-  for (const std::string& result : results) {
-    for (const std::string_view piece : Split(result, ',')) {
-      if (!Trim(piece).empty()) texts.emplace_back(Trim(piece));
+// The last value of a setting that takes one, or all the items of a list.
+Setting::Texts ValuesToAssign(const Setting& setting, const Setting::Texts& typed) {
+  if (setting.shape != Setting::Shape::kList) return {typed.back()};
+  if (setting.verbatim) return typed;
+  Setting::Texts items;
+  for (const std::string& text : typed) {
+    for (const std::string_view item : Split(text, ',')) {
+      if (!Trim(item).empty()) items.emplace_back(Trim(item));
     }
   }
-  return texts;
+  return items;
 }
 
-bool HasBlank(const Setting& setting, const CLI::Option& option) {
-  return std::ranges::any_of(option.results(), [&](const std::string& result) {
-    return result.find_first_not_of(" \t,", setting.positional ? sizeof(kBareMark) : 0) == std::string::npos;
-  });
-}
+bool IsBlank(std::string_view text) { return text.find_first_not_of(" \t,") == std::string_view::npos; }
 
 }  // namespace
 
-// One reading of a command line. CLI11 only splits it into texts, so that flags and keys share their checks.
+std::vector<Word> ReadWords(const std::vector<std::string>& arguments, const std::vector<Settings*>& scopes) {
+  std::vector<Word> words;
+  bool flags_ended = false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& argument = arguments[i];
+    if (flags_ended || argument.size() < 2 || argument.front() != '-') {
+      words.push_back({.index = i, .value = argument});
+    } else if (argument == "--") {
+      flags_ended = true;
+    } else {
+      Word& word = words.emplace_back(ReadFlag(argument, scopes));
+      word.index = i;
+      if (word.value || word.setting == nullptr || word.setting->shape == Setting::Shape::kSwitch) continue;
+      if (!word.setting->implied.empty()) {
+        word.value = word.setting->implied;
+      } else if (++i < arguments.size()) {
+        word.value = arguments[i];
+      }
+    }
+  }
+  return words;
+}
+
+std::optional<size_t> FindCommandWord(CommandLine& program, Settings& built_in,
+                                      const std::vector<std::string>& arguments) {
+  std::vector<Settings*> everyone = {&program, &built_in};
+  for (CommandLine& subcommand : program.Subcommands()) everyone.push_back(&subcommand);
+  for (const Word& word : ReadWords(arguments, everyone)) {
+    // What follows an unknown flag may be its value.
+    if (word.setting == nullptr) return word.flag.empty() ? std::optional(word.index) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+CommandLine* FindCommand(CommandLine& program, std::string_view name) {
+  for (CommandLine& command : program.Subcommands()) {
+    if (command.Described().name == name) return &command;
+  }
+  return nullptr;
+}
+
+// One reading of a command line. It collects each setting's values as text, so that a flag and its key in the
+// config file go through the same checks.
 class CommandLine::Reader {
  public:
   explicit Reader(CommandLine& program) : program_(program), chosen_{&program} {
@@ -65,7 +162,7 @@ class CommandLine::Reader {
   Result<std::string> Read(std::vector<std::string> arguments) {
     if (auto chosen = Choose(arguments); !chosen) return Forward(chosen);
     if (chosen_.size() == 1) built_in_.Add("version", "Print the version", wants_version_);
-    if (auto split = SplitUp(arguments); !split) return Forward(split);
+    if (auto collected = CollectValues(arguments); !collected) return Forward(collected);
     if (auto read = ReadFlags(built_in_); !read) return Forward(read);
     if (wants_help_) return FormatHelp(program_, *chosen_.back(), built_in_);
     if (wants_version_) return fmt::format("{} {}\n", program_.about_.name, Version());
@@ -82,6 +179,14 @@ class CommandLine::Reader {
     return std::string();
   }
 
+  std::string Peek(std::string_view name, const std::vector<std::string>& arguments) {
+    const std::vector<Word> words = ReadWords(arguments, Scopes());
+    if (const auto value = LastValueOf(name, words)) return *value;
+    const auto bytes = ReadFile(LastValueOf("config", words).value_or(""));
+    const Json config = ParseYaml(bytes.value_or("")).value_or(Json());
+    return config[program_.FindFlag(fmt::format("--{}", name))->key].String();
+  }
+
  private:
   // Takes the subcommand's name out of `arguments`.
   Result<> Choose(std::vector<std::string>& arguments) {
@@ -96,7 +201,7 @@ class CommandLine::Reader {
     const std::string& name = arguments[*index];
     CommandLine* command = FindCommand(program_, name);
     if (command == nullptr) {
-      return Invalid("unknown command \"{}\"{}", name, Suggestion(name, CommandNames(program_)));
+      return Invalid("unknown command \"{}\"{}", name, DidYouMean(name, CommandNames(program_)));
     }
     command->chosen_ = true;
     chosen_.push_back(command);
@@ -104,32 +209,44 @@ class CommandLine::Reader {
     return {};
   }
 
-  Result<> SplitUp(const std::vector<std::string>& arguments) {
+  // The subcommand comes first, so that its flag hides the program's flag of the same name.
+  std::vector<Settings*> Scopes() {
     std::vector<Settings*> scopes(chosen_.rbegin(), chosen_.rend());
     scopes.push_back(&built_in_);
-    auto spelled_out = SpellOut(ReadWords(arguments, scopes), scopes);
-    if (!spelled_out) return Forward(spelled_out);
-    std::ranges::reverse(*spelled_out);
-    try {
-      app_.set_help_flag();
-      for (Settings* scope : scopes) {
-        for (const Setting& setting : scope->All()) {
-          // A subcommand's flag hides the program's of the same name.
-          if (setting.positional || app_.get_option_no_throw("--" + setting.name) == nullptr) {
-            options_[&setting] = AddOption(setting, app_);
-          }
-        }
+    return scopes;
+  }
+
+  Result<> CollectValues(const std::vector<std::string>& arguments) {
+    std::vector<std::string> bare;
+    for (const Word& word : ReadWords(arguments, Scopes())) {
+      if (word.flag.empty()) {
+        bare.push_back(*word.value);
+      } else if (word.setting == nullptr) {
+        return UnknownFlag(word.flag, Scopes());
+      } else if (word.setting->shape == Setting::Shape::kSwitch) {
+        typed_[word.setting].push_back(word.value.value_or("").empty() ? "true" : *word.value);
+      } else if (word.value) {
+        typed_[word.setting].push_back(*word.value);
+      } else {
+        return Invalid("{} needs a value", word.flag);
       }
-      app_.parse(*spelled_out);
-    } catch (const CLI::ExtrasError&) {
-      // Only the first, and only up to its "=": the rest may be a secret.
-      std::vector<std::string> extras = app_.remaining();
-      std::erase(extras, "--");
-      return Invalid("unknown argument \"{}\"", Split(extras.at(0), '=').front().substr(sizeof(kBareMark)));
-    } catch (const CLI::Error& error) {
-      return Invalid("{}", error.what());
+    }
+    for (const std::string& argument : bare) {
+      const Setting* setting = NextPositional();
+      // What follows an "=" may be a secret.
+      if (setting == nullptr) return Invalid("unknown argument \"{}\"", Split(argument, '=').front());
+      typed_[setting].push_back(argument);
     }
     return {};
+  }
+
+  const Setting* NextPositional() const {
+    for (const Setting& setting : chosen_.back()->All()) {
+      if (setting.positional && (setting.shape == Setting::Shape::kList || !typed_.contains(&setting))) {
+        return &setting;
+      }
+    }
+    return nullptr;
   }
 
   Result<> ReadConfig() {
@@ -137,13 +254,13 @@ class CommandLine::Reader {
     const auto bytes = ReadFile(config_path_);
     if (!bytes) return Forward(bytes);
     const auto tree = ParseYamlTree(*bytes);
-    const Result<> read = tree ? ShareOut(*tree) : Forward(tree);
+    const Result<> read = tree ? AssignKeys(*tree) : Forward(tree);
     if (!read) return read.error().In(config_path_);
     return {};
   }
 
   // Each key goes to the command that declares it. The last command reports those that none does.
-  Result<> ShareOut(const YamlNode& config) {
+  Result<> AssignKeys(const YamlNode& config) {
     if (config.type != YamlNode::Type::kMap) return program_.Read(config);
     for (const YamlNode& member : config.children) {
       CommandLine* owner = *std::find_if(chosen_.begin(), chosen_.end() - 1, [&](const CommandLine* command) {
@@ -158,11 +275,11 @@ class CommandLine::Reader {
     // A variable that a script forgot to set must not make a subcommand do more, or do it unguarded.
     const bool refuses_blanks = chosen_.size() > 1 && &command == chosen_.back();
     for (Setting& setting : command.All()) {
-      const auto option = options_.find(&setting);
-      if (option == options_.end() || option->second->count() == 0) continue;
-      if (refuses_blanks && HasBlank(setting, *option->second))
+      const auto typed = typed_.find(&setting);
+      if (typed == typed_.end()) continue;
+      if (refuses_blanks && std::ranges::any_of(typed->second, IsBlank))
         return Invalid("{}: must not be empty", NameOnCommandLine(setting));
-      const auto assigned = setting.Assign(TextsOf(setting, *option->second));
+      const auto assigned = setting.Assign(ValuesToAssign(setting, typed->second));
       if (!assigned) return assigned.error().In(NameOnCommandLine(setting));
     }
     if (const Setting* missing = command.FirstMissing()) {
@@ -172,12 +289,11 @@ class CommandLine::Reader {
   }
 
   CommandLine& program_;
-  CLI::App app_;
   Settings built_in_;
   std::string config_path_;
   bool wants_help_ = false;
   bool wants_version_ = false;
-  std::map<const Setting*, const CLI::Option*> options_;
+  std::map<const Setting*, Setting::Texts> typed_;
   std::vector<CommandLine*> chosen_;  // The program, then the subcommand that was named.
 };
 
@@ -197,6 +313,10 @@ CommandLine& CommandLine::Subcommand(const std::string& name, std::string summar
 
 Result<std::string> CommandLine::Interpret(const std::vector<std::string>& arguments) {
   return Reader(*this).Read(arguments);
+}
+
+std::string CommandLine::Peek(std::string_view name, const std::vector<std::string>& arguments) {
+  return Reader(*this).Peek(name, arguments);
 }
 
 std::optional<int> CommandLine::Parse(int argc, const char* const* argv) {

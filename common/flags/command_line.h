@@ -9,8 +9,9 @@
 #include "common/base/result.h"
 #include "common/flags/settings.h"
 
-// The adapter for CLI11. A program declares each setting once (see settings.h), and gets its flag, its key in
-// `--config FILE`, `--help` and `--version`. A flag wins over the file.
+// The command-line parser. A program declares each setting once (see settings.h), and gets its flag, its key
+// in `--config FILE`, `--help` and `--version`. A flag wins over the file. Flags take kubectl's forms:
+// `-o json`, `-ojson`, `-o=json`, `--output json` and `--output=json`.
 //
 //   CommandLine line("edgejobs-edgecore", "Runs node jobs on this device.");
 //   line.Add("join", "The join file", options.join).ValueName("FILE").Required();
@@ -69,6 +70,10 @@ class CommandLine : public Settings {
   // `arguments` leaves out the program's name.
   Result<std::string> Interpret(const std::vector<std::string>& arguments);
 
+  // The value that `arguments`, or else their config file, give to the program's setting `name`, even if
+  // Interpret refuses them. It is unchecked, and empty if there is none.
+  std::string Peek(std::string_view name, const std::vector<std::string>& arguments);
+
  private:
   class Reader;
 
@@ -79,5 +84,23 @@ class CommandLine : public Settings {
   std::list<CommandLine> subcommands_;
   bool chosen_ = false;
 };
+
+// The rest is for shell completion, which has to read an unfinished line as the parser would.
+
+// A flag with its value, or a bare argument.
+struct Word {
+  size_t index = 0;                  // Where it starts among the arguments.
+  std::string flag;                  // As typed: "-o" or "--output". Empty for a bare argument.
+  const Setting* setting = nullptr;  // Null for a bare argument and for an unknown flag.
+  std::optional<std::string> value;  // None for a switch on its own, or if the line ends before it.
+};
+
+// A flag belongs to the first of `scopes` that declares it.
+std::vector<Word> ReadWords(const std::vector<std::string>& arguments, const std::vector<Settings*>& scopes);
+
+// The index of the first argument that is neither a flag of any command nor a flag's value.
+std::optional<size_t> FindCommandWord(CommandLine& program, Settings& built_in,
+                                      const std::vector<std::string>& arguments);
+CommandLine* FindCommand(CommandLine& program, std::string_view name);
 
 }  // namespace edgejobs

@@ -6,7 +6,7 @@
 #include "common/base/folders.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
-#include "common/flags/words.h"
+#include "common/flags/command_line.h"
 
 namespace edgejobs::cli {
 namespace {

@@ -91,6 +91,17 @@ TEST_F(CommandLineTest, NamesABadFlagButNotWhatItWasGiven) {
   EXPECT_THAT(Say({"--pulls"}), HasSubstr("--pulls"));
 }
 
+TEST_F(CommandLineTest, RefusesASurplusArgumentWithoutItsValue) {
+  EXPECT_EQ(Say({"password=secret", "more"}), "unknown argument \"password\"");
+}
+
+TEST_F(CommandLineTest, PeeksAtOneSettingOfALineThatItRefuses) {
+  const std::string config = Config("colour: red\nstateDir: /file");
+  EXPECT_EQ(line_.Peek("state-dir", {"--colour", "--state-dir", "/flag", config}), "/flag");
+  EXPECT_EQ(line_.Peek("state-dir", {"--pulls=many", config}), "/file");
+  EXPECT_EQ(line_.Peek("state-dir", {"--colour"}), "");
+}
+
 TEST_F(CommandLineTest, HelpAndVersionNeedNoRequiredSetting) {
   std::string join;
   line_.Add("join", "The join file", join).Required();
