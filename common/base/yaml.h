@@ -7,9 +7,9 @@
 #include "common/base/json.h"
 #include "common/base/result.h"
 
-// The adapter for yaml-cpp. It reads one document, saved in any way that saved_text.h takes, and expands
-// aliases and merge keys. It refuses a repeated key and whatever is over the limits below. An error gives the
-// line and quotes no value, which may be a secret.
+// Reads and writes YAML. The readers take a file's bytes as DecodeSavedText does, and expand aliases and
+// merge keys. They refuse a repeated key and whatever is over the limits below. An error gives the line and
+// quotes no value, which may be a secret.
 namespace edgejobs {
 
 inline constexpr size_t kYamlDepthMax = 64;

@@ -5,7 +5,6 @@
 #include "common/base/result.h"
 #include "edgecore/config_edit/value.h"
 
-// The adapter for libyaml, which, unlike yaml-cpp, tells where each value ends.
 namespace edgejobs::config_edit {
 
 // The one document in `text`, which is UTF-8 without a byte order mark. Aliases stay unexpanded. Text without

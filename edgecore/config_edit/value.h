@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/yaml_parser.h"
+
 namespace edgejobs::config_edit {
 
 inline constexpr std::string_view kMergeKey = "<<";
@@ -12,7 +14,7 @@ inline constexpr std::string_view kMergeKey = "<<";
 struct Value {
   // kOther is a scalar with a tag, or one that readers disagree about: 010, yes, a date.
   enum class Type { kNull, kBool, kNumber, kString, kOther, kAlias, kList, kMap };
-  enum class Style { kPlain, kQuoted, kBlockScalar, kBlock, kFlow };
+  using Style = YamlEvent::Style;
 
   // Where a file holds the value. Offsets are in bytes.
   struct Source {

@@ -44,6 +44,23 @@ TEST(Yaml, ReadsFilesAsPeopleSaveThem) {
   EXPECT_THAT(Read(Utf16(wide, false).substr(0, 9)), HasSubstr("cut off"));
 }
 
+TEST(Yaml, KeepsEveryByteOfAValueAndIgnoresThoseOfAComment) {
+  const std::string value = "caf\xE9 \x1B\x7F\u0085\u2028\uFDD0 é";
+  const auto tree = ParseYamlTree("# Gr\xFC\xDF\x65\n\t# indented\na: '" + value + "'\n\t\nb: 2\n");
+  ASSERT_TRUE(tree) << tree.error().message;
+  EXPECT_EQ(tree->Find("a")->text, value);
+  EXPECT_EQ(tree->Find("b")->line, 5);
+}
+
+TEST(Yaml, CountsLinesAcrossDocuments) {
+  const auto documents = ParseYamlManifests("{\"é\": 1}{\"a\": 2}\n{\"a\": 3}\n---\n---\na: 4\n...\na: 5\n");
+  ASSERT_TRUE(documents) << documents.error().message;
+  std::vector<int> lines;
+  for (const YamlNode& document : *documents) lines.push_back(document.line);
+  EXPECT_THAT(lines, testing::ElementsAre(1, 1, 2, 5, 7));
+  EXPECT_THAT(Read("---\n---\na: 1\nno colon\nb: 2\n"), HasSubstr("line 4: not valid YAML"));
+}
+
 TEST(Yaml, ExpandsAliasesAndMergeKeys) {
   EXPECT_EQ(Read("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}\nc: *a"),
             R"({"a":{"x":1,"y":2},"b":{"x":1,"y":3},"c":{"x":1,"y":2}})");

@@ -230,7 +230,7 @@ Json With(JsonView tree, std::span<const std::string_view> path, const std::stri
   return Json(tree).Set(path.front(), With(tree[path.front()], path.subspan(1), text));
 }
 
-// The judge is yaml-cpp, which shares no code with the editor's parser.
+// The judge is ParseYaml, which knows nothing of the offsets that the editor works with.
 TEST(ConfigEdit, AnyTextArrivesAsTypedAndNothingElseChanges) {
   const std::vector<std::string> keys = {
       "plain",       "flow.a",      "map.quoted",        "map.empty.a.b",
