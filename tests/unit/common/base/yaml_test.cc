@@ -34,14 +34,15 @@ TEST(Yaml, TypesOnlyWhatIsUnquotedAndExact) {
 
 TEST(Yaml, ReadsFilesAsPeopleSaveThem) {
   const std::u16string wide = u"\uFEFFa: |\r\n  é€\r\n  😀\r\n";
-  for (const std::string& text :
-       {"a: |\n  é€\n  😀"s,
-        "\xEF\xBB\xBF"
-        "a: |\r\n  é€\r\n  😀\r\n"s,
-        "a: |\r  é€\r  😀\r"s, Utf16(wide, false), Utf16(wide, true), Utf16(wide.substr(1), false)}) {
+  for (const std::string& text : {"a: |\n  é€\n  😀"s,
+                                  "\xEF\xBB\xBF"
+                                  "a: |\r\n  é€\r\n  😀\r\n"s,
+                                  "a: |\r  é€\r  😀\r"s, Utf16(wide, false), Utf16(wide, true)}) {
     EXPECT_EQ(Read(text), R"({"a":"é€\n😀\n"})");
   }
   EXPECT_THAT(Read(Utf16(wide, false).substr(0, 9)), HasSubstr("cut off"));
+  EXPECT_THAT(Read(Utf16(wide.substr(1), false)), HasSubstr("UTF-16 without a byte order mark"));
+  EXPECT_THAT(Read(Utf16(wide.substr(0, 16), true)), HasSubstr("damaged at byte 30"));
 }
 
 TEST(Yaml, KeepsEveryByteOfAValueAndIgnoresThoseOfAComment) {
