@@ -4,9 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <system_error>
 
 namespace edgejobs {
@@ -29,8 +31,7 @@ Descriptor::~Descriptor() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-tl::unexpected<Error> SystemError(std::string_view verb, std::string_view path) {
-  const int code = errno;
+tl::unexpected<Error> SystemError(std::string_view verb, std::string_view path, int code) {
   ErrorKind kind = ErrorKind::kUnavailable;
   if (code == ENOENT) kind = ErrorKind::kNotFound;
   if (code == EISDIR || code == ENOTDIR || code == ELOOP || code == ENAMETOOLONG) kind = ErrorKind::kInvalid;
@@ -77,6 +78,37 @@ Result<> MakeFolder(const std::string& path, mode_t mode) {
   return {};
 }
 
+Result<> MakeLastingFolder(const std::string& path, mode_t mode) {
+  if (Exists(path)) return {};
+  if (auto made = MakeLastingFolder(FolderOf(path), mode); !made) return made;
+  if (auto made = MakeFolder(path, mode); !made) return made;
+  return SyncFolderOf(path);
+}
+
+Result<> Move(const std::string& from, const std::string& to) {
+  if (rename(from.c_str(), to.c_str()) != 0) return SystemError("replace", to);
+  return SyncFolderOf(to);
+}
+
+Result<> RemoveTree(const std::string& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  if (error) return SystemError("remove", path, error.value());
+  return {};
+}
+
+Result<std::vector<std::string>> NamesIn(const std::string& directory) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error), end; entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  if (error && error.value() != ENOENT) return SystemError("list", directory, error.value());
+  std::ranges::sort(names);
+  return names;
+}
+
 Result<> SyncFolderOf(const std::string& path) {
   const std::string name = FolderOf(path);
   const Descriptor folder(open(name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -88,6 +120,14 @@ bool Exists(const std::string& path) {
   if (access(path.c_str(), F_OK) == 0) return true;
   return errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG && errno != EACCES;
 }
+
+Result<bool> IsPresent(const std::string& path) {
+  if (access(path.c_str(), F_OK) == 0) return true;
+  if (errno == ENOENT) return false;
+  return SystemError("read", path);
+}
+
+std::string BaseNameOf(const std::string& path) { return std::filesystem::path(path).filename(); }
 
 std::string FolderOf(const std::string& path) {
   const size_t slash = path.rfind('/', path.find_last_not_of('/'));

@@ -2,8 +2,10 @@
 
 #include <sys/types.h>
 
+#include <cerrno>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/result.h"
 
@@ -28,8 +30,8 @@ class Descriptor {
   int descriptor_;
 };
 
-// "cannot <verb> <path>: <what errno says>".
-tl::unexpected<Error> SystemError(std::string_view verb, std::string_view path);
+// "cannot <verb> <path>: <what the code says>".
+tl::unexpected<Error> SystemError(std::string_view verb, std::string_view path, int code = errno);
 
 Result<std::string> ReadFile(const std::string& path, size_t bytes_max = kSmallFileBytesMax);
 
@@ -39,15 +41,33 @@ bool WriteAll(const Descriptor& file, std::string_view content);
 // After a crash at any point, `path` holds all of its old content or all of the new.
 Result<> ReplaceFile(const std::string& path, std::string_view content, mode_t mode);
 
-// Makes the folder with `mode`, and any missing parents with 0755.
+// Makes the directory with `mode`, and any missing parents with 0755.
 Result<> MakeFolder(const std::string& path, mode_t mode);
 
-// Makes a rename or a new file in the folder that holds `path` survive a power cut.
+// Like MakeFolder, but the new directories survive a power cut.
+Result<> MakeLastingFolder(const std::string& path, mode_t mode);
+
+// A rename that survives a power cut.
+Result<> Move(const std::string& from, const std::string& to);
+
+// Succeeds if `path` is missing already.
+Result<> RemoveTree(const std::string& path);
+
+// Sorted. A missing directory is empty.
+Result<std::vector<std::string>> NamesIn(const std::string& directory);
+
+// Makes a rename or a new file in the directory that holds `path` survive a power cut.
 Result<> SyncFolderOf(const std::string& path);
 
 // False if `path` is missing, or closed to this user. If the disk cannot say, it is true, so that the caller
 // goes on to read the file and reports that failure.
 bool Exists(const std::string& path);
+
+// False only if `path` is missing. Any other failure to look is an error.
+Result<bool> IsPresent(const std::string& path);
+
+// All of `path` after its last slash.
+std::string BaseNameOf(const std::string& path);
 
 // All of `path` before its last component, or ".".
 std::string FolderOf(const std::string& path);

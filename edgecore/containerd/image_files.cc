@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "common/base/clock.h"
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "edgecore/containerd/mounts.h"
 #include "edgecore/executors/pull/action.h"
 #include "edgecore/executors/pull/platform.h"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/protocol/versions.h"
 #include "edgecore/config_edit/path.h"

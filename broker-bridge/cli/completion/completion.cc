@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "broker-bridge/cli/completion/cluster_names.h"
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/flags/command_line.h"

@@ -1,6 +1,6 @@
 #include "edgecore/executors/update/self_swap.h"
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
 #include "common/protocol/versions.h"

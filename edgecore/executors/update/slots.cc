@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "edgecore/launcher/contract.h"

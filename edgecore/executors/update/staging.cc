@@ -9,7 +9,7 @@
 #include <functional>
 #include <memory>
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "edgecore/executors/update/file_metadata.h"
 
 namespace edgejobs::update {

@@ -1,7 +1,7 @@
 #include "edgecore/executors/update/workspace.h"
 
 #include "common/base/enum_names.h"
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/crypto/keys.h"

@@ -6,7 +6,7 @@
 #include <future>
 #include <mutex>
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "edgecore/executors/update/staging.h"
 #include "tests/stack/agent_updates/device.h"
 #include "tests/support/free_port.h"

@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/protocol/codec.h"
 #include "edgecore/executors/update/staging.h"

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "tests/support/kubernetes_program.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"

@@ -1,5 +1,5 @@
 // What this build installs and packs. release/ tries the packages on clean systems.
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "tests/stack/packages/fixture.h"
 
 namespace edgejobs::test {

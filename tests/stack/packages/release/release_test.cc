@@ -1,5 +1,5 @@
 // Tries what scripts/package has put in dist/ on clean systems, and a build from a fresh clone.
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "tests/stack/packages/fixture.h"
 #include "tests/support/debian_root/debian_root.h"
 

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "common/base/folders.h"
+#include "common/base/files.h"
 #include "edgecore/executors/update/edited_config.h"
 #include "edgecore/executors/update/self_swap.h"
 #include "edgecore/executors/update/staging.h"
