@@ -55,7 +55,7 @@ struct Location {
 
 Location Locate(std::string_view text) {
   const std::string_view authority = text.substr(0, text.find('/'));
-  const std::string_view host = authority.substr(0, authority.ends_with(']') ? kNone : authority.rfind(':'));
+  const std::string_view host = SplitHostPort(authority).host;
   return {Split(host, '.'), authority.substr(host.size()), text.substr(authority.size())};
 }
 

@@ -58,6 +58,12 @@ std::string Join(const std::vector<std::string>& pieces, std::string_view separa
   return joined;
 }
 
+HostPort SplitHostPort(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || text.ends_with(']')) return {text};
+  return {text.substr(0, colon), text.substr(colon + 1)};
+}
+
 std::optional<int64_t> ParseInteger(std::string_view text) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

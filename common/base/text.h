@@ -18,6 +18,14 @@ std::string ToLower(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string Join(const std::vector<std::string>& pieces, std::string_view separator);
 
+struct HostPort {
+  std::string_view host;  // An IPv6 address keeps its brackets.
+  std::optional<std::string_view> port;
+};
+
+// Splits HOST or HOST:PORT, and checks neither part.
+HostPort SplitHostPort(std::string_view text);
+
 // Turns each %XX into its byte, and leaves any other percent sign as it is.
 std::string PercentDecode(std::string_view text);
 

@@ -35,11 +35,9 @@ bool IsAlphanumericOr(std::string_view others, std::string_view text) {
 }  // namespace
 
 Result<Endpoint> Endpoint::Parse(std::string_view text, uint16_t default_port) {
-  int64_t port = default_port;
-  if (const size_t colon = text.rfind(':'); colon != kNone && !text.ends_with(']')) {
-    port = ParseInteger(text.substr(colon + 1)).value_or(0);
-    text = text.substr(0, colon);
-  }
+  const HostPort parts = SplitHostPort(text);
+  const int64_t port = parts.port ? ParseInteger(*parts.port).value_or(0) : default_port;
+  text = parts.host;
   if (port < 1 || port > UINT16_MAX) return Invalid("the port must be a number from 1 to 65535");
   const bool bracketed = text.starts_with('[') && text.ends_with(']');
   if (bracketed) text = text.substr(1, text.size() - 2);

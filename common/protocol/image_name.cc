@@ -32,11 +32,9 @@ bool IsHostLabel(std::string_view label) {
 }
 
 bool IsRegistry(std::string_view registry) {
-  std::string_view host = registry;
-  if (const size_t colon = host.rfind(':'); colon != kNone && !host.ends_with(']')) {
-    if (!IsDigits(host.substr(colon + 1))) return false;
-    host = host.substr(0, colon);
-  }
+  const HostPort parts = SplitHostPort(registry);
+  if (parts.port && !IsDigits(*parts.port)) return false;
+  const std::string_view host = parts.host;
   if (host.starts_with('[') && host.ends_with(']')) {
     return ConsistsOf(ToLower(host.substr(1, host.size() - 2)), [](char c) { return IsHex(c) || c == ':'; });
   }
