@@ -19,7 +19,7 @@ constexpr const char* kNode = "edge-1";
 RealNode::RealNode(Rig& rig) : rig_(rig), proxy_(rig.Stack().Env("BROKER")) {
   const test::Stack& stack = rig.Stack();
   const std::string path = stack.Path("edge-1/join.yaml");
-  JoinFile join = Must(ReadJoinFile(path));
+  JoinFile join = Must(ReadJoinFileWithKeys(path, /*state_directory=*/""));
   join.broker.addresses = {"mqtts://" + proxy_.Address()};
   Must(ReplaceFile(path, FormatJoinFile(join), kPrivateFile));
   stack.Stop(kNode);

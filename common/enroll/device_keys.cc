@@ -19,7 +19,7 @@ std::string SignedPartOf(const JoinRequest& request) {
 
 }  // namespace
 
-std::string DeviceKeysPath(const std::string& state_folder) { return state_folder + "/keys.yaml"; }
+std::string DeviceKeysPath(const std::string& state_directory) { return state_directory + "/keys.yaml"; }
 
 Result<DeviceKeys> MakeDeviceKeys() {
   const auto tls_key = MakeTlsKey();

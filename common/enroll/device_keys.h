@@ -14,7 +14,7 @@ struct DeviceKeys {
   std::string tls_key_pem;
 };
 
-std::string DeviceKeysPath(const std::string& state_folder);
+std::string DeviceKeysPath(const std::string& state_directory);
 
 Result<DeviceKeys> MakeDeviceKeys();
 std::string FormatDeviceKeys(const DeviceKeys& keys);

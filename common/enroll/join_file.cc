@@ -86,8 +86,8 @@ JoinFile Completed(const JoinDocument& join, const PrivateKey& key) {
   return {join.node, join.broker, join.topics, key, join.bridge_keys};
 }
 
-Result<JoinFile> PairWithDeviceKeys(const JoinDocument& join, const std::string& state_folder) {
-  const std::string path = DeviceKeysPath(state_folder);
+Result<JoinFile> PairWithDeviceKeys(const JoinDocument& join, const std::string& state_directory) {
+  const std::string path = DeviceKeysPath(state_directory);
   const auto keys = ReadDeviceKeys(path);
   if (!keys && keys.error().kind == ErrorKind::kNotFound) {
     return Invalid(
@@ -170,16 +170,7 @@ Result<JoinDocument> ParseJoinDocument(std::string_view bytes) {
   return join;
 }
 
-Result<JoinFile> ParseJoinFile(std::string_view bytes) {
-  const auto join = ParseJoinDocument(bytes);
-  if (!join) return Forward(join);
-  if (!join->node_key) return Invalid("it holds no keys, since its device made its own");
-  return Completed(*join, *join->node_key);
-}
-
-Result<JoinFile> ReadJoinFile(const std::string& path) { return ReadJoinFileWithKeys(path, FolderOf(path)); }
-
-Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string& state_folder) {
+Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string& state_directory) {
   const auto bytes = ReadFile(path);
   if (!bytes) return Forward(bytes);
   const auto join = ParseJoinDocument(*bytes);
@@ -188,7 +179,7 @@ Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string
                    join.error().message);
   }
   if (join->node_key) return Completed(*join, *join->node_key);
-  auto paired = PairWithDeviceKeys(*join, state_folder);
+  auto paired = PairWithDeviceKeys(*join, state_directory);
   if (!paired) return paired.error().In("the join file " + path);
   return paired;
 }

@@ -23,16 +23,7 @@ struct JoinFile {
 
 std::string FormatJoinFile(const JoinFile& join);
 
-// An error names the cause and quotes no secret.
-Result<JoinFile> ParseJoinFile(std::string_view bytes);
-
-// ParseJoinFile on a file, with its path in any error.
-Result<JoinFile> ReadJoinFile(const std::string& path);
-
-// The format of a join file, with or without the device's keys in it.
-
-// That of a device which made its own keys lacks `node_key` and
-// `broker.key_pem`.
+// A join file as it is written. If the device made its own keys, `node_key` and `broker.key_pem` are empty.
 struct JoinDocument {
   std::string node;
   mqtt::BrokerAccess broker;
@@ -47,8 +38,7 @@ std::string FormatJoinDocument(const JoinDocument& join);
 // An error names the cause and quotes no secret.
 Result<JoinDocument> ParseJoinDocument(std::string_view bytes);
 
-// One without keys is paired with those that the device keeps in `state_folder`. ReadJoinFile looks beside
-// it.
-Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string& state_folder);
+// If the file holds no keys, this adds those that the device keeps in `state_directory`.
+Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string& state_directory);
 
 }  // namespace edgejobs

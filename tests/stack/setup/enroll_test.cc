@@ -47,7 +47,7 @@ TEST_F(EnrollTest, MakesAnEdgeNodeAndAJoinFileThatAgree) {
   EXPECT_EQ(ModeOf(output_), 0600);
   EXPECT_FALSE(Exists(pending_));
 
-  const JoinFile join = Must(ReadJoinFile(output_));
+  const JoinFile join = Must(ReadJoinFileWithKeys(output_, /*state_directory=*/""));
   EXPECT_EQ(join.node, "till.shop-1");
   EXPECT_THAT(join.bridge_keys, ElementsAre(Must(pki::LoadFleet(fleet_dir_)).signing_keys[0].Public()));
   EXPECT_THAT(MustRun({"openssl", "x509", "-noout", "-subject"}, join.broker.certificate_pem),
@@ -160,7 +160,7 @@ TEST_F(EnrollTest, ANodeGetsItsOwnCredentialsForAnotherBroker) {
   Init(flags_for("_bridge"));
   EXPECT_TRUE(Refused(Enroll("own"), 1, "give --client-cert"));
   ASSERT_TRUE(Succeeded(Enroll("own", flags_for("own"))));
-  const JoinFile join = Must(ReadJoinFile(output_));
+  const JoinFile join = Must(ReadJoinFileWithKeys(output_, /*state_directory=*/""));
   EXPECT_EQ(join.broker.key_pem, folder_.Read("own.key"));
   EXPECT_EQ(join.broker.username, "own");
   EXPECT_EQ(join.broker.password, "own's password");
@@ -169,7 +169,7 @@ TEST_F(EnrollTest, ANodeGetsItsOwnCredentialsForAnotherBroker) {
 TEST_F(EnrollTest, WarnsWhenANodeSharesTheBridgesLogin) {
   Init({"--broker-user", "all", "--broker-password-file", folder_.Write("password", "shared")});
   EXPECT_THAT(Enroll("sharing").err, HasSubstr("shares the bridge's login"));
-  EXPECT_EQ(Must(ReadJoinFile(output_)).broker.password, "shared");
+  EXPECT_EQ(Must(ReadJoinFileWithKeys(output_, /*state_directory=*/"")).broker.password, "shared");
 }
 
 // The nodes of a list on one line, or the error.

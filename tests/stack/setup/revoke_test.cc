@@ -85,7 +85,7 @@ class RevokeTest : public ClusterTest {
 
 TEST_F(RevokeTest, AStolenDeviceStaysOutAndItsSuccessorGetsIn) {
   ASSERT_TRUE(Succeeded(Enroll("till", "stolen", {"--label", "site=oslo"})));
-  const JoinFile old = Must(ReadJoinFile(JoinPath("stolen")));
+  const JoinFile old = Must(ReadJoinFileWithKeys(JoinPath("stolen"), /*state_directory=*/""));
   const std::string old_key = EnrolledKey("till");
   const std::string renewed = Must(pki::RenewCertificate(Must(pki::LoadKeyPair(fleet_dir_, "ca")),
                                                          old.broker.certificate_pem, "till", 48h));
@@ -318,7 +318,7 @@ TEST_F(SecretTest, AnOldCopyEnrollsWithTheNewestKey) {
   ASSERT_TRUE(Succeeded(Plugin({"rotate-key"})));
   const std::string path = folder_.Path("late.join");
   ASSERT_TRUE(Succeeded(FromCopy({"enroll", "late", "--output", path})));
-  EXPECT_EQ(Must(ReadJoinFile(path)).bridge_keys.back(),
+  EXPECT_EQ(Must(ReadJoinFileWithKeys(path, /*state_directory=*/"")).bridge_keys.back(),
             Must(pki::LoadFleet(fleet_dir_)).signing_keys.back().Public());
 }
 

@@ -32,7 +32,7 @@ class FleetTest : public testing::Test {
 
   JoinFile Enroll(const std::string& node, const Argv& flags = {}) const {
     Plugin(Concat({"enroll", node, "--output", JoinPath(node)}, flags));
-    return Must(ReadJoinFile(JoinPath(node)));
+    return Must(ReadJoinFileWithKeys(JoinPath(node), /*state_directory=*/""));
   }
 
   // `device` names the state folder, if it is not the node's name.

@@ -17,7 +17,7 @@ using testing::Not;
 class JoinFileTest : public testing::Test {
  protected:
   std::string ErrorAfterChanging(const std::string& from, const std::string& to) const {
-    const auto parsed = ParseJoinFile(std::string(text_).replace(text_.find(from), from.size(), to));
+    const auto parsed = ParseJoinDocument(std::string(text_).replace(text_.find(from), from.size(), to));
     return parsed ? "" : parsed.error().message;
   }
 
@@ -39,8 +39,8 @@ class JoinFileTest : public testing::Test {
 };
 
 TEST_F(JoinFileTest, ReadsBackWhole) {
-  const JoinFile read = Must(ParseJoinFile(text_));
-  EXPECT_EQ(FormatJoinFile(read), text_);
+  const JoinDocument read = Must(ParseJoinDocument(text_));
+  EXPECT_EQ(FormatJoinDocument(read), text_);
   EXPECT_EQ(read.broker.password, join_.broker.password);
   EXPECT_EQ(read.broker.key_pem, client_.key);
   EXPECT_EQ(read.bridge_keys, join_.bridge_keys);
@@ -49,12 +49,12 @@ TEST_F(JoinFileTest, ReadsBackWhole) {
 TEST_F(JoinFileTest, SurvivesAWindowsEditor) {
   std::string saved = "\xEF\xBB\xBF";
   for (const std::string_view line : Split(text_, '\n')) saved += fmt::format("{}\r\n", line);
-  EXPECT_EQ(FormatJoinFile(Must(ParseJoinFile(Trim(saved)))), text_);
+  EXPECT_EQ(FormatJoinDocument(Must(ParseJoinDocument(Trim(saved)))), text_);
 }
 
 TEST_F(JoinFileTest, IsRefusedWhereverItIsCutOff) {
   for (size_t size = 0; size + 1 < text_.size(); ++size) {
-    const auto parsed = ParseJoinFile(text_.substr(0, size));
+    const auto parsed = ParseJoinDocument(text_.substr(0, size));
     ASSERT_FALSE(parsed) << size;
     ASSERT_THAT(parsed.error().message, HasSubstr("cut off")) << size;
     ASSERT_THAT(parsed.error().message, Not(HasSubstr("hunter2"))) << size;

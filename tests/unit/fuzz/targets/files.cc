@@ -27,11 +27,11 @@ bool CheckYaml(std::string_view input) {
 }
 
 bool CheckJoinFile(std::string_view input) {
-  const auto join = ParseJoinFile(input);
+  const auto join = ParseJoinDocument(input);
   if (!join) return false;
-  const std::string text = FormatJoinFile(*join);
-  const auto again = ParseJoinFile(text);
-  Require(again && FormatJoinFile(*again) == text, "a join file comes back from its text");
+  const std::string text = FormatJoinDocument(*join);
+  const auto again = ParseJoinDocument(text);
+  Require(again && FormatJoinDocument(*again) == text, "a join file comes back from its text");
   Require(join->node == "edge-1", "the checksum guards the node's identity");
   return true;
 }
