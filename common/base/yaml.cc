@@ -127,7 +127,8 @@ tl::unexpected<Error> Explain(const YamlError& error, std::string_view text, int
     return refuse(error.at, "the text ends inside quotes; it is cut off or a closing quote is missing");
   }
   const std::string_view line = lines.at(error.at.line - 1);
-  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
+  const std::string_view indentation = line.substr(0, line.find_first_not_of(" \t"));
+  if (token.starts_with('\t') || indentation.find('\t') != std::string_view::npos) {
     return refuse(error.at, "indented with a tab, where YAML takes only spaces");
   }
   if (token.starts_with("```")) return refuse(error.at, "a Markdown fence, which is not YAML; remove it");
