@@ -8,6 +8,7 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
+using std::chrono_literals::operator""s;  // The next line would hide it from the rest of the suite.
 using std::string_literals::operator""s;
 
 std::string Read(std::string_view text) {
