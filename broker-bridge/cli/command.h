@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
 #include "broker-bridge/kube/access.h"
 #include "common/base/result.h"
@@ -19,16 +18,30 @@ struct SharedOptions {
 
 struct Command {
   const CommandLine& line;
-  // Call it after parsing, if `line` was chosen. It prints its own report.
+  // Call it after parsing, if `line` was chosen. It prints its own output.
   std::function<Result<>(const SharedOptions&)> run;
 };
 
-using Commands = std::vector<Command>;
-
-// Each declares the subcommands of one folder, with their flags, on `program`.
-Commands DeclareJobCommands(CommandLine& program);
-Commands DeclareViewCommands(CommandLine& program);
-Commands DeclareNodeCommands(CommandLine& program);
-Commands DeclareSetupCommands(CommandLine& program);
+// Each declares one subcommand of `program`, with its flags. main.cc lists them in the order of --help.
+Command DeclarePull(CommandLine& program);
+Command DeclareUpgrade(CommandLine& program);
+Command DeclareConfig(CommandLine& program);
+Command DeclareConfirm(CommandLine& program);
+Command DeclarePause(CommandLine& program);
+Command DeclareResume(CommandLine& program);
+Command DeclareRetry(CommandLine& program);
+Command DeclareWatch(CommandLine& program);
+Command DeclareStatus(CommandLine& program);
+Command DeclareNodes(CommandLine& program);
+Command DeclareDiagnose(CommandLine& program);
+Command DeclareInit(CommandLine& program);
+Command DeclareExport(CommandLine& program);
+Command DeclareEnroll(CommandLine& program);
+Command DeclareRevoke(CommandLine& program);
+Command DeclareObserver(CommandLine& program);
+Command DeclareSync(CommandLine& program);
+Command DeclareRotateKey(CommandLine& program);
+Command DeclareRenewCertificates(CommandLine& program);
+Command DeclareCompletion(CommandLine& program);
 
 }  // namespace edgejobs::cli

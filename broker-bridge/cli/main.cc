@@ -19,17 +19,19 @@ void DeclareSharedFlags(CommandLine& program, SharedOptions& shared) {
       .Check([](std::string_view dir) { return dir.empty() ? Invalid("must not be empty") : Result<>(); });
 }
 
-Commands DeclareCommands(CommandLine& program) {
-  Commands commands;
-  const auto declare = [&](std::string heading, Commands (*group)(CommandLine&)) {
+std::vector<Command> DeclareCommands(CommandLine& program) {
+  std::vector<Command> commands;
+  const auto declare = [&](std::string heading, std::initializer_list<Command (*)(CommandLine&)> group) {
     program.Heading(std::move(heading));
-    for (Command& command : group(program)) commands.push_back(std::move(command));
+    for (const auto declare_one : group) commands.push_back(declare_one(program));
   };
-  declare("Run jobs", DeclareJobCommands);
-  declare("Look at jobs", DeclareViewCommands);
-  declare("Look at nodes", DeclareNodeCommands);
-  declare("Set up the fleet", DeclareSetupCommands);
-  declare("Other", DeclareCompletionCommands);
+  declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig, DeclareConfirm, DeclarePause,
+                       DeclareResume, DeclareRetry});
+  declare("Look at jobs", {DeclareWatch, DeclareStatus});
+  declare("Look at nodes", {DeclareNodes, DeclareDiagnose});
+  declare("Set up the fleet", {DeclareInit, DeclareExport, DeclareEnroll, DeclareRevoke, DeclareObserver,
+                               DeclareSync, DeclareRotateKey, DeclareRenewCertificates});
+  declare("Other", {DeclareCompletion});
   return commands;
 }
 
@@ -58,7 +60,7 @@ int Main(int argc, char** argv) {
       "Jobs and nodes have no namespace, so -n matters only to a command whose help lists it.");
   SharedOptions shared{.fleet_dir = pki::DefaultFleetDir()};
   DeclareSharedFlags(program, shared);
-  const Commands commands = DeclareCommands(program);
+  const std::vector<Command> commands = DeclareCommands(program);
   std::string ignored_namespace;
   AcceptNamespace(program, ignored_namespace);
   if (const auto words = WordsToComplete(argc, argv)) {

@@ -31,4 +31,11 @@ void Output::Print(JsonView document) const {
   fmt::print("{}", format_ == "json" ? Indented(document, "\n") + "\n" : WriteYaml(document));
 }
 
+std::string ShellWord(const std::string& text) {
+  if (!text.empty() && text.find_first_of(" \t\n'\"\\$`&;|<>()*?[]{}#!~") == std::string::npos) return text;
+  std::string word = "'";
+  for (const char byte : text) word += byte == '\'' ? std::string("'\\''") : std::string(1, byte);
+  return word + "'";
+}
+
 }  // namespace edgejobs::cli

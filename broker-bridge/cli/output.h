@@ -7,13 +7,13 @@
 
 namespace edgejobs::cli {
 
-// The form of a command's report, as kubectl's `-o` chooses it.
+// The format of a command's output, as kubectl's `-o` chooses it.
 class Output {
  public:
   // Declares `-o, --output`, which takes json, yaml or wide.
   void Declare(CommandLine& line);
 
-  // Whether the report is for a program, and so is all that standard output may carry.
+  // Whether the output is for a program. Standard output must then carry nothing but the document.
   bool IsDocument() const { return format_ == "json" || format_ == "yaml"; }
   bool IsWide() const { return format_ == "wide"; }
   // Only for a command that adds `name` to the choices.
@@ -25,5 +25,8 @@ class Output {
  private:
   std::string format_;
 };
+
+// Quotes `text` as one word of a command that is printed for the user to paste.
+std::string ShellWord(const std::string& text);
 
 }  // namespace edgejobs::cli

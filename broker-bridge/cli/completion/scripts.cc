@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "broker-bridge/cli/completion/completion.h"
+#include "broker-bridge/cli/command.h"
 
 // Each script hands the line to `kubectl-edgejobs __complete`, and the answer to its shell.
 namespace edgejobs::cli {
@@ -75,7 +75,7 @@ complete -c kubectl-edgejobs -f -a '(__kubectl_edgejobs)'
 
 }  // namespace
 
-Commands DeclareCompletionCommands(CommandLine& program) {
+Command DeclareCompletion(CommandLine& program) {
   const auto shell = std::make_shared<std::string>();
   CommandLine& line =
       program.Subcommand("completion", "Print a shell's script that completes kubectl-edgejobs");
@@ -90,7 +90,7 @@ Commands DeclareCompletionCommands(CommandLine& program) {
     fmt::print("{}", scripts.at(*shell));
     return {};
   };
-  return {{line, print}};
+  return {line, print};
 }
 
 }  // namespace edgejobs::cli

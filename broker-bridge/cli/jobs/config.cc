@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "broker-bridge/api/limits.h"
-#include "broker-bridge/cli/jobs/commands.h"
+#include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/jobs/new_job.h"
 
 namespace edgejobs::cli {

@@ -23,7 +23,7 @@ using Type = YamlNode::Type;
 constexpr size_t kFileBytesMax = size_t{64} << 20;
 constexpr size_t kFilesMax = 10'000;
 constexpr std::string_view kStandardInput = "standard input";
-constexpr size_t kPassedOverNamedMax = 5;
+constexpr size_t kWarningsInErrorMax = 5;
 constexpr std::string_view kRenderCompose =
     "render the file first: docker compose config | kubectl edgejobs pull --from -";
 
@@ -37,7 +37,7 @@ bool IsOneOf(std::string_view text, std::initializer_list<std::string_view> text
 }
 
 // Walks the documents of one source's files.
-class Finder {
+class ImageFinder {
  public:
   Result<> Read(const std::string& name, std::string_view bytes) {
     file_ = name;
@@ -54,11 +54,11 @@ class Finder {
   }
 
   ManifestImages Found() const {
-    ManifestImages found{images_, unpulled_, secrets_};
+    ManifestImages found{images_, built_services_, secrets_};
     std::set<std::string> seen(images_.begin(), images_.end());
-    for (const auto& [image, place] : strays_) {
+    for (const auto& [image, place] : outside_pod_specs_) {
       if (!seen.insert(image).second) continue;
-      found.passed_over.push_back(
+      found.warnings.push_back(
           fmt::format("{}: {} is in no pod spec, so it is left out", place, api::Quoted(image)));
     }
     return found;
@@ -109,7 +109,7 @@ class Finder {
   Result<> ReadService(const YamlNode& service) {
     const YamlNode* image = service.Find("image");
     const YamlNode* base = service.Find("extends");
-    // A base in the same file is read in its own turn.
+    // A base service in the same file is read like any other service.
     if (image == nullptr && base != nullptr && base->Find("file") != nullptr) {
       return Invalid("line {}: the service extends another file; {}", base->line, kRenderCompose);
     }
@@ -120,7 +120,7 @@ class Finder {
     const bool is_local =
         image == nullptr ? service.Find("build") != nullptr : TextOf(service, "pull_policy") == "build";
     if (is_local) {
-      unpulled_.push_back(
+      built_services_.push_back(
           fmt::format("{}: line {}: the service {} is built and not pulled, so it is left out", file_,
                       service.line, api::Quoted(service.key)));
     } else if (auto taken = Take(image); !taken) {
@@ -151,7 +151,7 @@ class Finder {
       return ReadContainers(node);
     if (node.key == "volumes" && node.type == Type::kList) return ReadVolumes(node);
     if (node.key == "image" && ParseImage(node.text)) {
-      strays_.emplace_back(node.text, fmt::format("{}: line {}", file_, node.line));
+      outside_pod_specs_.emplace_back(node.text, fmt::format("{}: line {}", file_, node.line));
     }
     for (const YamlNode& child : node.children) {
       if (auto walked = Walk(child); !walked) return walked;
@@ -194,16 +194,16 @@ class Finder {
   std::string file_;
   std::string name_space_;  // Of the object that is being read.
   std::vector<std::string> images_;
-  std::vector<std::string> unpulled_;
+  std::vector<std::string> built_services_;
   std::set<std::string> secrets_;
-  std::vector<std::pair<std::string, std::string>> strays_;  // Each image, and where it stands.
+  std::vector<std::pair<std::string, std::string>> outside_pod_specs_;  // Each image, with its file and line.
 };
 
-// Sorted. It leaves out what is hidden, and follows no link to a folder.
-Result<std::vector<std::string>> FilesBelow(const std::string& folder) {
+// Sorted. It leaves out what is hidden, and follows no link to a directory.
+Result<std::vector<std::string>> FilesBelow(const std::string& directory) {
   std::vector<std::string> files;
   std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+  for (fs::recursive_directory_iterator entry(directory, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().filename();
     if (name.starts_with('.')) {
@@ -211,10 +211,11 @@ Result<std::vector<std::string>> FilesBelow(const std::string& folder) {
     } else if (std::error_code ignored; HasManifestExtension(name) && !entry->is_directory(ignored)) {
       files.push_back(entry->path());
     }
-    if (files.size() > kFilesMax) return Invalid("{} is over the limit of {} manifests", folder, kFilesMax);
+    if (files.size() > kFilesMax)
+      return Invalid("{} is over the limit of {} manifests", directory, kFilesMax);
   }
-  if (error) return Invalid("cannot read all of {}: {}", folder, error.message());
-  if (files.empty()) return Invalid("{} has no .yaml, .yml or .json file", folder);
+  if (error) return Invalid("cannot read all of {}: {}", directory, error.message());
+  if (files.empty()) return Invalid("{} has no .yaml, .yml or .json file", directory);
   std::ranges::sort(files);
   return files;
 }
@@ -233,7 +234,7 @@ Result<std::string> ReadStandardInput() {
   return bytes;
 }
 
-Result<> ReadOne(const std::string& path, Finder& finder) {
+Result<> ReadOne(const std::string& path, ImageFinder& finder) {
   // It may replace the images of the files beside it.
   if (fs::path(path).stem() == "kustomization") {
     return Invalid("{}: render it first: kubectl kustomize {} | kubectl edgejobs pull --from -", path,
@@ -250,10 +251,10 @@ Result<> ReadOne(const std::string& path, Finder& finder) {
 
 Result<ManifestImages> ReadManifestImages(const std::string& source) {
   std::error_code ignored;
-  const bool is_folder = source != "-" && fs::is_directory(source, ignored);
-  const auto files = is_folder ? FilesBelow(source) : std::vector{source};
+  const bool is_directory = source != "-" && fs::is_directory(source, ignored);
+  const auto files = is_directory ? FilesBelow(source) : std::vector{source};
   if (!files) return Forward(files);
-  Finder finder;
+  ImageFinder finder;
   for (const std::string& file : *files) {
     if (auto read = ReadOne(file, finder); !read) return Forward(read);
   }
@@ -261,10 +262,10 @@ Result<ManifestImages> ReadManifestImages(const std::string& source) {
   if (!found.images.empty()) return found;
   std::string message = fmt::format("{} has no pod spec or Compose service with an image",
                                     source == "-" ? kStandardInput : source);
-  for (size_t i = 0; i < std::min(found.passed_over.size(), kPassedOverNamedMax); ++i)
-    message += "; " + found.passed_over[i];
-  if (found.passed_over.size() > kPassedOverNamedMax) {
-    message += fmt::format("; and {} more", found.passed_over.size() - kPassedOverNamedMax);
+  for (size_t i = 0; i < std::min(found.warnings.size(), kWarningsInErrorMax); ++i)
+    message += "; " + found.warnings[i];
+  if (found.warnings.size() > kWarningsInErrorMax) {
+    message += fmt::format("; and {} more", found.warnings.size() - kWarningsInErrorMax);
   }
   return Invalid("{}", message);
 }

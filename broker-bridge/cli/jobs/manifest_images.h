@@ -11,15 +11,15 @@
 namespace edgejobs::cli {
 
 struct ManifestImages {
-  std::vector<std::string> images;       // In the order of the files, with repeats. Each passes ParseImage.
-  std::vector<std::string> passed_over;  // A sentence for each image that is left out.
+  std::vector<std::string> images;    // In the order of the files, with repeats. Each passes ParseImage.
+  std::vector<std::string> warnings;  // One for each image that is left out.
   // What the pod specs name in imagePullSecrets: NAMESPACE/NAME, or NAME in an object with no namespace.
   std::set<std::string> secrets;
 };
 
-// Takes the containers and image volumes of every pod spec, in whatever kind it lies, and the services of a
-// Compose file. `source` is a file, a folder with all below it, or "-" for standard input. An error names the
-// file and line. So that nothing is missed unnoticed, a source with no image is an error.
+// Takes the containers and image volumes of every pod spec, in any kind of object, and the services of a
+// Compose file. `source` is a file, a directory with all below it, or "-" for standard input. An error names
+// the file and line. So that nothing is missed unnoticed, a source with no image is an error.
 Result<ManifestImages> ReadManifestImages(const std::string& source);
 
 // Whether `name` ends in .yaml, .yml or .json.

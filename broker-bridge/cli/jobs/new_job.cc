@@ -20,7 +20,7 @@ using protocol::Kind;
 
 constexpr size_t kNameHashDigits = 8;
 // Someone who only wants the manifest may have no cluster in reach.
-constexpr Duration kDryRunPatience = 10s;
+constexpr Duration kDryRunTimeout = 10s;
 
 Result<> CheckName(std::string_view name) {
   if (IsObjectName(name)) return {};
@@ -54,7 +54,7 @@ class NewJob {
         .Choices({"client", "server", "none"})
         .Implies("client");
     line.CheckTogether([this, read_work = std::move(work)]() -> Result<> {
-      if (IsDryRun()) wait_flags_.WaitForNothing();
+      if (IsDryRun()) wait_flags_.DisableWait();
       auto fields = read_work();
       if (!fields) return Forward(fields);
       fields_ = *std::move(fields);
@@ -150,15 +150,15 @@ class NewJob {
       const auto accepted = Send(*client, CreateRequest(manifest).With("dryRun", "All"));
       if (!accepted) return Forward(accepted);
     }
-    if (wait_flags_.Form().IsName()) {
+    if (wait_flags_.OutputFormat().IsName()) {
       fmt::print("{}\n", QualifiedName({kind_, manifest}));
     } else {
-      wait_flags_.Form().Print(manifest);
+      wait_flags_.OutputFormat().Print(manifest);
     }
     (void)std::fflush(stdout);
 
     const auto nodes =
-        client ? SelectedNodes(*client, api::ReadSpec(kind_, spec).plan->selection, kDryRunPatience)
+        client ? SelectedNodes(*client, api::ReadSpec(kind_, spec).plan->selection, kDryRunTimeout)
                : Forward(access);
     if (nodes) fmt::print(stderr, "{}", DescribeNodes(*nodes));
     if (!nodes)

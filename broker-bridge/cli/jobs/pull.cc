@@ -4,7 +4,7 @@
 #include <set>
 
 #include "broker-bridge/api/limits.h"
-#include "broker-bridge/cli/jobs/commands.h"
+#include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/jobs/manifest_images.h"
 #include "broker-bridge/cli/jobs/new_job.h"
 #include "common/base/table.h"
@@ -28,7 +28,7 @@ struct PullOptions {
 };
 
 Result<> CheckImage(std::string_view image) {
-  // Docker Hub could have images of these names, but nobody means them.
+  // These are valid image names, but almost certainly mistakes.
   if (HasManifestExtension(image)) return Invalid("{} looks like a file: use --from", api::Quoted(image));
   if (image == "true" || image == "false" || image == "client" || image == "server") {
     return Invalid("\"{0}\" looks like a flag's value, which needs an \"=\"; for the image, say {0}:latest",
@@ -39,7 +39,7 @@ Result<> CheckImage(std::string_view image) {
 }
 
 // Of "nginx" and "docker.io/library/nginx:latest", the first stays. All must parse.
-std::vector<std::string> EachOnce(const std::vector<std::string>& images) {
+std::vector<std::string> WithoutDuplicates(const std::vector<std::string>& images) {
   std::vector<std::string> kept;
   std::set<std::string> seen;
   for (const std::string& image : images) {
@@ -75,13 +75,13 @@ Result<Json> FieldsOf(const PullOptions& options, bool names_secret) {
   for (const std::string& source : options.sources) {
     const auto found = ReadManifestImages(source);
     if (!found) return Forward(found);
-    for (const std::string& note : found->passed_over) fmt::print(stderr, "warning: {}\n", Printable(note));
+    for (const std::string& note : found->warnings) fmt::print(stderr, "warning: {}\n", Printable(note));
     images.insert(images.end(), found->images.begin(), found->images.end());
     if (!names_secret && !options.no_secret) secrets.insert(found->secrets.begin(), found->secrets.end());
   }
   if (images.empty() && options.removals.empty()) return Invalid("name an image, or manifests with --from");
   return Json::Object()
-      .SetIfAny("images", EachOnce(images))
+      .SetIfAny("images", WithoutDuplicates(images))
       .SetIfAny("imageSecrets", ChooseSecret(secrets))
       .SetIfAny("removeImages", options.removals)
       .SetIfAny("retryTimes", options.retries)

@@ -8,14 +8,14 @@
 namespace edgejobs::cli {
 namespace {
 
-constexpr Duration kLongest = 8760h;
+constexpr Duration kDurationMax = 8760h;
 
 Result<> CheckNodeName(std::string_view name) {
   if (IsObjectName(name)) return {};
   return Invalid("{} is not a node's name; put commas between names", api::Quoted(name));
 }
 
-// In a config file too, a blank one must not select the whole fleet.
+// A blank selector must not select the whole fleet, even when it comes from a config file.
 Result<> CheckSelector(std::string_view text) {
   if (Trim(text).empty()) return Invalid("must not be empty");
   const auto selector = api::ParseSelector(text);
@@ -69,11 +69,11 @@ void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
       .ValueName("LABEL[=N]")
       .Under(heading);
   line.Add("node-timeout", "How long a node may take for each action; unless set, 5m without progress",
-           node_timeout_, 1s, kLongest)
+           node_timeout_, 1s, kDurationMax)
       .Under(heading);
   line.Add("offline-wait",
            "How long to wait for offline nodes once no others are left; unless set, the node timeout",
-           offline_wait_, 0s, kLongest)
+           offline_wait_, 0s, kDurationMax)
       .Under(heading);
   line.Add("tolerance", "The share of nodes that may fail, such as 0.05 or 5%; 0.1 unless set", tolerance_)
       .ValueName("SHARE")
@@ -85,7 +85,7 @@ void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
       .ValueName("ACTION")
       .Choices({"Stop", "Pause", "Continue"})
       .Under(heading);
-  line.Add("ttl", "Delete the job this long after it ends", time_to_live_, 0s, kLongest).Under(heading);
+  line.Add("ttl", "Delete the job this long after it ends", time_to_live_, 0s, kDurationMax).Under(heading);
 }
 
 void SpecFlags::DeclareRollout(CommandLine& line) {
@@ -97,7 +97,7 @@ void SpecFlags::DeclareRollout(CommandLine& line) {
       .ValueName("SELECTOR")
       .Check(CheckSelector)
       .Under(heading);
-  line.Add("soak", "How long to wait after each stage", soak_, 0s, kLongest).Under(heading);
+  line.Add("soak", "How long to wait after each stage", soak_, 0s, kDurationMax).Under(heading);
   line.Add("canary-pause", "Wait for `resume` after each stage", canary_pause_).Under(heading);
   line.Add("window", "Start nodes only between these times, such as 22:00-04:00", window_)
       .ValueName("FROM-TO")

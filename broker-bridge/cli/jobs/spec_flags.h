@@ -15,7 +15,7 @@ class SpecFlags {
  public:
   void Declare(CommandLine& line, protocol::Kind kind);
 
-  // A job's `spec`, around the `fields` of its kind. It has passed the bridge's reader.
+  // A job's whole `spec`, from these flags and the `fields` of its kind, validated as the bridge would.
   Result<Json> Spec(protocol::Kind kind, Json fields) const;
 
  private:

@@ -20,18 +20,19 @@ void WaitFlags::Declare(CommandLine& line, Waits waits) {
   line.FindFlag("--output")->choices.emplace_back("name");
   line.CheckTogether([this, waits]() -> Result<> {
     if (waits == Waits::kIfAsked && !wait_ && follow_.timeout > 0s) return Invalid("--timeout needs --wait");
-    if (WillWait() && Form().IsName()) return Invalid("-o name does not follow the job: say --wait=false");
+    if (WillWait() && OutputFormat().IsName())
+      return Invalid("-o name does not follow the job: say --wait=false");
     return {};
   });
 }
 
 Result<> WaitFlags::Report(const SharedOptions& shared, const FoundJob& job, std::string_view done) const {
-  if (Form().IsName()) {
+  if (OutputFormat().IsName()) {
     fmt::print("{}\n", QualifiedName(job));
-  } else if (Form().IsDocument() && !WillWait()) {
-    Form().Print(job.object);
+  } else if (OutputFormat().IsDocument() && !WillWait()) {
+    OutputFormat().Print(job.object);
   } else {
-    fmt::print(Form().IsDocument() ? stderr : stdout, "{} {}\n", QualifiedName(job), done);
+    fmt::print(OutputFormat().IsDocument() ? stderr : stdout, "{} {}\n", QualifiedName(job), done);
   }
   if (!WillWait()) return {};
   (void)std::fflush(stdout);

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "broker-bridge/cli/find_job.h"
-#include "broker-bridge/cli/views/follow.h"
+#include "broker-bridge/cli/lookup.h"
+#include "broker-bridge/cli/views/watch.h"
 
 namespace edgejobs::cli {
 
-// What a command does once it has written a job: it says so as kubectl would, and perhaps follows the job.
+// The flags that say what a command does after it has written a job: how it reports that, and whether it
+// follows the job.
 class WaitFlags {
  public:
   enum class Waits { kNever, kIfAsked, kByDefault };
@@ -17,9 +18,9 @@ class WaitFlags {
   Result<> Report(const SharedOptions& shared, const FoundJob& job, std::string_view done) const;
 
   // For a dry run, which has no job to follow.
-  void WaitForNothing() { no_wait_ = true; }
+  void DisableWait() { no_wait_ = true; }
 
-  const Output& Form() const { return follow_.output; }
+  const Output& OutputFormat() const { return follow_.output; }
 
  private:
   bool WillWait() const { return wait_ && !no_wait_; }

@@ -1,8 +1,8 @@
 #include <memory>
 
 #include "broker-bridge/api/edge_node.h"
-#include "broker-bridge/cli/nodes/commands.h"
-#include "broker-bridge/cli/nodes/edge_node.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/lookup.h"
 #include "broker-bridge/cli/output.h"
 #include "broker-bridge/cli/views/signal_relay.h"
 #include "broker-bridge/kube/collections.h"
@@ -14,10 +14,10 @@
 namespace edgejobs::cli {
 namespace {
 
-// The status can lag, so a node that it calls offline is asked all the same, but not waited for as long.
-constexpr Duration kOfflinePatience = 5s;
+// The status can lag, so a node that it shows as offline is still asked, but with this shorter timeout.
+constexpr Duration kOfflineTimeout = 5s;
 constexpr Duration kPollInterval = 200ms;
-constexpr Duration kRequestPatience = 10s;
+constexpr Duration kRequestTimeout = 10s;
 
 struct DiagnoseOptions {
   std::string node;
@@ -25,13 +25,14 @@ struct DiagnoseOptions {
   Output output;
 };
 
-// One request in an EdgeNode's status, from making it to clearing it.
-class Inquiry {
+// Puts one request into an EdgeNode's status, waits for the answer, and removes the request again.
+class DiagnosisRequest {
  public:
-  Inquiry(kube::BlockingClient& client, std::string node) : client_(client), node_(std::move(node)) {}
+  DiagnosisRequest(kube::BlockingClient& client, std::string node)
+      : client_(client), node_(std::move(node)) {}
 
   // Gives `status.diagnosis`. It clears the request even if a signal ends the wait.
-  Result<Json> Make(Duration timeout) {
+  Result<Json> Send(Duration timeout) {
     EventLoop loop;
     const SignalRelay relay(loop, {SIGINT, SIGTERM, SIGHUP}, [this](int /*signal*/) { interrupted_ = true; });
     Result<Json> answer = Await(loop, timeout);
@@ -47,8 +48,8 @@ class Inquiry {
     const Instant start = ReadClocks().instant;
     while (edge_node && StateIn(*edge_node) != api::kDiagnosisAnswered) {
       const bool online = (*edge_node)["status"]["online"].Bool();
-      const Duration patience = online ? timeout : std::min(timeout, kOfflinePatience);
-      if (ReadClocks().instant - start >= patience) return Silence(*edge_node, patience);
+      const Duration limit = online ? timeout : std::min(timeout, kOfflineTimeout);
+      if (ReadClocks().instant - start >= limit) return TimeoutError(*edge_node, limit);
       pause.SetAfter(kPollInterval);
       loop.Run();
       if (interrupted_) return Invalid("interrupted");
@@ -58,7 +59,7 @@ class Inquiry {
     return Json((*edge_node)["status"]["diagnosis"]);
   }
 
-  // The last asker takes the answer away too. If this fails, the bridge clears up later.
+  // Whoever removes the last request also removes the answer. If this fails, the bridge cleans up later.
   void Clear() {
     const auto edge_node = SetState(Json());
     if (!edge_node || !(*edge_node)["status"]["diagnosis"]["requests"].Members().empty()) return;
@@ -70,7 +71,7 @@ class Inquiry {
     return client_.Send(kube::MergePatch(kube::EdgeNodes(), node_, patch)
                             .Subresource("status")
                             .Strict()
-                            .Within(kRequestPatience));
+                            .Within(kRequestTimeout));
   }
 
   Result<Json> SetState(const Json& state) {
@@ -81,8 +82,8 @@ class Inquiry {
     return edge_node["status"]["diagnosis"]["requests"][id_].String();
   }
 
-  tl::unexpected<Error> Silence(JsonView edge_node, Duration waited) const {
-    constexpr std::string_view kOnSite = "run `edgejobs-edgecore doctor` on the device";
+  tl::unexpected<Error> TimeoutError(JsonView edge_node, Duration waited) const {
+    constexpr std::string_view kRunDoctor = "run `edgejobs-edgecore doctor` on the device";
     const JsonView status = edge_node["status"];
     if (StateIn(edge_node) != api::kDiagnosisAsked) {
       return Fail(ErrorKind::kUnavailable, "no bridge took up the request within {} s; see that one runs",
@@ -91,12 +92,12 @@ class Inquiry {
     if (status["online"].Bool()) {
       return Fail(ErrorKind::kUnavailable,
                   "node {} gave no answer within {} s; see that the bridge reaches the broker, or {}", node_,
-                  WholeSeconds(waited), kOnSite);
+                  WholeSeconds(waited), kRunDoctor);
     }
     if (!status["version"].Exists())
-      return Fail(ErrorKind::kUnavailable, "node {} has never connected; {}", node_, kOnSite);
+      return Fail(ErrorKind::kUnavailable, "node {} has never connected; {}", node_, kRunDoctor);
     return Fail(ErrorKind::kUnavailable, "node {} has been offline since {}; {}", node_,
-                status["since"].String(), kOnSite);
+                status["since"].String(), kRunDoctor);
   }
 
   kube::BlockingClient& client_;
@@ -125,7 +126,7 @@ Result<> Diagnose(const SharedOptions& shared, const DiagnoseOptions& options) {
   if ((*edge_node)["status"]["revoked"].Bool())
     return Invalid("node {} is revoked, so the bridge does not talk to it", options.node);
 
-  const auto answer = Inquiry(client, options.node).Make(options.timeout);
+  const auto answer = DiagnosisRequest(client, options.node).Send(options.timeout);
   if (!answer) return Forward(answer);
   const protocol::Diagnosis diagnosis = protocol::ReadDiagnosis(*answer);
   Print(options, *answer, diagnosis);

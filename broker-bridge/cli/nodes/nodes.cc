@@ -1,18 +1,100 @@
 #include <algorithm>
 #include <memory>
 #include <set>
+#include <string>
+#include <vector>
 
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
 #include "broker-bridge/api/selector.h"
-#include "broker-bridge/cli/nodes/commands.h"
-#include "broker-bridge/cli/nodes/edge_node.h"
-#include "broker-bridge/cli/nodes/node_report.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/lookup.h"
 #include "broker-bridge/cli/output.h"
+#include "broker-bridge/cli/views/phrases.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/table.h"
 #include "common/base/text.h"
+#include "common/base/time.h"
 
 namespace edgejobs::cli {
 namespace {
+
+constexpr Duration kExpiryNotice = 30 * 24h;
+
+struct Problem {
+  std::string code;  // For scripts.
+  std::string text;
+};
+
+std::vector<Problem> ProblemsOf(JsonView edge_node, WallTime now) {
+  const JsonView status = edge_node["status"];
+  if (status["revoked"].Bool() || edge_node["metadata"]["deletionTimestamp"].Exists())
+    return {{"Revoked", "revoked"}};
+  if (!api::ReadEdgeNode(edge_node)) return {{"BadKey", "spec.publicKey is not a key"}};
+  std::vector<Problem> problems;
+  if (!status["version"].Exists()) problems.push_back({"NeverConnected", "never connected"});
+  if (status["sharedJoinFile"].Bool())
+    problems.push_back({"SharedJoinFile", "two devices share its join file"});
+  const auto expiry = ParseTime(status["certificateExpiry"].String());
+  if (expiry && *expiry <= now) {
+    problems.push_back({"CertificateExpired", "certificate expired"});
+  } else if (expiry && *expiry < now + kExpiryNotice) {
+    problems.push_back({"CertificateExpiring", "certificate expires in " + FormatSpan(*expiry - now)});
+  }
+  return problems;
+}
+
+std::string OrNone(std::string text) { return text.empty() ? "<none>" : std::move(text); }
+
+std::string LabelsOf(JsonView edge_node) {
+  std::vector<std::string> labels;
+  for (const auto& [key, value] : edge_node["metadata"]["labels"].StringMembers())
+    labels.push_back(fmt::format("{}={}", key, value));
+  return Join(labels, ",");
+}
+
+std::string NodesTable(const std::vector<Json>& edge_nodes, WallTime now, bool wide) {
+  Table table{{"NAME", "STATUS", "SINCE", "VERSION", "ARCH", "TROUBLE"}};
+  if (wide) table.back().insert(table.back().end(), {"CERTIFICATE-EXPIRY", "SIGNING-KEY", "LABELS"});
+  for (const Json& edge_node : edge_nodes) {
+    const api::EdgeNodeStatus status = api::ReadEdgeNodeStatus(edge_node);
+    const auto since = ParseTime(status.since);
+    std::vector<std::string> problems;
+    for (Problem& problem : ProblemsOf(edge_node, now)) problems.push_back(std::move(problem.text));
+    std::vector<std::string>& row = table.emplace_back();
+    row = {edge_node["metadata"]["name"].String(),
+           status.online ? "Online" : "Offline",
+           OrNone(since ? FormatSpan(now - *since) : ""),
+           OrNone(status.version),
+           OrNone(status.architecture),
+           OrNone(Join(problems, ", "))};
+    if (wide) {
+      row.insert(row.end(), {OrNone(status.certificate_expiry), OrNone(status.signing_key),
+                             OrNone(LabelsOf(edge_node))});
+    }
+  }
+  return FormatTable(table);
+}
+
+Json NodesDocument(const std::vector<Json>& edge_nodes, WallTime now) {
+  Json document;
+  document.Set(
+      "nodes", Json::ArrayOf(edge_nodes, [now](const Json& edge_node) {
+        const JsonView status = edge_node["status"];
+        Json node =
+            Json::Object({{"name", edge_node["metadata"]["name"]},
+                          {"online", status["online"].Bool()},
+                          {"trouble", Json::ArrayOf(ProblemsOf(edge_node, now),
+                                                    [](const Problem& problem) { return problem.code; })}});
+        for (const char* key : {"since", "version", "architecture", "certificateExpiry", "signingKey"})
+          node.SetIfAny(key, status[key]);
+        node.SetIfAny("labels", edge_node["metadata"]["labels"]);
+        return node;
+      }));
+  return document;
+}
 
 struct NodesOptions {
   std::vector<std::string> names;

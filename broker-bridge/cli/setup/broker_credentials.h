@@ -10,7 +10,7 @@
 
 namespace edgejobs::cli {
 
-// What one client shows to a broker that someone else runs. What the user did not give is empty.
+// One client's credentials for a broker that someone else runs. What the user did not give is empty.
 struct BrokerCredentials {
   std::string username;
   std::string password;

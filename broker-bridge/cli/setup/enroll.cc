@@ -2,20 +2,215 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "broker-bridge/cli/setup/commands.h"
-#include "broker-bridge/cli/setup/enroll_commit.h"
-#include "broker-bridge/cli/setup/fleet_sync.h"
-#include "broker-bridge/cli/setup/new_files.h"
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/setup/broker_credentials.h"
+#include "broker-bridge/cli/setup/enroll_plan.h"
+#include "broker-bridge/cli/setup/fleet_secret.h"
+#include "broker-bridge/cli/setup/key_files.h"
+#include "broker-bridge/kube/collections.h"
 #include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/fleet.h"
+#include "common/base/files.h"
+#include "common/enroll/join_file.h"
 
+// `enroll` cannot write a file and an object in the cluster in one step. So it first saves each join file as
+// FILE.pending, and renames it once the EdgeNode has its key. A run that finds a pending file reuses its key,
+// and so finishes whatever an interrupted run began.
 namespace edgejobs::cli {
 namespace {
 
 using Step = Enrollment::Step;
 
+// Makes the text of join files from the fleet directory.
+class JoinFileBuilder {
+ public:
+  // Fails if the fleet and `credentials` cannot serve all of `nodes`.
+  static Result<JoinFileBuilder> For(const std::vector<NodeToEnroll>& nodes, const std::string& fleet_dir,
+                                     const BrokerCredentialFlags& credentials, Duration certificate_lifetime);
+
+  Result<std::string> Build(const Enrollment& enrollment) const;
+
+  bool HoldsPassword() const { return !fleet_.broker.password.empty(); }
+
+ private:
+  pki::Fleet fleet_;                         // With the nodes' credentials in place of the bridge's.
+  std::optional<pki::KeyPair> certificate_;  // From another CA.
+  pki::KeyPair ca_;
+  Duration certificate_lifetime_{};
+};
+
+Result<JoinFileBuilder> JoinFileBuilder::For(const std::vector<NodeToEnroll>& nodes,
+                                             const std::string& fleet_dir,
+                                             const BrokerCredentialFlags& credentials,
+                                             Duration certificate_lifetime) {
+  auto fleet = pki::LoadFleet(fleet_dir);
+  if (!fleet) return Forward(fleet);
+  const auto given = credentials.Load();
+  if (!given) return Forward(given);
+  const NodeToEnroll& first = nodes.front();
+  if (first.request && (given->certificate || !fleet->issues_client_certificates)) {
+    return Invalid("a request needs a certificate from the fleet's own authority, and not from another");
+  }
+  if (given->certificate && nodes.size() > 1) return Invalid("--client-cert is for one node at a time");
+  if (!given->certificate && !fleet->issues_client_certificates) {
+    return Invalid(
+        "this fleet's client certificates come from another authority; give --client-cert and --client-key, "
+        "for the common name {}",
+        protocol::WireName(first.name));
+  }
+  const auto ca = given->certificate ? pki::KeyPair() : pki::LoadKeyPair(fleet_dir, pki::kAuthorityPair);
+  if (!ca) return ca.error().In("enrolling needs the certificate authority");
+
+  if (!given->username.empty()) {
+    fleet->broker.username = given->username;
+    fleet->broker.password = given->password;
+  } else if (!fleet->broker.username.empty()) {
+    fmt::print(stderr,
+               "warning: {} shares the bridge's login at the broker; --broker-user gives it its own\n",
+               nodes.size() == 1 ? first.name : "each node");
+  }
+  JoinFileBuilder builder;
+  builder.fleet_ = *std::move(fleet);
+  builder.certificate_ = given->certificate;
+  builder.ca_ = *ca;
+  builder.certificate_lifetime_ = certificate_lifetime;
+  return builder;
+}
+
+Result<std::string> JoinFileBuilder::Build(const Enrollment& enrollment) const {
+  const NodeToEnroll& node = enrollment.node;
+  const pki::Holder holder{pki::SerialOfNode(enrollment.key), node.request ? node.request->tls_key : ""};
+  const auto pair = certificate_ ? *certificate_
+                                 : pki::IssueClientCertificate(ca_, protocol::WireName(node.name),
+                                                               certificate_lifetime_, holder);
+  if (!pair) return pair.error().In(node.name);
+  JoinDocument join{.node = node.name,
+                    .broker = fleet_.broker,
+                    .topics = fleet_.topics,
+                    .public_key = enrollment.key,
+                    .node_key = enrollment.private_key,
+                    .bridge_keys = {fleet_.signing_keys.back().Public()}};
+  join.broker.certificate_pem = pair->certificate;
+  join.broker.key_pem = pair->key;
+  return FormatJoinDocument(join);
+}
+
+bool ChangesCluster(const Enrollment& enrollment) {
+  return enrollment.step == Step::kCreate || enrollment.step == Step::kReplace;
+}
+
+kube::Request CreateRequest(const Enrollment& enrollment) {
+  StringMap labels = enrollment.node.labels;
+  labels.insert({{std::string(api::kEdgeLabel), ""}, {"node-role.kubernetes.io/agent", ""}});
+  return kube::Create(kube::EdgeNodes(),
+                      Json::Object({
+                          {"apiVersion", api::kEdgeNodeApiVersion},
+                          {"kind", "EdgeNode"},
+                          {"metadata", Json::Object({{"name", enrollment.node.name}, {"labels", labels}})},
+                          {"spec", Json::Object({{"publicKey", enrollment.key.ToText()}})},
+                      }))
+      .Strict();
+}
+
+// The patch applies only if the EdgeNode still has the old key. A resourceVersion would not do as the
+// condition, since the bridge keeps writing the status.
+kube::Request ReplaceKeyRequest(const Enrollment& enrollment, const EnrolledNode& old) {
+  const auto operation = [](const char* verb, const std::string& path, Json value) {
+    return Json::Object({{"op", verb}, {"path", path}, {"value", std::move(value)}});
+  };
+  Json patch = Json::Array({operation("test", "/spec/publicKey", old.key_text),
+                            operation("replace", "/spec/publicKey", enrollment.key.ToText())});
+  // One by one, so that a label which someone has set meanwhile stays. JSON Pointer writes "/" as "~1".
+  if (old.labels.empty()) patch.Add(operation("add", "/metadata/labels", Json::Object()));
+  for (const auto& [key, value] : enrollment.node.labels) {
+    std::string pointer = key;
+    if (const size_t slash = pointer.find('/'); slash != std::string::npos) pointer.replace(slash, 1, "~1");
+    patch.Add(operation("add", "/metadata/labels/" + pointer, value));
+  }
+  return kube::JsonPatch(kube::EdgeNodes(), enrollment.node.name, patch).Strict();
+}
+
+Result<> SavePendingFiles(const std::vector<Enrollment>& plan, const JoinFileBuilder& builder) {
+  std::vector<PrivateFile> files;
+  for (const Enrollment& enrollment : plan) {
+    if (enrollment.step == Step::kNone) continue;
+    auto text = builder.Build(enrollment);
+    if (!text) return Forward(text);
+    files.push_back({enrollment.node.PendingPath(), *std::move(text)});
+  }
+  return ReplaceFiles(files);
+}
+
+// Revokes each key that is to be replaced.
+Result<> RevokeOldKeys(const std::vector<Enrollment>& plan, const EnrollmentRecords& records,
+                       const kube::Access& access) {
+  std::vector<Json> revocations;
+  for (const Enrollment& enrollment : plan) {
+    if (enrollment.step != Step::kReplace) continue;
+    const EnrolledNode& old = records.nodes.at(enrollment.node.name);
+    if (old.key) revocations.push_back(RevocationOfNode(enrollment.node.name, *old.key, old.labels));
+  }
+  return CreateRevocations(access, revocations);
+}
+
+// Gives each EdgeNode its key, and drops from `plan` those that may not have it. It fails if there are any.
+Result<> WriteEdgeNodes(std::vector<Enrollment>& plan, const EnrollmentRecords& records,
+                        const kube::Access& access) {
+  std::vector<kube::Request> requests;
+  for (const Enrollment& enrollment : plan) {
+    if (enrollment.step == Step::kCreate) requests.push_back(CreateRequest(enrollment));
+    if (enrollment.step == Step::kReplace)
+      requests.push_back(ReplaceKeyRequest(enrollment, records.nodes.at(enrollment.node.name)));
+  }
+  const std::vector<Result<>> outcomes = SendAll(access, requests);
+  if (std::ranges::all_of(outcomes, [](const Result<>& outcome) { return outcome.has_value(); })) return {};
+
+  // A write that failed may have landed, and so may a late one of an interrupted run.
+  const auto now = ReadEnrollmentRecords(access);
+  Result<> first_failure;
+  std::vector<Enrollment> written;
+  auto outcome = outcomes.begin();
+  for (const Enrollment& enrollment : plan) {
+    const NodeToEnroll& node = enrollment.node;
+    const Result<> sent = ChangesCluster(enrollment) ? *outcome++ : Result<>();
+    if (sent || (now && now->IsEnrolledWith(node.name, enrollment.key))) {
+      written.push_back(enrollment);
+    } else if (now && sent.error().kind != ErrorKind::kUnavailable) {
+      unlink(node.PendingPath().c_str());
+      if (first_failure) first_failure = sent.error().In("the cluster refused the EdgeNode " + node.name);
+    } else if (first_failure) {
+      first_failure = sent.error().In(fmt::format(
+          "cannot tell whether {} is enrolled; run the same command again, and it takes the key from {}",
+          node.name, node.PendingPath()));
+    }
+  }
+  const size_t left = plan.size() - written.size();
+  plan = std::move(written);
+  if (left <= 1) return first_failure;
+  return first_failure.error().In(fmt::format("{} nodes are left to do", left));
+}
+
+Result<> RenameJoinFiles(const std::vector<Enrollment>& plan) {
+  for (const Enrollment& enrollment : plan) {
+    if (enrollment.step == Step::kNone) continue;
+    const NodeToEnroll& node = enrollment.node;
+    const std::string pending = node.PendingPath();
+    if (enrollment.overwrites) unlink(node.path.c_str());
+    if (auto moved = MoveFile(pending, node.path); !moved) {
+      return moved.error().In(
+          fmt::format("{} is enrolled, but its join file is still {}", node.name, pending));
+    }
+  }
+  return plan.empty() ? Result<>() : SyncFolderOf(plan.front().node.path);
+}
+
 struct EnrollOptions {
-  CandidateFlags candidates;
+  EnrollFlags nodes;
   bool replace = false;
   bool skip_enrolled = false;
   Duration certificate_lifetime = pki::kCertificateLifetime;
@@ -23,10 +218,10 @@ struct EnrollOptions {
   SecretFlags secret;
 };
 
-void ReportNode(const Enrollment& enrollment, const Register& known, bool replacing) {
-  const Candidate& node = enrollment.node;
+void ReportNode(const Enrollment& enrollment, const EnrollmentRecords& records, bool replacing) {
+  const NodeToEnroll& node = enrollment.node;
   if (enrollment.step == Step::kNone) {
-    const bool has_labels = std::ranges::includes(known.nodes.at(node.name).labels, node.labels);
+    const bool has_labels = std::ranges::includes(records.nodes.at(node.name).labels, node.labels);
     return fmt::print("edgenode.edgejobs.io/{} unchanged{}\n", node.name,
                       has_labels ? "" : "; its labels differ, and `kubectl label edgenode` changes them");
   }
@@ -40,47 +235,47 @@ void ReportNode(const Enrollment& enrollment, const Register& known, bool replac
              node.request ? ", with the fingerprint " + enrollment.key.Fingerprint() : "");
 }
 
-void Report(const std::vector<Enrollment>& plan, const Register& known, const EnrollOptions& options,
-            bool has_password) {
-  for (const Enrollment& enrollment : plan) ReportNode(enrollment, known, options.replace);
+void Report(const std::vector<Enrollment>& plan, const EnrollmentRecords& records,
+            const EnrollOptions& options, bool has_password) {
+  for (const Enrollment& enrollment : plan) ReportNode(enrollment, records, options.replace);
   if (std::ranges::all_of(plan, [](const Enrollment& one) { return one.step == Step::kNone; })) return;
-  const Candidate& first = plan.front().node;
+  const NodeToEnroll& first = plan.front().node;
   fmt::print("Copy {} to its device as /etc/edgejobs/join.yaml, and restart edgejobs-edgecore. {}\n",
              plan.size() == 1 ? first.path : fmt::format("each {}/NAME.join", FolderOf(first.path)),
              first.request && !has_password ? "It holds no secret." : "Keep it secret.");
   if (options.replace) fmt::print("If you keep EdgeNodes in Git, put the new spec.publicKey there.\n");
 }
 
-Result<> EnrollAll(const std::vector<Candidate>& candidates, const JoinMaker& maker,
+Result<> EnrollAll(const std::vector<NodeToEnroll>& nodes, const JoinFileBuilder& builder,
                    const EnrollOptions& options, const SharedOptions& shared) {
   const auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
-  const auto known = ReadRegister(*access);
-  if (!known) return Forward(known);
+  const auto records = ReadEnrollmentRecords(*access);
+  if (!records) return Forward(records);
   const IfEnrolled otherwise = options.skip_enrolled ? IfEnrolled::kSkip : IfEnrolled::kRefuse;
-  auto plan = PlanEnrollments(candidates, *known, options.replace ? IfEnrolled::kReplace : otherwise);
+  auto plan = PlanEnrollments(nodes, *records, options.replace ? IfEnrolled::kReplace : otherwise);
   if (!plan) return Forward(plan);
 
-  if (auto saved = SavePendingFiles(*plan, maker); !saved) return saved;
-  if (auto revoked = RevokeOldKeys(*plan, *known, *access); !revoked) return revoked;
-  // While the pending files remain, since a run that has none left counts as finished.
-  const auto broker_step = options.replace ? SyncRevocations(shared, options.secret) : std::string();
-  Result<> written = WriteEdgeNodes(*plan, *known, *access);
-  // After a replacement that got only part of the way, the next run tells by them which nodes are done.
+  if (auto saved = SavePendingFiles(*plan, builder); !saved) return saved;
+  if (auto revoked = RevokeOldKeys(*plan, *records, *access); !revoked) return revoked;
+  // This must come before the renaming, because a run that left no pending file counts as finished.
+  const auto instructions = options.replace ? SyncRevocations(shared, options.secret) : std::string();
+  Result<> written = WriteEdgeNodes(*plan, *records, *access);
+  // After a partial replacement, keep the pending files: the next run learns from them which nodes are done.
   if (!written && options.replace) return written;
-  if (auto named = NameJoinFiles(*plan); !named) return named;
-  Report(*plan, *known, options, maker.HoldsPassword());
-  if (!broker_step) return Forward(broker_step);
-  fmt::print("{}", *broker_step);
+  if (auto named = RenameJoinFiles(*plan); !named) return named;
+  Report(*plan, *records, options, builder.HoldsPassword());
+  if (!instructions) return Forward(instructions);
+  fmt::print("{}", *instructions);
   return written;
 }
 
 Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
   if (options.replace && options.skip_enrolled)
     return Invalid("--replace and --skip-enrolled exclude each other");
-  const auto candidates = options.candidates.Load();
-  if (!candidates) return Forward(candidates);
-  if (options.replace && !options.candidates.NamesNodes()) {
+  const auto nodes = options.nodes.Load();
+  if (!nodes) return Forward(nodes);
+  if (options.replace && !options.nodes.NamesNodes()) {
     return Invalid("a request must not choose which device is revoked, so --replace needs the node's name");
   }
   // A join file must name the newest signing key, which another operator may have made. Any other trouble
@@ -89,18 +284,19 @@ Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
   if (!synced && synced.error().kind == ErrorKind::kInvalid &&
       synced.error().message.find(pki::kSigningKeysFile) != std::string::npos)
     return Forward(synced);
-  const auto maker =
-      JoinMaker::For(*candidates, shared.fleet_dir, options.credentials, options.certificate_lifetime);
-  if (!maker) return Forward(maker);
+  const auto builder =
+      JoinFileBuilder::For(*nodes, shared.fleet_dir, options.credentials, options.certificate_lifetime);
+  if (!builder) return Forward(builder);
 
-  const std::string folder = FolderOf(candidates->front().path);
-  const bool makes_folder = !options.candidates.Folder().empty() && !Exists(folder);
-  if (auto made = makes_folder ? MakeFolder(folder, kPrivateFolder) : CheckWritable(folder); !made)
+  const std::string directory = FolderOf(nodes->front().path);
+  const bool makes_directory = !options.nodes.OutputDirectory().empty() && !Exists(directory);
+  if (auto made = makes_directory ? MakeFolder(directory, kPrivateDirectory) : CheckWritable(directory);
+      !made)
     return made;
   // Of two runs at once, one could replace a pending file whose key the other has enrolled.
-  const Descriptor lock = Lock(folder);
-  auto enrolled = EnrollAll(*candidates, *maker, options, shared);
-  if (!enrolled && makes_folder) rmdir(folder.c_str());
+  const Descriptor lock = LockPath(directory);
+  auto enrolled = EnrollAll(*nodes, *builder, options, shared);
+  if (!enrolled && makes_directory) rmdir(directory.c_str());
   return enrolled;
 }
 
@@ -109,7 +305,7 @@ Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
 Command DeclareEnroll(CommandLine& program) {
   const auto options = std::make_shared<EnrollOptions>();
   CommandLine& line = program.Subcommand("enroll", "Create devices' EdgeNodes and write their join files");
-  options->candidates.Declare(line);
+  options->nodes.Declare(line);
   line.Add("replace", "Revoke each node's key, give it a new one, and keep its labels", options->replace);
   line.Add("skip-enrolled", "Leave out the nodes that are enrolled already", options->skip_enrolled);
   line.Add("certificate-lifetime", "How long a node's first certificate lasts", options->certificate_lifetime,

@@ -14,7 +14,7 @@ using Step = Enrollment::Step;
 constexpr size_t kErrorsShownMax = 10;
 
 // Unset if there is no such file.
-Result<std::optional<JoinDocument>> ReadEarlier(const std::string& path, const std::string& node) {
+Result<std::optional<JoinDocument>> ReadExistingJoinFile(const std::string& path, const std::string& node) {
   if (!Exists(path)) return std::optional<JoinDocument>();
   const auto bytes = ReadFile(path);
   auto document = bytes ? ParseJoinDocument(*bytes) : Forward(bytes);
@@ -30,22 +30,22 @@ Result<std::optional<JoinDocument>> ReadEarlier(const std::string& path, const s
 
 class Planner {
  public:
-  Planner(const std::vector<Candidate>& candidates, const Register& known, IfEnrolled if_enrolled)
-      : known_(known), if_enrolled_(if_enrolled), replacing_(if_enrolled == IfEnrolled::kReplace) {
-    for (const auto& [name, node] : known.nodes) {
-      if (node.key) holders_[node.key->ToText()] = name;
+  Planner(const std::vector<NodeToEnroll>& nodes, const EnrollmentRecords& records, IfEnrolled if_enrolled)
+      : records_(records), if_enrolled_(if_enrolled), replacing_(if_enrolled == IfEnrolled::kReplace) {
+    for (const auto& [name, node] : records.nodes) {
+      if (node.key) key_owners_[node.key->ToText()] = name;
     }
     // Files are renamed only after the cluster has the keys, so the run that left this one got that far.
-    resumes_renaming_ = std::ranges::any_of(candidates, [&](const Candidate& node) {
-      const auto pending = ReadEarlier(node.PendingPath(), node.name).value_or(std::nullopt);
-      return pending && known.IsEnrolledWith(node.name, pending->public_key);
+    resumes_renaming_ = std::ranges::any_of(nodes, [&](const NodeToEnroll& node) {
+      const auto pending = ReadExistingJoinFile(node.PendingPath(), node.name).value_or(std::nullopt);
+      return pending && records.IsEnrolledWith(node.name, pending->public_key);
     });
   }
 
-  Result<Enrollment> Plan(const Candidate& node) {
+  Result<Enrollment> Plan(const NodeToEnroll& node) {
     auto enrollment = ChooseKey(node);
     if (!enrollment) return enrollment;
-    const auto written = ReadEarlier(node.path, node.name);
+    const auto written = ReadExistingJoinFile(node.path, node.name);
     if (!written) return Forward(written);
     const std::optional<JoinDocument>& file = *written;
     const auto finished = file ? IsFinished(*enrollment, file->public_key) : false;
@@ -54,20 +54,20 @@ class Planner {
     if (!step) return Forward(step);
     enrollment->step = *step;
     enrollment->overwrites = file.has_value();
-    if (const auto kept = known_.revoked_labels.find(node.name);
-        replacing_ && *step == Step::kCreate && kept != known_.revoked_labels.end()) {
+    if (const auto kept = records_.revoked_labels.find(node.name);
+        replacing_ && *step == Step::kCreate && kept != records_.revoked_labels.end()) {
       enrollment->node.labels.insert(kept->second.begin(), kept->second.end());
     }
     return enrollment;
   }
 
  private:
-  // The request's, else that of an interrupted run, else a new one.
-  Result<Enrollment> ChooseKey(const Candidate& node) {
-    const auto earlier = ReadEarlier(node.PendingPath(), node.name);
+  // Takes the key of the device's request, or else that of an interrupted run, or else a new one.
+  Result<Enrollment> ChooseKey(const NodeToEnroll& node) {
+    const auto earlier = ReadExistingJoinFile(node.PendingPath(), node.name);
     if (!earlier) return Forward(earlier);
     const std::optional<JoinDocument>& pending = *earlier;
-    const bool resumes = pending && !known_.IsRevoked(pending->public_key);
+    const bool resumes = pending && !records_.IsRevoked(pending->public_key);
     if (resumes && (node.request ? node.request->node_key != pending->public_key : !pending->node_key)) {
       return Invalid(
           "{} is from an unfinished enrolment with another key; repeat that command, or remove the file",
@@ -78,13 +78,13 @@ class Planner {
       return Enrollment{node, Step::kNone, key.Public(), key};
     }
     const PublicKey& key = node.request->node_key;
-    if (known_.IsRevoked(key)) {
+    if (records_.IsRevoked(key)) {
       return Invalid(
           "the key in the request of {0} is revoked; on the device, run `edgejobs-edgecore request {0} "
           "--new-keys`",
           node.name);
     }
-    if (const std::string& holder = holders_.emplace(key.ToText(), node.name).first->second;
+    if (const std::string& holder = key_owners_.emplace(key.ToText(), node.name).first->second;
         holder != node.name) {
       return Invalid(
           "the key in the request of {0} belongs to {1}; on a cloned device, run `edgejobs-edgecore request "
@@ -94,18 +94,19 @@ class Planner {
     return Enrollment{node, Step::kNone, key};
   }
 
-  // For a node whose join file exists and has the key `written`. False if that file may be replaced.
+  // Whether an existing join file, which has the key `written`, is the finished result. If not, it may be
+  // replaced.
   Result<bool> IsFinished(const Enrollment& enrollment, const PublicKey& written) const {
-    const Candidate& node = enrollment.node;
-    if (known_.IsRevoked(written)) return false;
-    if (!known_.IsEnrolledWith(node.name, written)) {
+    const NodeToEnroll& node = enrollment.node;
+    if (records_.IsRevoked(written)) return false;
+    if (!records_.IsEnrolledWith(node.name, written)) {
       if (node.request && written == enrollment.key) return false;
       return Invalid("{} exists, and may be another device's join file; remove it, or choose another output",
                      node.path);
     }
     if (node.request) return written == enrollment.key;
     if (!replacing_) return true;
-    if (Exists(node.PendingPath()) || !known_.revoked_labels.contains(node.name)) return false;
+    if (Exists(node.PendingPath()) || !records_.revoked_labels.contains(node.name)) return false;
     if (resumes_renaming_) return true;
     // Either guess could be wrong: one would cut off the new device, and the other leave a stolen one in.
     return Invalid(
@@ -116,9 +117,9 @@ class Planner {
 
   Result<Step> ChooseStep(const Enrollment& enrollment) const {
     const std::string& name = enrollment.node.name;
-    const EnrolledNode* enrolled = known_.Find(name);
+    const EnrolledNode* enrolled = records_.Find(name);
     if (enrolled == nullptr) {
-      if (!replacing_ || known_.revoked_labels.contains(name)) return Step::kCreate;
+      if (!replacing_ || records_.revoked_labels.contains(name)) return Step::kCreate;
       return Invalid("{} is not enrolled, so there is no key to replace; leave out --replace", name);
     }
     if (enrolled->key == enrollment.key) {
@@ -130,28 +131,28 @@ class Planner {
     }
     if (replacing_) return Step::kReplace;
     if (if_enrolled_ == IfEnrolled::kSkip) return Step::kNone;
-    if (enrolled->key && known_.IsRevoked(*enrolled->key))
+    if (enrolled->key && records_.IsRevoked(*enrolled->key))
       return Invalid("{} is revoked; --replace gives it a new key", name);
     return Invalid("{} is enrolled already; --replace revokes that device, and --skip-enrolled leaves it",
                    name);
   }
 
-  const Register& known_;
+  const EnrollmentRecords& records_;
   const IfEnrolled if_enrolled_;
   const bool replacing_;
   bool resumes_renaming_ = false;
-  std::map<std::string, std::string> holders_;  // The node that has each key.
+  std::map<std::string, std::string> key_owners_;  // The node that has each key.
 };
 
 }  // namespace
 
-Result<std::vector<Enrollment>> PlanEnrollments(const std::vector<Candidate>& candidates,
-                                                const Register& known, IfEnrolled if_enrolled) {
-  Planner planner(candidates, known, if_enrolled);
+Result<std::vector<Enrollment>> PlanEnrollments(const std::vector<NodeToEnroll>& nodes,
+                                                const EnrollmentRecords& records, IfEnrolled if_enrolled) {
+  Planner planner(nodes, records, if_enrolled);
   std::vector<Enrollment> plan;
   std::vector<std::string> errors;
-  for (const Candidate& candidate : candidates) {
-    auto enrollment = planner.Plan(candidate);
+  for (const NodeToEnroll& node : nodes) {
+    auto enrollment = planner.Plan(node);
     if (enrollment) {
       plan.push_back(*std::move(enrollment));
     } else if (errors.size() < kErrorsShownMax) {
@@ -159,9 +160,9 @@ Result<std::vector<Enrollment>> PlanEnrollments(const std::vector<Candidate>& ca
     }
   }
   if (errors.empty()) return plan;
-  if (candidates.size() == 1) return Invalid("{}", errors.front());
-  const size_t failed = candidates.size() - plan.size();
-  return Invalid("nothing was changed, because of {} of the {} nodes:\n  {}{}", failed, candidates.size(),
+  if (nodes.size() == 1) return Invalid("{}", errors.front());
+  const size_t failed = nodes.size() - plan.size();
+  return Invalid("nothing was changed, because of {} of the {} nodes:\n  {}{}", failed, nodes.size(),
                  Join(errors, "\n  "), failed > errors.size() ? "\n  ..." : "");
 }
 

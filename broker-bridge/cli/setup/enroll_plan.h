@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "broker-bridge/cli/setup/candidates.h"
-#include "broker-bridge/cli/setup/cluster.h"
+#include "broker-bridge/cli/setup/enroll_input.h"
+#include "broker-bridge/cli/setup/enrollment_records.h"
 
-// What `enroll` has to do for each node, judged from the cluster and the files of earlier runs. Nothing here
+// What `enroll` has to do for each node, decided from the cluster and the files of earlier runs. Nothing here
 // writes.
 namespace edgejobs::cli {
 
@@ -18,7 +18,7 @@ struct Enrollment {
     kNone,
   };
 
-  Candidate node;
+  NodeToEnroll node;
   Step step;
   PublicKey key;
   std::optional<PrivateKey> private_key;  // Unset if the device keeps it.
@@ -29,7 +29,7 @@ struct Enrollment {
 enum class IfEnrolled { kRefuse, kSkip, kReplace };
 
 // Fails, naming the first few of them, if any node cannot be enrolled.
-Result<std::vector<Enrollment>> PlanEnrollments(const std::vector<Candidate>& candidates,
-                                                const Register& known, IfEnrolled if_enrolled);
+Result<std::vector<Enrollment>> PlanEnrollments(const std::vector<NodeToEnroll>& nodes,
+                                                const EnrollmentRecords& records, IfEnrolled if_enrolled);
 
 }  // namespace edgejobs::cli

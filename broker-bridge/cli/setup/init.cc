@@ -1,27 +1,157 @@
+#include <pwd.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "broker-bridge/cli/setup/commands.h"
-#include "broker-bridge/cli/setup/new_files.h"
-#include "broker-bridge/cli/setup/new_fleet.h"
-#include "broker-bridge/cli/setup/secret_file.h"
-#include "broker-bridge/cli/setup/shell_word.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/output.h"
+#include "broker-bridge/cli/setup/broker_credentials.h"
+#include "broker-bridge/cli/setup/fleet_secret.h"
+#include "broker-bridge/cli/setup/key_files.h"
 #include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/mosquitto.h"
+#include "broker-bridge/pki/revocation_list.h"
 #include "common/base/files.h"
 #include "common/mqtt/address.h"
 
 namespace edgejobs::cli {
 namespace {
 
+// How a bridge in the cluster reaches the Helm chart's Mosquitto.
+constexpr const char* kChartService = "edgejobs-broker";
 constexpr int64_t kPortMax = 65535;
 
-struct InitOptions : FleetOptions {
+struct InitOptions {
+  std::vector<std::string> brokers;
+  std::vector<std::string> broker_names;
+  int64_t observer_port = 0;
+  std::string broker_data;
+  std::string topic_prefix{protocol::kDefaultTopicPrefix};
+  bool no_retain = false;
+  std::string broker_ca;
+  BrokerCredentialFlags credentials;
   std::string export_path;
   SecretFlags secret;
 };
+
+// The options, checked and with their files read.
+struct FleetPlan {
+  std::string dir;
+  pki::FleetSettings settings;
+  std::optional<pki::KeyPair> bridge_certificate;   // Set if it comes from another CA.
+  std::vector<std::string> hosts;                   // For the broker's certificate.
+  std::optional<pki::MosquittoSettings> mosquitto;  // Set if the broker can run on our files alone.
+  bool has_plain_address = false;
+};
+
+struct NewFile {
+  std::string name;
+  std::string content;
+  mode_t mode;
+};
+
+// A container may run as a user with no name. Mosquitto uses the name only when it starts as root.
+std::string UserName() {
+  const passwd* user = getpwuid(geteuid());
+  return user != nullptr ? user->pw_name : "root";
+}
+
+Result<> PlanBroker(const InitOptions& options, FleetPlan& plan) {
+  std::vector<mqtt::Address> addresses;
+  for (const std::string& text : options.brokers) {
+    const auto address = mqtt::Address::Parse(text);
+    if (!address) return Forward(address);
+    addresses.push_back(*address);
+    plan.hosts.push_back(address->endpoint.host);
+    if (!address->tls) plan.has_plain_address = true;
+  }
+  plan.hosts.insert(plan.hosts.end(), options.broker_names.begin(), options.broker_names.end());
+  // Observers, and a bridge on the broker's machine, come over loopback.
+  plan.hosts.insert(plan.hosts.end(), {"localhost", "127.0.0.1", kChartService});
+
+  const mqtt::Address& first = addresses.front();
+  if (!first.tls || !plan.settings.authority.empty() || plan.bridge_certificate) {
+    if (options.observer_port == 0 && options.broker_data.empty()) return {};
+    return Invalid(
+        "--observer-port and --broker-data go into mosquitto.conf, which is written only for an mqtts:// or "
+        "wss:// broker without --broker-ca and --client-cert");
+  }
+  if (options.observer_port == first.endpoint.port)
+    return Invalid("--observer-port must not be the broker's port");
+  plan.mosquitto = {.fleet_dir = plan.dir,
+                    .data_dir = options.broker_data.empty() ? "" : AbsolutePath(options.broker_data),
+                    .user = UserName(),
+                    .host = first.endpoint.host,
+                    .port = first.endpoint.port,
+                    .websockets = first.websocket,
+                    .observer_port = options.observer_port};
+  return {};
+}
+
+Result<FleetPlan> MakePlan(const InitOptions& options, const std::string& dir) {
+  const auto topics = protocol::Topics::WithPrefix(options.topic_prefix);
+  if (!topics) return Forward(topics);
+  const auto credentials = options.credentials.Load();
+  if (!credentials) return Forward(credentials);
+  const bool names_file = !options.broker_ca.empty() && options.broker_ca != pki::kSystemAuthority;
+  const auto ca = names_file ? ReadCertificates(options.broker_ca) : options.broker_ca;
+  if (!ca) return Forward(ca);
+
+  FleetPlan plan{.dir = AbsolutePath(dir),
+                 .settings = {.addresses = options.brokers,
+                              .topics = *topics,
+                              .retain = !options.no_retain,
+                              .username = credentials->username,
+                              .password = credentials->password,
+                              .authority = *ca,
+                              .issues_client_certificates = !credentials->certificate},
+                 .bridge_certificate = credentials->certificate};
+  if (auto planned = PlanBroker(options, plan); !planned) return Forward(planned);
+  return plan;
+}
+
+// In the order in which to write them.
+Result<std::vector<NewFile>> MakeFiles(const FleetPlan& plan) {
+  const auto ca = pki::MakeAuthority();
+  if (!ca) return Forward(ca);
+  const std::vector<std::pair<std::string_view, Result<pki::KeyPair>>> pairs = {
+      {pki::kAuthorityPair, ca},
+      {pki::kBrokerPair, pki::IssueServerCertificate(*ca, plan.hosts)},
+      {pki::kObserverPair, pki::IssueClientCertificate(*ca, pki::kObserverIdentity)},
+      {pki::kBridgePair, plan.bridge_certificate
+                             ? *plan.bridge_certificate
+                             : pki::IssueClientCertificate(*ca, protocol::kBridgeIdentity)},
+  };
+
+  std::vector<NewFile> files;
+  const auto add = [&](std::string_view name, std::string content, mode_t mode) {
+    files.push_back({std::string(name), std::move(content), mode});
+  };
+  for (const auto& [name, pair] : pairs) {
+    if (!pair) return Forward(pair);
+    add(fmt::format("{}.key", name), pair->key, kPrivateFile);
+    add(fmt::format("{}.crt", name), pair->certificate, kPublicFile);
+  }
+  const auto revoked = pki::MakeRevocationList(*ca, {});
+  if (!revoked) return Forward(revoked);
+  add(pki::kRevocationListFile, *revoked, kPublicFile);
+  add(pki::kSigningKeysFile, pki::FormatSigningKeys({PrivateKey::Generate()}), kPrivateFile);
+  add(pki::kMosquittoAclFile, pki::FormatMosquittoAcl(plan.settings.topics), kPrivateFile);
+  if (plan.mosquitto) {
+    const auto config = pki::FormatMosquittoConfig(*plan.mosquitto);
+    if (!config) return Forward(config);
+    add(pki::kMosquittoConfigFile, *config, kPublicFile);
+  }
+  // Last, so that a directory which a crash left incomplete is not mistaken for a fleet.
+  add(pki::kSettingsFile, pki::FormatSettings(plan.settings), kPrivateFile);
+  return files;
+}
 
 // Turns a parser into a check of a flag.
 template <auto kParse>
@@ -125,9 +255,9 @@ Result<> Init(const InitOptions& options, const SharedOptions& shared) {
   const bool exports = !options.export_path.empty();
   if (auto clear = exports ? CheckExportPath(options.export_path) : Result<>(); !clear) return clear;
   if (!options.broker_data.empty()) {
-    if (auto made = MakeFolder(options.broker_data, kPrivateFolder); !made) return made;
+    if (auto made = MakeFolder(options.broker_data, kPrivateDirectory); !made) return made;
   }
-  if (auto made = MakeFolder(plan->dir, kPrivateFolder); !made) return made;
+  if (auto made = MakeFolder(plan->dir, kPrivateDirectory); !made) return made;
   if (auto written = WriteAllOrNone(plan->dir, *files); !written) return written;
   if (auto exported = exports ? Export(options, plan->dir) : Result<>(); !exported) return exported;
   PrintNextSteps(options, *plan);
@@ -157,7 +287,7 @@ Command DeclareInit(CommandLine& program) {
       .Check(Parses<protocol::Topics::WithPrefix>);
   line.Add("no-retain", "Publish nothing retained, for a broker that forbids it", options->no_retain);
   line.Add("broker-ca", "The authority behind another broker's certificate, or \"system\"",
-           options->broker_authority)
+           options->broker_ca)
       .ValueName("FILE");
   options->credentials.Declare(line, "The bridge's");
   return {line, [options](const SharedOptions& shared) { return Init(*options, shared); }};

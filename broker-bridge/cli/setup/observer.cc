@@ -1,9 +1,9 @@
 #include <memory>
 
-#include "broker-bridge/cli/setup/commands.h"
-#include "broker-bridge/cli/setup/fleet_sync.h"
-#include "broker-bridge/cli/setup/new_files.h"
-#include "broker-bridge/cli/setup/shell_word.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/output.h"
+#include "broker-bridge/cli/setup/fleet_secret.h"
+#include "broker-bridge/cli/setup/key_files.h"
 #include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/pki/merge.h"
 #include "broker-bridge/pki/mosquitto.h"
@@ -16,7 +16,7 @@ namespace {
 
 struct ObserverOptions {
   std::string name;
-  std::string folder = ".";
+  std::string directory = ".";
   Duration certificate_lifetime = pki::kCertificateLifetime;
   SecretFlags secret;
 };
@@ -65,11 +65,11 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   if (!fleet) return Forward(fleet);
   const auto endpoint = EndpointOf(*fleet);
   if (!endpoint) return Forward(endpoint);
-  const auto authority = pki::LoadKeyPair(shared.fleet_dir, pki::kAuthorityPair);
-  if (!authority) return authority.error().In("an observer needs the certificate authority");
-  const std::string folder = AbsolutePath(options.folder);
-  if (auto made = MakeFolder(folder, kPrivateFolder); !made) return made;
-  if (auto writable = CheckWritable(folder); !writable) return writable;
+  const auto ca = pki::LoadKeyPair(shared.fleet_dir, pki::kAuthorityPair);
+  if (!ca) return ca.error().In("an observer needs the certificate authority");
+  const std::string directory = AbsolutePath(options.directory);
+  if (auto made = MakeFolder(directory, kPrivateDirectory); !made) return made;
+  if (auto writable = CheckWritable(directory); !writable) return writable;
 
   constexpr std::string_view kConsequence =
       "Another copy of the fleet folder may give out the same identity.";
@@ -79,13 +79,13 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   if (!seat) return Forward(seat);
   if (shared_by_secret) TrySync(shared, options.secret, kConsequence);
   const auto pair =
-      pki::IssueClientCertificate(*authority, pki::ObserverIdentityOf(*seat), options.certificate_lifetime,
+      pki::IssueClientCertificate(*ca, pki::ObserverIdentityOf(*seat), options.certificate_lifetime,
                                   {.serial = pki::SerialOfObserver(options.name)});
   if (!pair) return Forward(pair);
 
-  const std::string stem = fmt::format("{}/observer-{}", folder, options.name);
+  const std::string stem = fmt::format("{}/observer-{}", directory, options.name);
   const std::string& trusted = fleet->broker.authority_pem;
-  std::vector<PrivateText> files = {{stem + ".crt", pair->certificate}, {stem + ".key", pair->key}};
+  std::vector<PrivateFile> files = {{stem + ".crt", pair->certificate}, {stem + ".key", pair->key}};
   if (!trusted.empty()) files.push_back({stem + ".ca.crt", trusted});
   if (auto saved = ReplaceFiles(files); !saved) return saved;
   fmt::print(stderr,
@@ -108,7 +108,7 @@ Command DeclareObserver(CommandLine& program) {
       .Positional()
       .Required()
       .Check(CheckName);
-  line.Add("output-dir", "Where to write them", options->folder).ValueName("DIR");
+  line.Add("output-dir", "Where to write them", options->directory).ValueName("DIR");
   line.Add("certificate-lifetime", "How long they last", options->certificate_lifetime,
            pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
   options->secret.Declare(line);

@@ -1,9 +1,9 @@
 #include <memory>
 #include <set>
 
-#include "broker-bridge/cli/setup/cluster.h"
-#include "broker-bridge/cli/setup/commands.h"
-#include "broker-bridge/cli/setup/fleet_sync.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/setup/enrollment_records.h"
+#include "broker-bridge/cli/setup/fleet_secret.h"
 #include "broker-bridge/pki/mosquitto.h"
 #include "broker-bridge/pki/observers.h"
 #include "common/enroll/device_keys.h"
@@ -22,9 +22,9 @@ struct Plan {
   std::string report;
 };
 
-Result<> PlanNodes(const RevokeOptions& options, const Register& known, Plan& plan) {
+Result<> PlanNodes(const RevokeOptions& options, const EnrollmentRecords& records, Plan& plan) {
   for (const std::string& name : std::set(options.nodes.begin(), options.nodes.end())) {
-    const EnrolledNode* node = known.Find(name);
+    const EnrolledNode* node = records.Find(name);
     // An earlier Revocation under this name does not show that the node's last key was revoked.
     if (node == nullptr) {
       return Fail(
@@ -34,7 +34,7 @@ Result<> PlanNodes(const RevokeOptions& options, const Register& known, Plan& pl
           name);
     }
     if (!node->key) return Invalid("EdgeNode {} has no valid key, so nothing was revoked", name);
-    const bool is_new = !known.IsRevoked(*node->key);
+    const bool is_new = !records.IsRevoked(*node->key);
     if (is_new) plan.revocations.push_back(RevocationOfNode(name, *node->key, node->labels));
     plan.report +=
         fmt::format("edgenode.edgejobs.io/{} {}\n", name, is_new ? "revoked" : "is revoked already");
@@ -59,20 +59,20 @@ Result<> PlanObservers(const RevokeOptions& options, const SharedOptions& shared
   return {};
 }
 
-// The cluster comes first, and needs no fleet folder: it is what stops a stolen device.
+// The Revocation is created first, because it is what stops a stolen device. That needs no fleet directory.
 Result<> Revoke(const RevokeOptions& options, const SharedOptions& shared) {
   const auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
-  const auto known = ReadRegister(*access);
-  if (!known) return Forward(known);
+  const auto records = ReadEnrollmentRecords(*access);
+  if (!records) return Forward(records);
   Plan plan;
-  if (auto planned = PlanNodes(options, *known, plan); !planned) return planned;
+  if (auto planned = PlanNodes(options, *records, plan); !planned) return planned;
   if (auto planned = PlanObservers(options, shared, plan); !planned) return planned;
   if (auto created = CreateRevocations(*access, plan.revocations); !created) return created;
   fmt::print("{}", plan.report);
-  const auto broker_step = SyncRevocations(shared, options.secret);
-  if (!broker_step) return Forward(broker_step);
-  fmt::print("{}", *broker_step);
+  const auto instructions = SyncRevocations(shared, options.secret);
+  if (!instructions) return Forward(instructions);
+  fmt::print("{}", *instructions);
   return {};
 }
 

@@ -11,9 +11,9 @@ using protocol::ImageRecord;
 
 constexpr size_t kShortDigestBytes = std::string_view("sha256:").size() + 12;
 
-std::string Draw(Table rows, const Look& look) {
+std::string DrawTable(Table rows, const Display& display) {
   for (auto& row : rows) {
-    for (std::string& cell : row) cell = cell.empty() ? "-" : Abridge(cell, kNoLimit, look);
+    for (std::string& cell : row) cell = cell.empty() ? "-" : Ellipsize(cell, kNoLimit, display);
   }
   return FormatTable(rows);
 }
@@ -23,35 +23,36 @@ std::string BytesOrNothing(int64_t bytes, int64_t total) {
   return bytes + total == 0 ? "" : FormatBytes(bytes, total);
 }
 
-std::string DescribeDevice(const api::EdgeNodeStatus& device) {
-  std::string text = device.online ? "online" : "offline";
-  if (!device.since.empty()) text += " since " + device.since;
-  if (!device.version.empty()) text += fmt::format(", agent {} on {}", device.version, device.architecture);
+std::string DescribeConnection(const api::EdgeNodeStatus& edge_node) {
+  std::string text = edge_node.online ? "online" : "offline";
+  if (!edge_node.since.empty()) text += " since " + edge_node.since;
+  if (!edge_node.version.empty())
+    text += fmt::format(", agent {} on {}", edge_node.version, edge_node.architecture);
   return text;
 }
 
-Table Facts(const JobView& view, const NodeView& node, const std::optional<api::EdgeNodeStatus>& device,
-            WallTime now) {
+Table Summary(const JobView& view, const NodeView& node, const std::optional<api::EdgeNodeStatus>& edge_node,
+              WallTime now) {
   const api::NodeStatus& status = node.status;
-  Table facts;
+  Table rows;
   const auto add = [&](std::string_view name, std::string_view value) {
-    if (!value.empty()) facts.push_back({fmt::format("{}:", name), std::string(value)});
+    if (!value.empty()) rows.push_back({fmt::format("{}:", name), std::string(value)});
   };
   add("Node", status.name);
   add("Phase", api::kNodePhases.Of(status.phase));
   add("Reason code", NameOf(status.reason_code));
   add("Reason", status.reason);
   add("Stage", NumberOrNothing(status.stage));
-  if (status.hold && node.standing == Standing::kWaiting) add("Held before", NameOf(status.hold->before));
+  if (status.hold && node.state == NodeState::kWaiting) add("Held before", NameOf(status.hold->before));
   add("Version", status.progress.current_version);
   add("Earlier version", status.progress.historic_version);
-  if (device) add("Device", DescribeDevice(*device));
+  if (edge_node) add("Device", DescribeConnection(*edge_node));
   const std::string run = view.run == 0 ? "" : fmt::format(", run {}", view.run);
   add("Job", fmt::format("{}, {}{}", TitleOf(view.job), kViewPhases.Of(view.phase), run));
   add("Job's reason", ReasonOf(view, now));
   if (!node.detailed)
     add("Note", "this job's status is grouped, and keeps no actions or images for this node");
-  return facts;
+  return rows;
 }
 
 Table Actions(const NodeView& node) {
@@ -64,7 +65,7 @@ Table Actions(const NodeView& node) {
 }
 
 std::string ResultOf(const ImageRecord& image, const NodeView& node) {
-  if (!image.ended) return node.standing == Standing::kRunning ? "running" : "unfinished";
+  if (!image.ended) return node.state == NodeState::kRunning ? "running" : "unfinished";
   if (!image.succeeded) return image.removed ? "not removed" : "failed";
   if (image.removed) return image.absent ? "absent" : "removed";
   if (!image.pinned) return "present";
@@ -83,7 +84,7 @@ Table Images(const NodeView& node) {
 
 }  // namespace
 
-std::string ListNodes(const JobView& view, const Look& look) {
+std::string ListNodes(const JobView& view, const Display& display) {
   Table rows{{"NODE", "PHASE", "CODE", "STAGE", "ACTION", "PULLED", "REASON"}};
   for (const NodeView& node : view.nodes) {
     const api::NodeStatus& status = node.status;
@@ -92,14 +93,15 @@ std::string ListNodes(const JobView& view, const Look& look) {
                     node.action ? fmt::format("{} {}%", NameOf(*node.action), node.percent) : "",
                     BytesOrNothing(node.bytes, node.total_bytes), status.reason});
   }
-  return Draw(std::move(rows), look);
+  return DrawTable(std::move(rows), display);
 }
 
 std::string DescribeNode(const JobView& view, const NodeView& node,
-                         const std::optional<api::EdgeNodeStatus>& device, WallTime now, const Look& look) {
-  std::string text = Draw(Facts(view, node, device, now), look);
+                         const std::optional<api::EdgeNodeStatus>& edge_node, WallTime now,
+                         const Display& display) {
+  std::string text = DrawTable(Summary(view, node, edge_node, now), display);
   for (const Table& table : {Actions(node), Images(node)}) {
-    if (table.size() > 1) text += "\n" + Draw(table, look);
+    if (table.size() > 1) text += "\n" + DrawTable(table, display);
   }
   return text;
 }

@@ -5,16 +5,17 @@
 
 #include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/views/job_view.h"
-#include "broker-bridge/cli/views/lines.h"
+#include "broker-bridge/cli/views/styled_text.h"
 
-// The forms of a view that leave nothing out, and so heed no width or height.
+// The views of a job that leave nothing out, and so ignore the terminal's size.
 namespace edgejobs::cli {
 
 // A table with a row for every node.
-std::string ListNodes(const JobView& view, const Look& look);
+std::string ListNodes(const JobView& view, const Display& display);
 
-// One node with its actions and images. `device` is its EdgeNode's status, if that could be read.
+// One node with its actions and images. `edge_node` is unset if its EdgeNode could not be read.
 std::string DescribeNode(const JobView& view, const NodeView& node,
-                         const std::optional<api::EdgeNodeStatus>& device, WallTime now, const Look& look);
+                         const std::optional<api::EdgeNodeStatus>& edge_node, WallTime now,
+                         const Display& display);
 
 }  // namespace edgejobs::cli

@@ -11,8 +11,8 @@ Json TimeOrNull(const std::optional<WallTime>& time) { return time ? Json(Format
 
 Json Head(const JobView& view) {
   Json counts = Json::Object({{"total", view.nodes.size()}});
-  for (size_t standing = 0; standing < view.counts.size(); ++standing)
-    counts.Set(kStandings.names.at(standing), view.counts.at(standing));
+  for (size_t state = 0; state < view.counts.size(); ++state)
+    counts.Set(kNodeStates.names.at(state), view.counts.at(state));
   return Json::Object({{"formatVersion", kFormatVersion},
                        {"kind", InfoOf(view.job.kind).name},
                        {"name", view.job.name},
@@ -34,7 +34,7 @@ Json Head(const JobView& view) {
 
 Json Entry(const NodeView& node) {
   return Json::Object({{"name", node.status.name},
-                       {"state", kStandings.Of(node.standing)},
+                       {"state", kNodeStates.Of(node.state)},
                        {"phase", api::kNodePhases.Of(node.status.phase)},
                        {"reasonCode", NameOf(node.status.reason_code)},
                        {"reason", node.status.reason},
@@ -48,7 +48,7 @@ Json Entry(const NodeView& node) {
 
 Json Groups(const JobView& view, const std::vector<ReasonGroup>& groups) {
   return Json::ArrayOf(groups, [&](const ReasonGroup& group) {
-    const auto name = [&](size_t place) { return Json(view.nodes[place].status.name); };
+    const auto name = [&](size_t index) { return Json(view.nodes[index].status.name); };
     return Json::Object({{"reasonCode", NameOf(group.reason_code)},
                          {"reason", group.reason},
                          {"nodes", Json::ArrayOf(group.nodes, name)}});
@@ -65,9 +65,9 @@ Json JobDocument(const JobView& view) {
 }
 
 Json NodeDocument(const JobView& view, const NodeView& node,
-                  const std::optional<api::EdgeNodeStatus>& device) {
+                  const std::optional<api::EdgeNodeStatus>& edge_node) {
   Json entry = Entry(node);
-  entry.Set("online", device ? Json(device->online) : Json());
+  entry.Set("online", edge_node ? Json(edge_node->online) : Json());
   entry.Set("actionFlow", Json::Array()).Set("imageStatus", Json::Array());
   entry.Set("currentVersion", "").Set("historicVersion", "");
   protocol::WriteProgress(node.status.progress, protocol::kReasonBytesMax, entry);

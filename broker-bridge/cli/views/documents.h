@@ -11,6 +11,6 @@ namespace edgejobs::cli {
 
 Json JobDocument(const JobView& view);
 Json NodeDocument(const JobView& view, const NodeView& node,
-                  const std::optional<api::EdgeNodeStatus>& device);
+                  const std::optional<api::EdgeNodeStatus>& edge_node);
 
 }  // namespace edgejobs::cli

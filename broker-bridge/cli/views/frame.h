@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "broker-bridge/cli/views/job_view.h"
-#include "broker-bridge/cli/views/lines.h"
+#include "broker-bridge/cli/views/styled_text.h"
 
 namespace edgejobs::cli {
 
 struct FrameOptions {
-  Look look;
+  Display display;
   size_t height = 0;
   WallTime now;
-  std::string warning;  // About the watching, which the job itself cannot tell.
+  std::string warning;  // A problem that is not in the job's status, such as a lost connection.
 };
 
 // A job on one screen: as many of its running nodes and groups as fit, and a count of the rest.

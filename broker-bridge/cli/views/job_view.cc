@@ -1,12 +1,14 @@
 #include "broker-bridge/cli/views/job_view.h"
 
 #include <algorithm>
+#include <cctype>
+#include <map>
 #include <numeric>
 #include <set>
+#include <vector>
 
 #include "broker-bridge/api/job.h"
 #include "broker-bridge/api/kubeedge_status.h"
-#include "broker-bridge/cli/views/reason_groups.h"
 #include "common/base/text.h"
 
 namespace edgejobs::cli {
@@ -20,16 +22,81 @@ using api::ReasonCode;
 using protocol::Action;
 using protocol::Kind;
 
+constexpr size_t kIdCharactersMin = 12;
 // The bridge's reason for a job that nothing holds up.
 constexpr std::string_view kRoutineWait = "waiting for the nodes in progress";
 constexpr int64_t kWhole = 100;
+
+bool IsAlphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
+
+// The start of `text` that is made of `characters`, without the punctuation that ends it.
+std::string_view Leading(std::string_view text, std::string_view characters) {
+  const std::string_view run = text.substr(0, text.find_first_not_of(characters));
+  return run.substr(0, run.find_last_not_of(".:") + 1);
+}
+
+// The length of the time, address, ID, measurement or node name that `text` starts with, or zero. A whole
+// number does not count, because 401 and 503 are different reasons.
+size_t NodeSpecificLength(std::string_view text, std::string_view node) {
+  if (const auto time = Leading(text, "0123456789-+:.TZ"); time.size() > kIdCharactersMin && ParseTime(time))
+    return time.size();
+  const std::string_view hex = Leading(text, "0123456789abcdefABCDEF.:");
+  if (std::ranges::count(hex, ':') >= 2 || hex.size() >= kIdCharactersMin) return hex.size();
+  if (const auto figure = Leading(text, "0123456789.:"); figure.find_first_of(".:") != std::string_view::npos)
+    return figure.size();
+  const bool names_node = text.starts_with(node) && (text == node || !IsAlphanumeric(text[node.size()]));
+  return names_node ? node.size() : 0;
+}
+
+std::string GroupingKeyOf(std::string_view reason, std::string_view node) {
+  std::string key;
+  for (char before = ' '; !reason.empty();) {
+    // What follows a colon or a dot continues a word, as the tag in "app:1.2" does.
+    const bool starts_word = !IsAlphanumeric(before) && before != ':' && before != '.';
+    const size_t specific = starts_word ? NodeSpecificLength(reason, node) : 0;
+    const size_t length = std::max<size_t>(specific, 1);
+    key += specific > 0 ? '*' : reason.front();
+    before = reason[length - 1];
+    reason.remove_prefix(length);
+  }
+  return key;
+}
+
+bool IsUninformative(const ReasonGroup& group, const NodeView& first) {
+  if (group.reason_code == ReasonCode::kActionFailed || group.reason_code == ReasonCode::kRefused)
+    return !first.detailed;
+  return group.reason_code == ReasonCode::kQueued || group.reason_code == ReasonCode::kLaterStage;
+}
+
+// Groups the nodes in one state by reason code and reason, ignoring the parts of a reason that are specific
+// to a node. Larger groups come first. Nodes that are only queued, and failures without detail, come last.
+std::vector<ReasonGroup> GroupByReason(const std::vector<NodeView>& nodes, NodeState state) {
+  std::vector<ReasonGroup> groups;
+  std::map<std::pair<ReasonCode, std::string>, size_t> indexes;
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    if (nodes[index].state != state) continue;
+    const api::NodeStatus& node = nodes[index].status;
+    const bool is_stock =
+        node.reason.starts_with(Explain(node.reason_code)) && node.reason_code != ReasonCode::kNone;
+    const auto [entry, added] = indexes.try_emplace(
+        {node.reason_code, is_stock ? node.reason : GroupingKeyOf(node.reason, node.name)}, groups.size());
+    if (added) groups.push_back({node.reason_code, node.reason});
+    ReasonGroup& group = groups[entry->second];
+    group.varies = group.varies || node.reason != group.reason;
+    group.nodes.push_back(index);
+  }
+  std::ranges::stable_sort(groups, {}, [&](const ReasonGroup& group) {
+    return std::pair(IsUninformative(group, nodes[group.nodes.front()]), -std::ssize(group.nodes));
+  });
+  return groups;
+}
 
 size_t CountDigits(std::string_view text) {
   return std::min(text.find_first_not_of("0123456789"), text.size());
 }
 
 // At the first difference, a shorter number comes before a longer one.
-bool ComesBefore(std::string_view left, std::string_view right) {
+bool NaturalLess(std::string_view left, std::string_view right) {
   size_t same = std::ranges::mismatch(left, right).in1 - left.begin();
   while (same > 0 && CountDigits(left.substr(same - 1, 1)) == 1) --same;
   left.remove_prefix(same);
@@ -53,13 +120,13 @@ std::string DescribeWork(Kind kind, const protocol::TaskSpec& task) {
   return Join(parts, "; ");
 }
 
-Standing StandingOf(const NodeStatus& node) {
-  if (node.phase == api::NodePhase::kSkipped) return Standing::kSkipped;
-  if (node.HasEnded()) return node.CountsAsFailed() ? Standing::kFailed : Standing::kSucceeded;
-  return node.phase == api::NodePhase::kInProgress ? Standing::kRunning : Standing::kWaiting;
+NodeState StateOf(const NodeStatus& node) {
+  if (node.phase == api::NodePhase::kSkipped) return NodeState::kSkipped;
+  if (node.HasEnded()) return node.CountsAsFailed() ? NodeState::kFailed : NodeState::kSucceeded;
+  return node.phase == api::NodePhase::kInProgress ? NodeState::kRunning : NodeState::kWaiting;
 }
 
-// An image's size is known only once its pull has begun, so the bytes speak for that share of the images.
+// An image's size is known only once its pull has begun, so the bytes stand for only those images.
 int64_t PullPercent(const NodeView& node, const protocol::TaskSpec& task) {
   const auto& images = node.status.progress.images;
   const int64_t sized =
@@ -75,11 +142,11 @@ int64_t FlowPercent(Kind kind, Action action) {
 }
 
 NodeView ViewOfNode(Kind kind, const protocol::TaskSpec& task, NodeStatus status, bool detailed) {
-  NodeView node{.standing = StandingOf(status), .detailed = detailed, .bytes = BytesOf(status.progress)};
+  NodeView node{.state = StateOf(status), .detailed = detailed, .bytes = BytesOf(status.progress)};
   for (const protocol::ImageRecord& image : status.progress.images)
     node.total_bytes += image.succeeded ? image.bytes : std::max(image.bytes, image.total_bytes);
   node.status = std::move(status);
-  if (node.standing != Standing::kRunning || !detailed) return node;
+  if (node.state != NodeState::kRunning || !detailed) return node;
   const Action next = NextAction(kind, node.status.progress.actions).value_or(Action::kCheck);
   node.action = node.status.hold ? std::max(next, node.status.hold->before) : next;
   const int64_t percent =
@@ -109,25 +176,25 @@ void AddNodes(JobStatus& status, JsonView stored, JobView& view) {
   for (const JsonView entry : stored["nodeStatus"].Items()) listed.insert(entry["nodeName"].String());
   std::vector<size_t> order(status.nodes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, ComesBefore,
-                           [&](size_t place) { return std::string_view(status.nodes[place].name); });
+  std::ranges::stable_sort(order, NaturalLess,
+                           [&](size_t index) { return std::string_view(status.nodes[index].name); });
   view.nodes.reserve(order.size());
-  for (const size_t place : order) {
-    const bool detailed = !view.grouped || listed.contains(status.nodes[place].name);
-    NodeView node = ViewOfNode(view.job.kind, status.work.task, std::move(status.nodes[place]), detailed);
-    ++view.counts.at(static_cast<size_t>(node.standing));
-    if (node.standing == Standing::kRunning) view.running.push_back(view.nodes.size());
+  for (const size_t index : order) {
+    const bool detailed = !view.grouped || listed.contains(status.nodes[index].name);
+    NodeView node = ViewOfNode(view.job.kind, status.work.task, std::move(status.nodes[index]), detailed);
+    ++view.counts.at(static_cast<size_t>(node.state));
+    if (node.state == NodeState::kRunning) view.running.push_back(view.nodes.size());
     view.nodes.push_back(std::move(node));
   }
   FillInReasons(view.nodes);
   std::stable_partition(view.running.begin(), view.running.end(),
-                        [&](size_t place) { return view.nodes[place].detailed; });
-  view.failures = GroupByReason(view.nodes, Standing::kFailed);
-  view.waits = GroupByReason(view.nodes, Standing::kWaiting);
-  view.skips = GroupByReason(view.nodes, Standing::kSkipped);
+                        [&](size_t index) { return view.nodes[index].detailed; });
+  view.failures = GroupByReason(view.nodes, NodeState::kFailed);
+  view.waits = GroupByReason(view.nodes, NodeState::kWaiting);
+  view.skips = GroupByReason(view.nodes, NodeState::kSkipped);
 }
 
-void AddOutcome(const JobStatus& status, JobView& view) {
+void AddPhase(const JobStatus& status, JobView& view) {
   if (status.phase != JobPhase::kInProgress && !view.up_to_date) {
     view.reason = "waiting for a bridge to act on the latest edit; the nodes are as they were before it";
     return;
@@ -135,7 +202,7 @@ void AddOutcome(const JobStatus& status, JobView& view) {
   view.phase = status.phase == JobPhase::kCompleted ? ViewPhase::kCompleted : ViewPhase::kFailure;
   if (status.phase == JobPhase::kInProgress) view.phase = ViewPhase::kInProgress;
   if (status.reason != kRoutineWait && view.phase != ViewPhase::kCompleted) view.reason = status.reason;
-  if (!view.HasVerdict()) view.waiting_until = status.waiting_until;
+  if (!view.HasEnded()) view.waiting_until = status.waiting_until;
   if (status.start_time != WallTime()) view.start_time = status.start_time;
   view.completion_time = status.completion_time;
 }
@@ -148,7 +215,7 @@ std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& vie
   if (view.restored && view.phase == ViewPhase::kCompleted) notes.push_back(snapshot.status->reason);
   if (snapshot.status && view.up_to_date && !snapshot.status->unapplied_edit.empty())
     notes.push_back("the latest edit is not applied: " + snapshot.status->unapplied_edit);
-  if (view.HasVerdict() && !view.restored && snapshot.spec.policy.continuous && snapshot.spec.plan &&
+  if (view.HasEnded() && !view.restored && snapshot.spec.policy.continuous && snapshot.spec.plan &&
       snapshot.status && snapshot.status->stop_reason.empty()) {
     notes.emplace_back("it is continuous, and runs again for nodes that join or return");
   }
@@ -173,7 +240,7 @@ JobView ViewOf(Kind kind, JsonView job) {
   if (view.stage > 0) view.stages = std::max(view.stage, snapshot.spec.policy.stages.size() + 1);
   view.bytes = std::max<int64_t>(0, stored["summary"]["bytes"].Integer());
   if (snapshot.begun_by_kubeedge || stored["run"].Exists()) {
-    AddOutcome(status, view);
+    AddPhase(status, view);
   } else {
     view.reason = "waiting for a bridge to pick the job up";
   }
@@ -184,13 +251,13 @@ JobView ViewOf(Kind kind, JsonView job) {
 
 const NodeView* FindNode(const JobView& view, std::string_view name) {
   const auto found = std::ranges::lower_bound(
-      view.nodes, name, ComesBefore, [](const NodeView& node) { return std::string_view(node.status.name); });
+      view.nodes, name, NaturalLess, [](const NodeView& node) { return std::string_view(node.status.name); });
   return found != view.nodes.end() && found->status.name == name ? &*found : nullptr;
 }
 
-void CarryOver(const JobView& earlier, WallTime now, JobView& view) {
-  for (const size_t place : view.running) {
-    NodeView& node = view.nodes[place];
+void TrackUnchangedNodes(const JobView& earlier, WallTime now, JobView& view) {
+  for (const size_t index : view.running) {
+    NodeView& node = view.nodes[index];
     if (!node.detailed) continue;
     const NodeView* before = earlier.run == view.run ? FindNode(earlier, node.status.name) : nullptr;
     const bool same = before != nullptr && before->unchanged_since && before->status == node.status;

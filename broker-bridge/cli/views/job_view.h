@@ -8,20 +8,21 @@
 #include "broker-bridge/api/status.h"
 #include "common/base/json.h"
 
-// What `status` and `watch` know about a job, whichever form its status has. Its texts come from the cluster
-// and from devices as they are, so whoever shows them makes them printable.
+// What `status` and `watch` know about a job, whichever form its status has. Its texts come unfiltered from
+// the cluster and from devices, so whoever shows them must make them printable.
 namespace edgejobs::cli {
 
-enum class Standing { kSucceeded, kFailed, kRunning, kWaiting, kSkipped };
-inline constexpr EnumNames<Standing, 5> kStandings{{"succeeded", "failed", "running", "waiting", "skipped"}};
+enum class NodeState { kSucceeded, kFailed, kRunning, kWaiting, kSkipped };
+inline constexpr EnumNames<NodeState, 5> kNodeStates{
+    {"succeeded", "failed", "running", "waiting", "skipped"}};
 
-// A pending job has no run on its latest spec yet, whatever an earlier run's verdict was.
+// A pending job has no run on its latest spec yet, however an earlier run ended.
 enum class ViewPhase { kPending, kInProgress, kCompleted, kFailure };
 inline constexpr EnumNames<ViewPhase, 4> kViewPhases{{"Pending", "InProgress", "Completed", "Failure"}};
 
 struct NodeView {
-  api::NodeStatus status;  // Its reason is filled in wherever it has a cause.
-  Standing standing = Standing::kWaiting;
+  api::NodeStatus status;  // Its reason is filled in if it has a reason code.
+  NodeState state = NodeState::kWaiting;
   bool detailed = true;  // False where a grouped status keeps only its phase, reason code and stage.
   int64_t bytes = 0;
   int64_t total_bytes = 0;
@@ -29,27 +30,27 @@ struct NodeView {
   // For a running node with detail.
   std::optional<protocol::Action> action;
   int percent = 0;
-  std::optional<WallTime> unchanged_since;  // Only CarryOver sets it.
+  std::optional<WallTime> unchanged_since;  // Only TrackUnchangedNodes sets it.
 };
 
-// Nodes that failed, or wait, for what is the same reason to an operator.
+// Nodes that failed, or wait, for essentially the same reason.
 struct ReasonGroup {
   api::ReasonCode reason_code = api::ReasonCode::kNone;
   std::string reason;         // As the first node has it.
   bool varies = false;        // Others have another name, address or figure in it.
-  std::vector<size_t> nodes;  // Places in JobView::nodes.
+  std::vector<size_t> nodes;  // Indexes into JobView::nodes.
 };
 
 struct JobView {
-  size_t Count(Standing standing) const { return counts.at(static_cast<size_t>(standing)); }
-  bool HasVerdict() const { return phase == ViewPhase::kCompleted || phase == ViewPhase::kFailure; }
+  size_t Count(NodeState state) const { return counts.at(static_cast<size_t>(state)); }
+  bool HasEnded() const { return phase == ViewPhase::kCompleted || phase == ViewPhase::kFailure; }
   // Whether a bridge should have answered by now. An edit may have to wait for the running nodes.
   bool AwaitsBridge() const { return phase == ViewPhase::kPending || (!up_to_date && running.empty()); }
 
   protocol::JobRef job;
   WallTime created;
   ViewPhase phase = ViewPhase::kPending;
-  bool up_to_date = false;  // The status answers the latest spec.
+  bool up_to_date = false;  // The status reflects the latest spec.
   bool grouped = false;
   bool restored = false;  // It came from a backup, and waits for a retry.
   int64_t run = 0;
@@ -64,8 +65,8 @@ struct JobView {
   int64_t bytes = 0;
 
   std::vector<NodeView> nodes;  // By name, with edge-2 before edge-10.
-  std::array<size_t, kStandings.names.size()> counts{};
-  // Each has what most needs a look first.
+  std::array<size_t, kNodeStates.names.size()> counts{};
+  // In each of these, what most needs attention comes first.
   std::vector<size_t> running;
   std::vector<ReasonGroup> failures;
   std::vector<ReasonGroup> waits;
@@ -77,7 +78,7 @@ JobView ViewOf(protocol::Kind kind, JsonView job);
 // Null if the job has no such node.
 const NodeView* FindNode(const JobView& view, std::string_view name);
 
-// Notes since when each running node has reported nothing new, which no status says.
-void CarryOver(const JobView& earlier, WallTime now, JobView& view);
+// Sets each running node's `unchanged_since` by comparing two views, since the status does not record it.
+void TrackUnchangedNodes(const JobView& earlier, WallTime now, JobView& view);
 
 }  // namespace edgejobs::cli

@@ -14,87 +14,88 @@ constexpr size_t kWorkBytesMax = 500;
 // How often the bytes alone are worth a line.
 constexpr Duration kBytesInterval = 10s;
 
-// Only what a grouped status keeps for every node, so that losing its detail is no news.
-std::string StateOf(const NodeView& node) {
-  const std::string_view standing = kStandings.Of(node.standing);
-  if (node.status.reason_code == api::ReasonCode::kNone) return std::string(standing);
-  return fmt::format("{} ({})", standing, NameOf(node.status.reason_code));
+// Only what a grouped status keeps for every node, so that losing the detail prints no line.
+std::string DescribeState(const NodeView& node) {
+  const std::string_view state = kNodeStates.Of(node.state);
+  if (node.status.reason_code == api::ReasonCode::kNone) return std::string(state);
+  return fmt::format("{} ({})", state, NameOf(node.status.reason_code));
 }
 
 }  // namespace
 
-Lines LinePrinter::Tell(const JobView& view, WallTime now) {
+Lines LinePrinter::LinesFor(const JobView& view, WallTime now) {
   // A pending job's nodes are those of an earlier run.
   if (view.phase != ViewPhase::kPending) {
     if (std::exchange(run_, view.run) != view.run) node_states_.clear();
     const std::string run = view.run == 0 ? "" : fmt::format(", run {}", view.run);
-    TellIfNew("run", fmt::format("{}{}: {}", TitleOf(view.job), run,
-                                 view.work.empty() ? "nothing to run" : Shorten(view.work, kWorkBytesMax)));
-    TellIfNew("stage", StageOf(view));
-    TellNodes(view);
+    AddIfChanged("run",
+                 fmt::format("{}{}: {}", TitleOf(view.job), run,
+                             view.work.empty() ? "nothing to run" : Shorten(view.work, kWorkBytesMax)));
+    AddIfChanged("stage", StageOf(view));
+    AddNodeChanges(view);
   }
-  TellIfNew("notes", view.notes.empty() ? "" : "note: " + Join(view.notes, "; "));
+  AddIfChanged("notes", view.notes.empty() ? "" : "note: " + Join(view.notes, "; "));
   // A bridge answers at once, and if none does that gets a warning.
-  if (view.phase == ViewPhase::kInProgress) TellIfNew("reason", view.reason);
-  if (view.phase != ViewPhase::kPending) TellTotals(view, now);
+  if (view.phase == ViewPhase::kInProgress) AddIfChanged("reason", view.reason);
+  if (view.phase != ViewPhase::kPending) AddTotals(view, now);
   Lines lines;
   for (std::string& line : std::exchange(lines_, {})) lines.push_back({{std::move(line)}});
   return lines;
 }
 
-void LinePrinter::TellIfNew(const std::string& subject, const std::string& line) {
-  if (std::exchange(told_[subject], line) != line && !line.empty()) lines_.push_back(line);
+void LinePrinter::AddIfChanged(const std::string& subject, const std::string& line) {
+  if (std::exchange(last_lines_[subject], line) != line && !line.empty()) lines_.push_back(line);
 }
 
-void LinePrinter::TellNodes(const JobView& view) {
+void LinePrinter::AddNodeChanges(const JobView& view) {
   size_t lines_left = every_node_ ? SIZE_MAX : kNodeLinesMax;
-  size_t untold = 0;
-  const auto tell = [&](std::vector<size_t> nodes, const std::string& state, const std::string& reason) {
-    const auto told = [&](size_t place) -> std::string& {
-      return node_states_[view.nodes[place].status.name];
+  size_t omitted = 0;
+  const auto add = [&](std::vector<size_t> nodes, const std::string& state, const std::string& reason) {
+    const auto last_state = [&](size_t index) -> std::string& {
+      return node_states_[view.nodes[index].status.name];
     };
     // "running" is no news after "running Pull".
-    std::erase_if(nodes, [&](size_t place) { return told(place).starts_with(state); });
-    for (const size_t place : nodes) told(place) = state;
-    if (lines_left == 0) untold += nodes.size();
+    std::erase_if(nodes, [&](size_t index) { return last_state(index).starts_with(state); });
+    for (const size_t index : nodes) last_state(index) = state;
+    if (lines_left == 0) omitted += nodes.size();
     if (nodes.empty() || lines_left == 0) return;
     --lines_left;
     lines_.push_back(fmt::format("{}: {}{}{}", NamesOf(view, nodes, every_node_ ? SIZE_MAX : kNamesBytesMax),
                                  state, reason.empty() ? "" : ": ", reason));
   };
-  std::map<std::string, std::vector<size_t>, std::greater<>> untroubled;  // "succeeded" before "running".
-  for (size_t place = 0; place < view.nodes.size(); ++place) {
-    const NodeView& node = view.nodes[place];
-    if (node.standing != Standing::kSucceeded && node.standing != Standing::kRunning) continue;
-    untroubled[StateOf(node) + (node.action ? fmt::format(" {}", NameOf(*node.action)) : "")].push_back(
-        place);
+  std::map<std::string, std::vector<size_t>, std::greater<>> by_state;  // "succeeded" before "running".
+  for (size_t index = 0; index < view.nodes.size(); ++index) {
+    const NodeView& node = view.nodes[index];
+    if (node.state != NodeState::kSucceeded && node.state != NodeState::kRunning) continue;
+    by_state[DescribeState(node) + (node.action ? fmt::format(" {}", NameOf(*node.action)) : "")].push_back(
+        index);
   }
-  for (auto& [state, nodes] : untroubled) tell(std::move(nodes), state, "");
+  for (auto& [state, nodes] : by_state) add(std::move(nodes), state, "");
   for (const auto* groups : {&view.waits, &view.skips, &view.failures}) {
     for (const ReasonGroup& group : *groups) {
       if (group.reason_code == api::ReasonCode::kQueued) continue;
-      tell(group.nodes, StateOf(view.nodes[group.nodes.front()]), ReasonOf(view, group));
+      add(group.nodes, DescribeState(view.nodes[group.nodes.front()]), ReasonOf(view, group));
     }
   }
-  if (untold > 0)
+  if (omitted > 0)
     lines_.push_back(
-        fmt::format("and {}, which `kubectl edgejobs status -o wide` lists", Counted(untold, "more node")));
+        fmt::format("and {}, which `kubectl edgejobs status -o wide` lists", Counted(omitted, "more node")));
 }
 
-void LinePrinter::TellTotals(const JobView& view, WallTime now) {
+void LinePrinter::AddTotals(const JobView& view, WallTime now) {
   std::vector<std::string> parts;
-  for (size_t standing = 0; standing < view.counts.size(); ++standing) {
-    if (view.counts.at(standing) > 0) parts.push_back(CountOf(view, static_cast<Standing>(standing)));
+  for (size_t state = 0; state < view.counts.size(); ++state) {
+    if (view.counts.at(state) > 0) parts.push_back(CountOf(view, static_cast<NodeState>(state)));
   }
   const std::string counts = Join(parts, ", ");
   const bool counts_changed = std::exchange(counts_, counts) != counts;
-  if (!counts_changed && !view.HasVerdict() && now < totals_told_at_ + kBytesInterval) return;
-  totals_told_at_ = now;
+  if (!counts_changed && !view.HasEnded() && now < totals_printed_at_ + kBytesInterval) return;
+  totals_printed_at_ = now;
   if (view.bytes > 0) parts.push_back(FormatBytes(view.bytes) + " pulled");
   std::string phase(kViewPhases.Of(view.phase));
   if (view.start_time && view.completion_time)
     phase += " after " + FormatSpan(*view.completion_time - *view.start_time);
-  TellIfNew("totals", parts.empty() ? phase : fmt::format("{}: {}", phase, Join(parts, ", ")));
+  AddIfChanged("totals", parts.empty() ? phase : fmt::format("{}: {}", phase, Join(parts, ", ")));
 }
 
 }  // namespace edgejobs::cli

@@ -70,9 +70,9 @@ std::string TitleOf(const protocol::JobRef& job) {
   return fmt::format("{} {}", InfoOf(job.kind).name, job.name);
 }
 
-std::string CountOf(const JobView& view, Standing standing) {
-  const bool left_out = standing == Standing::kWaiting && view.HasVerdict();
-  return fmt::format("{} {}", view.Count(standing), left_out ? "not started" : kStandings.Of(standing));
+std::string CountOf(const JobView& view, NodeState state) {
+  const bool left_out = state == NodeState::kWaiting && view.HasEnded();
+  return fmt::format("{} {}", view.Count(state), left_out ? "not started" : kNodeStates.Of(state));
 }
 
 std::string StageOf(const JobView& view) {

@@ -5,7 +5,7 @@
 
 #include "broker-bridge/cli/views/job_view.h"
 
-// The words that all forms of a view share.
+// The phrases that all views of a job share.
 namespace edgejobs::cli {
 
 // "512 B", "12.3 MiB".
@@ -22,7 +22,7 @@ std::string NamesOf(const JobView& view, const std::vector<size_t>& nodes, size_
 // "ImagePrePullJob nightly".
 std::string TitleOf(const protocol::JobRef& job);
 // "3 failed".
-std::string CountOf(const JobView& view, Standing standing);
+std::string CountOf(const JobView& view, NodeState state);
 // "stage 1 of 3", or nothing.
 std::string StageOf(const JobView& view);
 // The group's reason, marked as an example if its nodes differ.
@@ -30,9 +30,9 @@ std::string ReasonOf(const JobView& view, const ReasonGroup& group);
 // The job's reason, with how long its wait still lasts.
 std::string ReasonOf(const JobView& view, WallTime now);
 
-// How long a bridge may take to answer before kNoBridge is said.
-inline constexpr Duration kBridgePatience = 5s;
-inline constexpr const char* kNoBridge =
+// How long a bridge may take to answer before the user gets kNoBridgeWarning.
+inline constexpr Duration kBridgeGracePeriod = 5s;
+inline constexpr const char* kNoBridgeWarning =
     "no bridge has picked this up: check that edgejobs-bridge is running, and that its --job-selector "
     "matches the job";
 

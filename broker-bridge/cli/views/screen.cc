@@ -27,12 +27,12 @@ winsize Window() {
   return size;
 }
 
-bool IsCapable() {
+bool SupportsAnsi() {
   return isatty(STDOUT_FILENO) != 0 && !EnvironmentVariable("TERM").empty() &&
          EnvironmentVariable("TERM") != "dumb";
 }
 
-bool SpeaksUtf8() {
+bool LocaleIsUtf8() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
     const std::string locale = ToLower(EnvironmentVariable(name));
     if (!locale.empty())
@@ -58,18 +58,18 @@ void Print(std::string_view text) {
   std::fflush(stdout);
 }
 
-Look LookOfOutput() {
+Display StdoutDisplay() {
   if (isatty(STDOUT_FILENO) == 0) return {};
   // Terminals disagree on what erasing does after a character in the last column.
   return {.width = std::max<size_t>(Window().ws_col - 1, 1),
-          .colour = IsCapable() && EnvironmentVariable("NO_COLOR").empty(),
-          .symbols = SpeaksUtf8(),
-          .ascii_only = !SpeaksUtf8()};
+          .colour = SupportsAnsi() && EnvironmentVariable("NO_COLOR").empty(),
+          .symbols = LocaleIsUtf8(),
+          .ascii_only = !LocaleIsUtf8()};
 }
 
 bool CanRedraw() {
   const pid_t foreground = tcgetpgrp(STDOUT_FILENO);  // It fails for a terminal that does not control us.
-  return IsCapable() && (foreground < 0 || foreground == getpgrp());
+  return SupportsAnsi() && (foreground < 0 || foreground == getpgrp());
 }
 
 size_t Screen::Height() { return std::max<size_t>(Window().ws_row - 1, 1); }
@@ -78,9 +78,9 @@ size_t Screen::Height() { return std::max<size_t>(Window().ws_row - 1, 1); }
 void Screen::Show(const std::string& frame) {
   if (!CanRedraw() || (frame == frame_ && !stale_)) return;
   std::string text;
-  if (!usual_) {
-    tcgetattr(STDOUT_FILENO, &usual_.emplace());
-    termios quiet = *usual_;
+  if (!saved_) {
+    tcgetattr(STDOUT_FILENO, &saved_.emplace());
+    termios quiet = *saved_;
     quiet.c_lflag &= ~tcflag_t{ECHO | ECHONL};
     tcsetattr(STDOUT_FILENO, TCSANOW, &quiet);
     text = kHideCursor;
@@ -91,10 +91,10 @@ void Screen::Show(const std::string& frame) {
 }
 
 void Screen::Release() {
-  if (!usual_) return;
+  if (!saved_) return;
   Print(fmt::format("{}{}", Overwriting(std::exchange(frame_, "")), kShowCursor));
-  tcsetattr(STDOUT_FILENO, TCSANOW, &*usual_);
-  usual_.reset();
+  tcsetattr(STDOUT_FILENO, TCSANOW, &*saved_);
+  saved_.reset();
 }
 
 }  // namespace edgejobs::cli

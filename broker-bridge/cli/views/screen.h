@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "broker-bridge/cli/views/lines.h"
+#include "broker-bridge/cli/views/styled_text.h"
 
 // The adapter for the terminal on standard output.
 namespace edgejobs::cli {
@@ -13,8 +13,8 @@ namespace edgejobs::cli {
 // Writes at once, so that a pipe gets each line as it comes, and in order with standard error.
 void Print(std::string_view text);
 
-// By the window, NO_COLOR, TERM and the locale.
-Look LookOfOutput();
+// From the window's size, NO_COLOR, TERM and the locale.
+Display StdoutDisplay();
 
 // Whether standard output is a terminal that can move its cursor, and that we are in the foreground of.
 bool CanRedraw();
@@ -39,7 +39,7 @@ class Screen {
   void Release();
 
  private:
-  std::optional<termios> usual_;  // Set while we hold the terminal.
+  std::optional<termios> saved_;  // Set while we hold the terminal.
   std::string frame_;
   bool stale_ = false;
 };

@@ -15,10 +15,10 @@ namespace {
 std::atomic<int> relay_pipe = -1;
 
 void PassOn(int signal) {
-  const int usual_errno = errno;
+  const int saved_errno = errno;
   const char number = static_cast<char>(signal);
   [[maybe_unused]] const ssize_t written = write(relay_pipe, &number, 1);
-  errno = usual_errno;
+  errno = saved_errno;
 }
 
 }  // namespace
@@ -35,8 +35,8 @@ SignalRelay::SignalRelay(EventLoop& loop, const std::vector<int>& signals,
   relayed.sa_handler = PassOn;
   relayed.sa_flags = SA_RESTART;
   for (const int signal : signals) {
-    sigaction(signal, nullptr, &usual_[signal]);
-    if (usual_[signal].sa_handler != SIG_IGN) sigaction(signal, &relayed, nullptr);
+    sigaction(signal, nullptr, &saved_[signal]);
+    if (saved_[signal].sa_handler != SIG_IGN) sigaction(signal, &relayed, nullptr);
   }
   thread_ = std::jthread([this, &loop, on_signal] {
     for (char number = 0; read(reading_.Get(), &number, 1) == 1;)
@@ -45,7 +45,7 @@ SignalRelay::SignalRelay(EventLoop& loop, const std::vector<int>& signals,
 }
 
 SignalRelay::~SignalRelay() {
-  for (const auto& [signal, action] : usual_) sigaction(signal, &action, nullptr);
+  for (const auto& [signal, action] : saved_) sigaction(signal, &action, nullptr);
   relay_pipe = -1;
   writing_ = Descriptor();  // The thread reads the end of the pipe, and returns.
 }

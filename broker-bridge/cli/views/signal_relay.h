@@ -21,7 +21,7 @@ class SignalRelay {
   ~SignalRelay();
 
  private:
-  std::map<int, struct sigaction> usual_;
+  std::map<int, struct sigaction> saved_;
   Descriptor reading_;
   Descriptor writing_;
   std::jthread thread_;

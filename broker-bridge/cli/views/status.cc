@@ -1,9 +1,9 @@
 #include <memory>
 
 #include "broker-bridge/api/edge_node.h"
-#include "broker-bridge/cli/find_job.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/lookup.h"
 #include "broker-bridge/cli/output.h"
-#include "broker-bridge/cli/views/commands.h"
 #include "broker-bridge/cli/views/details.h"
 #include "broker-bridge/cli/views/documents.h"
 #include "broker-bridge/cli/views/frame.h"
@@ -29,10 +29,10 @@ void ShowJob(const JobView& view, const Output& output) {
   if (output.IsDocument()) return output.Print(JobDocument(view));
   const WallTime now = ReadClocks().wall;
   // Nothing says when an edit was made, so only a new job can be overdue.
-  const bool neglected = view.AwaitsBridge() && view.run == 0 && now >= view.created + kBridgePatience;
-  const Look look = LookOfOutput();
-  Print(DrawFrame(view, {look, kStatusHeight, now, neglected ? kNoBridge : ""}));
-  if (output.IsWide() && !view.nodes.empty()) Print("\n" + ListNodes(view, look));
+  const bool overdue = view.AwaitsBridge() && view.run == 0 && now >= view.created + kBridgeGracePeriod;
+  const Display display = StdoutDisplay();
+  Print(DrawFrame(view, {display, kStatusHeight, now, overdue ? kNoBridgeWarning : ""}));
+  if (output.IsWide() && !view.nodes.empty()) Print("\n" + ListNodes(view, display));
 }
 
 Result<> ShowNode(kube::BlockingClient& client, const JobView& view, const StatusOptions& options) {
@@ -45,13 +45,13 @@ Result<> ShowNode(kube::BlockingClient& client, const JobView& view, const Statu
                 TitleOf(view.job), Printable(options.node), options.job);
   }
   // The node may not be enrolled, and the user may be allowed to read only jobs.
-  std::optional<api::EdgeNodeStatus> device;
-  if (const auto edge_node = client.Send(kube::Get(kube::EdgeNodes(), options.node)))
-    device = api::ReadEdgeNodeStatus(*edge_node);
+  std::optional<api::EdgeNodeStatus> edge_node;
+  if (const auto object = client.Send(kube::Get(kube::EdgeNodes(), options.node)))
+    edge_node = api::ReadEdgeNodeStatus(*object);
   if (options.output.IsDocument()) {
-    options.output.Print(NodeDocument(view, *node, device));
+    options.output.Print(NodeDocument(view, *node, edge_node));
   } else {
-    Print(DescribeNode(view, *node, device, ReadClocks().wall, LookOfOutput()));
+    Print(DescribeNode(view, *node, edge_node, ReadClocks().wall, StdoutDisplay()));
   }
   return {};
 }

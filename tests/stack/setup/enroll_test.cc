@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "broker-bridge/cli/setup/node_list.h"
+#include "broker-bridge/cli/setup/enroll_input.h"
 #include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/pki/fleet.h"
 #include "tests/stack/setup/cluster_fixture.h"

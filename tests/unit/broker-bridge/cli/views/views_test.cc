@@ -35,8 +35,8 @@ JobView View(const Json& status, Kind kind = Kind::kImagePrePull, std::string_vi
                               {"status", status}}));
 }
 
-std::string Frame(const JobView& view, size_t height = 23, const Look& look = {.width = 79}) {
-  return DrawFrame(view, {look, height, kNow});
+std::string Frame(const JobView& view, size_t height = 23, const Display& display = {.width = 79}) {
+  return DrawFrame(view, {display, height, kNow});
 }
 
 JobStatus FailedFor(const std::vector<std::string>& reasons) {
@@ -94,10 +94,11 @@ TEST(Frame, FitsAnyWindowWhateverDevicesSay) {
   const JobView view = View(Written(status));
   for (const size_t width : {1, 4, 19, 40, 79, 200}) {
     for (const size_t height : {1, 5, 12, 23, 70}) {
-      const Look look{.width = width, .symbols = true};
-      const std::string frame = Frame(view, height, look);
+      const Display display{.width = width, .symbols = true};
+      const std::string frame = Frame(view, height, display);
       EXPECT_LE(std::ranges::count(frame, '\n'), height);
-      for (const std::string& line : test::Words(frame, '\n')) EXPECT_LE(WidthOf(line, look), width) << line;
+      for (const std::string& line : test::Words(frame, '\n'))
+        EXPECT_LE(WidthOf(line, display), width) << line;
       for (const char* control : {"\x1b", "\r", "\xc2\x9b", "\xe2\x80\xae"})
         EXPECT_THAT(frame, Not(HasSubstr(control)));
     }
@@ -153,10 +154,10 @@ Waiting (2)
 TEST(Frame, PutsANodeThatHasGoneQuietFirst) {
   JobStatus status = BusyPrePull(3);
   JobView earlier = View(Written(status));
-  CarryOver({}, kNow - 40s, earlier);
+  TrackUnchangedNodes({}, kNow - 40s, earlier);
   status.nodes[1].progress.images[0].bytes += 1;
   JobView view = View(Written(status));
-  CarryOver(earlier, kNow, view);
+  TrackUnchangedNodes(earlier, kNow, view);
   EXPECT_THAT(Frame(view), ::testing::ContainsRegex("edge-3 [^\n]*50%  quiet for 40s\n  edge-2 [^\n]*MiB\n"));
 }
 
@@ -183,7 +184,7 @@ TEST(JobView, AVerdictFromBeforeAnEditIsNone) {
   const JobView edited = View(Written(status), Kind::kImagePrePull, "{}", 2);
   EXPECT_EQ(JobDocument(edited)["phase"].String(), "Pending");
   EXPECT_TRUE(edited.AwaitsBridge());
-  EXPECT_TRUE(LinePrinter(false).Tell(edited, kNow).empty());
+  EXPECT_TRUE(LinePrinter(false).LinesFor(edited, kNow).empty());
 }
 
 TEST(JobView, AConfigChangeNamesItsFieldsButNotTheirValues) {
@@ -215,7 +216,7 @@ TEST(LinePrinter, TellsOnlyWhatChanged) {
   JobStatus status = BusyPrePull(9);
   LinePrinter printer(false);
   const auto tell = [&](Duration later) {
-    return Paint(printer.Tell(View(Written(status)), kNow + later), {});
+    return Render(printer.LinesFor(View(Written(status)), kNow + later), {});
   };
   EXPECT_EQ(tell(0s), R"(ImagePrePullJob shop, run 1: pull registry.example/shop:v2
 edge-2, edge-3: running Pull
@@ -235,8 +236,8 @@ TEST(LinePrinter, IsBoundedUnlessAskedForEveryNode) {
   std::vector<std::string> reasons;
   for (int code = 0; code < 500; ++code) reasons.push_back(fmt::format("code {}", code));
   const JobView view = View(Written(FailedFor(reasons)));
-  EXPECT_THAT(Paint(LinePrinter(false).Tell(view, kNow), {}), HasSubstr("code 19\nand 480 more nodes"));
-  EXPECT_THAT(Paint(LinePrinter(true).Tell(view, kNow), {}),
+  EXPECT_THAT(Render(LinePrinter(false).LinesFor(view, kNow), {}), HasSubstr("code 19\nand 480 more nodes"));
+  EXPECT_THAT(Render(LinePrinter(true).LinesFor(view, kNow), {}),
               HasSubstr("edge-500: failed (ActionFailed): code 499\n"));
 }
 

@@ -1,4 +1,4 @@
-#include "broker-bridge/cli/views/lines.h"
+#include "broker-bridge/cli/views/styled_text.h"
 
 #include <fmt/core.h>
 
@@ -14,7 +14,7 @@ namespace edgejobs::cli {
 namespace {
 
 // The parameters of "select graphic rendition".
-constexpr EnumNames<Tone, 7> kRenditions{{"", "1", "2", "32", "31", "36", "33"}};
+constexpr EnumNames<Style, 7> kAnsiCodes{{"", "1", "2", "32", "31", "36", "33"}};
 
 struct Glyph {
   std::string bytes;
@@ -27,10 +27,10 @@ bool IsDirectional(wchar_t code) {
   return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-std::vector<Glyph> GlyphsOf(std::string_view raw, const Look& look) {
+std::vector<Glyph> GlyphsOf(std::string_view raw, const Display& display) {
   // Over ssh the user's own locale is often not installed.
   static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const locale_t usual = uselocale(kUtf8);
+  const locale_t saved = uselocale(kUtf8);
   const std::string printable = Printable(raw);
   std::vector<Glyph> glyphs;
   for (std::string_view text = printable; !text.empty();) {
@@ -39,12 +39,12 @@ std::vector<Glyph> GlyphsOf(std::string_view raw, const Look& look) {
     const size_t length = std::mbrtowc(&code, text.data(), text.size(), &state);
     const bool decoded = length <= text.size();
     const int width =
-        decoded && !IsDirectional(code) && (length == 1 || !look.ascii_only) ? wcwidth(code) : -1;
+        decoded && !IsDirectional(code) && (length == 1 || !display.ascii_only) ? wcwidth(code) : -1;
     glyphs.push_back(width < 0 ? Glyph{"?"}
                                : Glyph{std::string(text.substr(0, length)), static_cast<size_t>(width)});
     text.remove_prefix(decoded ? length : 1);
   }
-  uselocale(usual);
+  uselocale(saved);
   return glyphs;
 }
 
@@ -75,7 +75,7 @@ Glyphs Tail(Glyphs glyphs, size_t width) {
   return glyphs.last(CountFitting(glyphs.rbegin(), glyphs.rend(), width));
 }
 
-std::vector<std::string> Break(Glyphs glyphs, size_t width) {
+std::vector<std::string> BreakLines(Glyphs glyphs, size_t width) {
   const auto is_space = [](const Glyph& glyph) { return glyph.bytes == " "; };
   std::vector<std::string> lines;
   while (!glyphs.empty()) {
@@ -91,44 +91,44 @@ std::vector<std::string> Break(Glyphs glyphs, size_t width) {
 
 }  // namespace
 
-size_t WidthOf(std::string_view text, const Look& look) { return WidthOf(GlyphsOf(text, look)); }
+size_t WidthOf(std::string_view text, const Display& display) { return WidthOf(GlyphsOf(text, display)); }
 
-std::string Abridge(std::string_view text, size_t width, const Look& look) {
-  const std::vector<Glyph> glyphs = GlyphsOf(text, look);
-  const std::string gap = look.symbols ? "…" : "...";
-  const size_t gap_width = WidthOf(gap, look);
+std::string Ellipsize(std::string_view text, size_t width, const Display& display) {
+  const std::vector<Glyph> glyphs = GlyphsOf(text, display);
+  const std::string gap = display.symbols ? "…" : "...";
+  const size_t gap_width = WidthOf(gap, display);
   if (WidthOf(glyphs) <= width || width <= gap_width) return TextOf(Head(glyphs, width));
   const Glyphs head = Head(glyphs, (width - gap_width) / 2);
   return TextOf(head) + gap + TextOf(Tail(glyphs, width - gap_width - WidthOf(head)));
 }
 
-std::string Fit(std::string_view text, size_t width, const Look& look) {
-  const std::string abridged = Abridge(text, width, look);
-  return abridged + std::string(width - WidthOf(abridged, look), ' ');
+std::string Fit(std::string_view text, size_t width, const Display& display) {
+  const std::string ellipsized = Ellipsize(text, width, display);
+  return ellipsized + std::string(width - WidthOf(ellipsized, display), ' ');
 }
 
-std::vector<std::string> Wrap(std::string_view text, size_t width, size_t lines_max, const Look& look) {
-  std::vector<std::string> lines = Break(GlyphsOf(text, look), width);
+std::vector<std::string> Wrap(std::string_view text, size_t width, size_t lines_max, const Display& display) {
+  std::vector<std::string> lines = BreakLines(GlyphsOf(text, display), width);
   // Breaking at spaces wastes some of the room.
   for (size_t room = width * lines_max; lines.size() > lines_max; room -= std::min(room, width / 8 + 1))
-    lines = Break(GlyphsOf(Abridge(text, room, look), look), width);
+    lines = BreakLines(GlyphsOf(Ellipsize(text, room, display), display), width);
   return lines;
 }
 
-std::string Paint(const Lines& lines, const Look& look) {
-  std::string painted;
+std::string Render(const Lines& lines, const Display& display) {
+  std::string rendered;
   for (const Line& line : lines) {
-    size_t room = look.width;
+    size_t room = display.width;
     for (const Span& span : line) {
-      const std::vector<Glyph> glyphs = GlyphsOf(span.text, look);
+      const std::vector<Glyph> glyphs = GlyphsOf(span.text, display);
       const std::string text = TextOf(Head(glyphs, room));
       room -= std::min(room, WidthOf(glyphs));
-      const bool toned = look.colour && span.tone != Tone::kPlain && !text.empty();
-      painted += toned ? fmt::format("\x1b[{}m{}\x1b[m", kRenditions.Of(span.tone), text) : text;
+      const bool styled = display.colour && span.style != Style::kPlain && !text.empty();
+      rendered += styled ? fmt::format("\x1b[{}m{}\x1b[m", kAnsiCodes.Of(span.style), text) : text;
     }
-    painted += '\n';
+    rendered += '\n';
   }
-  return painted;
+  return rendered;
 }
 
 }  // namespace edgejobs::cli

@@ -1,18 +1,36 @@
-#include "broker-bridge/cli/setup/fleet_sync.h"
+#include "broker-bridge/cli/setup/fleet_secret.h"
+
+#include <sys/stat.h>
 
 #include <algorithm>
 
-#include "broker-bridge/cli/setup/cluster.h"
-#include "broker-bridge/cli/setup/new_files.h"
-#include "broker-bridge/cli/setup/shell_word.h"
+#include "broker-bridge/cli/setup/enrollment_records.h"
+#include "broker-bridge/cli/setup/key_files.h"
 #include "broker-bridge/kube/client.h"
 #include "broker-bridge/pki/merge.h"
 #include "broker-bridge/pki/mosquitto.h"
+#include "common/base/files.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
+#include "common/base/yaml.h"
 
 namespace edgejobs::cli {
 namespace {
+
+constexpr size_t kNamespaceBytesMax = 63;
+
+Result<> CheckNamespace(std::string_view name) {
+  if (IsObjectName(name) && name.size() <= kNamespaceBytesMax && name.find('.') == std::string_view::npos)
+    return {};
+  return Invalid("a namespace is up to 63 lower-case letters, digits and '-'");
+}
+
+bool IsExportOf(const pki::Files& files, const std::string& path) {
+  if (struct stat status{}; lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  const auto text = ReadFile(path);
+  const auto secret = text ? ParseYaml(*text) : Forward(text);
+  return secret && pki::AreOneFleet(files, pki::FilesOf(*secret));
+}
 
 constexpr int kAttemptsMax = 10;
 
@@ -24,11 +42,11 @@ Result<Json> FindSecret(kube::BlockingClient& cluster, const SecretFlags& flags,
   if (secret && is_ours(*secret)) return secret;
   if (!secret && secret.error().kind != ErrorKind::kNotFound) return secret;
   if (flags.NamesNamespace()) return Json();
-  const auto namesakes = cluster.ListAll(
+  const auto same_name = cluster.ListAll(
       kube::List({"v1", "secrets"}).With("fieldSelector", fmt::format("metadata.name={}", pki::kSecretName)));
-  if (!namesakes) return Forward(namesakes);
-  const auto found = std::ranges::find_if(*namesakes, is_ours);
-  return found != namesakes->end() ? *found : Json();
+  if (!same_name) return Forward(same_name);
+  const auto found = std::ranges::find_if(*same_name, is_ours);
+  return found != same_name->end() ? *found : Json();
 }
 
 pki::Files Differing(pki::Files wanted, const pki::Files& present) {
@@ -39,17 +57,18 @@ pki::Files Differing(pki::Files wanted, const pki::Files& present) {
   return wanted;
 }
 
-Result<> WriteFolder(const std::string& dir, const pki::Files& changed, Synced& synced) {
+Result<> WriteDirectory(const std::string& dir, const pki::Files& changed, SyncReport& synced) {
   for (const auto& [name, content] : changed) {
     const mode_t mode = name == pki::kSigningKeysFile ? kPrivateFile : kPublicFile;
     if (auto saved = ReplaceFile(fmt::format("{}/{}", dir, name), content, mode); !saved) return saved;
-    if (std::ranges::count(synced.changed_in_folder, name) == 0) synced.changed_in_folder.push_back(name);
+    if (std::ranges::count(synced.changed_in_directory, name) == 0)
+      synced.changed_in_directory.push_back(name);
   }
   return {};
 }
 
 Result<> WriteSecret(kube::BlockingClient& cluster, JsonView secret, const pki::Files& changed,
-                     Synced& synced) {
+                     SyncReport& synced) {
   if (changed.empty()) return {};
   const JsonView metadata = secret["metadata"];
   const Json patch =
@@ -65,24 +84,24 @@ Result<> WriteSecret(kube::BlockingClient& cluster, JsonView secret, const pki::
 
 // Fails with kConflict if someone else wrote the Secret meanwhile.
 Result<> SyncOnce(const kube::Access& access, const std::string& dir, const SecretFlags& flags,
-                  const SyncOptions& options, Synced& synced) {
+                  const SyncOptions& options, SyncReport& synced) {
   const auto ours = pki::ReadFiles(dir);
   if (!ours) return Forward(ours);
   // The Secret is applied before the chart brings the CRDs.
-  const auto known = ReadRevocations(access);
-  if (!known && known.error().kind != ErrorKind::kNotFound) return Forward(known);
+  const auto records = ReadRevocations(access);
+  if (!records && records.error().kind != ErrorKind::kNotFound) return Forward(records);
   kube::BlockingClient cluster(access);
   auto secret = FindSecret(cluster, flags, *ours);
   if (!secret && secret.error().kind == ErrorKind::kDenied)
-    synced.denial = std::exchange(secret, Json()).error().message;
+    synced.access_denied = std::exchange(secret, Json()).error().message;
   if (!secret) return secret.error().In("cannot look for the fleet's Secret");
 
   const pki::Files theirs = pki::FilesOf(*secret);
-  pki::Merged merged = pki::Merge(*ours, theirs, known ? known->revoked : pki::Serials());
+  pki::Merged merged = pki::Merge(*ours, theirs, records ? records->revoked : pki::Serials());
   for (const std::string& name : options.ours) {
     if (merged.files.contains(name)) merged.files[name] = ours->at(name);
   }
-  if (auto written = WriteFolder(dir, Differing(merged.files, *ours), synced); !written) return written;
+  if (auto written = WriteDirectory(dir, Differing(merged.files, *ours), synced); !written) return written;
   if (!theirs.empty()) {
     synced.secret = fmt::format("{}/{}", (*secret)["metadata"]["namespace"].String(), pki::kSecretName);
     const pki::Files changed = options.writes_secret ? Differing(merged.files, theirs) : pki::Files();
@@ -92,17 +111,17 @@ Result<> SyncOnce(const kube::Access& access, const std::string& dir, const Secr
   return {};
 }
 
-std::string BrokerStep(const std::string& dir, const Synced& synced) {
+std::string BrokerInstructions(const std::string& dir, const SyncReport& synced) {
   const std::string list = AbsolutePath(fmt::format("{}/{}", dir, pki::kRevocationListFile));
   const auto fleet = pki::LoadFleet(dir);
   if (fleet && !fleet->issues_client_certificates) {
     return "The broker's client certificates come from another authority: revoke the old ones there.";
   }
-  if (!synced.denial.empty()) {
+  if (!synced.access_denied.empty()) {
     return fmt::format(
         "If the chart runs the broker, it does not have the new ca.crl until someone who may write the "
         "fleet's Secret runs `kubectl edgejobs sync`: {}\nAny other broker needs {}, and a restart.",
-        Printable(synced.denial), list);
+        Printable(synced.access_denied), list);
   }
   if (!synced.secret.empty()) {
     return fmt::format(
@@ -130,16 +149,35 @@ std::string BrokerStep(const std::string& dir, const Synced& synced) {
 
 }  // namespace
 
-// On a file that is never replaced, and not on the folder, which `enroll` may hold as its output.
-Descriptor LockFleet(const std::string& dir) {
-  return Lock(fmt::format("{}/{}.crt", dir, pki::kAuthorityPair));
+void SecretFlags::Declare(Settings& command) {
+  command
+      .Add("namespace",
+           fmt::format("The namespace of the Secret {} (default: {})", pki::kSecretName,
+                       pki::kSecretNamespace),
+           name_space_)
+      .Short('n')
+      .ValueName("NAME")
+      .Check(CheckNamespace);
 }
 
-Result<Synced> Sync(const SharedOptions& shared, const SecretFlags& secret, const SyncOptions& options) {
+Result<> SaveSecret(const std::string& path, const pki::Files& files, const std::string& name_space) {
+  if (Exists(path) && !IsExportOf(files, path)) {
+    return Fail(ErrorKind::kConflict, "{} exists, and is not an export of this fleet; choose another file",
+                path);
+  }
+  return ReplaceFile(path, pki::FormatSecret(files, name_space), kPrivateFile);
+}
+
+// Locks a file that is never replaced. `enroll` may already hold a lock on the directory, as its output.
+Descriptor LockFleet(const std::string& dir) {
+  return LockPath(fmt::format("{}/{}.crt", dir, pki::kAuthorityPair));
+}
+
+Result<SyncReport> Sync(const SharedOptions& shared, const SecretFlags& secret, const SyncOptions& options) {
   const auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   const Descriptor lock = LockFleet(shared.fleet_dir);
-  Synced synced;
+  SyncReport synced;
   for (int attempt = 1;; ++attempt) {
     const auto done = SyncOnce(*access, shared.fleet_dir, secret, options, synced);
     if (done) return synced;
@@ -147,12 +185,12 @@ Result<Synced> Sync(const SharedOptions& shared, const SecretFlags& secret, cons
   }
 }
 
-Synced TrySync(const SharedOptions& shared, const SecretFlags& secret, std::string_view consequence,
-               const SyncOptions& options) {
+SyncReport TrySync(const SharedOptions& shared, const SecretFlags& secret, std::string_view consequence,
+                   const SyncOptions& options) {
   const auto synced = Sync(shared, secret, options);
-  const std::string& trouble = synced ? synced->denial : synced.error().message;
-  if (!trouble.empty()) fmt::print(stderr, "warning: {}\n{}\n", Printable(trouble), consequence);
-  return synced.value_or(Synced());
+  const std::string& problem = synced ? synced->access_denied : synced.error().message;
+  if (!problem.empty()) fmt::print(stderr, "warning: {}\n{}\n", Printable(problem), consequence);
+  return synced.value_or(SyncReport());
 }
 
 Result<std::string> SyncRevocations(const SharedOptions& shared, const SecretFlags& secret) {
@@ -162,7 +200,7 @@ Result<std::string> SyncRevocations(const SharedOptions& shared, const SecretFla
         "the revocation is recorded, but the broker may not know of it until `kubectl edgejobs sync` "
         "succeeds");
   }
-  return BrokerStep(shared.fleet_dir, *synced) + "\n";
+  return BrokerInstructions(shared.fleet_dir, *synced) + "\n";
 }
 
 }  // namespace edgejobs::cli

@@ -1,14 +1,44 @@
 #include <memory>
 
-#include "broker-bridge/cli/setup/commands.h"
-#include "broker-bridge/cli/setup/fleet_sync.h"
+#include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/setup/fleet_secret.h"
 #include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/fleet.h"
 #include "broker-bridge/pki/mosquitto.h"
 #include "common/base/files.h"
 #include "common/crypto/pem.h"
 
+// rotate-key and renew-certificates, which replace credentials in the fleet directory and its Secret.
 namespace edgejobs::cli {
 namespace {
+
+Result<PublicKey> AddKey(const std::string& dir, const std::string& path) {
+  // Of two rotations at once, one would drop a key that devices may already trust.
+  const Descriptor lock = LockFleet(dir);
+  auto fleet = pki::LoadFleet(dir);
+  if (!fleet) return Forward(fleet);
+  const PublicKey key = fleet->signing_keys.emplace_back(PrivateKey::Generate()).Public();
+  if (auto saved = ReplaceFile(path, pki::FormatSigningKeys(fleet->signing_keys), kPrivateFile); !saved) {
+    return Forward(saved);
+  }
+  return key;
+}
+
+Result<> RotateKey(const SharedOptions& shared, const SecretFlags& secret) {
+  const std::string path = fmt::format("{}/{}", shared.fleet_dir, pki::kSigningKeysFile);
+  const auto key = AddKey(shared.fleet_dir, path);
+  if (!key) return Forward(key);
+  const SyncReport synced =
+      TrySync(shared, secret,
+              "If the bridge reads a Secret, run `kubectl edgejobs sync` before you enroll another device.");
+  fmt::print(
+      "The signing key is now {}. Back up {}{}.\n"
+      "`kubectl get edgenodes -o wide` shows which key each node trusts.\n",
+      key->Fingerprint(), path,
+      synced.secret.empty() ? ", and copy it to any bridge that reads another folder"
+                            : fmt::format("; the Secret {} has it too", synced.secret));
+  return {};
+}
 
 struct RenewOptions {
   Duration lifetime = pki::kCertificateLifetime;
@@ -18,15 +48,14 @@ struct RenewOptions {
 Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
   const std::string& dir = shared.fleet_dir;
   SyncOptions sync;
-  const auto authority = pki::LoadKeyPair(dir, pki::kAuthorityPair);
-  if (!authority) return authority.error().In("renewing needs the certificate authority");
+  const auto ca = pki::LoadKeyPair(dir, pki::kAuthorityPair);
+  if (!ca) return ca.error().In("renewing needs the certificate authority");
   for (const auto& [name, identity] : {std::pair{pki::kBridgePair, protocol::kBridgeIdentity},
                                        std::pair{pki::kBrokerPair, pki::kBrokerIdentity},
                                        std::pair{pki::kObserverPair, pki::kObserverIdentity}}) {
     const auto pair = pki::LoadKeyPair(dir, name);
     const auto renewed =
-        pair ? pki::RenewCertificate(*authority, pair->certificate, identity, options.lifetime)
-             : Forward(pair);
+        pair ? pki::RenewCertificate(*ca, pair->certificate, identity, options.lifetime) : Forward(pair);
     if (!renewed) {
       fmt::print(stderr, "warning: {}.crt stays as it is: {}\n", name, renewed.error().message);
       continue;
@@ -36,7 +65,7 @@ Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
     sync.ours.push_back(fmt::format("{}.crt", name));
     fmt::print("{}.crt now expires at {}\n", name, FormatTime(ExpiryOf(*renewed).value_or(WallTime())));
   }
-  const Synced synced =
+  const SyncReport synced =
       TrySync(shared, options.secret, "If the fleet has a Secret, run `kubectl edgejobs sync`.", sync);
   if (!synced.secret.empty()) {
     fmt::print("The Secret {} has them too, and the chart's broker takes them up by itself.\n",
@@ -48,6 +77,14 @@ Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
 }
 
 }  // namespace
+
+Command DeclareRotateKey(CommandLine& program) {
+  const auto secret = std::make_shared<SecretFlags>();
+  CommandLine& line =
+      program.Subcommand("rotate-key", "Replace the key that signs tasks; devices follow by themselves");
+  secret->Declare(line);
+  return {line, [secret](const SharedOptions& shared) { return RotateKey(shared, *secret); }};
+}
 
 Command DeclareRenewCertificates(CommandLine& program) {
   const auto options = std::make_shared<RenewOptions>();

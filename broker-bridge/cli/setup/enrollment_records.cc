@@ -1,4 +1,4 @@
-#include "broker-bridge/cli/setup/cluster.h"
+#include "broker-bridge/cli/setup/enrollment_records.h"
 
 #include <algorithm>
 
@@ -29,45 +29,45 @@ Json RevocationOf(const std::string& serial, Json spec) {
 
 }  // namespace
 
-const EnrolledNode* Register::Find(const std::string& name) const {
+const EnrolledNode* EnrollmentRecords::Find(const std::string& name) const {
   const auto found = nodes.find(name);
   return found != nodes.end() ? &found->second : nullptr;
 }
 
-bool Register::IsEnrolledWith(const std::string& name, const PublicKey& key) const {
+bool EnrollmentRecords::IsEnrolledWith(const std::string& name, const PublicKey& key) const {
   const EnrolledNode* node = Find(name);
   return node != nullptr && node->key == key;
 }
 
-Result<Register> ReadRevocations(const kube::Access& access) {
+Result<EnrollmentRecords> ReadRevocations(const kube::Access& access) {
   auto revocations = ListAll(access, kube::Revocations());
   if (!revocations) return Forward(revocations);
   std::ranges::sort(*revocations, {},
                     [](const Json& one) { return one["metadata"]["creationTimestamp"].String(); });
-  Register known;
+  EnrollmentRecords records;
   for (const Json& revocation : *revocations) {
     const JsonView spec = revocation["spec"];
-    if (spec["observer"].Exists()) known.revoked.insert(pki::SerialOfObserver(spec["observer"].String()));
+    if (spec["observer"].Exists()) records.revoked.insert(pki::SerialOfObserver(spec["observer"].String()));
     if (const auto key = PublicKey::FromText(spec["publicKey"].String())) {
-      known.revoked.insert(pki::SerialOfNode(*key));
-      known.revoked_labels[spec["node"].String()] = spec["labels"].StringMembers();
+      records.revoked.insert(pki::SerialOfNode(*key));
+      records.revoked_labels[spec["node"].String()] = spec["labels"].StringMembers();
     }
   }
-  return known;
+  return records;
 }
 
-Result<Register> ReadRegister(const kube::Access& access) {
+Result<EnrollmentRecords> ReadEnrollmentRecords(const kube::Access& access) {
   const auto edge_nodes = ListAll(access, kube::EdgeNodes());
   if (!edge_nodes) return Forward(edge_nodes);
-  auto known = ReadRevocations(access);
-  if (!known) return known;
+  auto records = ReadRevocations(access);
+  if (!records) return records;
   for (const Json& edge_node : *edge_nodes) {
-    EnrolledNode& node = known->nodes[edge_node["metadata"]["name"].String()];
+    EnrolledNode& node = records->nodes[edge_node["metadata"]["name"].String()];
     node.key_text = edge_node["spec"]["publicKey"].String();
     if (const auto key = PublicKey::FromText(node.key_text)) node.key = *key;
     node.labels = edge_node["metadata"]["labels"].StringMembers();
   }
-  return known;
+  return records;
 }
 
 Json RevocationOfNode(const std::string& name, const PublicKey& key, const StringMap& labels) {
@@ -101,9 +101,9 @@ std::vector<Result<>> SendAll(const kube::Access& access, const std::vector<kube
   size_t in_flight = 0;
   std::function<void()> send_more = [&] {
     for (; sent < requests.size() && in_flight < kInFlightMax; ++sent, ++in_flight) {
-      client.Send(kube::Request(requests[sent]).MetadataOnly(), [&, place = sent](const Result<Json>& reply) {
+      client.Send(kube::Request(requests[sent]).MetadataOnly(), [&, index = sent](const Result<Json>& reply) {
         --in_flight;
-        if (!reply) outcomes[place] = Forward(reply);
+        if (!reply) outcomes[index] = Forward(reply);
         if (!reply && reply.error().kind == ErrorKind::kUnavailable) {
           for (; sent < requests.size(); ++sent) outcomes[sent] = Forward(reply);
         }

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "broker-bridge/cli/command.h"
-#include "broker-bridge/cli/find_job.h"
+#include "broker-bridge/cli/lookup.h"
 #include "broker-bridge/cli/output.h"
 
+// `watch`, and the same following of a job for the commands that create or edit one.
 namespace edgejobs::cli {
 
 struct FollowOptions {
@@ -14,9 +15,9 @@ struct FollowOptions {
   Duration timeout{};  // Zero for none.
 };
 
-// Shows the job on standard output until it has a verdict on its latest spec. Fails if the job does or is
+// Shows the job on standard output until it has ended on its latest spec. Fails if the job fails or is
 // deleted, and with kUnavailable once the timeout has passed. No change since `job` was read is missed.
-// SIGINT and SIGTERM end the program, once it has said that the job goes on.
+// SIGINT and SIGTERM end the program, once it has said that the job keeps running.
 Result<> Follow(const SharedOptions& shared, const FoundJob& job, const FollowOptions& options);
 
 }  // namespace edgejobs::cli

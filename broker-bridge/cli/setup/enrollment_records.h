@@ -13,14 +13,14 @@ namespace edgejobs::cli {
 
 struct EnrolledNode {
   std::string key_text;
-  std::optional<PublicKey> key;  // Unset if the text is not one.
+  std::optional<PublicKey> key;  // Unset if the text is not a valid key.
   StringMap labels;
 };
 
-struct Register {
+struct EnrollmentRecords {
   std::map<std::string, EnrolledNode> nodes;
   pki::Serials revoked;
-  // For each node that has had a key revoked, its labels at the last time.
+  // For each node that has had a key revoked, its labels at the latest revocation.
   std::map<std::string, StringMap> revoked_labels;
 
   const EnrolledNode* Find(const std::string& name) const;
@@ -28,9 +28,9 @@ struct Register {
   bool IsEnrolledWith(const std::string& name, const PublicKey& key) const;
 };
 
-// Both fail with kNotFound if the CRDs are missing. The second leaves `nodes` empty.
-Result<Register> ReadRegister(const kube::Access& access);
-Result<Register> ReadRevocations(const kube::Access& access);
+// Both fail with kNotFound if the CRDs are missing. ReadRevocations leaves `nodes` empty.
+Result<EnrollmentRecords> ReadEnrollmentRecords(const kube::Access& access);
+Result<EnrollmentRecords> ReadRevocations(const kube::Access& access);
 
 Json RevocationOfNode(const std::string& name, const PublicKey& key, const StringMap& labels);
 Json RevocationOfObserver(const std::string& name);

@@ -2,16 +2,32 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/json.h"
+#include "common/base/result.h"
 #include "common/enroll/device_keys.h"
 #include "common/flags/settings.h"
 
+// Which nodes `enroll` was asked for: by name, in a list, or by a device's request.
 namespace edgejobs::cli {
 
-// A node that `enroll` was asked for.
-struct Candidate {
+struct ListedNode {
+  std::string name;
+  StringMap labels;
+};
+
+struct NodeList {
+  std::vector<ListedNode> nodes;  // At least one, and no name twice.
+  std::vector<int> title_lines;   // Those above a table's heading, which were skipped.
+};
+
+// Reads the file of --from: a name and KEY=VALUE labels on each line, or a table that a spreadsheet saved. An
+// error gives the line.
+Result<NodeList> ParseNodeList(std::string_view bytes);
+
+struct NodeToEnroll {
   std::string name;
   StringMap labels;
   std::optional<JoinRequest> request;  // Set if the device made its own keys.
@@ -21,28 +37,28 @@ struct Candidate {
 };
 
 // The flags that say which nodes to enroll, and where their join files go.
-class CandidateFlags {
+class EnrollFlags {
  public:
   void Declare(Settings& command);
 
   // At least one, and no name twice.
-  Result<std::vector<Candidate>> Load() const;
+  Result<std::vector<NodeToEnroll>> Load() const;
 
   // Whether the user chose the names, and not the devices.
   bool NamesNodes() const { return !names_.empty() || !list_.empty(); }
   // What --output-dir gave, which may not exist yet.
-  const std::string& Folder() const { return folder_; }
+  const std::string& OutputDirectory() const { return directory_; }
 
  private:
-  Result<std::vector<Candidate>> LoadNamed() const;
-  Result<> AddRequests(std::vector<Candidate>& candidates) const;
+  Result<std::vector<NodeToEnroll>> LoadNamed() const;
+  Result<> AddRequests(std::vector<NodeToEnroll>& nodes) const;
 
   std::vector<std::string> names_;
   std::string list_;
   std::vector<std::string> requests_;
   std::vector<std::string> labels_;
   std::string file_;
-  std::string folder_;
+  std::string directory_;
 };
 
 }  // namespace edgejobs::cli

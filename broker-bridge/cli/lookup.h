@@ -5,6 +5,7 @@
 #include "broker-bridge/kube/client.h"
 #include "common/protocol/kinds.h"
 
+// Finds the job or the node that a command's argument names.
 namespace edgejobs::cli {
 
 inline constexpr const char* kJobArgumentHelp = "The job's name, or KIND/NAME if jobs of two kinds share it";
@@ -14,7 +15,13 @@ struct FoundJob {
   Json object;
 };
 
-// The one job that NAME or KIND/NAME stands for, among the kinds that the account may read.
+// The job that NAME or KIND/NAME names, among the kinds that the user may read. An ambiguous name fails.
 Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument);
+
+// Refuses what cannot be a node's name.
+Result<> CheckNodeArgument(std::string_view name);
+
+// Fails with kNotFound, and says what to do, for a node that is not enrolled.
+Result<Json> GetEdgeNode(kube::BlockingClient& client, std::string_view name);
 
 }  // namespace edgejobs::cli

@@ -1,4 +1,4 @@
-#include "broker-bridge/cli/find_job.h"
+#include "broker-bridge/cli/lookup.h"
 
 #include <algorithm>
 #include <array>
@@ -19,7 +19,7 @@ constexpr auto kShortNames =
                                                       {"cuj", Kind::kConfigUpdate}});
 
 // Takes what kubectl prints, such as "nodeupgradejob.operations.kubeedge.io", and plurals and short names.
-bool Names(std::string_view written, const protocol::KindInfo& kind) {
+bool IsNameOfKind(std::string_view written, const protocol::KindInfo& kind) {
   const std::string name = ToLower(written.substr(0, written.find('.')));
   return name == kind.lower_case || name == api::PluralOf(kind.kind) ||
          std::ranges::count(kShortNames, std::pair(std::string_view(name), kind.kind)) > 0;
@@ -34,7 +34,7 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
   std::optional<Error> denial;
   std::vector<std::string> searched;
   for (const protocol::KindInfo& kind : protocol::AllKinds()) {
-    if (parts.size() == 2 && !Names(parts.front(), kind)) continue;
+    if (parts.size() == 2 && !IsNameOfKind(parts.front(), kind)) continue;
     auto job = client.Send(kube::Get(kube::JobsOf(kind.kind), parts.back()));
     if (!job && job.error().kind == ErrorKind::kDenied) {
       denial = job.error();
@@ -57,6 +57,17 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
   if (!found)
     return Fail(ErrorKind::kNotFound, "there is no job {}; `kubectl get edgejobs` lists them", argument);
   return *std::move(found);
+}
+
+Result<> CheckNodeArgument(std::string_view name) {
+  return IsObjectName(name) ? Result<>() : Invalid("\"{}\" is not a node's name", name);
+}
+
+Result<Json> GetEdgeNode(kube::BlockingClient& client, std::string_view name) {
+  auto node = client.Send(kube::Get(kube::EdgeNodes(), name));
+  if (node || node.error().kind != ErrorKind::kNotFound) return node;
+  return Fail(ErrorKind::kNotFound, "node {} is not enrolled; `kubectl edgejobs nodes` lists those that are",
+              name);
 }
 
 }  // namespace edgejobs::cli

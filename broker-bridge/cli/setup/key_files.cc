@@ -1,4 +1,4 @@
-#include "broker-bridge/cli/setup/new_files.h"
+#include "broker-bridge/cli/setup/key_files.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 
 namespace edgejobs::cli {
 namespace {
@@ -14,9 +15,9 @@ namespace {
 constexpr size_t kFilesFlushedAloneMax = 16;
 
 // The name is fixed, so that the next run clears what a killed one left.
-std::string StagedPathOf(const PrivateText& file) { return file.path + ".new"; }
+std::string StagedPathOf(const PrivateFile& file) { return file.path + ".new"; }
 
-Result<> Stage(const PrivateText& text, bool flush_all) {
+Result<> Stage(const PrivateFile& text, bool flush_all) {
   const std::string path = StagedPathOf(text);
   unlink(path.c_str());
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kPrivateFile));
@@ -26,12 +27,20 @@ Result<> Stage(const PrivateText& text, bool flush_all) {
 
 }  // namespace
 
-Result<> CheckWritable(const std::string& folder) {
-  if (access(folder.c_str(), W_OK) != 0) return SystemError("write to the folder", folder);
+std::string AbsolutePath(const std::string& path) {
+  std::error_code error;
+  std::string absolute = (std::filesystem::absolute(path, error) / "").string();
+  for (size_t dot = 0; (dot = absolute.find("/./")) != std::string::npos;) absolute.erase(dot, 2);
+  while (absolute.size() > 1 && absolute.ends_with('/')) absolute.pop_back();
+  return error ? path : absolute;
+}
+
+Result<> CheckWritable(const std::string& directory) {
+  if (access(directory.c_str(), W_OK) != 0) return SystemError("write to the folder", directory);
   return {};
 }
 
-Descriptor Lock(const std::string& path) {
+Descriptor LockPath(const std::string& path) {
   Descriptor held(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (held) flock(held.Get(), LOCK_EX);
   return held;
@@ -56,19 +65,19 @@ Result<> MoveFile(const std::string& from, const std::string& to) {
   return SystemError("write", to);
 }
 
-Result<> ReplaceFiles(const std::vector<PrivateText>& files) {
+Result<> ReplaceFiles(const std::vector<PrivateFile>& files) {
   const bool few = files.size() <= kFilesFlushedAloneMax;
-  for (const PrivateText& file : files) {
+  for (const PrivateFile& file : files) {
     auto saved =
         few ? ReplaceFile(file.path, file.content, kPrivateFile) : Stage(file, &file == &files.back());
     if (saved) continue;
     if (!few) {
-      for (const PrivateText& staged : files) unlink(StagedPathOf(staged).c_str());
+      for (const PrivateFile& staged : files) unlink(StagedPathOf(staged).c_str());
     }
     return saved;
   }
   if (few) return {};
-  for (const PrivateText& file : files) {
+  for (const PrivateFile& file : files) {
     if (rename(StagedPathOf(file).c_str(), file.path.c_str()) != 0) return SystemError("write", file.path);
   }
   return SyncFolderOf(files.front().path);

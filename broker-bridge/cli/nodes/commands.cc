@@ -1,9 +1,0 @@
-#include "broker-bridge/cli/nodes/commands.h"
-
-namespace edgejobs::cli {
-
-Commands DeclareNodeCommands(CommandLine& program) {
-  return {DeclareNodes(program), DeclareDiagnose(program)};
-}
-
-}  // namespace edgejobs::cli
