@@ -278,12 +278,8 @@ Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
   if (options.replace && !options.nodes.NamesNodes()) {
     return Invalid("a request must not choose which device is revoked, so --replace needs the node's name");
   }
-  // A join file must name the newest signing key, which another operator may have made. Any other trouble
-  // either comes up again below, or does not concern a join file.
-  const auto synced = Sync(shared, options.secret, {.writes_secret = false});
-  if (!synced && synced.error().kind == ErrorKind::kInvalid &&
-      synced.error().message.find(pki::kSigningKeysFile) != std::string::npos)
-    return Forward(synced);
+  // A join file must name the newest signing key, which another operator may have made.
+  if (auto fetched = FetchSigningKeys(shared, options.secret); !fetched) return fetched;
   const auto builder =
       JoinFileBuilder::For(*nodes, shared.fleet_dir, options.credentials, options.certificate_lifetime);
   if (!builder) return Forward(builder);

@@ -107,8 +107,22 @@ Result<> SyncOnce(const kube::Access& access, const std::string& dir, const Secr
     const pki::Files changed = options.writes_secret ? Differing(merged.files, theirs) : pki::Files();
     if (auto written = WriteSecret(cluster, *secret, changed, synced); !written) return written;
   }
+  synced.signing_keys_conflict =
+      theirs.contains(pki::kSigningKeysFile) && !merged.files.contains(pki::kSigningKeysFile);
   if (!merged.troubles.empty()) return Invalid("{}", Join(merged.troubles, "; "));
   return {};
+}
+
+// `synced` also says how far a failed sync got.
+Result<> SyncWithRetries(const SharedOptions& shared, const SecretFlags& secret, const SyncOptions& options,
+                         SyncReport& synced) {
+  const auto access = kube::LoadAccess(shared.cluster);
+  if (!access) return Forward(access);
+  const Descriptor lock = LockFleet(shared.fleet_dir);
+  for (int attempt = 1;; ++attempt) {
+    auto done = SyncOnce(*access, shared.fleet_dir, secret, options, synced);
+    if (done || done.error().kind != ErrorKind::kConflict || attempt == kAttemptsMax) return done;
+  }
 }
 
 std::string BrokerInstructions(const std::string& dir, const SyncReport& synced) {
@@ -174,15 +188,15 @@ Descriptor LockFleet(const std::string& dir) {
 }
 
 Result<SyncReport> Sync(const SharedOptions& shared, const SecretFlags& secret, const SyncOptions& options) {
-  const auto access = kube::LoadAccess(shared.cluster);
-  if (!access) return Forward(access);
-  const Descriptor lock = LockFleet(shared.fleet_dir);
   SyncReport synced;
-  for (int attempt = 1;; ++attempt) {
-    const auto done = SyncOnce(*access, shared.fleet_dir, secret, options, synced);
-    if (done) return synced;
-    if (done.error().kind != ErrorKind::kConflict || attempt == kAttemptsMax) return Forward(done);
-  }
+  if (auto done = SyncWithRetries(shared, secret, options, synced); !done) return Forward(done);
+  return synced;
+}
+
+Result<> FetchSigningKeys(const SharedOptions& shared, const SecretFlags& secret) {
+  SyncReport synced;
+  const auto done = SyncWithRetries(shared, secret, {.writes_secret = false}, synced);
+  return synced.signing_keys_conflict ? done : Result<>();
 }
 
 SyncReport TrySync(const SharedOptions& shared, const SecretFlags& secret, std::string_view consequence,

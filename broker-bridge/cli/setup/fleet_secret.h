@@ -44,11 +44,16 @@ struct SyncReport {
   std::string access_denied;  // Why the user may not look for the Secret. The directory is still synced.
   std::vector<std::string> changed_in_directory;
   std::vector<std::string> changed_in_secret;
+  bool signing_keys_conflict = false;  // The directory's and the Secret's could not be merged.
 };
 
 // Safe to repeat, and to run beside another operator's. It does all that it can before it fails.
 Result<SyncReport> Sync(const SharedOptions& shared, const SecretFlags& secret,
                         const SyncOptions& options = {});
+
+// Sync for a command that needs only the newest signing keys. It leaves the Secret as it is, and fails only
+// if the two copies of the keys conflict.
+Result<> FetchSigningKeys(const SharedOptions& shared, const SecretFlags& secret);
 
 // Sync for a command that also works without a cluster. A failure is a warning that ends with `consequence`.
 SyncReport TrySync(const SharedOptions& shared, const SecretFlags& secret, std::string_view consequence,

@@ -201,10 +201,10 @@ class Frame {
   void AddGroup(const ReasonGroup& group, Style style) {
     const std::string label = fmt::format("  {} {}  ", group.nodes.size(), NameOf(group.reason_code));
     const size_t room = WidthLeft(width_, label.size());
-    // These two codes say all that their stock reason does.
+    // These two codes explain themselves.
     const bool routine = (group.reason_code == api::ReasonCode::kQueued ||
                           group.reason_code == api::ReasonCode::kLaterStage) &&
-                         group.reason == Explain(group.reason_code);
+                         !view_.nodes[group.nodes.front()].has_own_reason;
     lines_.push_back(
         {{label, routine ? Style::kFaint : style},
          {Ellipsize(NamesOf(view_, group.nodes, room), WidthLeft(display_.width, label.size()), display_)}});

@@ -76,10 +76,11 @@ std::vector<ReasonGroup> GroupByReason(const std::vector<NodeView>& nodes, NodeS
   for (size_t index = 0; index < nodes.size(); ++index) {
     if (nodes[index].state != state) continue;
     const api::NodeStatus& node = nodes[index].status;
-    const bool is_stock =
-        node.reason.starts_with(Explain(node.reason_code)) && node.reason_code != ReasonCode::kNone;
+    // The bridge words these reasons itself, alike for every node.
+    const bool is_standard = !nodes[index].has_own_reason || node.reason_code == ReasonCode::kTimedOut ||
+                             node.reason_code == ReasonCode::kUnhealthy;
     const auto [entry, added] = indexes.try_emplace(
-        {node.reason_code, is_stock ? node.reason : GroupingKeyOf(node.reason, node.name)}, groups.size());
+        {node.reason_code, is_standard ? node.reason : GroupingKeyOf(node.reason, node.name)}, groups.size());
     if (added) groups.push_back({node.reason_code, node.reason});
     ReasonGroup& group = groups[entry->second];
     group.varies = group.varies || node.reason != group.reason;
@@ -142,7 +143,10 @@ int64_t FlowPercent(Kind kind, Action action) {
 }
 
 NodeView ViewOfNode(Kind kind, const protocol::TaskSpec& task, NodeStatus status, bool detailed) {
-  NodeView node{.state = StateOf(status), .detailed = detailed, .bytes = BytesOf(status.progress)};
+  NodeView node{.state = StateOf(status),
+                .detailed = detailed,
+                .has_own_reason = !status.reason.empty(),
+                .bytes = BytesOf(status.progress)};
   for (const protocol::ImageRecord& image : status.progress.images)
     node.total_bytes += image.succeeded ? image.bytes : std::max(image.bytes, image.total_bytes);
   node.status = std::move(status);

@@ -23,7 +23,8 @@ inline constexpr EnumNames<ViewPhase, 4> kViewPhases{{"Pending", "InProgress", "
 struct NodeView {
   api::NodeStatus status;  // Its reason is filled in if it has a reason code.
   NodeState state = NodeState::kWaiting;
-  bool detailed = true;  // False where a grouped status keeps only its phase, reason code and stage.
+  bool detailed = true;         // False where a grouped status keeps only its phase, reason code and stage.
+  bool has_own_reason = false;  // False if its reason only explains its reason code.
   int64_t bytes = 0;
   int64_t total_bytes = 0;
 

@@ -14,7 +14,6 @@ constexpr size_t kWorkBytesMax = 500;
 // How often the bytes alone are worth a line.
 constexpr Duration kBytesInterval = 10s;
 
-// Only what a grouped status keeps for every node, so that losing the detail prints no line.
 std::string DescribeState(const NodeView& node) {
   const std::string_view state = kNodeStates.Of(node.state);
   if (node.status.reason_code == api::ReasonCode::kNone) return std::string(state);
@@ -47,16 +46,22 @@ void LinePrinter::AddIfChanged(const std::string& subject, const std::string& li
   if (std::exchange(last_lines_[subject], line) != line && !line.empty()) lines_.push_back(line);
 }
 
+bool LinePrinter::RecordState(const NodeView& node) {
+  const PrintedState now{node.state, node.status.reason_code, node.action};
+  const auto [entry, added] = node_states_.try_emplace(node.status.name, now);
+  PrintedState& last = entry->second;
+  // A grouped status may drop a node's action, and that is no change.
+  const bool same = last.state == now.state && last.reason_code == now.reason_code &&
+                    (!now.action || last.action == now.action);
+  if (!same) last = now;
+  return added || !same;
+}
+
 void LinePrinter::AddNodeChanges(const JobView& view) {
   size_t lines_left = every_node_ ? SIZE_MAX : kNodeLinesMax;
   size_t omitted = 0;
   const auto add = [&](std::vector<size_t> nodes, const std::string& state, const std::string& reason) {
-    const auto last_state = [&](size_t index) -> std::string& {
-      return node_states_[view.nodes[index].status.name];
-    };
-    // "running" is no news after "running Pull".
-    std::erase_if(nodes, [&](size_t index) { return last_state(index).starts_with(state); });
-    for (const size_t index : nodes) last_state(index) = state;
+    std::erase_if(nodes, [&](size_t index) { return !RecordState(view.nodes[index]); });
     if (lines_left == 0) omitted += nodes.size();
     if (nodes.empty() || lines_left == 0) return;
     --lines_left;

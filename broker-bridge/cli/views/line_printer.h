@@ -18,6 +18,14 @@ class LinePrinter {
   Lines LinesFor(const JobView& view, WallTime now);
 
  private:
+  struct PrintedState {
+    NodeState state;
+    api::ReasonCode reason_code;
+    std::optional<protocol::Action> action;
+  };
+
+  // Returns whether the node's state has changed since it was last recorded.
+  bool RecordState(const NodeView& node);
   void AddIfChanged(const std::string& subject, const std::string& line);
   void AddNodeChanges(const JobView& view);
   void AddTotals(const JobView& view, WallTime now);
@@ -25,8 +33,8 @@ class LinePrinter {
   const bool every_node_;
   std::vector<std::string> lines_;
   int64_t run_ = 0;
-  std::map<std::string, std::string> last_lines_;   // By subject.
-  std::map<std::string, std::string> node_states_;  // As last told, by name.
+  std::map<std::string, std::string> last_lines_;    // By subject.
+  std::map<std::string, PrintedState> node_states_;  // By name.
   std::string counts_;
   WallTime totals_printed_at_;
 };
