@@ -120,7 +120,7 @@ void Engine::OnDeviceChanged(const std::string& node, bool connection_changed) {
   // While a watch is behind, the cache may be too. Every run looks at all its nodes afterwards.
   if (!api_server_up_) return;
   for (auto& [ref, job] : jobs_) {
-    if (Run* run = job.CurrentRun()) run->OnDeviceChanged(node, connection_changed);
+    if (Run* run = job.CurrentRun()) run->OnNodeChanged(node, connection_changed);
   }
 }
 

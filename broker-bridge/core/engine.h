@@ -80,7 +80,7 @@ class Engine {
 
   protocol::Topics topics_;
   Context context_;
-  Devices devices_;
+  Nodes devices_;
   std::map<protocol::JobRef, Job> jobs_;
   OrphanResults orphans_;
   TtlController ttl_controller_;

@@ -7,16 +7,16 @@
 #include "broker-bridge/api/job.h"
 #include "broker-bridge/core/jobs/event_recorder.h"
 #include "broker-bridge/core/jobs/next_run.h"
-#include "broker-bridge/core/jobs/restores.h"
 #include "broker-bridge/core/jobs/run_prerequisites.h"
 #include "broker-bridge/core/jobs/status_sync.h"
+#include "broker-bridge/core/jobs/stored_status.h"
 
 namespace edgejobs::core {
 
 // One job for as long as the engine has work for it: its spec, its current run and its writes.
 class Job {
  public:
-  Job(Context& context, Devices& devices, JobSnapshot snapshot);
+  Job(Context& context, Nodes& nodes, JobSnapshot snapshot);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -33,7 +33,7 @@ class Job {
   void OnDigests(int64_t run_number, const Result<std::vector<std::string>>& digests);
 
   // The bridge has regained the API server or the broker, or has lost the broker.
-  void Interrupt() { must_resume_ = true; }
+  void Interrupt() { must_resync_ = true; }
   // Stays loaded a little longer, since more results for it may follow.
   void Linger();
   // Call before the job is dropped.
@@ -41,21 +41,22 @@ class Job {
 
   // Starts a run if one is due. Every job does this before any advances, so that none jumps the queue.
   void Prepare();
-  // Every job does the first before any does the second, and both before any advances.
+  // Notes this job's successes in NewerJobs. Every job does this before any yields.
   void TellOlderJobs();
+  // Copies what newer jobs have superseded into the status. Every job does this before any advances.
   void YieldToNewerJobs();
   void Advance();
   Instant NextWake() const;
 
-  Instant WriteDueAt() const { return run_ ? sync_.WriteDueAt(run_->Tracker()) : kNever; }
-  size_t WriteBytes() const { return run_ ? sync_.ObjectBytes(run_->Tracker()) : 0; }
+  Instant WriteDueAt() const { return run_ ? sync_.WriteDueAt(Tracker()) : kNever; }
+  size_t WriteBytes() const { return run_ ? sync_.ObjectBytes(Tracker()) : 0; }
   void Write();
   // Among upgrades and config changes, the higher is the newer.
-  int64_t Order() const { return run_ ? run_->Tracker().Status().order : 0; }
+  int64_t Order() const { return run_ ? Status().order : 0; }
   // Whether it is storing what a newer job has superseded. That job's success must not be stored first, or a
   // crash and its deletion would leave no trace of it.
   bool IsStoringSuperseded() const {
-    return run_ && run_->Tracker().Stored() < superseded_in_ && !sync_.IsFailing();
+    return run_ && Tracker().Stored() < superseded_in_ && !sync_.IsFailing();
   }
   bool IsWriting() const { return !sync_.IsIdle() && !sync_.IsFailing(); }
 
@@ -63,7 +64,12 @@ class Job {
   bool IsAtRest() const { return IsSettled() && context_.now.instant >= linger_until_; }
 
  private:
-  void Resume(Resumption resumption);
+  // These need a run.
+  const StatusTracker& Tracker() const { return run_->Tracker(); }
+  const JobStatus& Status() const { return Tracker().Status(); }
+  bool HasPendingEdit() const { return Status().observed_generation < generation_; }
+
+  void LoadStored(JobSnapshot& snapshot);
   void Load(std::optional<JobStatus> status);
   void TakeSpec(const JobSnapshot& snapshot);
   void OnStored(StatusTracker::Revision revision);
@@ -73,16 +79,17 @@ class Job {
   void Begin(JobStatus status);
   void Refuse(const Error& error);
   void ActOnEdit();
-  void AssumeCurrentKeys();
+  void RunOnLateNodes();
   bool CanBeSuperseded() const { return InfoOf(ref_.kind).supersedes_older_jobs && spec_.policy.continuous; }
   const protocol::TaskSpec& WholeTask() const;
-  bool AwaitsNewcomers() const;
+  bool AwaitsLateNodes() const;
+  bool MayHaveLateNodes() const;
 
-  std::string_view Obstacle() const;
+  std::optional<BlockedReason> Blocked() const;
   bool IsSettled() const;
 
   Context& context_;
-  Devices& devices_;
+  Nodes& nodes_;
   const protocol::JobRef ref_;
   const WallTime created_;
   int64_t generation_;
@@ -92,12 +99,12 @@ class Job {
   EventRecorder events_;
   std::unique_ptr<Run> run_;
 
-  bool must_resume_ = true;
-  bool was_connected_ = false;
-  std::optional<uint64_t> devices_seen_;  // When it last looked for newcomers.
+  bool must_resync_ = true;
+  bool was_blocked_ = true;
+  std::optional<uint64_t> node_changes_seen_;  // When it last looked for late nodes.
   uint64_t newer_jobs_seen_ = 0;
-  StatusTracker::Revision superseded_in_ = 0;
-  Instant look_at_;
+  StatusTracker::Revision superseded_in_ = 0;  // The last change to what newer jobs have superseded.
+  Instant check_at_;                           // The earliest time to look for late nodes again.
   Instant linger_until_;
 };
 

@@ -16,9 +16,9 @@ constexpr size_t kAttemptBytes = 16 + kQuotesAndCommaBytes;
 constexpr size_t kDigestBytes = 71 + kQuotesAndCommaBytes;
 
 bool NeverGotTheTask(const NodeStatus& node) {
-  const auto causes = {ReasonCode::kNotFound, ReasonCode::kNotEdgeNode, ReasonCode::kNotEnrolled,
-                       ReasonCode::kRevoked, ReasonCode::kStayedOffline};
-  return std::ranges::count(causes, node.reason_code) > 0 && node.attempt.empty();
+  const auto codes = {ReasonCode::kNotFound, ReasonCode::kNotEdgeNode, ReasonCode::kNotEnrolled,
+                      ReasonCode::kRevoked, ReasonCode::kStayedOffline};
+  return std::ranges::count(codes, node.reason_code) > 0 && node.attempt.empty();
 }
 
 // The earlier nodes that `keep` picks, with the selected ones for which `runs` holds put in as they come.
@@ -47,10 +47,10 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
   const size_t fields = FieldsSetBy(task).size();
   std::optional<Fields> left_out;
   const auto is_late = [&](const NodeStatus& node, const NodeStatus* earlier) {
-    if (!request.devices.presence_tracker.IsOnline(node.name)) return false;
+    if (!request.nodes.presence_tracker.IsOnline(node.name)) return false;
     const bool skipped = earlier != nullptr && earlier->phase == NodePhase::kSkipped;
     if (earlier != nullptr && !skipped && !NeverGotTheTask(*earlier) &&
-        !request.devices.cache.IsReplaced(*earlier))
+        !request.nodes.cache.IsReplaced(*earlier))
       return false;
     const Fields lost = FieldsLost(previous.superseded, node.name, task);
     // With nothing left to do, it joins the run only to be shown as superseded.
@@ -67,12 +67,12 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
 
 Result<std::vector<NodeStatus>> NodesOfRun(const RunRequest& request, RunTrigger trigger,
                                            const JobStatus& previous, protocol::TaskSpec& task) {
-  std::vector<NodeStatus> selected = request.devices.cache.Select(request.spec.plan->selection);
+  std::vector<NodeStatus> selected = request.nodes.cache.Select(request.spec.plan->selection);
   if (selected.empty()) return Fail(ErrorKind::kNotFound, "labelSelector matches no edge node");
   if (trigger == RunTrigger::kNewContent) return selected;
-  if (trigger == RunTrigger::kNewcomers) return LateNodes(request, previous, std::move(selected), task);
+  if (trigger == RunTrigger::kLateNodes) return LateNodes(request, previous, std::move(selected), task);
   const auto still_holds = [&](const NodeStatus& node) {
-    return node.CountsAsSucceeded() && !request.devices.cache.IsReplaced(node);
+    return node.CountsAsSucceeded() && !request.nodes.cache.IsReplaced(node);
   };
   return Merge(previous, std::move(selected), still_holds,
                [](const NodeStatus&, const NodeStatus* earlier) { return earlier == nullptr; });
@@ -142,10 +142,10 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
   status.work.task.lockstep = request.lockstep && InfoOf(request.kind).supports_lockstep;
   status.work.task.requirements = protocol::RequirementsOf(status.work.task);
   if (InfoOf(request.kind).exclusive) {
-    // In lockstep, a run that kept its turn and gained a node could wait for a later job that waits for it.
-    const bool keeps_turn =
+    // In lockstep, a run that kept its ticket and gained a node could wait for a later job that waits for it.
+    const bool keeps_ticket =
         previous.run > 0 && previous.phase == JobPhase::kInProgress && !status.work.task.lockstep;
-    status.lock_ticket = keeps_turn ? previous.lock_ticket : request.devices.turns.Next();
+    status.lock_ticket = keeps_ticket ? previous.lock_ticket : request.nodes.locks.NextTicket();
   }
   if (trigger != RunTrigger::kNewContent && previous.run > 0) {
     // The nodes that run now must get the digests that the others got, and need no second canary.
@@ -155,7 +155,7 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
     }
     status.stage.number = previous.stage.number;
     status.ended_nodes_bytes = previous.ended_nodes_bytes;
-    if (trigger == RunTrigger::kNewcomers) status.forgiven_failures = previous.forgiven_failures;
+    if (trigger == RunTrigger::kLateNodes) status.forgiven_failures = previous.forgiven_failures;
   }
   if (SmallestStatusBytes(request.kind, status) > request.status_bytes_max) {
     return Invalid(

@@ -11,15 +11,9 @@ bool NeedsDigests(const StatusTracker& tracker) {
 
 }  // namespace
 
-void RunPrerequisites::Advance(Run& run, const JobSpec& spec) {
-  const StatusTracker& tracker = run.Tracker();
+Result<> RunPrerequisites::WatchCredentials(const StatusTracker& tracker) {
   tracker.IsFinished() ? Leave() : Watch(tracker.Status().work);
-  if (credentials_ && !*credentials_) run.StopIfAnyWait(credentials_->error().message);
-  if (NeedsDigests(tracker) && (secret_.empty() || credentials_)) {
-    Resolve(run, spec);
-  } else {
-    resolution_.reset();
-  }
+  return credentials_.value_or(Result<>());
 }
 
 void RunPrerequisites::Watch(const Work& work) {
@@ -33,8 +27,9 @@ void RunPrerequisites::Watch(const Work& work) {
   credentials_.reset();
 }
 
-void RunPrerequisites::Resolve(Run& run, const JobSpec& spec) {
-  const JobStatus& status = run.Tracker().Status();
+void RunPrerequisites::RequestDigests(const StatusTracker& tracker, const JobSpec& spec) {
+  if (Missing(tracker) != BlockedReason::kDigestsUnknown) return resolution_.reset();
+  const JobStatus& status = tracker.Status();
   const Instant now = context_.now.instant;
   if (!resolution_ || resolution_->run != status.run) resolution_ = {status.run, now, now};
   if (now < resolution_->ask_at) return;
@@ -43,41 +38,30 @@ void RunPrerequisites::Resolve(Run& run, const JobSpec& spec) {
       {job_, status.run}, status.work.task, spec.plan ? spec.plan->registry_api : RegistryApi()});
 }
 
-void RunPrerequisites::OnCredentials(Run& run, const Result<>& credentials) {
-  if (secret_.empty()) return;
+bool RunPrerequisites::OnCredentials(const Result<>& credentials) {
+  if (secret_.empty()) return false;
   credentials_ = credentials;
-  if (credentials) run.ResendTasks();
+  return credentials.has_value();
 }
 
-void RunPrerequisites::OnDigests(Run& run, const Policy& policy, int64_t run_number,
+bool RunPrerequisites::OnDigests(const StatusTracker& tracker, const Policy& policy, int64_t run_number,
                                  const Result<std::vector<std::string>>& digests) {
-  StatusTracker& tracker = run.Tracker();
-  if (!resolution_ || resolution_->run != run_number) return;
+  if (!resolution_ || resolution_->run != run_number) return false;
   // Nothing is in flight now. If another bridge's status replaces ours, we must be free to ask again.
   Resolution answered = *std::exchange(resolution_, std::nullopt);
-  if (tracker.Status().run != run_number || !NeedsDigests(tracker)) return;
+  if (tracker.Status().run != run_number || !NeedsDigests(tracker)) return false;
   const Instant now = context_.now.instant;
-  if (digests) {
-    Work work = tracker.Status().work;
-    if (InfoOf(job_.kind).lists_images) {
-      work.task.image_digests = *digests;
-    } else {
-      work.task.digests = {{"value", digests->front()}};
-    }
-    tracker.Set(&JobStatus::work, std::move(work));
-    // After a restore the registry may give other digests, and no result for these may count then.
-    tracker.Set(&JobStatus::run_id, context_.random.Id());
-  } else if (digests.error().kind == ErrorKind::kUnavailable && now < answered.began + policy.Timeout()) {
-    answered.ask_at = now + kRegistryBackoff.Wait(answered.failures++, context_.random);
-    resolution_ = answered;
-  } else {
-    tracker.Set(&JobStatus::stop_reason, "cannot resolve a digest: " + digests.error().message);
-  }
+  if (digests || digests.error().kind != ErrorKind::kUnavailable || now >= answered.began + policy.Timeout())
+    return true;
+  answered.ask_at = now + kRegistryBackoff.Wait(answered.failures++, context_.random);
+  resolution_ = answered;
+  return false;
 }
 
-std::string_view RunPrerequisites::Missing(const Run& run) const {
-  if (!secret_.empty() && !credentials_) return "waiting to read the Secret";
-  return NeedsDigests(run.Tracker()) ? "waiting for the registry to give the digests" : "";
+std::optional<BlockedReason> RunPrerequisites::Missing(const StatusTracker& tracker) const {
+  if (!secret_.empty() && !credentials_) return BlockedReason::kSecretUnread;
+  if (NeedsDigests(tracker)) return BlockedReason::kDigestsUnknown;
+  return std::nullopt;
 }
 
 }  // namespace edgejobs::core

@@ -8,22 +8,25 @@
 
 namespace edgejobs::core {
 
-// What a run needs from outside before it can send a task: its registry credentials and its digests. If
-// either cannot be had, the run stops and says why.
+// What a run needs from outside before it can send a task: its registry credentials and its digests.
 class RunPrerequisites {
  public:
   RunPrerequisites(Context& context, protocol::JobRef job) : context_(context), job_(std::move(job)) {}
 
-  void Advance(Run& run, const JobSpec& spec);
+  // Watches the Secret while the run needs it. Fails if the Secret has been read and cannot be used.
+  Result<> WatchCredentials(const StatusTracker& tracker);
+  // Asks the registry, if the run lacks its digests and a request is due.
+  void RequestDigests(const StatusTracker& tracker, const JobSpec& spec);
   // Call before the job is dropped.
   void Leave() { Watch({}); }
 
-  void OnCredentials(Run& run, const Result<>& credentials);
-  void OnDigests(Run& run, const Policy& policy, int64_t run_number,
+  // True if the run's tasks must be sent again, with these credentials.
+  bool OnCredentials(const Result<>& credentials);
+  // True if the run must act on this answer. False if it is out of date, or the request will be retried.
+  bool OnDigests(const StatusTracker& tracker, const Policy& policy, int64_t run_number,
                  const Result<std::vector<std::string>>& digests);
 
-  // What the run is waiting for, or nothing.
-  std::string_view Missing(const Run& run) const;
+  std::optional<BlockedReason> Missing(const StatusTracker& tracker) const;
   Instant NextWake() const { return resolution_ ? resolution_->ask_at : kNever; }
 
  private:
@@ -35,7 +38,6 @@ class RunPrerequisites {
   };
 
   void Watch(const Work& work);
-  void Resolve(Run& run, const JobSpec& spec);
 
   Context& context_;
   const protocol::JobRef job_;

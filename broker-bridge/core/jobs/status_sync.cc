@@ -12,8 +12,9 @@ namespace {
 constexpr Duration kWriteGapMin = 1s;
 constexpr int kWriteGapInDurations = 4;
 constexpr size_t kBytesPerNodeGuess = 32;
-// A watch that never showed a job will not show its deletion either, so a missing echo is followed by a read.
-constexpr Duration kEchoWait = 1min;
+// A watch that never showed a job will not show its deletion either, so the job is read if the watch has not
+// shown a write by then.
+constexpr Duration kWatchWait = 1min;
 
 std::string WriteIdOf(const JobSnapshot& snapshot) {
   return snapshot.status ? snapshot.status->write_id : "";
@@ -29,12 +30,12 @@ StatusSync::StatusSync(Context& context, const JobSnapshot& snapshot)
       stored_id_(WriteIdOf(snapshot)),
       seen_id_(stored_id_),
       bytes_without_status_(snapshot.bytes_without_status),
-      unhurried_at_(context.now.instant + kWriteGapMin),
+      next_write_at_(context.now.instant + kWriteGapMin),
       needs_annotation_(NeedsAnnotation(snapshot)) {}
 
 Instant StatusSync::WriteDueAt(const StatusTracker& tracker) const {
   if (state_ != State::kIdle || (tracker.IsStored() && !needs_annotation_)) return kNever;
-  return tracker.IsUrgent() ? Instant() : unhurried_at_;
+  return tracker.IsUrgent() ? Instant() : next_write_at_;
 }
 
 void StatusSync::Annotate() {
@@ -46,9 +47,9 @@ void StatusSync::Annotate() {
 void StatusSync::Write(const StatusTracker& tracker) {
   Invariant(state_ == State::kIdle, "a job has one request in flight");
   state_ = State::kWriting;
-  attempt_ = {fmt::format("{}-{}", writer_, ++writes_), tracker.Latest(), context_.now.instant};
+  pending_ = {fmt::format("{}-{}", writer_, ++writes_), tracker.Latest(), context_.now.instant};
   WriteStatus write{job_, resource_version_, tracker.Status(), StatusBytesMax()};
-  write.status.write_id = attempt_->id;
+  write.status.write_id = pending_->id;
   write.status.identity = api::IdentityOf(job_);
   context_.Emit(std::move(write));
 }
@@ -65,31 +66,31 @@ std::optional<StatusTracker::Revision> StatusSync::OnWritten(const Result<Writte
   failures_ = 0;
   failing_ = false;
   resource_version_ = written->resource_version;
-  if (!attempt_) {
+  if (!pending_) {
     needs_annotation_ = false;
     ExamineSeen();
     return std::nullopt;
   }
-  const Attempt attempt = *std::exchange(attempt_, std::nullopt);
+  const PendingWrite pending = *std::exchange(pending_, std::nullopt);
   status_bytes_ = written->status_bytes;
-  stored_id_ = attempt.id;
-  unhurried_at_ = now + std::max(kWriteGapMin, kWriteGapInDurations * (now - attempt.began));
+  stored_id_ = pending.id;
+  next_write_at_ = now + std::max(kWriteGapMin, kWriteGapInDurations * (now - pending.began));
   ExamineSeen();
-  return attempt.revision;
+  return pending.revision;
 }
 
 void StatusSync::BecomeIdle() {
   state_ = State::kIdle;
-  retry_at_ = context_.now.instant + kEchoWait;
+  retry_at_ = context_.now.instant + kWatchWait;
 }
 
 Instant StatusSync::NextWake() const {
-  return state_ == State::kMustRead || (IsIdle() && !IsEchoed()) ? retry_at_ : kNever;
+  return state_ == State::kMustRead || (IsIdle() && !IsSeenByWatch()) ? retry_at_ : kNever;
 }
 
 void StatusSync::ReadAfterBackoff() {
   state_ = State::kMustRead;
-  // A conflict is news, not trouble. Waiting would only let a job that is edited often get ahead again.
+  // A conflict is retried at once. A backoff would only let a job that is edited often conflict again.
   retry_at_ = context_.now.instant + (failing_ ? kApiBackoff.Wait(failures_++, context_.random) : 0ms);
 }
 
@@ -101,25 +102,25 @@ void StatusSync::Advance() {
   context_.Emit(ReadJob{job_, ReadJob::Purpose::kSync});
 }
 
-StatusSync::Finding StatusSync::OnRead(const JobSnapshot& snapshot) {
+StatusSync::ReadOutcome StatusSync::OnRead(const JobSnapshot& snapshot) {
   if (state_ != State::kReading) return {};
-  const std::optional<Attempt> attempt = std::exchange(attempt_, std::nullopt);
+  const std::optional<PendingWrite> pending = std::exchange(pending_, std::nullopt);
   const std::string id = WriteIdOf(snapshot);
-  Finding finding;
-  if (attempt && id == attempt->id) {
-    finding.stored = attempt->revision;
+  ReadOutcome outcome;
+  if (pending && id == pending->id) {
+    outcome.stored = pending->revision;
   } else {
-    finding.foreign = id != stored_id_;
+    outcome.foreign = id != stored_id_;
   }
   needs_annotation_ = NeedsAnnotation(snapshot);
-  // If the write is still to be made, only its success shows that the trouble is over.
-  if (!needs_annotation_ && (!attempt || id != stored_id_)) failing_ = false;
+  // If the write is still to be made, only its success shows that the failures are over.
+  if (!needs_annotation_ && (!pending || id != stored_id_)) failing_ = false;
   BecomeIdle();
   stored_id_ = id;
   resource_version_ = snapshot.resource_version;
   bytes_without_status_ = snapshot.bytes_without_status;
   ExamineSeen();
-  return finding;
+  return outcome;
 }
 
 void StatusSync::OnReadFailed() {

@@ -15,7 +15,7 @@ namespace edgejobs::core {
 // annotation gets that before any status, and so before any node acts.
 class StatusSync {
  public:
-  struct Finding {
+  struct ReadOutcome {
     bool foreign = false;  // Someone else wrote the status, so the tracker is void.
     std::optional<StatusTracker::Revision> stored;
   };
@@ -33,7 +33,7 @@ class StatusSync {
 
   // Reads the job, if that is needed and due.
   void Advance();
-  Finding OnRead(const JobSnapshot& snapshot);
+  ReadOutcome OnRead(const JobSnapshot& snapshot);
   void OnReadFailed();
   // A snapshot from the watch, which may be older than what we know.
   void OnSeen(const JobSnapshot& snapshot);
@@ -43,7 +43,7 @@ class StatusSync {
   // Whether the last request failed for another reason than a conflict.
   bool IsFailing() const { return failing_; }
   // Whether the watch has shown our last write, so that no older status can follow.
-  bool IsEchoed() const { return seen_id_ == stored_id_; }
+  bool IsSeenByWatch() const { return seen_id_ == stored_id_; }
 
   size_t StatusBytesMax() const;
   // What a write costs etcd, going by the last one.
@@ -52,7 +52,7 @@ class StatusSync {
  private:
   enum class State { kIdle, kWriting, kMustRead, kReading };
 
-  struct Attempt {
+  struct PendingWrite {
     std::string id;
     StatusTracker::Revision revision = 0;
     Instant began;
@@ -72,11 +72,11 @@ class StatusSync {
   std::string stored_id_;
   std::string seen_id_;
   bool seen_unexamined_ = false;
-  std::optional<Attempt> attempt_;  // A status that is in flight, or in doubt.
+  std::optional<PendingWrite> pending_;  // A status that is in flight, or in doubt.
   size_t bytes_without_status_;
   size_t status_bytes_ = 0;
 
-  Instant unhurried_at_;
+  Instant next_write_at_;
   Instant retry_at_;
   int failures_ = 0;
   bool failing_ = false;

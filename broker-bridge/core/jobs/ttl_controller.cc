@@ -17,27 +17,27 @@ void TtlController::OnSeen(const JobSnapshot& snapshot) {
       status->observed_generation < snapshot.generation || IsRestored(snapshot)) {
     return Forget(snapshot.ref);
   }
-  doomed_[snapshot.ref] = {snapshot.resource_version, *status->completion_time + *time_to_live};
-  look_at_.Set(snapshot.ref, context_.now.instant);
+  expiring_[snapshot.ref] = {snapshot.resource_version, *status->completion_time + *time_to_live};
+  check_at_.Set(snapshot.ref, context_.now.instant);
 }
 
 void TtlController::Forget(const protocol::JobRef& job) {
-  doomed_.erase(job);
-  look_at_.Clear(job);
+  expiring_.erase(job);
+  check_at_.Clear(job);
 }
 
 void TtlController::Advance() {
   const Now now = context_.now;
   while (now.instant >= next_deletion_at_) {
-    const std::optional<protocol::JobRef> job = look_at_.TakeDue(now.instant);
+    const std::optional<protocol::JobRef> job = check_at_.TakeDue(now.instant);
     if (!job) return;
-    const Doomed& doomed = doomed_.at(*job);
-    if (now.wall < doomed.expiry) {
-      look_at_.Set(*job, context_.WakeFor(doomed.expiry));
+    const Expiring& expiring = expiring_.at(*job);
+    if (now.wall < expiring.expiry) {
+      check_at_.Set(*job, context_.WakeFor(expiring.expiry));
       continue;
     }
-    context_.Emit(DeleteJob{*job, doomed.resource_version});
-    look_at_.Set(*job, now.instant + kRetryAfter);
+    context_.Emit(DeleteJob{*job, expiring.resource_version});
+    check_at_.Set(*job, now.instant + kRetryAfter);
     next_deletion_at_ = now.instant + kDeletionGap;
   }
 }

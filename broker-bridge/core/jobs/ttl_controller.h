@@ -18,17 +18,17 @@ class TtlController {
   void Forget(const protocol::JobRef& job);
 
   void Advance();
-  Instant NextWake() const { return std::max(look_at_.Earliest(), next_deletion_at_); }
+  Instant NextWake() const { return std::max(check_at_.Earliest(), next_deletion_at_); }
 
  private:
-  struct Doomed {
+  struct Expiring {
     std::string resource_version;
     WallTime expiry;
   };
 
   Context& context_;
-  std::map<protocol::JobRef, Doomed> doomed_;
-  Schedule<protocol::JobRef> look_at_;
+  std::map<protocol::JobRef, Expiring> expiring_;
+  Schedule<protocol::JobRef> check_at_;
   Instant next_deletion_at_;
 };
 

@@ -20,30 +20,30 @@ std::vector<WriteBudget::Request> WriteBudget::Grant(const std::vector<Request>&
   std::multimap<uint64_t, Request> queue;
   for (const Request& request : requests) {
     const int64_t other_bytes = all_bytes - static_cast<int64_t>(request.bytes);
-    const Instant ripe_at = request.due_since + Duration(other_bytes * 1000 / limits_.bytes_per_second);
-    if (request.due_since != Instant() && ripe_at > now) {
-      next_wake_ = std::min(next_wake_, ripe_at);
+    const Instant ready_at = request.due_since + Duration(other_bytes * 1000 / limits_.bytes_per_second);
+    if (request.due_since != Instant() && ready_at > now) {
+      next_wake_ = std::min(next_wake_, ready_at);
       continue;
     }
-    const auto known = turns_.find(request.job->uid);
-    queue.emplace(known != turns_.end() ? known->second : served_turn_ + request.bytes, request);
+    const auto known = tags_.find(request.job->uid);
+    queue.emplace(known != tags_.end() ? known->second : served_tag_ + request.bytes, request);
   }
 
   std::vector<Request> granted;
   for (; !queue.empty() && granted.size() < count_max; queue.erase(queue.begin())) {
-    const auto& [turn, request] = *queue.begin();
+    const auto& [tag, request] = *queue.begin();
     const auto bytes = static_cast<int64_t>(request.bytes);
     if (const int64_t missing = std::min(bytes, limits_.burst_bytes) - balance_; missing > 0) {
       next_wake_ = std::min(next_wake_, now + Duration(missing * 1000 / limits_.bytes_per_second + 1));
       break;
     }
     balance_ -= bytes;
-    served_turn_ = std::max(served_turn_, turn);
+    served_tag_ = std::max(served_tag_, tag);
     granted.push_back(request);
   }
 
-  turns_.clear();
-  for (const auto& [turn, request] : queue) turns_.emplace(request.job->uid, turn);
+  tags_.clear();
+  for (const auto& [tag, request] : queue) tags_.emplace(request.job->uid, tag);
   return granted;
 }
 

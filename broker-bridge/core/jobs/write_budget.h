@@ -45,9 +45,10 @@ class WriteBudget {
   Instant refilled_at_;
   Instant next_wake_ = kNever;
 
-  // Self-clocked fair queueing: a request's turn is the turn last served, plus its size.
-  uint64_t served_turn_ = 0;
-  std::map<std::string, uint64_t> turns_;  // By the job's uid.
+  // Self-clocked fair queueing: a request's tag is the tag last served plus its size, and the lowest goes
+  // first.
+  uint64_t served_tag_ = 0;
+  std::map<std::string, uint64_t> tags_;  // By the job's uid.
 };
 
 }  // namespace edgejobs::core

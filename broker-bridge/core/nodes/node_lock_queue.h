@@ -7,11 +7,11 @@
 
 namespace edgejobs::core {
 
-// Lets upgrades and config changes onto a node one at a time, in the order in which their runs began.
+// Lets the jobs of exclusive kinds onto a node one at a time, in the order in which their runs began.
 class NodeLockQueue {
  public:
-  // The turn of a run that begins now. Creation times cannot give the order, since they are whole seconds.
-  int64_t Next() const { return queue_.empty() ? 1 : queue_.rbegin()->first.first + 1; }
+  // The ticket of a run that begins now. Creation times cannot give the order, since they are whole seconds.
+  int64_t NextTicket() const { return queue_.empty() ? 1 : queue_.rbegin()->first.first + 1; }
 
   // The tracker must stay valid until Leave.
   void Join(const protocol::JobRef& job, const StatusTracker& tracker);

@@ -22,9 +22,9 @@ protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status) {
   return protocol::RunWithId(job, status.run, status.run_id);
 }
 
-void Dispatcher::Enqueue(size_t node, PendingCommand command) {
+void Dispatcher::Enqueue(size_t node, PendingCommand pending) {
   Forget(node);
-  (command.needs <= tracker_.Stored() ? due_ : unstored_).emplace(node, std::move(command));
+  (pending.needs <= tracker_.Stored() ? due_ : unstored_).emplace(node, std::move(pending));
 }
 
 void Dispatcher::Forget(size_t node) {
@@ -34,21 +34,22 @@ void Dispatcher::Forget(size_t node) {
   unstored_.erase(node);
 }
 
-std::optional<Dispatcher::Order> Dispatcher::Pending(size_t node) const {
-  for (const auto* letters : {&due_, &unstored_}) {
-    if (const auto command = letters->find(node); command != letters->end()) return command->second.order;
+std::optional<Dispatcher::Command> Dispatcher::Pending(size_t node) const {
+  for (const auto* commands : {&due_, &unstored_}) {
+    if (const auto pending = commands->find(node); pending != commands->end()) return pending->second.command;
   }
   return std::nullopt;
 }
 
 void Dispatcher::OnHeardFrom(size_t node) {
-  // That holds for a node at a hold too: one that loses its journal there falls silent, and has no timeout.
+  // The task is still repeated, slowly: a node that loses its journal at a hold falls silent, and has no
+  // timeout.
   if (!Pending(node)) repeat_at_.Set(node, context_.now.instant + kRepeatBackoff.longest);
 }
 
 void Dispatcher::OnStored() {
-  for (auto owed = unstored_.begin(); owed != unstored_.end();) {
-    const auto entry = owed++;
+  for (auto next = unstored_.begin(); next != unstored_.end();) {
+    const auto entry = next++;
     if (entry->second.needs <= tracker_.Stored()) due_.insert(unstored_.extract(entry));
   }
 }
@@ -60,10 +61,10 @@ std::vector<size_t> Dispatcher::Deliver() {
   if (context_.publishes_per_second > 0)
     queueing += Duration(1s) * kPublishesPerNode * slots / context_.publishes_per_second;
   std::vector<size_t> started;
-  for (const auto& [node, command] : std::exchange(due_, {})) {
-    Send(node, command);
-    if (command.order != Order::kTask && command.order != Order::kRelease) continue;
-    // A lost release is mended by a task too, since the answer to that brings a fresh nonce.
+  for (const auto& [node, pending] : std::exchange(due_, {})) {
+    Send(node, pending);
+    if (pending.command != Command::kTask && pending.command != Command::kGoAhead) continue;
+    // A lost go-ahead is also retried with a task, since the answer to that brings a fresh nonce.
     repeat_at_.Set(node,
                    context_.now.instant + queueing + kRepeatBackoff.Wait(repeats_[node]++, context_.random));
     started.push_back(node);
@@ -74,22 +75,22 @@ std::vector<size_t> Dispatcher::Deliver() {
 void Dispatcher::Dismiss() {
   due_.merge(unstored_);
   for (size_t node = 0; node < tracker_.Size(); ++node) {
-    if (tracker_.Node(node).HasTask()) due_[node] = {Order::kCancel};
+    if (tracker_.Node(node).HasTask()) due_[node] = {Command::kCancel};
   }
-  for (const auto& [node, command] : std::exchange(due_, {})) Send(node, command);
+  for (const auto& [node, pending] : std::exchange(due_, {})) Send(node, pending);
 }
 
-void Dispatcher::Send(size_t node, const PendingCommand& command) {
+void Dispatcher::Send(size_t node, const PendingCommand& pending) {
   const std::string& name = tracker_.Node(node).name;
   const protocol::RunRef run = RunOf(job_, tracker_.Status());
-  switch (command.order) {
-    case Order::kTask:
+  switch (pending.command) {
+    case Command::kTask:
       return context_.SendTo(name,
                              protocol::Task{run, protocol::WithNewerAgentCheck(tracker_.Status().work.task)});
-    case Order::kRelease:
-      return context_.SendTo(name, protocol::GoAhead{run, command.nonce, command.confirmed});
-    case Order::kCancel: return context_.SendTo(name, protocol::Cancel{run});
-    case Order::kClose: return context_.SendTo(name, protocol::Close{run});
+    case Command::kGoAhead:
+      return context_.SendTo(name, protocol::GoAhead{run, pending.nonce, pending.confirmed});
+    case Command::kCancel: return context_.SendTo(name, protocol::Cancel{run});
+    case Command::kClose: return context_.SendTo(name, protocol::Close{run});
   }
 }
 

@@ -1,23 +1,27 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <variant>
 
-#include "broker-bridge/core/run/scope.h"
+#include "broker-bridge/core/run/run_view.h"
 
-// When a run stops or pauses by itself, and when it goes on.
+// What `failureTolerate` and `onFailure` make of a run's failures.
 namespace edgejobs::core {
+
+// A pause lasts until a resume, and a stop is for good.
+struct Stop {
+  std::string reason;
+};
+using Halt = std::variant<Pause, Stop>;
 
 // "2/3 nodes failed, which exceeds the failure tolerance of 0.1".
 std::string DescribeFailures(size_t failed, size_t total, const Tolerance& tolerance);
 
-// Pauses the run if its policy says so, and otherwise stops it for good.
-void Halt(const Scope& scope, const std::string& reason, bool ends_stage);
-void PauseRun(const Scope& scope, std::string reason, bool ends_stage);
+// A pause if the policy says so, and otherwise a stop.
+Halt HaltFor(const Policy& policy, std::string reason, bool ends_stage);
 
-// Applies `onFailure` to the whole run's failures.
-void HaltOnFailures(const Scope& scope);
-
-// Ends the bridge's own pause if the spec asks for that.
-void ResumeIfAsked(const Scope& scope);
+// The halt that the failures of the whole run call for now, if any.
+std::optional<Halt> HaltForFailures(const RunView& run);
 
 }  // namespace edgejobs::core

@@ -13,21 +13,21 @@ Consent StoredNeed(const NodeStatus& node) {
 }  // namespace
 
 bool Gates::Refresh() {
-  const StatusTracker& tracker = scope_.tracker;
+  const StatusTracker& tracker = run_.tracker;
   const JobStatus& status = tracker.Status();
   now_ = {.stopped = tracker.IsStopped(),
-          .paused = scope_.policy.paused || status.pause || superseded_ || !scope_.policy.problem.empty(),
+          .paused = run_.policy.paused || status.pause || draining_ || !run_.policy.problem.empty(),
           .window_open = IsWindowOpen(),
           .stage = status.stage.number,
-          .rear = status.work.task.lockstep ? tracker.Rear() : 0,
-          .turns = tracker.Count(ReasonCode::kOtherJob) > 0 ? scope_.devices.turns.Changes() : 0};
+          .slowest_position = status.work.task.lockstep ? tracker.SlowestPosition() : 0,
+          .lock_changes = tracker.Count(ReasonCode::kOtherJob) > 0 ? run_.nodes.locks.Changes() : 0};
   return now_ != std::exchange(seen_, now_);
 }
 
 bool Gates::IsWindowOpen() {
-  const std::optional<api::Window>& window = scope_.policy.window;
+  const std::optional<api::Window>& window = run_.policy.window;
   if (!window) return true;
-  const WallTime now = scope_.context.now.wall;
+  const WallTime now = run_.context.now.wall;
   const bool open = window->IsOpen(now);
   if (!seen_ || open != seen_->window_open || now >= window_change_) window_change_ = window->NextChange(now);
   return open;
@@ -35,7 +35,7 @@ bool Gates::IsWindowOpen() {
 
 Gates::Answer Gates::Ask(const NodeStatus& node, std::optional<Consent> needs) const {
   Answer answer = AskAllButPresence(node, needs);
-  if (answer.reason_code == ReasonCode::kStopped || scope_.devices.presence_tracker.IsOnline(node.name))
+  if (answer.reason_code == ReasonCode::kStopped || run_.nodes.presence_tracker.IsOnline(node.name))
     return answer;
   if (answer.reason_code == ReasonCode::kQueued) return {ReasonCode::kOffline};
   answer.reason = fmt::format("the node is offline, and {}",
@@ -51,24 +51,24 @@ Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Con
       return {need == Consent::kConfirmation ? ReasonCode::kConfirmation : ReasonCode::kLocalConfirmation};
   }
   if (!stages_.Admits(node)) return {ReasonCode::kLaterStage};
-  if (node.hold && scope_.tracker.Status().work.task.lockstep &&
-      !scope_.tracker.AllHaveReached(node.hold->before)) {
+  if (node.hold && run_.tracker.Status().work.task.lockstep &&
+      !run_.tracker.AllHaveReached(node.hold->before)) {
     return {ReasonCode::kLockstep};
   }
   if (now_.paused) return {ReasonCode::kPaused};
-  const protocol::KindInfo& kind = InfoOf(scope_.kind);
-  if (!now_.window_open && (node.hold || !kind.prepares_outside_window)) return {ReasonCode::kOutsideWindow};
+  if (!now_.window_open && (node.hold || !run_.kind.prepares_outside_window))
+    return {ReasonCode::kOutsideWindow};
   // A node at a hold has the lock already.
-  if (!kind.exclusive || node.hold) return {};
-  const protocol::JobRef* blocker = scope_.devices.turns.Blocker(scope_.tracker, node.name);
+  if (!run_.kind.exclusive || node.hold) return {};
+  const protocol::JobRef* blocker = run_.nodes.locks.Blocker(run_.tracker, node.name);
   if (blocker == nullptr) return {};
   return {ReasonCode::kOtherJob,
           fmt::format("waiting for {} {} to end on this node", InfoOf(blocker->kind).name, blocker->name)};
 }
 
 bool Gates::IsConfirmed(const NodeStatus& node) const {
-  const Confirmation& confirmation = scope_.policy.confirmation;
-  return confirmation.run == scope_.tracker.Status().run &&
+  const Confirmation& confirmation = run_.policy.confirmation;
+  return confirmation.run == run_.tracker.Status().run &&
          (confirmation.all || confirmation.nodes.contains(node.name));
 }
 
@@ -77,14 +77,14 @@ bool Gates::HasConsent(const NodeStatus& node, Consent needs) const {
 }
 
 std::optional<Wait> Gates::Waiting() const {
-  const StatusTracker& tracker = scope_.tracker;
-  if (superseded_) return Wait{"waiting for the nodes in progress, before a new run starts"};
+  const StatusTracker& tracker = run_.tracker;
+  if (draining_) return Wait{"waiting for the nodes in progress, before a new run starts"};
   if (const std::optional<Pause>& pause = tracker.Status().pause) {
     return Wait{
         fmt::format("paused: {}; waiting for `kubectl edgejobs resume`, which raises spec.rollout.resume",
                     pause->reason)};
   }
-  if (scope_.policy.paused) return Wait{"paused: waiting for spec.rollout.paused to be unset"};
+  if (run_.policy.paused) return Wait{"paused: waiting for spec.rollout.paused to be unset"};
   if (tracker.Count(ReasonCode::kOutsideWindow) > 0)
     return Wait{std::string(Explain(ReasonCode::kOutsideWindow)), window_change_};
   if (const size_t count =
@@ -98,8 +98,6 @@ std::optional<Wait> Gates::Waiting() const {
   return std::nullopt;
 }
 
-Instant Gates::NextWake() const {
-  return scope_.policy.window ? scope_.context.WakeFor(window_change_) : kNever;
-}
+Instant Gates::NextWake() const { return run_.policy.window ? run_.context.WakeFor(window_change_) : kNever; }
 
 }  // namespace edgejobs::core

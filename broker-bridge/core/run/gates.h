@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 
 #include "broker-bridge/core/run/stages.h"
@@ -12,16 +11,15 @@ class Gates {
  public:
   struct Answer {
     ReasonCode reason_code = ReasonCode::kQueued;  // Queued means that only a slot is missing.
-    std::string reason;                            // Empty if the cause says it all.
+    std::string reason;                            // Empty if the code says it all.
   };
 
-  Gates(const Scope& scope, const Stages& stages) : scope_(scope), stages_(stages) {}
+  Gates(const RunView& run, const Stages& stages) : run_(run), stages_(stages) {}
 
-  // Looks at what concerns all nodes. True if Ask may now answer differently for any of them.
+  // Checks the conditions that all nodes share. True if Ask may now answer differently for any of them.
   bool Refresh();
   void OnEdit() { seen_.reset(); }
-  // While a new run waits for this one's slots, nothing more starts.
-  void SetSuperseded(bool superseded) { superseded_ = superseded; }
+  void SetDraining(bool draining) { draining_ = draining; }
 
   // `needs` is what the node last asked for at its hold, if this bridge has heard that.
   Answer Ask(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
@@ -39,8 +37,8 @@ class Gates {
     bool paused = false;
     bool window_open = true;
     size_t stage = 0;
-    int rear = 0;
-    uint64_t turns = 0;
+    int slowest_position = 0;
+    uint64_t lock_changes = 0;
 
     bool operator==(const Conditions&) const = default;
   };
@@ -48,11 +46,11 @@ class Gates {
   bool IsWindowOpen();
   Answer AskAllButPresence(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
 
-  const Scope& scope_;
+  const RunView& run_;
   const Stages& stages_;
   std::optional<Conditions> seen_;
   Conditions now_;
-  bool superseded_ = false;
+  bool draining_ = false;  // A new run waits for this one's nodes in progress.
   WallTime window_change_;
 };
 

@@ -8,8 +8,8 @@ constexpr Backoff kPingBackoff{500ms, 60s};
 
 }  // namespace
 
-bool OfflineNodes::HoldUpTheRun() const {
-  const StatusTracker& tracker = scope_.tracker;
+bool OfflineNodes::AreAllThatIsLeft() const {
+  const StatusTracker& tracker = run_.tracker;
   const size_t offline = tracker.Count(ReasonCode::kOffline);
   const size_t behind_them = tracker.Count(ReasonCode::kLaterStage) + tracker.Count(ReasonCode::kLockstep);
   return offline > 0 && tracker.Count(NodePhase::kInProgress) == 0 &&
@@ -17,12 +17,12 @@ bool OfflineNodes::HoldUpTheRun() const {
 }
 
 std::vector<size_t> OfflineNodes::Advance() {
-  const Now now = scope_.context.now;
+  const Now now = run_.context.now;
   std::vector<size_t> given_up;
-  if (!HoldUpTheRun()) {
-    // The wait goes on while a window is closed, or one longer than the window would never end.
-    // So it does in lockstep, where the others' confirmations lapse while they wait for the offline nodes.
-    const StatusTracker& tracker = scope_.tracker;
+  if (!AreAllThatIsLeft()) {
+    // The timer keeps running while a window is closed, or a wait longer than the window would never end. It
+    // also does in lockstep, where the others' confirmations lapse while they wait for the offline nodes.
+    const StatusTracker& tracker = run_.tracker;
     const bool lapsed =
         tracker.Status().work.task.lockstep && tracker.Count(ReasonCode::kOffline) > 0 &&
         tracker.Count(NodePhase::kInProgress) == 0 &&
@@ -31,10 +31,10 @@ std::vector<size_t> OfflineNodes::Advance() {
   } else if (!wait_began_) {
     RestartTimers();  // Their last chance begins with a fresh round of pings.
     wait_began_ = now;
-  } else if (now.instant >= wait_began_->instant + scope_.policy.OfflineWait()) {
+  } else if (now.instant >= wait_began_->instant + run_.policy.OfflineWait()) {
     wait_began_.reset();
-    for (size_t node = 0; node < scope_.tracker.Size(); ++node) {
-      if (scope_.tracker.Node(node).reason_code == ReasonCode::kOffline) given_up.push_back(node);
+    for (size_t node = 0; node < run_.tracker.Size(); ++node) {
+      if (run_.tracker.Node(node).reason_code == ReasonCode::kOffline) given_up.push_back(node);
     }
   }
   Ping();
@@ -42,15 +42,15 @@ std::vector<size_t> OfflineNodes::Advance() {
 }
 
 void OfflineNodes::Ping() {
-  Context& context = scope_.context;
-  if (scope_.tracker.Count(ReasonCode::kOffline) == 0) {
+  Context& context = run_.context;
+  if (run_.tracker.Count(ReasonCode::kOffline) == 0) {
     ping_at_ = kNever;
   } else if (ping_at_ == kNever) {
     pings_ = 0;
     ping_at_ = context.now.instant + kPingBackoff.Wait(pings_, context.random);
   } else if (context.now.instant >= ping_at_) {
-    for (const NodeStatus& node : scope_.tracker.Status().nodes) {
-      if (node.reason_code == ReasonCode::kOffline) scope_.devices.presence_tracker.Ping(node.name);
+    for (const NodeStatus& node : run_.tracker.Status().nodes) {
+      if (node.reason_code == ReasonCode::kOffline) run_.nodes.presence_tracker.Ping(node.name);
     }
     ping_at_ = context.now.instant + kPingBackoff.Wait(++pings_, context.random);
   }
@@ -62,14 +62,15 @@ void OfflineNodes::RestartTimers() {
 }
 
 std::optional<Wait> OfflineNodes::Waiting() const {
-  if (!wait_began_ || !HoldUpTheRun()) return std::nullopt;
-  return Wait{fmt::format("waiting for offline nodes: {}", scope_.tracker.Count(ReasonCode::kOffline)),
-              wait_began_->wall + scope_.policy.OfflineWait()};
+  if (!wait_began_ || !AreAllThatIsLeft()) return std::nullopt;
+  return Wait{fmt::format("waiting for offline nodes: {}", run_.tracker.Count(ReasonCode::kOffline)),
+              wait_began_->wall + run_.policy.OfflineWait()};
 }
 
 Instant OfflineNodes::NextWake() const {
-  return std::min(
-      ping_at_, wait_began_ && HoldUpTheRun() ? wait_began_->instant + scope_.policy.OfflineWait() : kNever);
+  return std::min(ping_at_, wait_began_ && AreAllThatIsLeft()
+                                ? wait_began_->instant + run_.policy.OfflineWait()
+                                : kNever);
 }
 
 }  // namespace edgejobs::core

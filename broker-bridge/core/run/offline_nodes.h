@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "broker-bridge/core/run/scope.h"
+#include "broker-bridge/core/run/run_view.h"
 
 namespace edgejobs::core {
 
@@ -10,9 +10,9 @@ namespace edgejobs::core {
 // enough.
 class OfflineNodes {
  public:
-  explicit OfflineNodes(const Scope& scope) : scope_(scope) {}
+  explicit OfflineNodes(const RunView& run) : run_(run) {}
 
-  // The nodes whose wait is over.
+  // Returns the nodes to give up on.
   std::vector<size_t> Advance();
   void RestartTimers();
 
@@ -20,10 +20,10 @@ class OfflineNodes {
   Instant NextWake() const;
 
  private:
-  bool HoldUpTheRun() const;
+  bool AreAllThatIsLeft() const;
   void Ping();
 
-  const Scope& scope_;
+  const RunView& run_;
   std::optional<Now> wait_began_;
   Instant ping_at_ = kNever;
   int pings_ = 0;

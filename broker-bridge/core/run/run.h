@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "broker-bridge/core/run/dispatcher.h"
 #include "broker-bridge/core/run/gates.h"
@@ -10,18 +12,19 @@
 
 namespace edgejobs::core {
 
-// The job rules for one run. It starts from any status, new or stored, and works the same from either.
-// run.cc moves the run forward; run_results.cc takes in what its nodes report.
+// What keeps a run from acting, through no fault of its nodes.
+enum class BlockedReason { kBrokerDown, kWritesFailing, kSecretUnread, kDigestsUnknown };
+
+// One run of a job, and the only owner of its status. Its helpers read the status and return decisions, which
+// it applies. It starts from any status, new or stored, and works the same from either.
 class Run {
  public:
   // `policy` is the job's, and may change between calls if OnEdit follows.
-  Run(Context& context, Devices& devices, const Policy& policy, const protocol::JobRef& job,
-      JobStatus status);
+  Run(Context& context, Nodes& nodes, const Policy& policy, const protocol::JobRef& job, JobStatus status);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run() { scope_.devices.turns.Leave(tracker_); }
+  ~Run() { view_.nodes.locks.Leave(tracker_); }
 
-  StatusTracker& Tracker() { return tracker_; }
   const StatusTracker& Tracker() const { return tracker_; }
   // Whether the node is in progress, or waits at a hold.
   bool HasTask(const std::string& name) const;
@@ -33,27 +36,45 @@ class Run {
   void OnBytesPulled(const std::string& name, int64_t bytes);
 
   // The node connected, went offline or was revoked; or else only its labels may have changed.
-  void OnDeviceChanged(const std::string& name, bool connection_changed);
+  void OnNodeChanged(const std::string& name, bool connection_changed);
   void OnEdit();
   void OnStored(StatusTracker::Revision revision);
 
-  // Looks at every node afresh: timers restart in full, and tasks in flight are sent again.
-  void Resume();
+  // Reconciles every node: timers restart in full, and tasks in flight are sent again.
+  void Resync();
   void ResendTasks();
-  // Fails the run, unless every node has been dispatched already.
-  void StopIfAnyWait(const std::string& reason);
-  void SetSuperseded(bool superseded) { gates_.SetSuperseded(superseded); }
+  // The job is gone, so its nodes are told to drop their tasks.
   void Dismiss() { dispatcher_.Dismiss(); }
 
-  // Applies the rules. While there is an `obstacle`, no timer expires and nothing is dispatched or sent.
-  void Advance(std::string_view obstacle);
-  // Only meaningful while there is no obstacle.
+  // What the job has decided.
+
+  // No stored status has this run yet.
+  void MarkNew() { tracker_.MarkNew(); }
+  // Records that an edit has had its effect. `unapplied_edit` says why the run does not follow it, if so.
+  void AcknowledgeEdit(int64_t generation, int64_t retry, std::string unapplied_edit);
+  void SetUnappliedEdit(std::string reason) { tracker_.Set(&JobStatus::unapplied_edit, std::move(reason)); }
+  // While a new run waits for this one's nodes in progress, nothing more starts.
+  void SetDraining(bool draining) { gates_.SetDraining(draining); }
+  // One for each image that the task names.
+  void SetDigests(const std::vector<std::string>& digests);
+  // What newer jobs have taken over. An error stops the job for good, even if the run has ended.
+  void SetSuperseded(Result<Superseded> superseded);
+  // 0.1.0 stored no keys. Each success without one gets its node's present key, so that a replacement shows.
+  void AssumeCurrentKeys();
+  // Nothing more starts, and the run fails once the nodes in progress have ended.
+  void StopEarly(std::string reason) { tracker_.Set(&JobStatus::stop_reason, std::move(reason)); }
+  // Whether the run goes on, and has a node that is still to get its task.
+  bool HasNodesToDispatch() const;
+
+  // Applies the rules. While the run is blocked, no timer expires and nothing is dispatched or sent.
+  void Advance(std::optional<BlockedReason> blocked);
+  // Only meaningful while the run is not blocked.
   Instant NextWake() const;
   bool IsOver() const { return tracker_.IsFinished() && tracker_.IsStored() && dispatcher_.IsIdle(); }
 
  private:
   // The latest that a node has said from its hold.
-  struct Holding {
+  struct ReportedHold {
     protocol::Hold hold;
     std::string attempt;
   };
@@ -63,31 +84,36 @@ class Run {
   bool TakeHold(size_t node, const protocol::TaskResult& result, const protocol::Hold& hold);
   void RestartTimeout(size_t node);
 
-  void Review(size_t node);
+  void Reconcile(size_t node);
   bool IsSuperseded(const NodeStatus& node) const;
-  void ReviewIfNeeded();
+  void ReconcileAllIfNeeded();
   Gates::Answer AskGates(size_t node) const;
   std::string GroupOf(size_t node) const;
   void End(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason = {});
-  void Release(size_t node, const Holding& holding);
+  void GiveGoAhead(size_t node, const ReportedHold& reported);
 
-  void ApplyRules(bool connected);
+  void ApplyRules(bool blocked);
   void ExpireTimeouts();
+  void EndPauseIfAsked();
+  void Apply(const Halt& halt);
+  bool FillStage();
   void Dispatch();
-  void Conclude();
-  Wait Waiting(std::string_view obstacle) const;
+  bool GiveUpOnOfflineNodes();
+  bool AdvanceStage(bool blocked);
+  void FinishIfDone();
+  Wait Waiting(std::optional<BlockedReason> blocked) const;
 
   StatusTracker tracker_;
-  const Scope scope_;
+  const RunView view_;
   Dispatcher dispatcher_;
   Stages stages_;
   Gates gates_;
   OfflineNodes offline_nodes_;
   Slots slots_;
 
-  Schedule<size_t> silent_since_;  // Each node that holds a slot, once it has been told to start.
+  Schedule<size_t> silent_since_;  // Each node that has a slot, once it has been told to start.
   std::vector<int64_t> bytes_pulled_;
-  std::map<size_t, Holding> holdings_;
+  std::map<size_t, ReportedHold> reported_holds_;
 };
 
 }  // namespace edgejobs::core

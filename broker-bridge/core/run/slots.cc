@@ -6,30 +6,31 @@ namespace edgejobs::core {
 
 void Slots::SetGroupLimit(size_t limit) {
   if (limit == std::exchange(group_limit_, limit)) return;
-  for (auto& [name, group] : groups_) Offer(group);
+  for (auto& [name, group] : groups_) UpdateHead(group);
 }
 
-void Slots::Set(size_t node, Claim claim, const std::string& group) {
-  Seat& seat = seats_[node];
-  if (seat.group != nullptr) {
-    seat.claim == Claim::kHolds ? --seat.group->holding : seat.group->waiting.erase({seat.claim, node});
-    Offer(*seat.group);
+void Slots::Set(size_t node, State state, const std::string& group) {
+  Member& member = members_[node];
+  if (member.group != nullptr) {
+    member.state == State::kHasSlot ? --member.group->slots_taken
+                                    : member.group->waiting.erase({member.state, node});
+    UpdateHead(*member.group);
   }
-  seat = {claim, claim == Claim::kNone ? nullptr : &groups_[group]};
-  if (seat.group == nullptr) return;
-  if (claim == Claim::kHolds) {
-    ++seat.group->holding;
+  member = {state, state == State::kNone ? nullptr : &groups_[group]};
+  if (member.group == nullptr) return;
+  if (state == State::kHasSlot) {
+    ++member.group->slots_taken;
   } else {
-    seat.group->waiting.emplace(claim, node);
+    member.group->waiting.emplace(state, node);
   }
-  Offer(*seat.group);
+  UpdateHead(*member.group);
 }
 
-void Slots::Offer(Group& group) {
-  if (group.offered) heads_.erase(*std::exchange(group.offered, std::nullopt));
-  if (group.waiting.empty() || group.holding >= group_limit_) return;
-  group.offered = *group.waiting.begin();
-  heads_.insert(*group.offered);
+void Slots::UpdateHead(Group& group) {
+  if (group.head) heads_.erase(*std::exchange(group.head, std::nullopt));
+  if (group.waiting.empty() || group.slots_taken >= group_limit_) return;
+  group.head = *group.waiting.begin();
+  heads_.insert(*group.head);
 }
 
 std::optional<size_t> Slots::Next() const {

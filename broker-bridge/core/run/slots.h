@@ -8,39 +8,39 @@
 
 namespace edgejobs::core {
 
-// Who holds a slot and who gets the next one, given a limit for each group of nodes.
+// Which nodes have a slot and which gets the next one, given a limit for each group of nodes.
 class Slots {
  public:
-  // In the order in which nodes are served: releases go before new dispatches.
-  enum class Claim { kRelease, kDispatch, kHolds, kNone };
+  // Waiting nodes are served in this order, so a node at a hold goes before one that has not started.
+  enum class State { kAwaitsGoAhead, kAwaitsTask, kHasSlot, kNone };
 
-  explicit Slots(size_t nodes) : seats_(nodes) {}
+  explicit Slots(size_t nodes) : members_(nodes) {}
 
   void SetGroupLimit(size_t limit);
-  void Set(size_t node, Claim claim, const std::string& group = {});
+  void Set(size_t node, State state, const std::string& group = {});
 
   // The first waiting node whose group has room.
   std::optional<size_t> Next() const;
 
  private:
-  using Ticket = std::pair<Claim, size_t>;
+  using Waiter = std::pair<State, size_t>;
 
   struct Group {
-    std::set<Ticket> waiting;
-    size_t holding = 0;
-    std::optional<Ticket> offered;  // Its entry in heads_.
+    std::set<Waiter> waiting;
+    size_t slots_taken = 0;
+    std::optional<Waiter> head;  // Its entry in heads_.
   };
 
-  struct Seat {
-    Claim claim = Claim::kNone;
+  struct Member {
+    State state = State::kNone;
     Group* group = nullptr;
   };
 
-  void Offer(Group& group);
+  void UpdateHead(Group& group);
 
-  std::vector<Seat> seats_;
+  std::vector<Member> members_;
   std::map<std::string, Group> groups_;
-  std::set<Ticket> heads_;
+  std::set<Waiter> heads_;  // The first waiter of each group that has room.
   size_t group_limit_ = SIZE_MAX;
 };
 

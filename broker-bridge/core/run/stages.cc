@@ -3,18 +3,54 @@
 #include <algorithm>
 #include <tuple>
 
-#include "broker-bridge/core/run/failure_policy.h"
-
 namespace edgejobs::core {
 namespace {
+
+constexpr Backoff kAskBackoff{2s, 20s};
 
 // Filling looks at every node, so while a fleet reconnects a large run does it less often.
 constexpr int64_t kNodesPerFillMillisecond = 20;
 
 }  // namespace
 
+HealthRound::HealthRound(const RunView& run)
+    : run_(run), nonce_(run.context.random.Id()), began_(run.context.now) {
+  const StatusTracker& tracker = run.tracker;
+  for (size_t node = 0; node < tracker.Size(); ++node) {
+    const NodeStatus& status = tracker.Node(node);
+    if (status.stage == tracker.Status().stage.number && status.CountsAsSucceeded()) {
+      not_passed_.emplace(node, "it did not answer");
+    }
+  }
+}
+
+bool HealthRound::OnReport(size_t node, const protocol::HealthReport& report) {
+  const auto entry = not_passed_.find(node);
+  if (!report.nonce.starts_with(nonce_) || entry == not_passed_.end()) return false;
+  entry->second = report.reason;
+  if (report.healthy) not_passed_.erase(entry);
+  return true;
+}
+
+std::optional<HealthRound::Failures> HealthRound::Advance() {
+  Context& context = run_.context;
+  const StatusTracker& tracker = run_.tracker;
+  Failures unhealthy;
+  if (context.now.instant >= began_.instant + run_.policy.Timeout()) unhealthy.swap(not_passed_);
+  if (context.now.instant >= ask_at_) {
+    // Each request has its own nonce, since a node answers a repeated one without checking again.
+    const std::string nonce = fmt::format("{}-{}", nonce_, asks_);
+    for (const auto& [node, reason] : not_passed_) {
+      context.SendTo(tracker.Node(node).name,
+                     protocol::HealthCheck{nonce, tracker.Status().work.task.target});
+    }
+    ask_at_ = context.now.instant + kAskBackoff.Wait(asks_++, context.random);
+  }
+  return not_passed_.empty() ? std::optional(std::move(unhealthy)) : std::nullopt;
+}
+
 const Stage* Stages::Current() const {
-  const std::vector<Stage>& stages = scope_.policy.stages;
+  const std::vector<Stage>& stages = run_.policy.stages;
   const size_t index = std::max<size_t>(Number(), 1) - 1;
   return index < stages.size() ? &stages[index] : nullptr;
 }
@@ -25,125 +61,126 @@ void Stages::OnEdit() {
   health_.reset();
 }
 
-bool Stages::Fill() {
-  StatusTracker& tracker = scope_.tracker;
-  const Instant now = scope_.context.now.instant;
+bool Stages::HasUnfinishedNodes() const {
+  return std::ranges::any_of(run_.tracker.Status().nodes, [this](const NodeStatus& node) {
+    return node.stage == Number() && !node.HasEnded();
+  });
+}
+
+std::optional<std::vector<Stages::Assignment>> Stages::Fill() {
+  const StatusTracker& tracker = run_.tracker;
+  const Instant now = run_.context.now.instant;
   const Stage* stage = Current();
-  if (stage != nullptr && Number() == 0) tracker.Set(&JobStatus::stage, {1});
   if (stage == nullptr || tracker.Status().stage.soak_start || tracker.IsStopped()) {
     must_fill_ = false;
-    return false;
+    return std::nullopt;
   }
-  if (filled_ == Number() && !(must_fill_ && now >= fill_at_)) return false;
+  if (filled_ == Number() && !(must_fill_ && now >= fill_at_)) return std::nullopt;
   filled_ = Number();
   must_fill_ = false;
   fill_at_ = now + Duration(static_cast<int64_t>(tracker.Size()) / kNodesPerFillMillisecond);
 
+  std::vector<Assignment> changes;
+  const auto assign = [&](size_t node, size_t number) {
+    if (tracker.Node(node).stage != number) changes.push_back({node, number});
+  };
   size_t matching = 0;
   size_t taken = 0;
   std::vector<std::tuple<bool, bool, size_t>> candidates;  // Online nodes first, then those picked before.
   for (size_t node = 0; node < tracker.Size(); ++node) {
     const NodeStatus& status = tracker.Node(node);
-    const bool matches = scope_.devices.cache.Find(status.name) != nullptr &&
-                         stage->selector.Matches(scope_.devices.cache.LabelsOf(status.name));
+    const bool matches = run_.nodes.cache.Find(status.name) != nullptr &&
+                         stage->selector.Matches(run_.nodes.cache.LabelsOf(status.name));
     if (matches && status.phase != NodePhase::kSkipped) ++matching;
     if (status.IsCommitted()) {
       if (status.stage == Number()) ++taken;
     } else if (matches) {
-      candidates.emplace_back(!scope_.devices.presence_tracker.IsOnline(status.name),
-                              status.stage != Number(), node);
+      candidates.emplace_back(!run_.nodes.presence_tracker.IsOnline(status.name), status.stage != Number(),
+                              node);
     } else {
-      tracker.SetStage(node, 0);
+      assign(node, 0);
     }
   }
   std::ranges::sort(candidates);
   const size_t wanted = stage->percent ? (matching * stage->nodes + 99) / 100 : stage->nodes;
-  for (const auto& candidate : candidates)
-    tracker.SetStage(std::get<2>(candidate), taken++ < wanted ? Number() : 0);
-  return true;
+  for (const auto& candidate : candidates) assign(std::get<2>(candidate), taken++ < wanted ? Number() : 0);
+  return changes;
 }
 
 bool Stages::IsDrained() const {
-  const StatusTracker& tracker = scope_.tracker;
+  const StatusTracker& tracker = run_.tracker;
   return tracker.Count(NodePhase::kInProgress) == 0 &&
          tracker.Count(NodePhase::kPending) == tracker.Count(ReasonCode::kLaterStage);
 }
 
-// Why the stage does not pass, or nothing.
-std::string Stages::Shortfall() const {
+// Why the stage does not pass.
+std::optional<std::string> Stages::FindFailure() const {
   size_t members = 0;
   size_t failed = 0;
-  for (const NodeStatus& node : scope_.tracker.Status().nodes) {
+  for (const NodeStatus& node : run_.tracker.Status().nodes) {
     if (node.stage != Number()) continue;
     ++members;
     if (node.CountsAsFailed()) ++failed;
   }
   if (members == 0) return fmt::format("stage {} matches none of the remaining nodes", Number());
-  if (scope_.policy.tolerance.ExceededBy(failed, members)) {
-    return fmt::format("in stage {}, {}", Number(),
-                       DescribeFailures(failed, members, scope_.policy.tolerance));
+  if (run_.policy.tolerance.ExceededBy(failed, members)) {
+    return fmt::format("in stage {}, {}", Number(), DescribeFailures(failed, members, run_.policy.tolerance));
   }
-  return failed == members ? fmt::format("no node of stage {} succeeded", Number()) : "";
+  if (failed == members) return fmt::format("no node of stage {} succeeded", Number());
+  return std::nullopt;
 }
 
-bool Stages::Advance(bool connected) {
-  StatusTracker& tracker = scope_.tracker;
-  const std::optional<Pause>& pause = tracker.Status().pause;
-  if (must_fill_) return false;
-  if (AreOver() || tracker.IsStopped() || (pause && pause->ends_stage) || !IsDrained()) {
+std::optional<Stages::Step> Stages::Advance(bool blocked) {
+  const JobStatus& status = run_.tracker.Status();
+  if (must_fill_) return std::nullopt;
+  if (AreOver() || run_.tracker.IsStopped() || (status.pause && status.pause->ends_stage) || !IsDrained()) {
     health_.reset();
-    return false;
+    return std::nullopt;
   }
 
-  // While it soaks, a late result can only mend a stage.
-  std::string shortfall = tracker.Status().stage.soak_start ? "" : Shortfall();
-  if (shortfall.empty()) {
-    if (!SoakAndCheck(connected)) return false;
-    shortfall = Shortfall();
-  }
-  const bool nodes_remain = tracker.Count(NodePhase::kPending) > 0;
-  if (nodes_remain && !shortfall.empty()) {
-    Halt(scope_, shortfall, /*ends_stage=*/true);
-  } else if (nodes_remain && Current()->pause) {
-    PauseRun(scope_, fmt::format("stage {} has passed", Number()), /*ends_stage=*/true);
-  } else if (!shortfall.empty() || Current()->pause) {
-    // The verdict decides this run. The nodes of a later one must still get past this stage.
-    exhausted_ = true;
-  } else {
-    tracker.Set(&JobStatus::stage, {Number() + 1});
-  }
-  return true;
-}
-
-// True once both are over.
-bool Stages::SoakAndCheck(bool connected) {
-  StatusTracker& tracker = scope_.tracker;
-  const WallTime now = scope_.context.now.wall;
+  // A stage that has failed does not soak. Once it soaks, a late result can only improve it.
+  const std::optional<WallTime>& soak_start = status.stage.soak_start;
+  if (!soak_start && FindFailure()) return Judge();
   // A status holds whole seconds, and rounding must not shorten the soak.
-  const WallTime start = std::chrono::ceil<std::chrono::seconds>(now);
+  const WallTime now = std::chrono::ceil<std::chrono::seconds>(run_.context.now.wall);
   // A start in the future comes from a clock that was wrong, and could keep the job waiting for years.
-  if (const auto& stored = tracker.Status().stage.soak_start; !stored || *stored > start) {
-    tracker.Set(&JobStatus::stage, {Number(), start});
-  }
+  if (!soak_start || *soak_start > now) return Step{.progress = StageProgress{Number(), now}};
   if (SoakEnd()) {
     health_.reset();
-    return false;
+    return std::nullopt;
   }
-  if (!InfoOf(scope_.kind).checks_health || tracker.Status().stage.checked) return true;
-  if (!connected) return false;
-  if (!health_) health_.emplace(scope_);
-  if (!health_->Advance()) return false;
+  if (run_.kind.checks_health && !status.stage.checked) return blocked ? std::nullopt : CheckHealth();
+  return Judge();
+}
+
+std::optional<Stages::Step> Stages::CheckHealth() {
+  if (!health_) health_.emplace(run_);
+  std::optional<HealthRound::Failures> unhealthy = health_->Advance();
+  if (!unhealthy) return std::nullopt;
   health_.reset();
-  tracker.Set(&JobStatus::stage, {Number(), tracker.Status().stage.soak_start, /*checked=*/true});
-  return true;
+  return Step{.progress = StageProgress{Number(), run_.tracker.Status().stage.soak_start, /*checked=*/true},
+              .unhealthy = *std::move(unhealthy)};
+}
+
+Stages::Step Stages::Judge() {
+  const std::optional<std::string> failure = FindFailure();
+  if (!failure && !Current()->pause) return {.progress = StageProgress{Number() + 1}};
+  if (run_.tracker.Count(NodePhase::kPending) == 0) {
+    // There is nothing to halt, so the run ends. The nodes of a later run must still get past this stage.
+    exhausted_ = true;
+    return {};
+  }
+  if (failure) return {.halt = HaltFor(run_.policy, *failure, /*ends_stage=*/true)};
+  return {.halt =
+              Pause{fmt::format("stage {} has passed", Number()), run_.policy.resume, /*ends_stage=*/true}};
 }
 
 // Set only while the soak lasts.
 std::optional<WallTime> Stages::SoakEnd() const {
-  const std::optional<WallTime>& start = scope_.tracker.Status().stage.soak_start;
+  const std::optional<WallTime>& start = run_.tracker.Status().stage.soak_start;
   if (AreOver() || !start || Current()->soak == 0s) return std::nullopt;
   const WallTime end = *start + Current()->soak;
-  return scope_.context.now.wall < end ? std::optional(end) : std::nullopt;
+  return run_.context.now.wall < end ? std::optional(end) : std::nullopt;
 }
 
 bool Stages::OnHealthReport(size_t node, const protocol::HealthReport& report) {
@@ -157,7 +194,7 @@ std::optional<Wait> Stages::Waiting() const {
 }
 
 Instant Stages::NextWake() const {
-  if (const auto end = SoakEnd()) return scope_.context.WakeFor(*end);
+  if (const auto end = SoakEnd()) return run_.context.WakeFor(*end);
   if (health_) return health_->NextWake();
   return must_fill_ ? fill_at_ : kNever;
 }

@@ -40,9 +40,9 @@ void StatusTracker::Tally(const NodeStatus& node, int change) {
   if (node.HasEnded() || node.reason_code == ReasonCode::kLaterStage ||
       node.reason_code == ReasonCode::kOtherJob)
     return;
-  const int place =
-      node.hold ? PlaceOfHold(node.hold->before) + (node.phase == NodePhase::kInProgress ? 1 : 0) : 0;
-  if ((by_place_[place] += change) == 0) by_place_.erase(place);
+  const int position =
+      node.hold ? PositionOfHold(node.hold->before) + (node.phase == NodePhase::kInProgress ? 1 : 0) : 0;
+  if ((by_position_[position] += change) == 0) by_position_.erase(position);
 }
 
 void StatusTracker::SetNode(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason) {

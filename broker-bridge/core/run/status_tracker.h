@@ -11,7 +11,7 @@
 namespace edgejobs::core {
 
 // A job's status in memory. Every change goes through here, so that the counts stay right and the tracker
-// knows what the API server does not have yet.
+// knows what the API server does not have yet. Only its Run changes it.
 class StatusTracker {
  public:
   // Counts changes. A write stores all of them up to the revision at which it began.
@@ -28,18 +28,18 @@ class StatusTracker {
 
   size_t Count(NodePhase phase) const { return by_phase_.at(static_cast<size_t>(phase)); }
   size_t Count(ReasonCode reason_code) const { return by_reason_code_.at(static_cast<size_t>(reason_code)); }
-  // Those that the tolerance is a share of.
+  // The nodes that the tolerance is a share of.
   size_t CountJudged() const { return Size() - Count(NodePhase::kSkipped); }
   size_t CountFailed() const {
     return Count(NodePhase::kFailure) + Count(NodePhase::kUnknown) + Count(ReasonCode::kUnhealthy);
   }
-  // Those that got the task, and then failed or fell silent.
+  // The nodes that got the task, and then failed or fell silent.
   size_t CountFailedAfterDispatch() const { return failed_after_dispatch_; }
 
   // Whether every unfinished node of the current stage has come as far as the hold before `action`.
-  bool AllHaveReached(protocol::Action action) const { return Rear() >= PlaceOfHold(action); }
-  // How far the last of those nodes is. It changes whenever AllHaveReached does.
-  int Rear() const { return by_place_.empty() ? INT32_MAX : by_place_.begin()->first; }
+  bool AllHaveReached(protocol::Action action) const { return SlowestPosition() >= PositionOfHold(action); }
+  // How far the slowest of those nodes is. It changes whenever AllHaveReached does.
+  int SlowestPosition() const { return by_position_.empty() ? INT32_MAX : by_position_.begin()->first; }
 
   void SetNode(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason = {});
   void SetProgress(size_t node, protocol::Progress progress);
@@ -74,7 +74,7 @@ class StatusTracker {
   bool IsUrgent() const { return stored_ < urgent_; }
 
  private:
-  static int PlaceOfHold(protocol::Action before) { return 2 * static_cast<int>(before); }
+  static int PositionOfHold(protocol::Action before) { return 2 * static_cast<int>(before); }
 
   template <typename Field>
   void Change(Field& field, Field value) {
@@ -88,7 +88,7 @@ class StatusTracker {
   std::unordered_map<std::string, size_t> by_name_;
   std::array<size_t, api::kNodePhases.names.size()> by_phase_{};
   std::array<size_t, api::kReasonCodeCount> by_reason_code_{};
-  std::map<int, size_t> by_place_;  // Even at a hold, and odd past one.
+  std::map<int, size_t> by_position_;  // Counts of nodes. A position is even at a hold, and odd past it.
   size_t failed_after_dispatch_ = 0;
   size_t image_detail_bytes_ = 0;
 

@@ -55,9 +55,9 @@ std::string Start(const Json& fields) {
   const api::JobSnapshot job = Snapshot(fields);
   const size_t room = api::kObjectBytesMax - std::min(api::kObjectBytesMax, job.bytes_without_status);
   core::Context context{Random(1)};
-  const core::Devices devices{.presence_tracker = core::PresenceTracker(context)};
+  const core::Nodes nodes{.presence_tracker = core::PresenceTracker(context)};
   const auto status =
-      NextRun({Kind::kImagePrePull, job.spec, devices, false, room}, core::RunTrigger::kNewContent, {});
+      NextRun({Kind::kImagePrePull, job.spec, nodes, false, room}, core::RunTrigger::kNewContent, {});
   if (!status) return status.error().message;
   const bool fits = api::StoredBytes(api::WriteStatus(*status, {.bytes_max = room})) <= room;
   return fits ? "accepted" : "its status does not fit";

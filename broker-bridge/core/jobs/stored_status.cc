@@ -1,4 +1,4 @@
-#include "broker-bridge/core/jobs/restores.h"
+#include "broker-bridge/core/jobs/stored_status.h"
 
 #include <fmt/core.h>
 
@@ -23,7 +23,7 @@ void AbandonRun(JobStatus& status, ReasonCode reason_code, const std::string& re
 }
 
 // A job that had ended keeps its verdict.
-void HoldAsRestored(JobStatus& status, const JobSnapshot& snapshot, WallTime now) {
+void MarkRestored(JobStatus& status, const JobSnapshot& snapshot, WallTime now) {
   const std::string reason = fmt::format(
       "restored from a backup, so it changes nothing; if it is still wanted, run: kubectl edgejobs retry {}",
       snapshot.ref.name);
@@ -38,7 +38,7 @@ void HoldAsRestored(JobStatus& status, const JobSnapshot& snapshot, WallTime now
 
 }  // namespace
 
-Resumption TakeStatus(JobSnapshot& snapshot, WallTime now) {
+StoredStatus TakeStatus(JobSnapshot& snapshot, WallTime now) {
   const bool restored = IsRestored(snapshot);
   std::optional<JobStatus> status = std::exchange(snapshot.status, std::nullopt);
   // A copy under a new name is a new job.
@@ -60,7 +60,7 @@ Resumption TakeStatus(JobSnapshot& snapshot, WallTime now) {
 
   if (restored) {
     const JobStatus stored = *status;
-    HoldAsRestored(*status, snapshot, now);
+    MarkRestored(*status, snapshot, now);
     const bool halted = *status != stored;
     return {std::move(status), halted};
   }

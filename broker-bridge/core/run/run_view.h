@@ -9,22 +9,22 @@
 
 namespace edgejobs::core {
 
-// The devices as every run sees them.
-struct Devices {
+// What all runs know of the nodes.
+struct Nodes {
   NodeCache cache;
   PresenceTracker presence_tracker;
-  NodeLockQueue turns;
+  NodeLockQueue locks;
   NewerJobs newer_jobs;
-  uint64_t changes = 0;  // Rises when a device is enrolled, relabelled, connects or leaves.
+  uint64_t changes = 0;  // Rises when a node is enrolled, relabelled, connects or leaves.
 };
 
-// What the parts of one run share.
-struct Scope {
+// What a run's helpers see of it. They cannot change its status: they return decisions, which Run applies.
+struct RunView {
   Context& context;
-  Devices& devices;
+  Nodes& nodes;
   const Policy& policy;  // The job's. It may change between calls.
-  StatusTracker& tracker;
-  protocol::Kind kind;
+  const StatusTracker& tracker;
+  const protocol::KindInfo& kind;
 };
 
 // What a run waits for, in words for its status.
