@@ -1,0 +1,1 @@
+edgejobs_test(schemas_test LIBRARIES edgejobs_api edgejobs_test_support)

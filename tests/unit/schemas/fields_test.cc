@@ -1,0 +1,353 @@
+// A field's name is typed in a schema, a reader and a writer, and a typo reads as empty. These tests hold the
+// three against each other. A new field must be added to the samples here.
+
+#include <fmt/ranges.h>
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <regex>
+#include <set>
+
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/job.h"
+#include "broker-bridge/api/limits.h"
+#include "common/base/files.h"
+#include "common/base/yaml.h"
+#include "common/protocol/codec.h"
+#include "common/protocol/diagnosis.h"
+#include "tests/support/must.h"
+#include "tests/support/paths.h"
+
+namespace edgejobs::test {
+namespace {
+
+using protocol::Action;
+using protocol::KindInfo;
+
+// Paths such as ".nodeStatus[].phase". A "*" stands for the keys of a map.
+using Fields = std::set<std::string>;
+
+Json Load(const std::string& file) {
+  const std::string text = Must(ReadFile(SourcePath("schemas/" + file)));
+  return Must(file.ends_with(".json") ? Json::Parse(text) : ParseYaml(text));
+}
+
+Fields Described(JsonView schema, const std::string& path = "") {
+  static const Json kShared = Load("messages/definitions.schema.json");
+  if (const std::string reference = schema["$ref"].String(); !reference.empty())
+    return Described(kShared["definitions"][reference.substr(reference.rfind('/') + 1)], path);
+  Fields fields;
+  for (const JsonView included : schema["allOf"].Items()) fields.merge(Described(included, path));
+  for (const auto& [name, member] : schema["properties"].Members()) {
+    fields.insert(path + "." + name);
+    fields.merge(Described(member, path + "." + name));
+  }
+  if (schema["items"].Exists()) fields.merge(Described(schema["items"], path + "[]"));
+  if (schema["additionalProperties"].Exists()) fields.insert(path + ".*");
+  return fields;
+}
+
+Fields Present(JsonView value, const Fields& described, const std::string& path = "") {
+  Fields fields;
+  for (const JsonView item : value.Items()) fields.merge(Present(item, described, path + "[]"));
+  for (const auto& [name, member] : value.Members()) {
+    const std::string field = path + "." + (described.contains(path + ".*") ? "*" : name);
+    fields.insert(field);
+    fields.merge(Present(member, described, field));
+  }
+  return fields;
+}
+
+// Together the documents have all of the schema's fields but those `left_out`, and no others.
+void ExpectSameFields(JsonView schema, const std::vector<Json>& documents, const Fields& left_out = {}) {
+  const Fields described = Described(schema);
+  Fields present;
+  for (const Json& document : documents) present.merge(Present(document, described));
+  for (const std::string& field : present)
+    EXPECT_TRUE(described.contains(field)) << field << " is not in the schema";
+  for (const std::string& field : described)
+    EXPECT_TRUE(present.contains(field) || left_out.contains(field)) << field << " is only in the schema";
+}
+
+Json Without(const std::string& field, JsonView value, const std::string& path = "") {
+  if (value.IsArray())
+    return Json::ArrayOf(value.Items(), [&](JsonView item) { return Without(field, item, path + "[]"); });
+  if (!value.IsObject()) return value;
+  Json object = Json::Object();
+  for (const auto& [name, member] : value.Members()) {
+    if (path + "." + name != field) object.Set(name, Without(field, member, path + "." + name));
+  }
+  return object;
+}
+
+std::vector<Json> AllCrds() {
+  std::vector<Json> crds{Load("crds/edgenodes.yaml"), Load("crds/revocations.yaml")};
+  const Json jobs = Load("crds/jobs.yaml");
+  for (const JsonView crd : jobs["items"].Items()) crds.emplace_back(crd);
+  return crds;
+}
+
+// The schema of a kind's "spec" or "status".
+Json CrdSchema(std::string_view kind, std::string_view part) {
+  for (const Json& crd : AllCrds()) {
+    if (crd["spec"]["names"]["kind"].String() == kind)
+      return crd["spec"]["versions"].At(0)["schema"]["openAPIV3Schema"]["properties"][part];
+  }
+  ADD_FAILURE() << kind << " has no CRD";
+  return {};
+}
+
+std::vector<std::string> MessageSchemaFiles() {
+  std::vector<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(SourcePath("schemas/messages"))) {
+    if (entry.path().filename() != "definitions.schema.json")
+      files.push_back("messages/" + entry.path().filename().string());
+  }
+  return files;
+}
+
+// Samples in which no field has its default.
+
+const WallTime kTime(500'000h);
+const protocol::RunRef kRun{{protocol::Kind::kImagePrePull, "job", "u1"}, 3};
+const protocol::TaskSpec kTask{.check_items = {"cpu"},
+                               .images = {"a"},
+                               .retry_times = 2,
+                               .pull_always = true,
+                               .pin = true,
+                               .remove_images = {"b"},
+                               .image_digests = {"sha256:1"},
+                               .target = "demo",
+                               .require_confirmation = true,
+                               .version = "v2.0.0",
+                               .repository = "r.example/a",
+                               .digests = {{"arm", "sha256:2"}},
+                               .allow_downgrade = true,
+                               .update_fields = {{"a.b", "1"}},
+                               .lockstep = true,
+                               .requirements = {"MinFreeDisk"}};
+const protocol::Progress kProgress{.actions = {{Action::kCheck, true, "slow", "2026-03-01T12:00:00Z"}},
+                                   .images = {{.image = "a",
+                                               .succeeded = true,
+                                               .reason = "emulated",
+                                               .digest = "sha256:1",
+                                               .bytes = 1,
+                                               .total_bytes = 2,
+                                               .pinned = true,
+                                               .removed = true,
+                                               .absent = true}},
+                                   .current_version = "v2",
+                                   .historic_version = "v1"};
+const protocol::Diagnosis kDiagnosis{"n1",
+                                     {{"tls", protocol::Finding::Verdict::kFailed, "expired", "renew it"}},
+                                     {{kRun, "Failure", "2026-03-01T12:00:00Z", "no"}},
+                                     {"a line"}};
+
+std::vector<protocol::Body> FullMessages() {
+  using namespace protocol;
+  const Presence presence{true,           "c1", "v0.2.0", "arm64", 30s, "i1", 2, {"0123456789abcdef", kTime},
+                          {"MinFreeDisk"}};
+  const Hold hold{{Action::kPull, 2}, "n1", Consent::kConfirmation};
+  return {Task{kRun, kTask, "sealed"},
+          Cancel{kRun},
+          Close{kRun},
+          TaskResult{kRun, "a1", Outcome::kCancelled, "stopped", kProgress, 7, hold, {"MinFreeDisk"}},
+          presence,
+          Ping{"n1"},
+          Pong{"n1", presence},
+          Challenge{"n1"},
+          Echo{"n1"},
+          GoAhead{kRun, "n1", true},
+          HealthCheck{"n1", "demo"},
+          HealthReport{"n1", true, "fine"},
+          RotateKey{PrivateKey::Generate().Public()},
+          ShowCertificate{"n1"},
+          Certificate{"n1", "PEM"},
+          RenewCertificate{"PEM"},
+          Diagnose{"n1"},
+          kDiagnosis};
+}
+
+api::JobStatus FullStatus(const KindInfo& kind) {
+  using namespace api;
+  protocol::Progress progress = kProgress;
+  if (!kind.lists_images) progress.images = {};
+  if (!kind.changes_target) progress.current_version = progress.historic_version = "";
+  const NodeStatus waiting{
+      "a", NodePhase::kPending, ReasonCode::kPaused, 1, {{Action::kBackUp, 2}}, "a1", "why", progress};
+  return {.phase = JobPhase::kFailure,
+          .reason = "failed",
+          .run = 2,
+          .observed_generation = 3,
+          .write_id = "w1",
+          .start_time = kTime,
+          .completion_time = kTime + 1s,
+          .stop_reason = "stopped",
+          .work = {kTask, "ns/secret", true, "c1", "s1"},
+          .nodes = {waiting,
+                    {.name = "b", .phase = NodePhase::kSuccessful, .key = "abcd"},
+                    {"c", NodePhase::kSkipped, ReasonCode::kSuperseded}},
+          .retry = 4,
+          .stage = {1, kTime + 2s, true},
+          .pause = Pause{"paused", 5, true},
+          .forgiven_failures = 6,
+          .waiting_until = kTime + 3s,
+          .unapplied_edit = "edited",
+          .ended_nodes_bytes = 7,
+          .lock_ticket = 8,
+          .identity = "job/u1",
+          .run_id = "r1",
+          .restored = true,
+          .order = 9,
+          .superseded = {{{"version"}, {"0123456789"}}}};
+}
+
+// A spec with either of the two ways to select nodes. Only the one by name confirms the job "u1".
+Json FullSpec(const KindInfo& kind, bool by_name) {
+  const std::string selector =
+      "labelSelector: {matchLabels: {a: b}, matchExpressions: [{key: c, operator: In, values: [d]}]}";
+  const std::map<protocol::Kind, std::string> work{
+      {protocol::Kind::kImagePrePull,
+       "images: [a], removeImages: [b], imageSecrets: ns/secret, imagePullPolicy: Always, resolveDigests: "
+       "true, "
+       "pin: true, retryTimes: 2, checkItems: [cpu]"},
+      {protocol::Kind::kNodeUpgrade,
+       fmt::format("version: v2.0.0, image: r.example/a, imageSecrets: ns/secret, allowDowngrade: true, "
+                   "checkItems: [cpu], imageDigestGatter: {{amd64: '{0}', arm64: '{0}', arm: '{0}', "
+                   "value: '{0}', registryAPI: {{host: r.example, token: t}}}}",
+                   "sha256:" + std::string(64, 'a'))},
+      {protocol::Kind::kConfigUpdate, "updateFields: {a.b: c}"}};
+  std::string fields = fmt::format("{}, {}, concurrency: 2, timeoutSeconds: 9, failureTolerate: 25%",
+                                   work.at(kind.kind), by_name ? "nodeNames: [a]" : selector);
+  if (kind.changes_target) {
+    fields += fmt::format(
+        ", target: demo, requireConfirmation: true, "
+        "confirmation: {{all: true, nodeNames: [a], run: 2, uid: {}}}",
+        by_name ? "u1" : "u2");
+  }
+  if (!kind.template_field.empty()) fields = fmt::format("{}: {{{}}}", kind.template_field, fields);
+  return Must(ParseYaml("{" + fields + R"(, ttlSecondsAfterFinished: 60, rollout: {
+      onFailure: Pause, paused: true, resume: 1, retry: 2, continuous: true, offlineWaitSeconds: 5,
+      window: {days: [Mon], startTime: '22:00', endTime: '04:00', timeZone: Europe/Berlin},
+      perGroup: {labelKey: site, concurrency: 3},
+      stages: [{nodes: 1, soakSeconds: 7, pause: true, )" +
+                        selector + "}]}}"));
+}
+
+// All that the bridge takes from a spec. The hashes are left out, since they cover fields that were not read.
+std::string ReadAsText(const KindInfo& kind, const Json& spec) {
+  const Json job = Json::Object({{"metadata", Json::Object({{"uid", "u1"}})}, {"spec", spec}});
+  const auto [plan, policy] = api::ReadJob(kind.kind, job).spec;
+  if (!plan || !policy.problem.empty()) return "invalid";
+  const auto seconds = [](std::optional<Duration> time) { return WholeSeconds(time.value_or(0s)); };
+  std::string text;
+  const auto add = [&text](const auto&... values) { text += fmt::format("{}", std::tie(values...)); };
+  const auto* names = std::get_if<std::vector<std::string>>(&plan->selection);
+  add((names != nullptr ? Json(*names) : WriteSelector(std::get<api::Selector>(plan->selection))).Dump());
+  add(ToJson(plan->work.task).Dump(), plan->work.secret, plan->work.resolve_digests, plan->registry_api.host,
+      plan->registry_api.token);
+  add(policy.concurrency, seconds(policy.timeout), seconds(policy.offline_wait), seconds(policy.time_to_live),
+      policy.tolerance.ToString(), static_cast<int>(policy.on_failure), policy.paused, policy.continuous,
+      policy.resume, policy.retry, policy.per_group.label_key, policy.per_group.concurrency,
+      policy.confirmation.run, policy.confirmation.all, policy.confirmation.nodes);
+  for (const api::Stage& stage : policy.stages)
+    add(stage.nodes, WriteSelector(stage.selector).Dump(), seconds(stage.soak), stage.pause);
+  if (const auto& window = policy.window)
+    add(window->days.to_string(), window->start.count(), window->end.count(),
+        seconds(window->utc_offset(kTime)));
+  return text;
+}
+
+TEST(Fields, MessagesHaveThoseOfTheirSchemasAndAreReadBack) {
+  std::vector<std::string> files;
+  for (const protocol::Body& body : FullMessages()) {
+    const protocol::Message message{"edge-1", body};
+    const Json written = WriteBody(message);
+    SCOPED_TRACE(files.emplace_back(fmt::format("messages/{}.schema.json", written["type"].String())));
+    ExpectSameFields(Load(files.back()), {Json::Object({{"body", written}, {"signature", "s"}})});
+    EXPECT_TRUE(Must(protocol::ReadBody(written)) == message);
+  }
+  EXPECT_EQ(files.size(), std::variant_size_v<protocol::Body>);
+  EXPECT_THAT(files, ::testing::UnorderedElementsAreArray(MessageSchemaFiles()));
+}
+
+TEST(Fields, AJobsStatusHasThoseOfItsCrdAndIsReadBack) {
+  for (const KindInfo& kind : protocol::AllKinds()) {
+    SCOPED_TRACE(kind.name);
+    const api::JobStatus status = FullStatus(kind);
+    std::vector<Json> written;
+    for (const size_t listed_nodes_max : {api::kListedNodesMax, size_t{0}}) {
+      const api::StatusLayout layout{listed_nodes_max, api::kObjectBytesMax, kind.kind, /*v1alpha1=*/true};
+      written.push_back(Must(Json::Parse(WriteStatus(status, layout))));
+      EXPECT_TRUE(api::ReadStatus(written.back()) == status) << written.back().Dump();
+    }
+    // Only KubeEdge writes these two.
+    ExpectSameFields(CrdSchema(kind.name, "status"), written, {".currentVersion", ".historicVersion"});
+  }
+}
+
+TEST(Fields, EachOfAJobsSpecIsRead) {
+  for (const KindInfo& kind : protocol::AllKinds()) {
+    SCOPED_TRACE(kind.name);
+    const Json schema = CrdSchema(kind.name, "spec");
+    const std::vector<Json> specs{FullSpec(kind, /*by_name=*/true), FullSpec(kind, /*by_name=*/false)};
+    ExpectSameFields(schema, specs);
+    for (const Json& spec : specs) ASSERT_NE(ReadAsText(kind, spec), "invalid");
+    for (const std::string& field : Described(schema)) {
+      const auto matters_in = [&](const Json& spec) {
+        return ReadAsText(kind, Without(field, spec)) != ReadAsText(kind, spec);
+      };
+      EXPECT_TRUE(field.ends_with('*') || std::ranges::any_of(specs, matters_in)) << field << " is not read";
+    }
+  }
+}
+
+TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
+  const api::EdgeNodeStatus status{true, "then", "v0.2.0", "arm64", "key", "later", true, {"MinFreeDisk"}};
+  const Json patch = EdgeNodeStatusPatch(status);
+  EXPECT_TRUE(api::ReadEdgeNodeStatus(patch) == status);
+  Json diagnosis = Must(ParseYaml("{requests: {asker: Answered}, time: then}"));
+  WriteDiagnosis(kDiagnosis, diagnosis);
+  ExpectSameFields(CrdSchema("EdgeNode", "status"),
+                   {patch["status"], api::DiagnosisPatch(diagnosis)["status"]}, {".revoked"});
+}
+
+TEST(Fields, PrinterColumnsShowThoseOfTheirCrd) {
+  for (const Json& crd : AllCrds()) {
+    for (const JsonView version : crd["spec"]["versions"].Items()) {
+      const Fields described = Described(version["schema"]["openAPIV3Schema"]);
+      for (const JsonView column : version["additionalPrinterColumns"].Items()) {
+        const std::string field = column["jsonPath"].String();
+        EXPECT_TRUE(field.starts_with(".metadata.") || described.contains(field)) << field;
+      }
+    }
+  }
+}
+
+// The samples cannot show a field that is read but never written, or one that only the plugin writes.
+TEST(Fields, TheSourceNamesNoneThatTheSchemasLack) {
+  Fields described;
+  for (const Json& crd : AllCrds())
+    described.merge(Described(crd["spec"]["versions"].At(0)["schema"]["openAPIV3Schema"]));
+  for (const std::string& file : MessageSchemaFiles()) described.merge(Described(Load(file)));
+  // These are in every object's metadata.
+  std::set<std::string> names{"annotations", "creationTimestamp", "deletionTimestamp", "generation",
+                              "name",        "resourceVersion"};
+  for (const std::string& field : described) names.insert(field.substr(field.rfind('.') + 1));
+
+  const std::regex use(R"re((?:\[|\.Set\(|\.SetIfAny\(|\.Erase\()"(\w+)")re");
+  const std::set<std::string> of_other_formats{"pull_secret", "registry_credentials", "required_crds"};
+  for (const char* directory :
+       {"common/protocol", "broker-bridge/api", "broker-bridge/cli/jobs", "broker-bridge/cli/nodes"}) {
+    for (const std::filesystem::path& file : std::filesystem::directory_iterator(SourcePath(directory))) {
+      if (of_other_formats.contains(file.stem())) continue;
+      const std::string source = Must(ReadFile(file));
+      for (std::sregex_iterator match(source.begin(), source.end(), use); match != std::sregex_iterator();
+           ++match)
+        EXPECT_TRUE(names.contains(match->str(1))) << file << " names the field " << match->str(1);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace edgejobs::test
