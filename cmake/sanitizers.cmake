@@ -1,8 +1,15 @@
-# A build with AddressSanitizer, UndefinedBehaviorSanitizer and libFuzzer's coverage. It needs clang.
+# A build with ThreadSanitizer, or else with AddressSanitizer, UndefinedBehaviorSanitizer and libFuzzer's coverage.
+# It needs clang.
 
-add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only)
+if(EDGEJOBS_SANITIZE STREQUAL thread)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+else()
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+add_compile_options(-gline-tables-only)
 add_compile_definitions(EDGEJOBS_SANITIZED _GLIBCXX_ASSERTIONS)
-add_link_options(-fsanitize=address,undefined)
 
 # This overrides what a target asks for, since optimising would take longer than the tests run.
 string(APPEND CMAKE_CXX_COMPILE_OBJECT " -O0")

@@ -14,7 +14,7 @@ RUN useradd --uid 10001 --create-home edgejobs && install -d -o edgejobs -g edge
 # A stage of its own, so that a change elsewhere in the list installs nothing again.
 FROM base AS build-packages
 COPY scripts/lib/packages.txt /
-RUN awk '$2 == "g++", NF == 0 { print $2 }' /packages.txt >/build-packages
+RUN awk '$1 == "build" { print $2 }' /packages.txt >/build-packages
 
 FROM base AS compiler
 COPY --from=build-packages /build-packages /

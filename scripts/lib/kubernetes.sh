@@ -5,12 +5,13 @@ kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
 helm_version=4.2.0
 helm_releases=${HELM_RELEASES:-https://get.helm.sh}
 
-# fetch_with_conda FOLDER PACKAGE PROGRAM...
+# fetch_with_conda FOLDER "PACKAGE..." PROGRAM...
 fetch_with_conda() {
-  local conda prefix=$1/conda-$3
+  local conda packages prefix=$1/conda-$3
+  read -ra packages <<<"$2"
   conda=$(type -P micromamba || type -P conda) || return 1
   say "Taking ${*:3} from conda-forge, with $conda."
-  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$2" >&2 &&
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2 &&
     env --chdir "$prefix/bin" cp --dereference "${@:3}" "$1"
 }
 
@@ -46,10 +47,8 @@ install_kubernetes() {
   local minor=${kubernetes_version%.*}
   if find_kubernetes kube-apiserver kubectl >/dev/null; then return; fi
   say "Installing kube-apiserver and kubectl $minor in $kubernetes_home, which needs root."
-  if ! fetch_with_conda "$1" "kubernetes-server=$minor" kube-apiserver ||
-    ! fetch_with_conda "$1" "kubernetes-client=$minor" kubectl; then
+  fetch_with_conda "$1" "kubernetes-server=$minor kubernetes-client=$minor" kube-apiserver kubectl ||
     fetch_release "$1" kube-apiserver kubectl
-  fi
   put_in_place "$1" kube-apiserver kubectl
 }
 
@@ -58,10 +57,8 @@ install_kubelet() {
   local minor=${kubernetes_version%.*} control=(kube-controller-manager kube-scheduler) node=(kube-proxy kubelet)
   if find_kubernetes "${control[@]}" "${node[@]}" >/dev/null; then return; fi
   say "Installing ${control[*]} ${node[*]} $minor in $kubernetes_home, which needs root."
-  if ! fetch_with_conda "$1" "kubernetes-server=$minor" "${control[@]}" ||
-    ! fetch_with_conda "$1" "kubernetes-node=$minor" "${node[@]}"; then
+  fetch_with_conda "$1" "kubernetes-server=$minor kubernetes-node=$minor" "${control[@]}" "${node[@]}" ||
     fetch_release "$1" "${control[@]}" "${node[@]}"
-  fi
   put_in_place "$1" "${control[@]}" "${node[@]}"
 }
 

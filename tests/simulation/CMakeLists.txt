@@ -5,11 +5,11 @@ target_compile_options(edgejobs_simulation PRIVATE -O2)
 add_executable(edgejobs-simulate world/main.cc)
 target_link_libraries(edgejobs-simulate PRIVATE edgejobs_simulation edgejobs_flags)
 
-edgejobs_test(simulation_test LIBRARIES edgejobs_simulation)
+edgejobs_test(simulation_test COST 35 LIBRARIES edgejobs_simulation)
 
 if(EDGEJOBS_SANITIZE)
   foreach(seeds 1..100 101..200)
-    add_test(NAME simulate_${seeds} COMMAND edgejobs-simulate --seeds ${seeds})
-    set_tests_properties(simulate_${seeds} PROPERTIES LABELS sanitized)
+    edgejobs_add_suite(simulate_${seeds} TARGET edgejobs-simulate LABEL sanitized
+      COMMAND edgejobs-simulate --seeds ${seeds})
   endforeach()
 endif()

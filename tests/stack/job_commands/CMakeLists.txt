@@ -1,2 +1,1 @@
-edgejobs_test(plugin_create_test LABEL stack LIBRARIES edgejobs_test_support)
-add_dependencies(plugin_create_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)
+edgejobs_test(plugin_create_test LABEL stack COST 30 LIBRARIES edgejobs_test_support NEEDS programs)

@@ -1,2 +1,3 @@
-edgejobs_test(monitoring_test LABEL stack LIBRARIES edgejobs_bridge_host edgejobs_test_support)
-add_dependencies(monitoring_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)
+edgejobs_test(monitoring_test LABEL stack COST 30 LIBRARIES edgejobs_bridge_host edgejobs_test_support
+  NEEDS programs)
+edgejobs_test_threads(monitoring_test Monitoring.*)

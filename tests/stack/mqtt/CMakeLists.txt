@@ -1,1 +1,2 @@
-edgejobs_test(mqtt_test LABEL stack LIBRARIES edgejobs_test_support)
+edgejobs_test(mqtt_test LABEL stack COST 55 LIBRARIES edgejobs_test_support)
+edgejobs_test_threads(mqtt_test *)

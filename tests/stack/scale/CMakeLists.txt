@@ -1,2 +1,1 @@
-edgejobs_test(scale_test LABEL stack LIBRARIES edgejobs_bench edgejobs_core)
-add_dependencies(scale_test edgejobs-bench)
+edgejobs_test(scale_test LABEL stack COST 115 LIBRARIES edgejobs_bench edgejobs_core NEEDS edgejobs-bench)

@@ -1,2 +1,2 @@
-edgejobs_test(trust_test LABEL stack LIBRARIES edgejobs_pki edgejobs_test_support edgejobs_test_schemas)
-add_dependencies(trust_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)
+edgejobs_test(trust_test LABEL stack COST 60 LIBRARIES edgejobs_pki edgejobs_test_support edgejobs_test_schemas
+  NEEDS programs)

@@ -1,3 +1,4 @@
-edgejobs_test(upgrades_test LABEL stack LIBRARIES edgejobs_fault_rig edgejobs_test_schemas)
-add_dependencies(upgrades_test edgejobs-bridge edgejobs-edgecore edgejobs-test-agent kubectl-edgejobs)
-edgejobs_test_versions(upgrades_test containerd FILTER *Containerd*:*Digest*:*PrivateImage*:*MissingVersion*)
+edgejobs_test(upgrades_test LABEL stack COST 190 LIBRARIES edgejobs_fault_rig edgejobs_test_schemas
+  NEEDS programs edgejobs-test-agent)
+edgejobs_test_versions(upgrades_test containerd *Containerd*:*Digest*:*PrivateImage*:*MissingVersion*)
+edgejobs_test_threads(upgrades_test Changes.APinAnUpgrade*:Changes.AConfigEdit*:Changes.APrivateImage*)

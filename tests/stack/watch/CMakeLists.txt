@@ -1,2 +1,1 @@
-edgejobs_test(watch_test LABEL stack LIBRARIES edgejobs_views_rig)
-add_dependencies(watch_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)
+edgejobs_test(watch_test LABEL stack COST 40 LIBRARIES edgejobs_views_rig NEEDS programs)

@@ -5,7 +5,7 @@ edgejobs_library(edgejobs_fuzz_targets
 
 edgejobs_test(fuzz_test LIBRARIES edgejobs_fuzz_targets)
 
-if(EDGEJOBS_SANITIZE)
+if(EDGEJOBS_SANITIZE AND NOT EDGEJOBS_SANITIZE STREQUAL thread)
   add_executable(edgejobs-fuzz fuzzer/main.cc)
   target_link_libraries(edgejobs-fuzz PRIVATE edgejobs_fuzz_targets)
   target_link_options(edgejobs-fuzz PRIVATE -fsanitize=fuzzer)

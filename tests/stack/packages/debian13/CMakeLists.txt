@@ -1,4 +1,3 @@
-edgejobs_test(debian13_test LABEL full LIBRARIES edgejobs_debian_root)
-add_dependencies(debian13_test edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)
+edgejobs_test(debian13_test LABEL full LIBRARIES edgejobs_debian_root NEEDS programs)
 # It builds and runs all the other suites.
 set_tests_properties(debian13_test PROPERTIES TIMEOUT 10800)

@@ -1,3 +1,3 @@
 add_executable(edgejobs-picture EXCLUDE_FROM_ALL main.cc)
 target_link_libraries(edgejobs-picture PRIVATE edgejobs_views_rig)
-add_dependencies(edgejobs-picture edgejobs-bridge edgejobs-edgecore kubectl-edgejobs)
+add_dependencies(edgejobs-picture programs)
