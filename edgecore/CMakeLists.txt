@@ -4,6 +4,7 @@ edgejobs_library(edgejobs_runner FOLDERS runner PUBLIC edgejobs_protocol)
 edgejobs_check_pure(edgejobs_runner runner)
 
 add_library(edgejobs_proto STATIC)
+set_target_properties(edgejobs_proto PROPERTIES UNITY_BUILD ${EDGEJOBS_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 foreach(name cri containers content diff images introspection leases snapshots)
   set(proto schemas/proto/${name}.proto)
   set(generated ${PROJECT_BINARY_DIR}/generated/schemas/proto/${name}.pb)
