@@ -148,7 +148,7 @@ void Proxy::Read(Connection& connection) {
   const std::string reply = connection.client.HasRoom() ? connection.server.Receive() : "";
   const bool happened =
       !request.empty() || !reply.empty() || connection.client.closed || connection.server.closed;
-  if (mode_ == Mode::kSwallow && happened) connection.dead = true;
+  if (mode_ == Mode::kSwallow && happened) has_swallowed_ = connection.dead = true;
   if (connection.dead) return;
   connection.client.unsent += reply;
   bytes_from_clients_ += request.size();

@@ -50,6 +50,8 @@ class Proxy {
   size_t BytesFromClients() const { return bytes_from_clients_; }
   int Connections() const { return connections_accepted_; }
   int OpenConnections() const { return connections_open_; }
+  // Whether Swallow() has discarded anything yet.
+  bool HasSwallowed() const { return has_swallowed_; }
 
  private:
   enum class Mode { kPass, kStall, kTrickle, kSwallow, kRefuse };
@@ -76,6 +78,7 @@ class Proxy {
   std::atomic<size_t> bytes_from_clients_ = 0;
   std::atomic<int> connections_accepted_ = 0;
   std::atomic<int> connections_open_ = 0;
+  std::atomic<bool> has_swallowed_ = false;
 
   mutable std::mutex mutex_;  // Guards all below but the thread.
   Mode mode_ = Mode::kPass;

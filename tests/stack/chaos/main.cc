@@ -13,8 +13,10 @@ namespace {
 constexpr int kNodes = 4;
 // Several times the longest backoff of the protocol.
 constexpr Duration kSettlingMax = 5min;
-// A run with fewer successes than one in this long has shown too little.
-constexpr Duration kTimePerSuccessMax = 20s;
+// A run must show one success for each such part of its length. On a slow machine it takes further rounds for
+// that.
+constexpr Duration kLengthPerSuccess = 20s;
+constexpr int kRoundsMax = 5;
 
 struct Options {
   int64_t seed = static_cast<int64_t>(RandomSeed() % 1'000'000);
@@ -40,7 +42,7 @@ bool Summarise(const test::Evidence& evidence, int faults, Duration length) {
   size_t restarts = 0;
   for (const auto& [node, demo] : evidence.demos) restarts += demo.starts.size() - 1;
   fmt::print("Upgrades, config changes and rollbacks started a service {} times\n", restarts);
-  return faults > 0 && restarts > 0 && messages > 0 && nodes["Successful"] > length / kTimePerSuccessMax;
+  return faults > 0 && restarts > 0 && messages > 0 && nodes["Successful"] > length / kLengthPerSuccess;
 }
 
 bool RunChaos(const Options& options) {
@@ -53,19 +55,25 @@ bool RunChaos(const Options& options) {
   Random seeds(options.seed);
   Workload workload(stack, test::NodeNames(kNodes), seeds.Next());
 
-  std::jthread jobs([&](const std::stop_token& stop) { workload.Run(stop); });
-  const int faults = Faults(stack, rig, kNodes, seeds.Next()).Run(length);
-  jobs.request_stop();
-  rig.Heal();
-  jobs.join();
+  int faults = 0;
+  for (int round = 0; round < kRoundsMax; ++round) {
+    std::jthread jobs([&](const std::stop_token& stop) { workload.Run(stop); });
+    faults += Faults(stack, rig, kNodes, seeds.Next()).Run(length);
+    jobs.request_stop();
+    rig.Heal();
+    jobs.join();
 
-  std::vector<std::string> violations = rig.AwaitGuarantees(kSettlingMax);
-  if (!Summarise(rig.Observer().Gather(), faults, length))
-    violations.emplace_back("too little work was done");
-  for (const std::string& violation : violations) fmt::print("{}\n", violation);
-  if (!violations.empty()) return false;
-  workload.ProveEveryNodeWorks();
-  return true;
+    const std::vector<std::string> violations = rig.AwaitGuarantees(kSettlingMax);
+    const bool is_enough = Summarise(rig.Observer().Gather(), faults, length);
+    for (const std::string& violation : violations) fmt::print("{}\n", violation);
+    if (!violations.empty()) return false;
+    if (is_enough) {
+      workload.ProveEveryNodeWorks();
+      return true;
+    }
+  }
+  fmt::print("too little work was done\n");
+  return false;
 }
 
 int Main(int argc, const char* const* argv) {

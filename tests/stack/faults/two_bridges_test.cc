@@ -1,11 +1,7 @@
 #include "tests/support/faults/fixture.h"
 
-#include "common/base/clock.h"
-
 namespace edgejobs::test {
 namespace {
-
-constexpr Duration kLease = 15s;
 
 // "bridge" leads, "bridge-2" stands by, and a job is in mid-pull.
 class TwoBridges : public FaultTest {
@@ -28,28 +24,28 @@ class TwoBridges : public FaultTest {
     return Must(Json::Parse(stack_.MustKubectl({"get", "--raw", path})))["spec"];
   }
 
-  // How long after the signal the standby leads.
-  Duration TakeoverAfter(int signal) const {
-    const Instant sent = ReadClocks().instant;
-    EXPECT_EQ(kill(stack_.Pid("bridge"), signal), 0);
+  void ExpectStandbyTakesOver() const {
     EXPECT_TRUE(EventuallyLogs("bridge-2", "leading as"));
-    const Duration took = ReadClocks().instant - sent;
-    fmt::print("The standby led after {} ms\n", took.count());
     EXPECT_EQ(Lease()["holderIdentity"].String(), "bridge-2");
-    return took;
   }
 };
 
-TEST_F(TwoBridges, TheStandbyLeadsWithin20SecondsOfAKill) {
-  EXPECT_LT(TakeoverAfter(SIGKILL), 20s);
+// kube_test shows that a standby waits no longer than the Lease says.
+TEST_F(TwoBridges, TheStandbyLeadsWhenAKilledLeadersLeaseExpires) {
+  EXPECT_EQ(Lease()["leaseDurationSeconds"].Integer(), 15);
   rig_.Kill("bridge");
+  ExpectStandbyTakesOver();
   registry_.Pass();
   ExpectJobSucceeds();
 }
 
+// kube_test shows that a standby takes a free Lease at once.
 TEST_F(TwoBridges, SigtermHandsOverWithoutWaitingForTheLease) {
-  EXPECT_LT(TakeoverAfter(SIGTERM), kLease / 2);
+  rig_.Pause("bridge-2");  // Or it would take the Lease before we have seen it free.
   rig_.Stop("bridge");
+  EXPECT_EQ(Lease()["holderIdentity"].String(), "");
+  rig_.Start("bridge-2");
+  ExpectStandbyTakesOver();
   registry_.Pass();
   ExpectJobSucceeds();
 }

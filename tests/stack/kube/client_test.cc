@@ -125,7 +125,7 @@ TEST(ClientFault, HoldsAStreamBackWhileTheLoopLags) {
       [&](const std::vector<Json>& batch) {
         EXPECT_LE(batch.size(), 3U);
         for (const Json& line : batch) EXPECT_EQ(line.View().At(0).Integer(), next++);
-        std::this_thread::sleep_for(20ms);
+        std::this_thread::sleep_for(20ms);  // This is the lag.
       });
   EXPECT_TRUE(RunUntil(loop, [&] { return next == 40; }));
 }

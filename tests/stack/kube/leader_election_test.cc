@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "tests/stack/kube/harness.h"
+#include "tests/support/proxy.h"
 
 namespace edgejobs::kube {
 namespace {
@@ -21,10 +22,9 @@ struct Candidate {
     return RunUntil(loop, [&] { return losses > 0; });
   }
 
-  void RunFor(Duration span) {
-    Timer end(loop, [this] { loop.Stop(); });
-    end.SetAfter(span);
-    loop.Run();
+  // By then it has either won or decided to stand by.
+  bool EndsItsFirstRound() {
+    return RunUntil(loop, [&] { return election.ReachesLease(); });
   }
 
   int wins = 0;
@@ -55,7 +55,7 @@ TEST_F(ElectionTest, TheFirstLeadsAndHandsOverAtOnce) {
   Candidate first(Slow("first"));
   ASSERT_TRUE(first.Wins(1));
   Candidate second(Slow("second"));
-  second.RunFor(300ms);
+  ASSERT_TRUE(second.EndsItsFirstRound());
   EXPECT_EQ(second.wins, 0);
 
   first.election.Release();
@@ -86,7 +86,7 @@ TEST_F(ElectionTest, RenewalsKeepTheStandbyWaitingWhateverTheLeasesTimesSay) {
   const Json in_1970 = Json::Object({{"spec", StringMap{{"renewTime", "1970-01-02T00:00:00.000000Z"}}}});
   Must(admin_.Send(MergePatch(leases_, "bridge", in_1970)));
   Candidate second(Quick("second"));
-  second.RunFor(300ms);
+  ASSERT_TRUE(second.EndsItsFirstRound());
   ASSERT_TRUE(
       RunUntil(first.loop, [&] { return !Lease()["spec"]["renewTime"].String().starts_with("1970"); }));
   EXPECT_EQ(second.wins, 0);
@@ -110,12 +110,19 @@ TEST_F(ElectionTest, ALeaderWhoseLeaseGoesBackInTimeBeginsANewTerm) {
 }
 
 TEST_F(ElectionTest, ASuccessorWithTheSameIdentityResumesAtOnceAndAlone) {
-  Candidate old(Slow("bridge"));
+  const test::Proxy traffic(AdminAccess().server);
+  Access access = AdminAccess();
+  access.server = "https://" + traffic.Address();
+  ElectionOptions options = Slow("bridge");
+  options.renew_interval = 50ms;
+  Candidate old(options, access);
   ASSERT_TRUE(old.Wins(1));
   Candidate successor(Slow("bridge"));
   ASSERT_TRUE(successor.Wins(1));
   ASSERT_TRUE(old.Loses());
-  old.RunFor(300ms);
+  // Each of its rounds reads the Lease.
+  const size_t after_several_rounds = traffic.BytesToClients() + 8 * Lease().Dump().size();
+  ASSERT_TRUE(RunUntil(old.loop, [&] { return traffic.BytesToClients() > after_several_rounds; }));
   EXPECT_EQ(old.wins, 1);
 }
 

@@ -74,6 +74,7 @@ TEST_F(Mending, KeepAliveExposesASilentBroker) {
 TEST_F(Mending, DestructionDoesNotWaitForABrokerThatIsFrozen) {
   Mosquitto broker;
   LinkSettings settings = Plain(broker.Address());
+  settings.keep_alive = 1h;
   settings.silence_max = 1h;
   Peer& connected = Connect(settings);
   broker.Server().Signal(SIGSTOP);
@@ -81,10 +82,9 @@ TEST_F(Mending, DestructionDoesNotWaitForABrokerThatIsFrozen) {
   Peer& connecting = Open(settings);
   ASSERT_TRUE(RunUntil([&] { return connecting.attempts == 1; }));
 
-  const Instant start = ReadClocks().instant;
+  // Nothing times out within an hour, so the test hangs if either of these waits.
   connecting.link.reset();
   connected.link.reset();
-  EXPECT_LT(ReadClocks().instant - start, 30s);
 }
 
 TEST_F(Mending, ItFallsBackToMqtt311) {

@@ -16,6 +16,7 @@ table ip router {
     type filter hook forward priority filter; policy drop;
     ct state established accept
     iifname "lan" ct state new accept
+    iifname "wan" tcp flags syn counter drop
   }
   chain postrouting { type nat hook postrouting priority srcnat; oifname "wan" masquerade; }
 }
@@ -38,8 +39,8 @@ class Network {
 
   std::string Id() const { return std::to_string(holder_.Pid()); }
   Argv Enter() const { return {"nsenter", "--net", "--target", Id()}; }
-  void Do(std::string_view command, std::string_view input = {}) const {
-    MustRun(Concat(Enter(), Words(command)), input);
+  std::string Do(std::string_view command, std::string_view input = {}) const {
+    return MustRun(Concat(Enter(), Words(command)), input);
   }
 
  private:
@@ -114,11 +115,9 @@ TEST_F(Nat, ANodeThatNothingCanReachFinishesAJob) {
   CreateJob({"edge-1"});
   ExpectJobSucceeds();
   EXPECT_THAT(Log("broker"), testing::ContainsRegex("from 198.18.0.2:[0-9]+ as edge-1"));
-  // An open path would have the connection refused, which is another exit code.
-  constexpr int kTimedOut = 28;
-  const std::string device = fmt::format("198.19.0.2:{}", FreePort());
-  EXPECT_EQ(test::Run({"curl", "--disable", "--noproxy", "*", "--max-time", "1", device}).exit_code,
-            kTimedOut);
+  // The way in is closed: the router drops a connection from outside.
+  const Process inbound({"curl", "--disable", "--noproxy", "*", fmt::format("198.19.0.2:{}", FreePort())});
+  EXPECT_TRUE(Eventually([&] { return Occurrences(router_.Do("nft list ruleset"), "packets 0 ") == 0; }));
 }
 
 TEST_F(Nat, ANodeWhoseMappingIsDroppedInSilenceFinishesAJob) {

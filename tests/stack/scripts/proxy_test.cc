@@ -7,14 +7,12 @@
 namespace edgejobs::test {
 namespace {
 
-constexpr int kCurlTimedOut = 28;
-
 class ProxyTest : public testing::Test {
  protected:
-  Argv Fetch(const Argv& options = {}) const {
-    return Concat({"curl", "--silent", "--noproxy", "*", "--output", "/dev/null", "--write-out",
-                   "%{http_code}", "http://" + proxy_.Address() + "/v2/demo/app/tags/list"},
-                  options);
+  Argv Fetch() const {
+    return {"curl",        "--silent",     "--noproxy",
+            "*",           "--output",     "/dev/null",
+            "--write-out", "%{http_code}", "http://" + proxy_.Address() + "/v2/demo/app/tags/list"};
   }
 
   Stack stack_{{.only = "registry"}};
@@ -41,10 +39,12 @@ TEST_F(ProxyTest, StallsAtAByteAndResumes) {
 
 TEST_F(ProxyTest, SwallowsCutsAndRefuses) {
   proxy_.Swallow();
-  EXPECT_EQ(test::Run(Fetch({"--max-time", "0.3"})).exit_code, kCurlTimedOut);
+  Process swallowed(Fetch());
+  ASSERT_TRUE(Eventually([&] { return proxy_.HasSwallowed(); }));
   proxy_.Stall();
   Process fetch(Fetch());
   ASSERT_TRUE(Eventually([&] { return proxy_.Requests() == 1; }));
+  EXPECT_TRUE(swallowed.IsRunning());
   proxy_.Cut();
   EXPECT_NE(fetch.Wait(), 0);
   proxy_.Refuse();
