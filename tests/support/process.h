@@ -36,7 +36,7 @@ class Process {
   void Signal(int signal);
 
   // These return the exit code, or 128 plus the signal that ended the process. Wait throws at the deadline.
-  int Wait(Duration deadline = kPatience);
+  int Wait(Duration deadline = kWaitMax);
   int Stop();  // With SIGTERM.
   int Kill();
 

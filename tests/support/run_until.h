@@ -8,9 +8,9 @@
 
 namespace edgejobs::test {
 
-// Runs the loop until `holds` does, or patience runs out.
+// Runs the loop until `holds` does, or kWaitMax has passed.
 [[nodiscard]] inline bool RunUntil(EventLoop& loop, const std::function<bool()>& holds) {
-  const Instant deadline = ReadClocks().instant + kPatience;
+  const Instant deadline = ReadClocks().instant + kWaitMax;
   Timer pause(loop, [&] { loop.Stop(); });
   while (!holds()) {
     if (ReadClocks().instant > deadline) return false;

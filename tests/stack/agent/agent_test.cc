@@ -153,7 +153,7 @@ TEST_F(AgentTest, OnlyWhatTheBridgeSignedIsActedOn) {
   EXPECT_THAT(agent_->Output(), HasSubstr("signed with another key"));
 }
 
-TEST_F(AgentTest, ASecondAgentOnTheSameFolderSaysSoAndEnds) {
+TEST_F(AgentTest, ASecondAgentOnTheSameDirectorySaysSoAndEnds) {
   const Outcome second = test::Run(Command());
   EXPECT_EQ(second.exit_code, 1);
   EXPECT_THAT(second.err, HasSubstr("another agent"));

@@ -61,7 +61,7 @@ TEST_F(InterruptedPullTest, BytesAreCountedWhileThePullRuns) {
   EXPECT_TRUE(rig_.Await("job").succeeded);
 }
 
-TEST_F(InterruptedPullTest, FieldCase13StoppingEndsTheDownloadAndTheNextJobRuns) {
+TEST_F(InterruptedPullTest, StoppingEndsTheDownloadAndTheNextJobRuns) {
   // The others are idle, and containerd keeps them for a while.
   const int connections = proxy_.OpenConnections();
   rig_.performer.Stop({{"job", 1}});

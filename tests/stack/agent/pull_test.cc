@@ -76,7 +76,7 @@ TEST_F(PullTest, NamesFollowDockersRulesAndAreReportedAsWritten) {
   EXPECT_THAT(verdict.images.at(1).reason, HasSubstr("invalid reference"));
 }
 
-TEST_F(PullTest, FieldCase9ZeroRetriesIsOneAttempt) {
+TEST_F(PullTest, ZeroRetriesIsOneAttempt) {
   const std::string image = NewImage();
   for (const int retry_times : {0, 1, 2}) {
     rig_.runtime.pulls.clear();
@@ -86,7 +86,7 @@ TEST_F(PullTest, FieldCase9ZeroRetriesIsOneAttempt) {
   }
 }
 
-TEST_F(PullTest, FieldCase11APresentImageIsNotPulledThoughItsTagMoved) {
+TEST_F(PullTest, APresentImageIsNotPulledThoughItsTagMoved) {
   const std::string image = stack_.PushImage("till:latest");
   ASSERT_TRUE(rig_.Pull({image}).succeeded);
   const std::vector<std::string> before = stack_.Images(kNode);
@@ -96,14 +96,14 @@ TEST_F(PullTest, FieldCase11APresentImageIsNotPulledThoughItsTagMoved) {
   EXPECT_EQ(stack_.Images(kNode), before);
 }
 
-TEST_F(PullTest, FieldCase12ASlowLastAttemptIsNotCutShort) {
+TEST_F(PullTest, ASlowLastAttemptIsNotCutShort) {
   const std::string image = NewImage();
   rig_.runtime.faults[image] = {Failure("slow", 250ms), Failure("slow", 250ms), {.delay = 1500ms}};
   EXPECT_TRUE(rig_.Pull({image}, 2).succeeded);
   EXPECT_EQ(rig_.runtime.pulls.size(), 3);
 }
 
-TEST_F(PullTest, FieldCase14ACancellationThatIsNotOursIsRetriedAlone) {
+TEST_F(PullTest, ACancellationThatIsNotOursIsRetriedAlone) {
   const std::vector images{NewImage(), NewImage(), NewImage()};
   rig_.runtime.faults[images[1]] = {Failure("context canceled")};
   EXPECT_THAT(rig_.Pull(images, 1).images,
@@ -111,7 +111,7 @@ TEST_F(PullTest, FieldCase14ACancellationThatIsNotOursIsRetriedAlone) {
   EXPECT_THAT(rig_.runtime.pulls, testing::UnorderedElementsAre(images[0], images[1], images[1], images[2]));
 }
 
-TEST_F(PullTest, LoginsAreTriedInOrderAndOnlyForTheirImages) {
+TEST_F(PullTest, CredentialsAreTriedInOrderAndOnlyForTheirImages) {
   const std::string image = PrivateImage();
   EXPECT_FALSE(rig_.Pull({image}).succeeded);
   EXPECT_TRUE(rig_.Pull({image}, 0,
@@ -127,7 +127,7 @@ TEST_F(PullTest, NoSecretReachesAReason) {
             "sent ***, *** and ***");
 }
 
-TEST_F(PullTest, LoginsThatChangeDuringAnAttemptSaveItsRetry) {
+TEST_F(PullTest, CredentialsThatChangeDuringAnAttemptSaveItsRetry) {
   const std::string image = PrivateImage();
   rig_.runtime.faults[image] = {Failure("401")};
   rig_.StartPull("job", {image}, 0, {{{0}, "expired", "old-token"}});
@@ -138,7 +138,7 @@ TEST_F(PullTest, LoginsThatChangeDuringAnAttemptSaveItsRetry) {
   EXPECT_THAT(rig_.runtime.users, ElementsAre("expired", GoodLogin().username));
 }
 
-TEST_F(PullTest, LoginsSealedForAnotherNodeFailTheAction) {
+TEST_F(PullTest, CredentialsSealedForAnotherNodeFailTheAction) {
   rig_.performer.Start({{{.uid = "job"}, 1},
                         protocol::Action::kPull,
                         {.images = {Demo("app:v1")}},

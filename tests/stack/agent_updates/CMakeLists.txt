@@ -1,3 +1,3 @@
-edgejobs_test(edgecore_changes_test LABEL stack COST 180 LIBRARIES edgejobs_agent edgejobs_test_support
+edgejobs_test(agent_updates_test LABEL stack COST 180 LIBRARIES edgejobs_agent edgejobs_test_support
   NEEDS edgejobs-test-agent edgejobs-edgecore)
-edgejobs_test_versions(edgecore_changes_test containerd Upgrade.*:KubeEdge.IsUpgraded*:Self.Upgrades*)
+edgejobs_test_versions(agent_updates_test containerd Upgrade.*:KubeEdge.IsUpgraded*:Self.Upgrades*)

@@ -245,7 +245,7 @@ void Device::Await(const std::function<bool()>& holds) {
     if (!launcher_->IsRunning()) Launch();
     return false;
   });
-  if (!held) throw std::runtime_error("patience ran out:\n" + Log());
+  if (!held) throw std::runtime_error("the wait timed out:\n" + Log());
 }
 
 void Device::AwaitTidy() {

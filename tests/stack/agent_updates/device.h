@@ -42,7 +42,7 @@ class Device {
   protocol::HealthReport CheckHealth(const std::string& target);
 
   void Send(protocol::Body body);
-  // Throws with the agent's log if patience runs out.
+  // Throws with the agent's log if the wait times out.
   void Await(const std::function<bool()>& holds);
   // Until the agent has cleared away all workspaces.
   void AwaitTidy();

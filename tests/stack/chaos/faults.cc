@@ -43,10 +43,10 @@ Faults::Faults(const test::Stack& stack, test::Rig& rig, int nodes, uint64_t see
 int Faults::Run(Duration length) {
   while (ReadClocks().instant < began_ + length) {
     std::this_thread::sleep_for(Duration(random_.Below(kGapMax.count())));
-    MendWhatIsDue();
-    if (!mend_at_.contains("broker") && random_.Below(3) == 0) Tamper();
+    RestoreWhatIsDue();
+    if (!restore_at_.contains("broker") && random_.Below(3) == 0) Tamper();
     const std::string& part = targets_[random_.Below(targets_.size())];
-    if (mend_at_.size() < kFaultsAtOnceMax && !mend_at_.contains(part)) Strike(part);
+    if (restore_at_.size() < kFaultsAtOnceMax && !restore_at_.contains(part)) Strike(part);
   }
   return count_;
 }
@@ -65,17 +65,17 @@ void Faults::Strike(const std::string& part) {
     rig_.Kill(part);
   }
   // One bridge at a time may stay away for so long that the other takes over.
-  const bool is_long =
-      is_bridge && !mend_at_.contains("bridge") && !mend_at_.contains("bridge-2") && random_.Below(3) == 0;
-  mend_at_[part] =
+  const bool is_long = is_bridge && !restore_at_.contains("bridge") && !restore_at_.contains("bridge-2") &&
+                       random_.Below(3) == 0;
+  restore_at_[part] =
       ReadClocks().instant + (is_long ? kPastTheLease : Duration(random_.Below(kOutageMax.count())));
   ++count_;
 }
 
-void Faults::MendWhatIsDue() {
-  std::erase_if(mend_at_, [&](const auto& outage) {
+void Faults::RestoreWhatIsDue() {
+  std::erase_if(restore_at_, [&](const auto& outage) {
     if (ReadClocks().instant < outage.second) return false;
-    Say("mend", outage.first);
+    Say("restore", outage.first);
     rig_.Start(outage.first);
     return true;
   });

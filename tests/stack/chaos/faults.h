@@ -16,7 +16,7 @@ class Faults {
 
  private:
   void Strike(const std::string& part);
-  void MendWhatIsDue();
+  void RestoreWhatIsDue();
   void Tamper();
   void Say(std::string_view action, std::string_view object) const;
 
@@ -26,7 +26,7 @@ class Faults {
   const std::string unwanted_image_;
   const Instant began_ = ReadClocks().instant;
   std::vector<std::string> targets_;  // A part that is listed more often is struck more often.
-  std::map<std::string, Instant> mend_at_;
+  std::map<std::string, Instant> restore_at_;
   int count_ = 0;
 };
 

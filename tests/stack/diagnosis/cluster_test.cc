@@ -208,7 +208,7 @@ TEST(RateLimiter, AfterABurstAnswersComeAtAnInterval) {
 
 class Nodes : public DiagnosisTest {};
 
-TEST_F(Nodes, ShowsEachNodeWithItsTroubleAndSelectsAsAJobDoes) {
+TEST_F(Nodes, ShowsEachNodeWithItsProblemsAndSelectsAsAJobDoes) {
   Enroll("unseen");
   Enroll("troubled");
   stack_.MustKubectl({"label", "edgenode", "unseen", "site=north"});

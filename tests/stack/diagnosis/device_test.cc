@@ -148,7 +148,7 @@ TEST_F(Doctor, NamesWhereTheWayToTheBrokerEnds) {
   ExpectAllWell(through("user:right"));
 }
 
-TEST_F(Doctor, TellsEachTroubleWithTlsFromTheOthers) {
+TEST_F(Doctor, TellsEachProblemWithTlsFromTheOthers) {
   const JoinFile join = Enroll("shaky");
   const pki::KeyPair ours = Must(pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair));
   const pki::KeyPair foreign = Must(pki::MakeAuthority());

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/protocol/codec.h"
-#include "tests/stack/trust/fleet_test.h"
+#include "tests/stack/trust/fixture.h"
 #include "tests/support/changes.h"
 #include "tests/support/mqtt_observer.h"
 

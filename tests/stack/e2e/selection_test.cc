@@ -62,7 +62,7 @@ TEST_F(Selection, ASelectedEdgeNodeThatIsNotEnrolledFails) {
   EXPECT_THAT(NodeOf(status, "stranger")["reason"].String(), HasSubstr("kubectl edgejobs enroll"));
 }
 
-TEST_F(Selection, FieldCase5UnusableNodesAreListedWithDifferentReasons) {
+TEST_F(Selection, UnusableNodesAreListedWithDifferentReasons) {
   AddNode("hq-worker");
   AddNode("edge-1", {{"site", "mill"}});
   AwaitBridgeSees("matchLabels: {site: mill}");

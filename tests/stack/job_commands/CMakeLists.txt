@@ -1,1 +1,1 @@
-edgejobs_test(plugin_create_test LABEL stack COST 30 LIBRARIES edgejobs_test_support NEEDS programs)
+edgejobs_test(job_commands_test LABEL stack COST 30 LIBRARIES edgejobs_test_support NEEDS programs)

@@ -194,7 +194,7 @@ TEST_F(Manifests, TakesAChoiceInAnyCase) {
   EXPECT_EQ(Spec(Words("pull a --all --on-failure pause"))["rollout"]["onFailure"].String(), "Pause");
 }
 
-TEST_F(Manifests, ReadsFoldersStandardInputAndJson) {
+TEST_F(Manifests, ReadsDirectoriesStandardInputAndJson) {
   const auto pod = [](std::string_view image) {
     return fmt::format(
         "{{\n\t\"kind\": \"Pod\",\r\n\t\"spec\": {{\"containers\": [{{\"image\": \"{}\"}}]}}\n}}\n", image);

@@ -96,7 +96,7 @@ TEST_F(AccessTest, NamesWhatIsWrong) {
   }
 }
 
-class LoginTest : public AccessTest {
+class CredentialsTest : public AccessTest {
  protected:
   static std::string NewToken(const std::string& account) {
     Cluster().MustKubectl({"create", "serviceaccount", account});
@@ -145,7 +145,7 @@ class LoginTest : public AccessTest {
   const Access admin_ = AdminAccess();
 };
 
-TEST_F(LoginTest, VerifiesTheServerUnlessToldNotTo) {
+TEST_F(CredentialsTest, VerifiesTheServerUnlessToldNotTo) {
   Access access = admin_;
   access.tls_server_name = "localhost";
   EXPECT_TRUE(WhoAmI(access));
@@ -158,7 +158,7 @@ TEST_F(LoginTest, VerifiesTheServerUnlessToldNotTo) {
   EXPECT_TRUE(WhoAmI(access));
 }
 
-TEST_F(LoginTest, TrustsTheAuthoritiesThatTheEnvironmentNames) {
+TEST_F(CredentialsTest, TrustsTheCasThatTheEnvironmentNames) {
   Access access = admin_;
   access.authority.clear();
   SetVariable("SSL_CERT_FILE", folder_.Write("certificates/any-name", "A comment\n" + admin_.authority));
@@ -169,7 +169,7 @@ TEST_F(LoginTest, TrustsTheAuthoritiesThatTheEnvironmentNames) {
   EXPECT_TRUE(WhoAmI(access));
 }
 
-TEST_F(LoginTest, LetsASocksProxyResolveTheServersName) {
+TEST_F(CredentialsTest, LetsASocksProxyResolveTheServersName) {
   // Only the proxy has this hosts file.
   const std::string port = std::to_string(test::FreePort());
   const test::Process proxy({"bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--ro-bind",
@@ -188,14 +188,14 @@ TEST_F(LoginTest, LetsASocksProxyResolveTheServersName) {
   EXPECT_TRUE(WhoAmI(access));
 }
 
-TEST_F(LoginTest, TakesAnOidcProvidersTokenAndABasicLogin) {
+TEST_F(CredentialsTest, TakesAnOidcProvidersTokenAndBasicAuth) {
   const std::string provider =
       fmt::format("auth-provider: {{name: oidc, config: {{id-token: {}}}}}", NewToken("oidc"));
   EXPECT_THAT(Must(WhoAmI(Must(Load(RealCluster(), provider)))), HasSubstr(":oidc"));
   EXPECT_EQ(Must(Load(RealCluster(), "username: ann, password: 123")).basic_login, ToBase64("ann:123"));
 }
 
-TEST_F(LoginTest, UsesInlineCertificatesTokensAndImpersonation) {
+TEST_F(CredentialsTest, UsesInlineCertificatesTokensAndImpersonation) {
   const std::string certificate =
       fmt::format("client-certificate-data: {}, client-key-data: {}", ToBase64(Content(admin_.certificate)),
                   ToBase64(Content(admin_.key)));
@@ -205,7 +205,7 @@ TEST_F(LoginTest, UsesInlineCertificatesTokensAndImpersonation) {
       FailsWith(WhoAmI(Must(Load(RealCluster(), "token: wrong"))), ErrorKind::kDenied, "Unauthorized"));
 }
 
-TEST_F(LoginTest, FollowsThePodsRotatingToken) {
+TEST_F(CredentialsTest, FollowsThePodsRotatingToken) {
   SetVariable("KUBECONFIG", folder_.Path("none"));
   SetVariable("KUBERNETES_SERVICE_HOST", "127.0.0.1");
   SetVariable("KUBERNETES_SERVICE_PORT", std::string(Split(admin_.server, ':').back()));
@@ -222,7 +222,7 @@ TEST_F(LoginTest, FollowsThePodsRotatingToken) {
   EXPECT_THAT(Must(WhoAmI(client)), HasSubstr(":rotated"));
 }
 
-TEST_F(LoginTest, RunsThePluginAgainOnlyAfterA401) {
+TEST_F(CredentialsTest, RunsThePluginAgainOnlyAfterA401) {
   WriteCredential("x", {{"token", "revoked"}});
   WriteCredential("xx", {{"token", NewToken("plugin")}});
   BlockingClient client(WithPlugin(R"sh(echo "$KUBERNETES_EXEC_INFO" >info; cat "$(cat runs)")sh"));
@@ -232,7 +232,7 @@ TEST_F(LoginTest, RunsThePluginAgainOnlyAfterA401) {
   EXPECT_EQ(Must(Json::Parse(folder_.Read("info")))["spec"]["cluster"]["server"].String(), admin_.server);
 }
 
-TEST_F(LoginTest, ReplacesAPluginsExpiredCertificate) {
+TEST_F(CredentialsTest, ReplacesAPluginsExpiredCertificate) {
   WriteCredential("x", {{"clientCertificateData", Content(admin_.certificate)},
                         {"clientKeyData", Content(admin_.key)},
                         {"expirationTimestamp", FormatTime(ReadClocks().wall)}});
@@ -242,7 +242,7 @@ TEST_F(LoginTest, ReplacesAPluginsExpiredCertificate) {
   EXPECT_TRUE(test::Eventually([&] { return Must(WhoAmI(client)).ends_with(":later"); }));
 }
 
-TEST_F(LoginTest, SaysWhyAPluginGaveNothing) {
+TEST_F(CredentialsTest, SaysWhyAPluginGaveNothing) {
   EXPECT_TRUE(FailsWith(WhoAmI(WithPlugin("exit 7")), ErrorKind::kDenied, "exited with 7"));
   EXPECT_TRUE(FailsWith(WhoAmI(WithPlugin("echo hello")), ErrorKind::kDenied, "no ExecCredential"));
   Access access = WithPlugin("sleep 600");
@@ -252,7 +252,7 @@ TEST_F(LoginTest, SaysWhyAPluginGaveNothing) {
   EXPECT_TRUE(FailsWith(WhoAmI(access), ErrorKind::kDenied, "Ask the admin."));
 }
 
-TEST_F(LoginTest, AHangingPluginBlocksNeitherTheLoopNorDestruction) {
+TEST_F(CredentialsTest, AHangingPluginBlocksNeitherTheLoopNorDestruction) {
   Access access = WithPlugin("sleep 3600");
   access.plugin->timeout = 1h;
   EventLoop loop;

@@ -89,7 +89,7 @@ TEST_F(Access, WebSocketsWorkWithAndWithoutTls) {
   }
 }
 
-TEST_F(Access, EachFlawInTlsIsRefusedAndNamed) {
+TEST_F(Access, EachProblemInTlsIsRefusedAndNamed) {
   const int expired_port = FreePort();
   const int elsewhere_port = FreePort();
   const Mosquitto broker(certificates_.Listener(port_) + certificates_.Listener(expired_port, "expired") +
@@ -182,12 +182,12 @@ TEST_F(Access, ARelayServesNobodyWhoLacksItsPassword) {
   const Descriptor broker = test::ListenOn(port_);
   setenv("http_proxy", "", 1);
   const std::atomic<bool> stop = false;
-  const auto relay = test::Must(Relay::OpenIfNeeded(
-      {{.endpoint = {"127.0.0.1", static_cast<uint16_t>(port_)}}}, test::kPatience, stop));
+  const auto relay = test::Must(
+      Relay::OpenIfNeeded({{.endpoint = {"127.0.0.1", static_cast<uint16_t>(port_)}}}, test::kWaitMax, stop));
   const int relay_port = relay->AsProxy().endpoint.port;
   const Descriptor stranger = test::ConnectTo(relay_port);
   ASSERT_TRUE(test::SendAll(stranger, "CONNECT broker:1883 HTTP/1.1\r\n\r\n"));
-  EXPECT_FALSE(relay->Serve(test::kPatience, stop));
+  EXPECT_FALSE(relay->Serve(test::kWaitMax, stop));
   EXPECT_FALSE(test::Listens(relay_port));
 }
 

@@ -8,9 +8,9 @@ namespace {
 
 using test::Mosquitto;
 using test::OddBroker;
-using Mending = LinkTest;
+using Reconnect = LinkTest;
 
-TEST_F(Mending, AFailedFirstConnectionIsRetriedAndLoggedOnce) {
+TEST_F(Reconnect, AFailedFirstConnectionIsRetriedAndLoggedOnce) {
   Mosquitto broker;
   broker.Server().Kill();
   Peer& peer = Open(Plain(broker.Address()));
@@ -21,7 +21,7 @@ TEST_F(Mending, AFailedFirstConnectionIsRetriedAndLoggedOnce) {
   EXPECT_TRUE(Echoes(peer));
 }
 
-TEST_F(Mending, ItSubscribesAgainAfterTheBrokerIsKilledUnderLoad) {
+TEST_F(Reconnect, ItSubscribesAgainAfterTheBrokerIsKilledUnderLoad) {
   Mosquitto broker;
   Peer& peer = Connect(Plain(broker.Address()));
   for (int round = 0; round < 3; ++round) {
@@ -37,7 +37,7 @@ TEST_F(Mending, ItSubscribesAgainAfterTheBrokerIsKilledUnderLoad) {
   }
 }
 
-TEST_F(Mending, ItMovesOnToTheNextAddress) {
+TEST_F(Reconnect, ItMovesOnToTheNextAddress) {
   Mosquitto first;
   Mosquitto second;
   LinkSettings settings = Plain(first.Address());
@@ -48,7 +48,7 @@ TEST_F(Mending, ItMovesOnToTheNextAddress) {
   EXPECT_EQ(TimesLogged("connected to the broker at " + second.Address()), 1);
 }
 
-TEST_F(Mending, AnUnacknowledgedPublishExposesASilentBroker) {
+TEST_F(Reconnect, AnUnacknowledgedPublishExposesASilentBroker) {
   Mosquitto broker;
   LinkSettings settings = Plain(broker.Address());
   settings.keep_alive = 1h;
@@ -62,7 +62,7 @@ TEST_F(Mending, AnUnacknowledgedPublishExposesASilentBroker) {
   EXPECT_TRUE(RunUntil([&] { return peer.up; }));
 }
 
-TEST_F(Mending, KeepAliveExposesASilentBroker) {
+TEST_F(Reconnect, KeepAliveExposesASilentBroker) {
   Mosquitto broker;
   LinkSettings settings = Plain(broker.Address());
   settings.keep_alive = 1s;
@@ -71,7 +71,7 @@ TEST_F(Mending, KeepAliveExposesASilentBroker) {
   EXPECT_TRUE(RunUntil([&] { return !peer.up; }));
 }
 
-TEST_F(Mending, DestructionDoesNotWaitForABrokerThatIsFrozen) {
+TEST_F(Reconnect, DestructionDoesNotWaitForABrokerThatIsFrozen) {
   Mosquitto broker;
   LinkSettings settings = Plain(broker.Address());
   settings.keep_alive = 1h;
@@ -87,7 +87,7 @@ TEST_F(Mending, DestructionDoesNotWaitForABrokerThatIsFrozen) {
   connected.link.reset();
 }
 
-TEST_F(Mending, ItFallsBackToMqtt311) {
+TEST_F(Reconnect, ItFallsBackToMqtt311) {
   for (const bool hangs_up : {false, true}) {
     const OddBroker broker({.hangs_up_on_mqtt5 = hangs_up});
     Connect(Plain(broker.Address())).link.reset();
@@ -95,7 +95,7 @@ TEST_F(Mending, ItFallsBackToMqtt311) {
   }
 }
 
-TEST_F(Mending, ARefusedSubscriptionIsTriedAgainBeforeItIsUp) {
+TEST_F(Reconnect, ARefusedSubscriptionIsTriedAgainBeforeItIsUp) {
   const OddBroker broker({.subscriptions_refused = 1});
   Peer& peer = Connect(Plain(broker.Address()));
   peer.link.reset();
@@ -103,7 +103,7 @@ TEST_F(Mending, ARefusedSubscriptionIsTriedAgainBeforeItIsUp) {
   EXPECT_EQ(peer.ups, 1);
 }
 
-TEST_F(Mending, ConnectionsThatDropAtOnceBackOffAndHintAtASharedIdentity) {
+TEST_F(Reconnect, ConnectionsThatDropAtOnceBackOffAndHintAtASharedIdentity) {
   const OddBroker broker({.drops_after_suback = true});
   const Instant start = ReadClocks().instant;
   Peer& peer = Open(Plain(broker.Address()));

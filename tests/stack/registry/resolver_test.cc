@@ -103,7 +103,7 @@ TEST(Resolver, GivesTheIndexOfSeveralArchitectures) {
               ElementsAre("sha256:" + Sha256Hex(index)));
 }
 
-TEST(Resolver, TriesTheImagesLoginsInOrder) {
+TEST(Resolver, TriesTheImagesCredentialsInOrder) {
   const Stack& stack = Registries();
   const std::string image = stack.Env("PRIVATE_REGISTRY") + "/demo/app:v1";
   const protocol::RegistryCredential wrong{{0}, "ann", "hunter2"};
@@ -147,7 +147,7 @@ TEST(Resolver, RegistryApiAsksItsHostWithItsToken) {
   EXPECT_FALSE(QuestionsAt(server.Address(), "t", {}));
 }
 
-TEST(Resolver, NoLoginFollowsARedirectElsewhere) {
+TEST(Resolver, NoCredentialsFollowARedirectElsewhere) {
   const ScriptedServer other([](const std::string& request) {
     return Has(request, "/open") ? Found() : HttpReply(401, "WWW-Authenticate: Basic realm=\"x\"");
   });
@@ -239,7 +239,7 @@ TEST(Resolver, AnOutageIsWorthAnotherTry) {
   }
 }
 
-TEST(Resolver, APrivateAuthorityMustBeNamed) {
+TEST(Resolver, APrivateCaMustBeNamed) {
   const TempDir folder;
   const std::string certificate = folder.Path("tls.crt");
   MustRun({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=registry", "-addext",

@@ -55,7 +55,7 @@ TEST_F(StackScriptTest, StopsKillsAndStartsAPartOnItsPort) {
   EXPECT_THAT(Script({"start", "registry"}).err, HasSubstr("no stack is up"));
 }
 
-TEST_F(StackScriptTest, RefusesAFolderInUseAndReusesItAfterDown) {
+TEST_F(StackScriptTest, RefusesADirectoryInUseAndReusesItAfterDown) {
   const std::string notes = folder_.Write("stack/notes", "mine");
   ASSERT_EQ(Up("registry").exit_code, 0);
   EXPECT_THAT(Up("registry").err, HasSubstr("a stack is running"));
@@ -71,7 +71,7 @@ TEST_F(StackScriptTest, NeverClearsSomeoneElsesFiles) {
   EXPECT_TRUE(Exists(program));
 }
 
-TEST_F(StackScriptTest, WorksInALongFolderWithSpaces) {
+TEST_F(StackScriptTest, WorksInALongDirectoryWithSpaces) {
   dir_ = folder_.Path("it's a " + std::string(120, 'x'));
   const Outcome up = Up("registry,containerd");
   ASSERT_EQ(up.exit_code, 0) << up.err;

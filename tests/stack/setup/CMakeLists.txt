@@ -1,2 +1,2 @@
-edgejobs_test(cli_test LABEL stack COST 40 LIBRARIES edgejobs_cli edgejobs_test_support NEEDS programs)
-edgejobs_test_versions(cli_test mosquitto MosquittoTest.*)
+edgejobs_test(setup_test LABEL stack COST 40 LIBRARIES edgejobs_cli edgejobs_test_support NEEDS programs)
+edgejobs_test_versions(setup_test mosquitto MosquittoTest.*)

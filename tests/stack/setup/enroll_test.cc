@@ -166,7 +166,7 @@ TEST_F(EnrollTest, ANodeGetsItsOwnCredentialsForAnotherBroker) {
   EXPECT_EQ(join.broker.password, "own's password");
 }
 
-TEST_F(EnrollTest, WarnsWhenANodeSharesTheBridgesLogin) {
+TEST_F(EnrollTest, WarnsWhenANodeSharesTheBridgesCredentials) {
   Init({"--broker-user", "all", "--broker-password-file", folder_.Write("password", "shared")});
   EXPECT_THAT(Enroll("sharing").err, HasSubstr("shares the bridge's login"));
   EXPECT_EQ(Must(ReadJoinFileWithKeys(output_, /*state_directory=*/"")).broker.password, "shared");

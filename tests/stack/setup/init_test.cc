@@ -20,7 +20,7 @@ class InitTest : public PluginTest {
   }
 };
 
-TEST_F(InitTest, MakesAFleetThatLoadsWithoutTheAuthoritysKey) {
+TEST_F(InitTest, MakesAFleetThatLoadsWithoutTheCaKey) {
   const Outcome outcome =
       Init({"--broker", "wss://broker.test/mqtt", "--topic-prefix", "acme/", "--no-retain"});
   ASSERT_TRUE(Succeeded(outcome));
@@ -76,7 +76,7 @@ TEST_F(InitTest, NeverOverwritesKeys) {
   EXPECT_FALSE(Exists(InFleet("ca.key")));
 }
 
-TEST_F(InitTest, TakesAnotherBrokersAuthorityAndCredentials) {
+TEST_F(InitTest, TakesAnotherBrokersCaAndCredentials) {
   const pki::KeyPair authority = Must(pki::MakeAuthority());
   const pki::KeyPair client = Must(pki::IssueClientCertificate(authority, "_bridge"));
   ASSERT_TRUE(
@@ -94,7 +94,7 @@ TEST_F(InitTest, TakesAnotherBrokersAuthorityAndCredentials) {
   EXPECT_FALSE(Exists(InFleet("mosquitto.conf")));
 }
 
-TEST_F(InitTest, CanTrustTheSystemsAuthorities) {
+TEST_F(InitTest, CanTrustTheSystemsCas) {
   ASSERT_TRUE(Succeeded(Init({"--broker-ca", "system"})));
   EXPECT_EQ(Must(pki::LoadFleet(fleet_dir_)).broker.authority_pem, "");
 }

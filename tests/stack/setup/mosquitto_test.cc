@@ -115,7 +115,7 @@ TEST_F(MosquittoTest, ANodeWritesOnlyItsOwnReports) {
   }
 }
 
-TEST_F(MosquittoTest, ANodeReadsOnlyItsOwnOrders) {
+TEST_F(MosquittoTest, ANodeReadsOnlyItsOwnTasks) {
   ASSERT_NO_FATAL_FAILURE(InitAndStart("mqtts"));
   for (const std::string topic :
        {"a/tasks/k/j", "a/control/down", "a/presence", "b/tasks/k/j", "b/control/down"}) {
@@ -204,7 +204,7 @@ TEST_F(MosquittoTest, TheBridgeGetsThroughOverWss) {
              loop.Stop();
            }}));
   Timer deadline(loop, [&] { loop.Stop(); });
-  deadline.SetAfter(kPatience);
+  deadline.SetAfter(kWaitMax);
   loop.Run();
   EXPECT_EQ(echoed, "task") << broker_->Output();
 }

@@ -1,5 +1,5 @@
 #include "broker-bridge/pki/certificates.h"
-#include "tests/stack/trust/fleet_test.h"
+#include "tests/stack/trust/fixture.h"
 #include "tests/support/free_port.h"
 
 namespace edgejobs::test {
@@ -64,9 +64,9 @@ TEST_F(SharedJoinFileTest, RestartsAreNotReported) {
   EXPECT_EQ(Occurrences(BridgeLog(), "share the join file"), 0);
 }
 
-using OtherAuthorityTest = FleetTest;
+using OtherCaTest = FleetTest;
 
-TEST_F(OtherAuthorityTest, RunsJobsAndRotatesAndSaysThatItCannotRenew) {
+TEST_F(OtherCaTest, RunsJobsAndRotatesAndSaysThatItCannotRenew) {
   const pki::KeyPair authority = Must(pki::MakeAuthority());
   const std::string ca = files_.Write("other-ca.crt", authority.certificate);
   const auto client_flags = [&](const std::string& identity) -> Argv {

@@ -1,5 +1,5 @@
 #include "common/protocol/codec.h"
-#include "tests/stack/trust/fleet_test.h"
+#include "tests/stack/trust/fixture.h"
 #include "tests/support/mqtt_observer.h"
 
 namespace edgejobs::test {

@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 #include "common/crypto/pem.h"
 #include "common/protocol/codec.h"
-#include "tests/stack/trust/fleet_test.h"
+#include "tests/stack/trust/fixture.h"
 #include "tests/support/mqtt_observer.h"
 #include "tests/support/schemas/matches_schema.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 using testing::HasSubstr;
 
-class UpkeepTest : public FleetTest {
+class RotationTest : public FleetTest {
  protected:
   [[nodiscard]] bool TrustsNewestKey(const std::string& node) const {
     const std::string newest = SigningKey().Public().Fingerprint();
@@ -36,7 +36,7 @@ class UpkeepTest : public FleetTest {
   }
 };
 
-TEST_F(UpkeepTest, ADeviceThatMissedManyRotationsCatchesUpForGood) {
+TEST_F(RotationTest, ADeviceThatMissedManyRotationsCatchesUpForGood) {
   const MqttObserver observer(stack_, "edgejobs/v1/nodes/sleeper/#");
   Enroll("sleeper");
   const PrivateKey retired = SigningKey();
@@ -66,7 +66,7 @@ TEST_F(UpkeepTest, ADeviceThatMissedManyRotationsCatchesUpForGood) {
   RestartBridge();
 }
 
-TEST_F(UpkeepTest, AJobInFlightOutlivesTwoRotationsThatItsNodeMissed) {
+TEST_F(RotationTest, AJobInFlightOutlivesTwoRotationsThatItsNodeMissed) {
   Enroll("busy");
   auto agent = StartAgent("busy");
   AwaitOnline(stack_, "busy");
@@ -86,7 +86,7 @@ TEST_F(UpkeepTest, AJobInFlightOutlivesTwoRotationsThatItsNodeMissed) {
   EXPECT_TRUE(Eventually([&] { return !observer.OfType("close").empty(); }));
 }
 
-TEST_F(UpkeepTest, ACertificateIsRenewedOnceAndKept) {
+TEST_F(RotationTest, ACertificateIsRenewedOnceAndKept) {
   const MqttObserver observer(stack_, "edgejobs/v1/nodes/expiring/#");
   Enroll("expiring", {"--certificate-lifetime", "1h"});
   auto agent = StartAgent("expiring");
@@ -105,7 +105,7 @@ TEST_F(UpkeepTest, ACertificateIsRenewedOnceAndKept) {
     EXPECT_EQ(Occurrences(message.payload, "PRIVATE"), 0);
 }
 
-TEST_F(UpkeepTest, ADeviceFallsBackIfTheBrokerRefusesTheRenewedCertificate) {
+TEST_F(RotationTest, ADeviceFallsBackIfTheBrokerRefusesTheRenewedCertificate) {
   const JoinFile join = Enroll("refused");
   const auto agent = StartAgent("refused");
   AwaitOnline(stack_, "refused");
@@ -120,7 +120,7 @@ TEST_F(UpkeepTest, ADeviceFallsBackIfTheBrokerRefusesTheRenewedCertificate) {
   EXPECT_EQ(ShownExpiry("refused"), ExpiryOf(join.broker.certificate_pem));
 }
 
-TEST_F(UpkeepTest, TheBridgeSaysOnceThatItLacksTheAuthoritysKey) {
+TEST_F(RotationTest, TheBridgeSaysOnceThatItLacksTheCaKey) {
   const std::string key = fleet_dir_ + "/ca.key";
   const std::string away = key + ".away";
   Enroll("patient", {"--certificate-lifetime", "1h"});
@@ -134,7 +134,7 @@ TEST_F(UpkeepTest, TheBridgeSaysOnceThatItLacksTheAuthoritysKey) {
   EXPECT_EQ(Occurrences(BridgeLog(), "cannot renew"), 1);
 }
 
-TEST_F(UpkeepTest, TheFleetWorksOnAfterItsOwnCertificatesAreRenewed) {
+TEST_F(RotationTest, TheFleetWorksOnAfterItsOwnCertificatesAreRenewed) {
   const auto before = ExpiryOf(Must(ReadFile(fleet_dir_ + "/broker.crt")));
   EXPECT_EQ(Occurrences(Plugin({"renew-certificates", "--certificate-lifetime", "100000h"}), "now expires"),
             3);

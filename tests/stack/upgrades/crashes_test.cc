@@ -1,4 +1,4 @@
-// Changes whose agent or broker dies midway. edgecore_changes_test kills the agent at every step, with no
+// Changes whose agent or broker dies midway. agent_updates_test kills the agent at every step, with no
 // bridge; here the status must come out true as well.
 
 #include "common/base/version.h"
@@ -20,7 +20,7 @@ class Crashes : public Changes {
   }
 };
 
-TEST_F(Crashes, FieldCase3AConfigUpdateKillsTheAgentThatShouldReportIt) {
+TEST_F(Crashes, AConfigUpdateKillsTheAgentThatShouldReportIt) {
   const std::string config = files_.Write("edgecore.yaml", "modules:\n  edgeHub:\n    heartbeat: 15\n");
   const std::string systemctl = files_.Write("bin/systemctl", R"(#!/bin/sh
 cd "${0%/*}/.."
@@ -49,7 +49,7 @@ esac
   EXPECT_TRUE(ParseTime(NodeOf(status, "edge-1")["actionFlow"].At(2)["time"].String()));
 }
 
-TEST_F(Crashes, FieldCase4TheUpgraderDiesWithTheServiceThatItStops) {
+TEST_F(Crashes, TheUpgraderDiesWithTheServiceThatItStops) {
   const auto die_at = [](std::string_view command) {
     return fmt::format("if [ $1 = {} ] && mkdir $2 2>/dev/null; then kill -KILL $PPID; exit; fi", command);
   };
@@ -68,7 +68,7 @@ TEST_F(Crashes, FieldCase4TheUpgraderDiesWithTheServiceThatItStops) {
   }
 }
 
-TEST_F(Crashes, FieldCase18ABrokerCrashLosesAndRepeatsMessages) {
+TEST_F(Crashes, ABrokerCrashLosesAndRepeatsMessages) {
   ChangeJob job = ChangeJob::Upgrade("once", "v2.0.0").On({"edge-1"});
   ExpectOnOne(ChangeJob::Upgrade("earlier", "v1.0.0"), "Successful Check");
   // The paused agent has not read the task when the broker, which has acknowledged it, dies.

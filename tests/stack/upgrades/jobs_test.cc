@@ -143,7 +143,7 @@ TEST_F(Changes, ATargetCanInsistOnAConfirmationOnTheDevice) {
   EXPECT_EQ(AwaitEnd(job.Ref())["summary"]["progress"].String(), "2/2");
 }
 
-TEST_F(Changes, FieldCase8AWrongDigestCannotBeConfirmed) {
+TEST_F(Changes, AWrongDigestCannotBeConfirmed) {
   const Json wrong = Json::Object({{"value", DigestOf(Repository("demo/service:v3.0.0"))}});
   ExpectOnOne(
       ToV2("wrong").With("requireConfirmation", true).With("imageDigestGatter", wrong).AsVersion("v1alpha1"),
@@ -153,7 +153,7 @@ TEST_F(Changes, FieldCase8AWrongDigestCannotBeConfirmed) {
   EXPECT_EQ(DemoOf("edge-1").Version(), "v1.0.0");
 }
 
-TEST_F(Changes, FieldCase8ARestartAndTwoConfirmationsGiveOneUpgrade) {
+TEST_F(Changes, ARestartAndTwoConfirmationsGiveOneUpgrade) {
   const std::string digest = DigestOf(Repository("demo/service:v2.0.0"));
   ChangeJob job = ToV2("right").On({"edge-1"}).With("requireConfirmation", true);
   Apply(job.With("imageDigestGatter", StringMap{{"amd64", digest}, {"arm64", digest}, {"arm", digest}}));
@@ -186,7 +186,7 @@ TEST_F(Changes, TheBridgeAsksTheRegistryApiAndKeepsTheToken) {
   EXPECT_THAT(traffic + stack_.Log("bridge"), Not(HasSubstr(token)));
 }
 
-TEST_F(Changes, FieldCase6AMissingVersionIsNamedAndATagIsReplaced) {
+TEST_F(Changes, AMissingVersionIsNamedAndATagIsReplaced) {
   PushDemo(stack_, "v2.1.0", "edge/pkg");
   ChangeJob bare =
       ChangeJob::Upgrade("bare", "").With("image", Repository("edge/pkg:v2.0.0")).AsVersion("v1alpha1");
@@ -202,7 +202,7 @@ TEST_F(Changes, FieldCase6AMissingVersionIsNamedAndATagIsReplaced) {
   EXPECT_TRUE(stack_.HasImage("edge-1", Repository("edge/pkg:v2.1.0")));
 }
 
-TEST_F(Changes, FieldCase7AFailedUpgradeSaysWhatWasPrinted) {
+TEST_F(Changes, AFailedUpgradeSaysWhatWasPrinted) {
   PushDemo(stack_, "v2.1.0");
   ExpectOnOne(ToV2("first"), kUpgraded);
   Intercept("edge-1", "if [ $1 = start ] && mkdir once 2>/dev/null; then echo no room on device; exit 3; fi");

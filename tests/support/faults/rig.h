@@ -44,7 +44,7 @@ class Rig {
   void Heal();
 
   // Waits until the stack is at rest with the guarantees kept. Returns the violations at the deadline.
-  std::vector<std::string> AwaitGuarantees(Duration deadline = kPatience) const;
+  std::vector<std::string> AwaitGuarantees(Duration deadline = kWaitMax) const;
 
  private:
   void BeforeEnd(const std::string& part);

@@ -1,4 +1,3 @@
-edgejobs_test(edgecore_test
-  FOLDERS containerd executors/pull executors/update journal runner targets
-  LIBRARIES edgejobs_agent edgejobs_test_support)
+edgejobs_test(edgecore_test FOLDERS containerd control doctor host journal runner
+  LIBRARIES edgejobs_agent edgejobs_pki edgejobs_test_support)
 edgejobs_test_threads(edgecore_test *)

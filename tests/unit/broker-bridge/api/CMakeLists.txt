@@ -1,1 +1,1 @@
-edgejobs_test(jobs_test LIBRARIES edgejobs_core)
+edgejobs_test(api_test LIBRARIES edgejobs_core)

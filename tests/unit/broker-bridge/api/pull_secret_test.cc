@@ -71,7 +71,7 @@ TEST(PullSecret, TakesDockerHubsIndexOnlyIfNothingElseMatches) {
   EXPECT_THAT(Matches({"docker.io/team", "index.docker.io"}, "other/app"), ElementsAre("index.docker.io"));
 }
 
-TEST(PullSecret, GivesEachLoginOnceWithItsImages) {
+TEST(PullSecret, GivesEachCredentialOnceWithItsImages) {
   const Json secret = SecretHolding(R"({"auths": {
       "a.example": {"auth": "dXNlcjpwYTpzcw==", "username": "overruled"},
       "b.example": {"IdentityToken": "refresh", "registrytoken": "bearer"},
@@ -111,7 +111,7 @@ TEST(PullSecret, ReadsKubeEdgesFlatForm) {
   EXPECT_EQ(logins_in(R"({"username": "u", "server_address": "b.example"})"), RegistryCredentials{});
 }
 
-TEST(PullSecret, NamesAFlawWithoutQuotingTheData) {
+TEST(PullSecret, NamesAProblemWithoutQuotingTheData) {
   const std::pair<Json, std::string> cases[] = {
       {SecretHolding("hunter2", "password"), "kubectl create secret docker-registry"},
       {SecretHolding(R"({"auths": hunter2})"), ".dockerconfigjson: "},

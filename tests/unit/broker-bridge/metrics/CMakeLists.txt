@@ -1,2 +1,2 @@
-edgejobs_test(monitor_test LIBRARIES edgejobs_metrics edgejobs_test_support)
-edgejobs_test_threads(monitor_test *)
+edgejobs_test(metrics_test LIBRARIES edgejobs_metrics edgejobs_test_support)
+edgejobs_test_threads(metrics_test *)

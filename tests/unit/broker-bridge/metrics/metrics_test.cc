@@ -75,7 +75,7 @@ TEST(Metrics, BucketsAreCumulativeAndIncludeTheirBound) {
     EXPECT_THAT(metrics, HasSubstr(fmt::format("\nedgejobs_status_write_duration_seconds_{}\n", line)));
 }
 
-class CensusTest : public ::testing::Test {
+class CollectorTest : public ::testing::Test {
  protected:
   // Each node has ended with its cause, but for a queued one.
   void See(int64_t generation, int64_t run, JobPhase phase, const std::vector<ReasonCode>& causes) {
@@ -94,14 +94,14 @@ class CensusTest : public ::testing::Test {
   MetricsCollector collector_{counters_};
 };
 
-TEST_F(CensusTest, CountsNothingThatEndedBeforeItWasFirstSeen) {
+TEST_F(CollectorTest, CountsNothingThatEndedBeforeItWasFirstSeen) {
   See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone});
   See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone});
   EXPECT_EQ(jobs_.completed + jobs_.outcomes[ReasonCode::kNone], 0);
   EXPECT_EQ(collector_.Take().jobs[kKind][JobState::kCompleted], 1);
 }
 
-TEST_F(CensusTest, ARetryCountsItsOwnFailuresAndNotTheSuccessesThatItKeeps) {
+TEST_F(CollectorTest, ARetryCountsItsOwnFailuresAndNotTheSuccessesThatItKeeps) {
   collector_.OnJob({.ref = kJob});
   See(1, 1, JobPhase::kInProgress, {ReasonCode::kNone, ReasonCode::kNotFound, ReasonCode::kQueued});
   See(1, 1, JobPhase::kFailure, {ReasonCode::kNone, ReasonCode::kNotFound, ReasonCode::kActionFailed});
@@ -113,7 +113,7 @@ TEST_F(CensusTest, ARetryCountsItsOwnFailuresAndNotTheSuccessesThatItKeeps) {
   EXPECT_EQ(jobs_.duration.sum, 14s);
 }
 
-TEST_F(CensusTest, ARunForNewcomersCountsOnlyThem) {
+TEST_F(CollectorTest, ARunForNewcomersCountsOnlyThem) {
   See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone, ReasonCode::kActionFailed});
   See(1, 2, JobPhase::kCompleted, {ReasonCode::kNone, ReasonCode::kActionFailed, ReasonCode::kNone});
   EXPECT_EQ(jobs_.outcomes[ReasonCode::kNone], 1);
@@ -121,14 +121,14 @@ TEST_F(CensusTest, ARunForNewcomersCountsOnlyThem) {
   EXPECT_EQ(jobs_.completed, 1);
 }
 
-TEST_F(CensusTest, AdoptingAJobFromKubeEdgeIsNoFailure) {
+TEST_F(CollectorTest, AdoptingAJobFromKubeEdgeIsNoFailure) {
   collector_.OnJob({.ref = kJob, .begun_by_kubeedge = true});
   collector_.OnJob({.ref = kJob, .status = api::JobStatus{.phase = JobPhase::kFailure}});
   EXPECT_EQ(jobs_.failed, 0);
   EXPECT_EQ(collector_.Take().jobs[kKind][JobState::kPending], 1);
 }
 
-TEST_F(CensusTest, TheSoonestExpiryFollowsRenewalAndRevocation) {
+TEST_F(CollectorTest, TheSoonestExpiryFollowsRenewalAndRevocation) {
   collector_.OnDevice("a", {.online = true, .certificate_expiry = "2030-01-01T00:00:00Z"});
   collector_.OnDevice("b", {.certificate_expiry = "2031-01-01T00:00:00Z"});
   collector_.OnDevice("never-seen", {});

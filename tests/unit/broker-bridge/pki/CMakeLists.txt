@@ -1,1 +1,1 @@
-edgejobs_test(fleet_test LIBRARIES edgejobs_pki edgejobs_test_support)
+edgejobs_test(pki_test LIBRARIES edgejobs_pki edgejobs_test_support)

@@ -41,14 +41,14 @@ TEST(Files, ReadingHasALimitAndNamesThePath) {
   EXPECT_EQ(missing.message, "cannot read " + path + "-not: No such file or directory");
 }
 
-TEST(Files, MakesAFolderWithItsParents) {
+TEST(Files, MakesADirectoryWithItsParents) {
   const test::TempDir folder;
   ASSERT_TRUE(MakeFolder(folder.Path("a/b/"), 0700));
   EXPECT_EQ(ModeOf(folder.Path("a/b")), 0700);
   EXPECT_TRUE(MakeFolder(folder.Path("a/b"), 0700));
 }
 
-TEST(Files, AFileIsNotTakenForAFolder) {
+TEST(Files, AFileIsNotTakenForADirectory) {
   const test::TempDir folder;
   const std::string path = folder.Write("file", "");
   const auto made = MakeFolder(path, 0700);

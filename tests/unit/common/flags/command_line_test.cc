@@ -7,8 +7,6 @@
 namespace edgejobs {
 namespace {
 
-using namespace std::chrono_literals;
-
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::EndsWith;

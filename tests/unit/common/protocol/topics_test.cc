@@ -51,7 +51,7 @@ TEST(Topics, APrefixHasNoWildcardOrEmptyLevel) {
   }
 }
 
-TEST(RejectionTally, CountsAllAndLogsEachFlawOnceAMinute) {
+TEST(RejectionTally, CountsAllAndLogsEachProblemOnceAMinute) {
   RejectionTally tally;
   const Instant start(1h);
   for (size_t index = 0; index < kRejectReasonCount; ++index) {

@@ -24,7 +24,7 @@ TEST(Replies, OnlyARuntimeThatIsAwayIsWaitedFor) {
       testing::HasSubstr("is not containerd"));
 }
 
-TEST(Replies, FieldCase14CancelledIsAnOrdinaryFailure) {
+TEST(Replies, CancelledIsAnOrdinaryFailure) {
   constexpr int64_t kCancelled = 1;
   EXPECT_EQ(ErrorOf(kCancelled, "context canceled").kind, ErrorKind::kInvalid);
   EXPECT_EQ(ErrorOf(kCancelled, "").message, "containerd answered with gRPC status 1");

@@ -81,7 +81,7 @@ TEST_F(JournalTest, KeepsTheLastThousandClosedRunsInOrder) {
   EXPECT_EQ(memory.open.size(), 1);
 }
 
-TEST_F(JournalTest, OneAgentPerFolder) {
+TEST_F(JournalTest, OneAgentPerDirectory) {
   const Journal first = Open();
   const auto second = Journal::Open(folder_.Path("state"));
   ASSERT_FALSE(second);

@@ -201,7 +201,7 @@ TEST_F(RunnerTest, OpenRunsAndRefusalsAreBounded) {
   EXPECT_EQ(runner->OpenRunCount(), 2 * kOpenRunsMax);
 }
 
-TEST_F(RunnerTest, NewLoginsReachTheRunningActionAndTheJournal) {
+TEST_F(RunnerTest, NewCredentialsReachTheRunningActionAndTheJournal) {
   Task("a", "old");
   End("a", kCheck);
   EXPECT_EQ(Task("a", "old"), "send a InProgress Check");

@@ -22,9 +22,9 @@ Presence WillOf(Presence presence) {
   return presence;
 }
 
-class LivenessTest : public testing::Test {
+class PresenceTrackerTest : public testing::Test {
  protected:
-  LivenessTest() { presence_.Track(kNode, {}); }
+  PresenceTrackerTest() { presence_.Track(kNode, {}); }
 
   News Hear(const Presence& presence) { return presence_.OnPresence(kNode, presence); }
   News Echo(const Presence& presence) { return presence_.OnPong(kNode, {nonce_, presence}); }
@@ -61,7 +61,7 @@ class LivenessTest : public testing::Test {
   int writes_ = 0;
 };
 
-TEST_F(LivenessTest, RepeatsAndReconnectsCostNoPingAndNoWrite) {
+TEST_F(PresenceTrackerTest, RepeatsAndReconnectsCostNoPingAndNoWrite) {
   for (int connection = 1; connection <= 5; ++connection) {
     presence_.OnBrokerChanged();
     EXPECT_EQ(Hear(Online("a", connection)), News::kConnected);
@@ -72,7 +72,7 @@ TEST_F(LivenessTest, RepeatsAndReconnectsCostNoPingAndNoWrite) {
   EXPECT_EQ(writes_, 1);
 }
 
-TEST_F(LivenessTest, ReplaysOfSupersededConnectionsChangeNothing) {
+TEST_F(PresenceTrackerTest, ReplaysOfSupersededConnectionsChangeNothing) {
   Join(Online("a"));
   Join(Online("b"));
   Join(Online("b", 2));
@@ -90,14 +90,14 @@ TEST_F(LivenessTest, ReplaysOfSupersededConnectionsChangeNothing) {
   EXPECT_EQ(status_.version, "b");
 }
 
-TEST_F(LivenessTest, AReplayDoesNotUndoAWill) {
+TEST_F(PresenceTrackerTest, AReplayDoesNotUndoAWill) {
   Hear(Online("a"));
   EXPECT_EQ(Hear(WillOf(Online("a"))), News::kLeft);
   EXPECT_EQ(Hear(Online("a")), News::kStale);
   EXPECT_FALSE(presence_.IsOnline(kNode));
 }
 
-TEST_F(LivenessTest, AWillSentEarlyCountsOnce) {
+TEST_F(PresenceTrackerTest, AWillSentEarlyCountsOnce) {
   Hear(Online("a"));
   Hear(WillOf(Online("a")));
   Join(Online("a"));
@@ -105,7 +105,7 @@ TEST_F(LivenessTest, AWillSentEarlyCountsOnce) {
   EXPECT_TRUE(presence_.IsOnline(kNode));
 }
 
-TEST_F(LivenessTest, ANodeThatRestartedAndLeftWhileWeWereAwayIsOffline) {
+TEST_F(PresenceTrackerTest, ANodeThatRestartedAndLeftWhileWeWereAwayIsOffline) {
   Join(Online("a"));
   presence_.OnBrokerChanged();
   Hear(WillOf(Online("b")));
@@ -113,7 +113,7 @@ TEST_F(LivenessTest, ANodeThatRestartedAndLeftWhileWeWereAwayIsOffline) {
   EXPECT_FALSE(status_.online);
 }
 
-TEST_F(LivenessTest, RestartsAreNotTwoDevices) {
+TEST_F(PresenceTrackerTest, RestartsAreNotTwoDevices) {
   for (int start = 0; start < 20; ++start) {
     Join(Online(fmt::format("start-{}-", start)));
     EXPECT_TRUE(status_.online);
@@ -121,7 +121,7 @@ TEST_F(LivenessTest, RestartsAreNotTwoDevices) {
   }
 }
 
-TEST_F(LivenessTest, AnEchoHeldBackOverARestartIsNotASecondDevice) {
+TEST_F(PresenceTrackerTest, AnEchoHeldBackOverARestartIsNotASecondDevice) {
   Hear(Online("a"));
   presence_.Ping(kNode);
   Pass();
@@ -132,7 +132,7 @@ TEST_F(LivenessTest, AnEchoHeldBackOverARestartIsNotASecondDevice) {
   EXPECT_EQ(status_.version, "b");
 }
 
-TEST_F(LivenessTest, TwoThatTakeTurnsAreReportedUntilOneStops) {
+TEST_F(PresenceTrackerTest, TwoThatTakeTurnsAreReportedUntilOneStops) {
   Join(Online("a"));
   Join(Online("b"));
   Join(Online("a", 2));

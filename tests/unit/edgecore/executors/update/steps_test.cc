@@ -61,7 +61,7 @@ class StepsTest : public testing::Test {
     folder.Write("on-start", fmt::format("mv {0} record; mkdir {0}", record_path));
     return Do(kUpdate);
   }
-  void MendTheDisk() {
+  void RepairTheDisk() {
     Remove(record_path);
     Must(Move(folder.Path("record"), folder.Path(record_path)));
   }
@@ -101,7 +101,7 @@ TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
   EXPECT_EQ(folder.Read("running"), kOld);
   folder.Write("data", "live");
   EXPECT_TRUE(Do(kRollBack).succeeded);
-  MendTheDisk();
+  RepairTheDisk();
   Sweep(node, {}, {});
   EXPECT_EQ(folder.Read("data"), "live");
   EXPECT_TRUE(Must(Workspace::All(node.state_folder)).empty());
@@ -109,7 +109,7 @@ TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
 
 TEST_F(StepsTest, AnUndoingThatARestartForgetsIsNoSuccess) {
   UpdateWhileTheDiskFails();
-  MendTheDisk();
+  RepairTheDisk();
   node.unsaved_records.clear();
   EXPECT_THAT(Do(kUpdate).reason, HasSubstr("was undone"));
 }

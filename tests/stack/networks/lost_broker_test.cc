@@ -7,7 +7,7 @@ namespace edgejobs::test {
 namespace {
 
 using testing::HasSubstr;
-using FieldCases = FaultTest;
+using LostBroker = FaultTest;
 
 // The times between the lines of `log` that contain `text`. A line starts "2026-03-01T12:00:00.123Z".
 std::vector<Duration> GapsBetween(const std::string& log, std::string_view text) {
@@ -29,7 +29,7 @@ void ExpectBackoff(const std::string& log) {
   for (size_t i = 0; i < 4; ++i) EXPECT_GE(gaps.at(i).count(), (500 << i) * 7 / 10) << log;
 }
 
-TEST_F(FieldCases, FieldCase15AResultThatIsSwallowedIsSentAgainAndRecordedOnce) {
+TEST_F(LostBroker, AResultThatIsSwallowedIsSentAgainAndRecordedOnce) {
   Proxy link(stack_.Env("BROKER"));
   rig_.SetBroker("edge-1", "addresses", Json::Array({"mqtts://" + link.Address()}));
   rig_.Configure("edge-1", "logLevel", "debug");
@@ -49,7 +49,7 @@ TEST_F(FieldCases, FieldCase15AResultThatIsSwallowedIsSentAgainAndRecordedOnce) 
   EXPECT_GT(link.Connections(), 1);
 }
 
-TEST_F(FieldCases, FieldCase16TwentyBrokerKillsNeitherEndNorHangAProgram) {
+TEST_F(LostBroker, TwentyBrokerKillsNeitherEndNorHangAProgram) {
   // Paces the kills. After each connection that is shorter than this, a client backs off further.
   constexpr Duration kSettled = 2s;
   const Argv programs = Concat(NodeNames(kNodes), {"bridge"});
@@ -83,7 +83,7 @@ TEST_F(FieldCases, FieldCase16TwentyBrokerKillsNeitherEndNorHangAProgram) {
   rig_.Heal();
 }
 
-TEST_F(FieldCases, FieldCase17AFailedFirstConnectionIsRetriedWithBackoff) {
+TEST_F(LostBroker, AFailedFirstConnectionIsRetriedWithBackoff) {
   const Argv programs = Concat(NodeNames(kNodes), {"bridge"});
   for (const std::string& part : programs) rig_.Configure(part, "logLevel", "debug");
   rig_.Kill("broker");

@@ -1,5 +1,4 @@
-// Faults that people met with KubeEdge. Case 5 is with the selection tests. Cases 11 and 14 concern the node
-// alone, and are in tests/unit/edgecore.
+// Nodes and registries that are slow or silent, and results that come late.
 #include <algorithm>
 
 #include "tests/stack/e2e/fixture.h"
@@ -7,7 +6,7 @@
 namespace edgejobs::test {
 namespace {
 
-class FieldCases : public EndToEnd {
+class SlowPulls : public EndToEnd {
  protected:
   void ExpectPullCancelledAndNextJobRuns(const Registry& registry) const {
     EXPECT_TRUE(Eventually([&] { return registry.OpenConnections() == 0; }));
@@ -17,7 +16,7 @@ class FieldCases : public EndToEnd {
   }
 };
 
-TEST_F(FieldCases, FieldCase1OneSilentNodeDoesNotStallTheJob) {
+TEST_F(SlowPulls, OneSilentNodeDoesNotStallTheJob) {
   Registry& registry = StalledRegistry();
   Apply(PrePull("dock", {registry.Image()})
             .On(kAllNodes)
@@ -33,7 +32,7 @@ TEST_F(FieldCases, FieldCase1OneSilentNodeDoesNotStallTheJob) {
   AwaitNoRetainedTask();
 }
 
-TEST_F(FieldCases, FieldCase2AnOldReportDoesNotTouchAJobOfTheSameName) {
+TEST_F(SlowPulls, AnOldReportDoesNotTouchAJobOfTheSameName) {
   const MqttObserver observer(stack_);
   Registry& old_registry = StalledRegistry();
   Proxy& link = ProxyBrokerOf("edge-1");
@@ -68,7 +67,7 @@ TEST_F(FieldCases, FieldCase2AnOldReportDoesNotTouchAJobOfTheSameName) {
   }
 }
 
-TEST_F(FieldCases, FieldCase9ZeroRetriesIsOneAttempt) {
+TEST_F(SlowPulls, ZeroRetriesIsOneAttempt) {
   std::vector<Registry*> registries;
   for (int retries = 0; retries <= 2; ++retries) {
     Registry& registry = *registries.emplace_back(&NewRegistry());
@@ -83,7 +82,7 @@ TEST_F(FieldCases, FieldCase9ZeroRetriesIsOneAttempt) {
   }
 }
 
-TEST_F(FieldCases, FieldCase10ALateSuccessReplacesTheTimeoutAndFreesNoSecondSlot) {
+TEST_F(SlowPulls, ALateSuccessReplacesTheTimeoutAndFreesNoSecondSlot) {
   Registry& registry = StalledRegistry();
   Proxy& link = ProxyBrokerOf("edge-2");
   // The others stay away for now, so that the short timeout cannot reach them.
@@ -111,7 +110,7 @@ TEST_F(FieldCases, FieldCase10ALateSuccessReplacesTheTimeoutAndFreesNoSecondSlot
   EXPECT_EQ(AwaitPhase("barge", "Completed")["summary"]["progress"].String(), "3/3");
 }
 
-TEST_F(FieldCases, FieldCase12ASlowThirdAttemptIsNotCutShort) {
+TEST_F(SlowPulls, ASlowThirdAttemptIsNotCutShort) {
   constexpr size_t kLayerBytes = size_t{512} << 10;
   stack_.PushImage("slow:v1", kLayerBytes);
   Registry& registry = NewRegistry();
@@ -124,7 +123,7 @@ TEST_F(FieldCases, FieldCase12ASlowThirdAttemptIsNotCutShort) {
   EXPECT_EQ(registry.Pulls(), 3);
 }
 
-TEST_F(FieldCases, FieldCase13ATimeoutCancelsAPullThatNeverEnds) {
+TEST_F(SlowPulls, ATimeoutCancelsAPullThatNeverEnds) {
   const Registry& registry = StalledRegistry();
   PrePull job("hang", {registry.Image()});
   Apply(job.On({"edge-1"}));
@@ -134,7 +133,7 @@ TEST_F(FieldCases, FieldCase13ATimeoutCancelsAPullThatNeverEnds) {
   EXPECT_EQ(NodeStates(StatusOf(stack_, "hang")), (StringMap{{"edge-1", "Unknown/TimedOut"}}));
 }
 
-TEST_F(FieldCases, FieldCase13DeletionCancelsAPullThatNeverEnds) {
+TEST_F(SlowPulls, DeletionCancelsAPullThatNeverEnds) {
   const Registry& registry = StalledRegistry();
   Apply(PrePull("hang", {registry.Image()}).On(kAllNodes));
   registry.AwaitPulls(1);

@@ -44,7 +44,7 @@ void ExpectHeldAfterARestore(const Stack& stack, const ChangeJob& job) {
   EXPECT_TRUE(AwaitPhase(stack, job.Ref(), "Failure")["restored"].Bool());
 }
 
-TEST(Takeover, KubeEdgesJobsReadBackWholeNeverRunAgainAndCanBeDeleted) {
+TEST(KubeEdgeMigration, KubeEdgesJobsReadBackWholeNeverRunAgainAndCanBeDeleted) {
   if (KubeEdgeFixture("").empty()) GTEST_SKIP() << kNoFixtures;
   const Stack stack({.only = "rbac,broker"});
   const Argv run_bridge = {ProgramPath("edgejobs-bridge"), "--fleet-dir", stack.Path("fleet"), "--kubeconfig",

@@ -1,1 +1,0 @@
-edgejobs_test(trust_unit_test LIBRARIES edgejobs_agent edgejobs_pki edgejobs_core edgejobs_test_support)
