@@ -11,6 +11,7 @@
 namespace edgejobs::http {
 namespace {
 
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
 using Parsed = std::unique_ptr<CURLU, decltype(&curl_url_cleanup)>;
 
 // Null for what is not a URL, or has a user name.
@@ -24,7 +25,7 @@ Parsed Parse(const std::string& url) {
 std::string PartOf(const Parsed& url, CURLUPart part) {
   char* text = nullptr;
   curl_url_get(url.get(), part, &text, part == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
-  const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
+  const CurlText owner(text, curl_free);
   return text == nullptr ? "" : text;
 }
 
@@ -63,12 +64,10 @@ std::optional<std::string> WithHost(const std::string& url, const std::string& h
 }
 
 std::string Escape(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    const bool plain = IsAlphanumericOr("-._", {&letter, 1});
-    escaped += plain ? std::string(1, letter) : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
-  }
-  return escaped;
+  const CurlText escaped(curl_easy_escape(nullptr, std::string(text).c_str(), static_cast<int>(text.size())),
+                         curl_free);
+  Invariant(escaped != nullptr, "libcurl has memory for a text");
+  return escaped.get();
 }
 
 }  // namespace edgejobs::http

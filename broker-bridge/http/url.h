@@ -6,10 +6,10 @@
 
 #include "common/base/json.h"
 
-// What the clients of the API server and of registries share of libcurl.
+// URLs, as libcurl reads and writes them.
 namespace edgejobs::http {
 
-// Call it before a transfer is made. Only the first call does anything.
+// Call it before a request is made. Only the first call does anything.
 void StartCurl();
 
 struct Origin {
@@ -30,7 +30,7 @@ std::string FormOf(const StringMap& fields);
 // `url` with another host, if that is a valid one.
 std::optional<std::string> WithHost(const std::string& url, const std::string& host);
 
-// Percent-encodes all but letters, digits and "-._".
+// Percent-encodes all but letters, digits and "-._~".
 std::string Escape(std::string_view text);
 
 }  // namespace edgejobs::http

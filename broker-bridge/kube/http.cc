@@ -1,18 +1,14 @@
 #include "broker-bridge/kube/http.h"
 
-#include <curl/curl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <algorithm>
-#include <array>
-
-#include "broker-bridge/http/authorities.h"
+#include "broker-bridge/http/curl.h"
+#include "broker-bridge/http/system_cas.h"
 #include "broker-bridge/http/url.h"
 #include "common/base/environment.h"
 #include "common/base/invariant.h"
 #include "common/base/text.h"
-#include "common/base/version.h"
 #include "common/mqtt/route.h"
 
 namespace edgejobs::kube {
@@ -63,7 +59,7 @@ Result<Route> FindRoute(const Access& access) {
   const std::optional<http::Origin> origin = http::OriginOf(access.server);
   if (!origin) return Invalid("the server \"{}\" is not a URL", access.server);
   Route route{.url = access.server, .proxy = ProxyFor(access, *origin), .authority = access.authority};
-  if (route.authority.empty()) route.authority = http::ReadSystemAuthorities();
+  if (route.authority.empty()) route.authority = http::ReadSystemCas();
   if (access.tls_server_name.empty()) return route;
 
   // libcurl verifies the host in the URL, so the other name goes there and the connection is redirected.
@@ -92,90 +88,78 @@ int LimitUnacknowledgedTime(void* /*context*/, curl_socket_t socket, curlsocktyp
 
 class CurlTransfer final : public HttpTransfer {
  public:
-  explicit CurlTransfer(CURLM* multi) : multi_(multi), easy_(curl_easy_init()) {
-    Invariant(easy_ != nullptr, "libcurl has memory for a transfer");
-  }
+  CurlTransfer(CURLM* multi, const std::string& url)
+      : multi_(multi), curl_(easy_.get(), url, kConnectTimeout) {}
   CurlTransfer(const CurlTransfer&) = delete;
   CurlTransfer& operator=(const CurlTransfer&) = delete;
 
   ~CurlTransfer() override {
-    curl_multi_remove_handle(multi_, easy_);
-    curl_easy_cleanup(easy_);
-    curl_slist_free_all(headers_);
+    curl_multi_remove_handle(multi_, easy_.get());
     curl_slist_free_all(connect_to_);
   }
 
   void SetConnection(const Route& route) {
     // HTTP/1.1 gives each watch a connection of its own, so holding one back delays nothing else.
-    Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-    Set(CURLOPT_NOSIGNAL, 1L);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-    Set(CURLOPT_QUICK_EXIT, 1L);  // Abandoning a transfer must not wait for a slow name lookup.
-#endif
-    Set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(kConnectTimeout.count()));
-    Set(CURLOPT_TCP_NODELAY, 1L);
-    Set(CURLOPT_TCP_KEEPALIVE, 1L);
-    Set(CURLOPT_TCP_KEEPIDLE, static_cast<long>(WholeSeconds(kProbeInterval)));
-    Set(CURLOPT_TCP_KEEPINTVL, static_cast<long>(WholeSeconds(kProbeInterval)));
-    Set(CURLOPT_SOCKOPTFUNCTION, &LimitUnacknowledgedTime);
-    Set(CURLOPT_MAXAGE_CONN, static_cast<long>(WholeSeconds(kIdleMax)));
+    curl_.Set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    curl_.Set(CURLOPT_TCP_NODELAY, 1L);
+    curl_.Set(CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_.Set(CURLOPT_TCP_KEEPIDLE, static_cast<long>(WholeSeconds(kProbeInterval)));
+    curl_.Set(CURLOPT_TCP_KEEPINTVL, static_cast<long>(WholeSeconds(kProbeInterval)));
+    curl_.Set(CURLOPT_SOCKOPTFUNCTION, &LimitUnacknowledgedTime);
+    curl_.Set(CURLOPT_MAXAGE_CONN, static_cast<long>(WholeSeconds(kIdleMax)));
 
-    Set(CURLOPT_PROXY, route.proxy.c_str());
-    Set(CURLOPT_NOPROXY, "");
+    curl_.Set(CURLOPT_PROXY, route.proxy.c_str());
+    curl_.Set(CURLOPT_NOPROXY, "");
     // For a proxy that names no port. libcurl would take 1080.
-    if (route.proxy.starts_with("http://")) Set(CURLOPT_PROXYPORT, kHttpPort);
+    if (route.proxy.starts_with("http://")) curl_.Set(CURLOPT_PROXYPORT, kHttpPort);
     if (!route.connect_to.empty()) {
       connect_to_ = curl_slist_append(nullptr, route.connect_to.c_str());
-      Set(CURLOPT_CONNECT_TO, connect_to_);
-      AddHeader(route.host_header);
+      curl_.Set(CURLOPT_CONNECT_TO, connect_to_);
+      curl_.AddHeader(route.host_header);
     }
   }
 
   void SetTrust(const Access& access, const Route& route, const Credentials& credentials) {
-    Set(CURLOPT_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
-    Set(CURLOPT_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
-    Set(CURLOPT_PROXY_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
-    Set(CURLOPT_PROXY_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
+    curl_.Set(CURLOPT_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
+    curl_.Set(CURLOPT_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
+    curl_.Set(CURLOPT_PROXY_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
+    curl_.Set(CURLOPT_PROXY_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
     if (!route.authority.empty()) {
-      SetBytes(CURLOPT_CAINFO_BLOB, route.authority);
-      SetBytes(CURLOPT_PROXY_CAINFO_BLOB, route.authority);
+      curl_.SetBytes(CURLOPT_CAINFO_BLOB, route.authority);
+      curl_.SetBytes(CURLOPT_PROXY_CAINFO_BLOB, route.authority);
     }
     // Otherwise the CAs that libcurl was built with would be trusted as well.
-    Set(CURLOPT_CAINFO, nullptr);
-    Set(CURLOPT_CAPATH, nullptr);
+    curl_.Set(CURLOPT_CAINFO, nullptr);
+    curl_.Set(CURLOPT_CAPATH, nullptr);
     if (!access.basic_login.empty() && access.server.starts_with("https://")) {
-      AddHeader("Authorization: Basic " + access.basic_login);
+      curl_.AddHeader("Authorization: Basic " + access.basic_login);
     }
     if (!credentials.certificate.empty()) {
-      SetBytes(CURLOPT_SSLCERT_BLOB, credentials.certificate);
-      SetBytes(CURLOPT_SSLKEY_BLOB, credentials.key);
+      curl_.SetBytes(CURLOPT_SSLCERT_BLOB, credentials.certificate);
+      curl_.SetBytes(CURLOPT_SSLKEY_BLOB, credentials.key);
     }
-    if (!credentials.token.empty()) AddHeader("Authorization: Bearer " + credentials.token);
-    for (const std::string& header : access.impersonation_headers) AddHeader(header);
+    if (!credentials.token.empty()) curl_.AddHeader("Authorization: Bearer " + credentials.token);
+    for (const std::string& header : access.impersonation_headers) curl_.AddHeader(header);
   }
 
-  void Start(const std::string& url, const Request& request) {
-    Set(CURLOPT_URL, url.c_str());
-    AddHeader("Accept: " + AcceptedType(request));
-    AddHeader(fmt::format("User-Agent: edgejobs/{}", Version()));
+  void Start(const Request& request) {
+    curl_.AddHeader("Accept: " + AcceptedType(request));
     if (request.method != "GET") {
-      Set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
-      Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
-      Set(CURLOPT_POSTFIELDS, request.body.data());
-      Set(CURLOPT_UPLOAD_BUFFERSIZE, kUploadBufferBytes);
-      AddHeader("Content-Type: " + request.content_type);
-      AddHeader("Expect:");  // Saves a large body a round trip.
+      curl_.Set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+      curl_.Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+      curl_.Set(CURLOPT_POSTFIELDS, request.body.data());
+      curl_.Set(CURLOPT_UPLOAD_BUFFERSIZE, kUploadBufferBytes);
+      curl_.AddHeader("Content-Type: " + request.content_type);
+      curl_.AddHeader("Expect:");  // Saves a large body a round trip.
     }
-    Set(CURLOPT_HTTPHEADER, headers_);
-    Set(CURLOPT_WRITEFUNCTION, &Receive);
-    Set(CURLOPT_WRITEDATA, this);
-    Set(CURLOPT_PRIVATE, this);
-    Set(CURLOPT_ERRORBUFFER, error_.data());
-    if (curl_multi_add_handle(multi_, easy_) != CURLM_OK) End(CURLE_FAILED_INIT);
+    curl_.Set(CURLOPT_WRITEFUNCTION, &Receive);
+    curl_.Set(CURLOPT_WRITEDATA, this);
+    curl_.Set(CURLOPT_PRIVATE, this);
+    if (curl_multi_add_handle(multi_, easy_.get()) != CURLM_OK) End(CURLE_FAILED_INIT);
   }
 
   void End(CURLcode code) {
-    const char* cause = error_[0] != '\0' ? error_.data() : curl_easy_strerror(code);
+    const std::string_view cause = curl_.Explain(code);
     if (code == CURLE_OK) {
       outcome_.emplace();
     } else if (code == CURLE_PEER_FAILED_VERIFICATION) {
@@ -186,21 +170,12 @@ class CurlTransfer final : public HttpTransfer {
     }
   }
 
-  int Status() const override {
-    long status = 0;
-    curl_easy_getinfo(easy_, CURLINFO_RESPONSE_CODE, &status);
-    return static_cast<int>(status);
-  }
-
-  Duration RetryAfter() const override {
-    curl_off_t seconds = 0;
-    curl_easy_getinfo(easy_, CURLINFO_RETRY_AFTER, &seconds);
-    return std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, INT32_MAX));
-  }
+  int Status() const override { return curl_.Status(); }
+  Duration RetryAfter() const override { return curl_.RetryAfter(); }
 
   std::string Take() override {
     std::string taken = std::exchange(received_, {});
-    if (std::exchange(paused_, false)) curl_easy_pause(easy_, CURLPAUSE_CONT);
+    if (std::exchange(paused_, false)) curl_easy_pause(easy_.get(), CURLPAUSE_CONT);
     // Resuming hands over what libcurl held back, and no later event would announce it.
     return taken += std::exchange(received_, {});
   }
@@ -216,23 +191,10 @@ class CurlTransfer final : public HttpTransfer {
     return count;
   }
 
-  template <typename Value>
-  void Set(CURLoption option, Value value) {
-    curl_easy_setopt(easy_, option, value);
-  }
-
-  void SetBytes(CURLoption option, std::string bytes) {
-    curl_blob blob{bytes.data(), bytes.size(), CURL_BLOB_COPY};
-    Set(option, &blob);
-  }
-
-  void AddHeader(const std::string& header) { headers_ = curl_slist_append(headers_, header.c_str()); }
-
   CURLM* multi_;
-  CURL* easy_;
-  curl_slist* headers_ = nullptr;
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
+  http::CurlRequest curl_;
   curl_slist* connect_to_ = nullptr;
-  std::array<char, CURL_ERROR_SIZE> error_{};
   std::string received_;
   bool paused_ = false;
   std::optional<Result<>> outcome_;
@@ -260,10 +222,10 @@ Result<std::unique_ptr<HttpTransfer>> HttpPool::Start(const Request& request,
   if (!state_->route) return Forward(state_->route);
   const Result<std::string> target = request.Target();
   if (!target) return Forward(target);
-  auto transfer = std::make_unique<CurlTransfer>(state_->multi);
+  auto transfer = std::make_unique<CurlTransfer>(state_->multi, state_->route->url + *target);
   transfer->SetConnection(*state_->route);
   transfer->SetTrust(state_->access, *state_->route, credentials);
-  transfer->Start(state_->route->url + *target, request);
+  transfer->Start(request);
   return transfer;
 }
 

@@ -47,9 +47,6 @@ class Http {
   Result<Reply> Send(const Request& request);
 
  private:
-  void Configure(const Request& request);
-  Reply ReadReply(std::string body) const;
-
   std::string authority_file_;
   std::string authorities_;  // PEM. Read at the first request.
   const std::atomic<bool>& cancelled_;

@@ -1,4 +1,4 @@
-#include "broker-bridge/http/authorities.h"
+#include "broker-bridge/http/system_cas.h"
 
 #include <algorithm>
 #include <array>
@@ -16,7 +16,7 @@ namespace {
 constexpr std::array kBundles{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                               "/etc/ssl/ca-bundle.pem", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
                               "/etc/ssl/cert.pem"};
-constexpr std::string_view kCertificateFolders = "/etc/ssl/certs:/etc/pki/tls/certs";
+constexpr std::string_view kCertificateDirectories = "/etc/ssl/certs:/etc/pki/tls/certs";
 constexpr std::string_view kPemBegin = "-----BEGIN CERTIFICATE-----";
 constexpr std::string_view kPemEnd = "-----END CERTIFICATE-----";
 
@@ -33,7 +33,7 @@ void AddCertificatesOf(const std::string& path, std::set<std::string>& certifica
 
 }  // namespace
 
-std::string ReadSystemAuthorities() {
+std::string ReadSystemCas() {
   namespace fs = std::filesystem;
   std::set<std::string> certificates;
   if (const std::string file = EnvironmentVariable("SSL_CERT_FILE"); !file.empty()) {
@@ -42,9 +42,10 @@ std::string ReadSystemAuthorities() {
     AddCertificatesOf(*bundle, certificates);
   }
   const std::string chosen = EnvironmentVariable("SSL_CERT_DIR");
-  for (const std::string_view folder : Split(chosen.empty() ? kCertificateFolders : chosen, ':')) {
+  for (const std::string_view directory : Split(chosen.empty() ? kCertificateDirectories : chosen, ':')) {
     std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    for (fs::directory_iterator entry(directory, error), end; !error && entry != end;
+         entry.increment(error)) {
       if (std::error_code ignored; entry->is_regular_file(ignored))
         AddCertificatesOf(entry->path(), certificates);
     }
