@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "broker-bridge/kube/advice.h"
+#include "broker-bridge/kube/client.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 

@@ -2,7 +2,7 @@
 
 #include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/host/device_log.h"
-#include "broker-bridge/kube/advice.h"
+#include "broker-bridge/kube/client.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,15 @@
 // credentials after a 401.
 namespace edgejobs::kube {
 
+// What to advise after kNotFound for one of our CRDs, and after kDenied.
+inline constexpr const char* kCrdAdvice =
+    "install this release's Helm chart, or apply its CRDs, which the package has in "
+    "/usr/share/edgejobs/crds/";
+inline constexpr const char* kRbacAdvice =
+    "check the credentials, and the RBAC of the Helm chart or of the package's /usr/share/edgejobs/rbac/";
+
 class Transport;
+struct Controls;
 
 // Talks to the API server from a thread of its own, where it also parses the replies. Use it only on the
 // loop's thread. The loop must outlive it. Destruction is prompt, and no callback runs afterwards.
@@ -47,7 +56,33 @@ class Client {
   friend class Call;
 
   EventLoop& loop_;
-  std::shared_ptr<Transport> transport_;
+  CallbackGuard guard_;
+  std::unique_ptr<Transport> transport_;
+};
+
+// At most one request at a time, whose callbacks run on the loop. Starting another, Cancel and destruction
+// all abandon it, and none of its callbacks runs afterwards. The client must outlive the Call.
+class Call {
+ public:
+  using OnEnd = std::function<void(Reply)>;
+  using OnEvents = std::function<void(const std::vector<Json>&)>;
+
+  explicit Call(Client& client) : client_(client) {}
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { Cancel(); }
+
+  // With `on_events`, the reply is a stream of one JSON document a line. An empty batch comes first, when the
+  // server accepts, and at most one batch waits on the loop. The request's timeout then bounds each silence,
+  // and its size limit each line.
+  void Start(Request request, OnEnd on_end, OnEvents on_events = nullptr);
+  void Cancel();
+
+ private:
+  Client& client_;
+  // Both belong to the current request.
+  std::optional<CallbackGuard> guard_;
+  std::shared_ptr<Controls> controls_;
 };
 
 // For programs that have no event loop.

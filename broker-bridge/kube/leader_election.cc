@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker-bridge/kube/call.h"
+#include "broker-bridge/kube/client.h"
 #include "broker-bridge/kube/rate_limited_log.h"
 #include "broker-bridge/kube/watcher.h"
 #include "common/base/clock.h"

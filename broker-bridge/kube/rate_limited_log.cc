@@ -1,6 +1,6 @@
 #include "broker-bridge/kube/rate_limited_log.h"
 
-#include "broker-bridge/kube/advice.h"
+#include "broker-bridge/kube/client.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 

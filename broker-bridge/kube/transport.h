@@ -26,14 +26,15 @@ struct Controls {
 struct Exchange {
   Request request;
   std::function<void(Reply)> on_end;
-  // Makes it a stream of one JSON document a line. An empty batch comes first, when the server accepts. The
-  // request's timeout then bounds each silence, and its size limit each line.
+  // If set, the reply is a stream, as Call::Start describes.
   std::function<void(std::vector<Json>)> on_events;
   std::shared_ptr<Controls> controls = std::make_shared<Controls>();
 };
 
 // The thread that sends requests: it queues them, adds credentials, repeats them after a 401 or a 429,
 // enforces their limits and parses the replies. Safe from any thread. Destruction drops what is unfinished.
+// It is a thread so that parsing a large reply never holds up the event loop, and so that a request can be
+// waited for where no loop runs.
 class Transport {
  public:
   explicit Transport(Access access);

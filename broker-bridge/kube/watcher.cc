@@ -2,8 +2,7 @@
 
 #include <map>
 
-#include "broker-bridge/kube/advice.h"
-#include "broker-bridge/kube/call.h"
+#include "broker-bridge/kube/client.h"
 #include "broker-bridge/kube/rate_limited_log.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"

@@ -29,9 +29,9 @@ size_t Receive(char* bytes, size_t /*one*/, size_t count, void* context) {
   return count;
 }
 
-int IsCancelled(void* flag, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
-                curl_off_t /*sent*/) {
-  return static_cast<const std::atomic<bool>*>(flag)->load() ? 1 : 0;
+int IsStopped(void* stop, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+              curl_off_t /*sent*/) {
+  return static_cast<const std::stop_token*>(stop)->stop_requested() ? 1 : 0;
 }
 
 tl::unexpected<Error> ErrorOf(CURLcode code, std::string_view detail) {
@@ -47,8 +47,8 @@ tl::unexpected<Error> ErrorOf(CURLcode code, std::string_view detail) {
 
 }  // namespace
 
-Http::Http(std::string authority_file, const std::atomic<bool>& cancelled)
-    : authority_file_(std::move(authority_file)), cancelled_(cancelled), easy_(curl_easy_init()) {}
+Http::Http(std::string authority_file, std::stop_token stop)
+    : authority_file_(std::move(authority_file)), stop_(std::move(stop)), easy_(curl_easy_init()) {}
 
 Http::~Http() { curl_easy_cleanup(easy_); }
 
@@ -72,8 +72,8 @@ Result<Reply> Http::Send(const Request& request) {
   if (origin && origin->IsLoopback()) curl.Set(CURLOPT_PROXY, "");
   curl.Set(CURLOPT_TIMEOUT_MS, static_cast<long>(kRequestTimeMax.count()));
   curl.Set(CURLOPT_NOPROGRESS, 0L);
-  curl.Set(CURLOPT_XFERINFOFUNCTION, &IsCancelled);
-  curl.Set(CURLOPT_XFERINFODATA, &cancelled_);
+  curl.Set(CURLOPT_XFERINFOFUNCTION, &IsStopped);
+  curl.Set(CURLOPT_XFERINFODATA, &stop_);
   std::string body;
   curl.Set(CURLOPT_WRITEFUNCTION, &Receive);
   curl.Set(CURLOPT_WRITEDATA, &body);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,9 +36,9 @@ struct Reply {
 // Blocking requests that share connections and follow no redirect. Errors never quote what was sent.
 class Http {
  public:
-  // `authority_file`, if given, is trusted beside the system's. Setting `cancelled` ends a request within a
+  // `authority_file`, if given, is trusted beside the system's. `stop` ends a request within a
   // second.
-  Http(std::string authority_file, const std::atomic<bool>& cancelled);
+  Http(std::string authority_file, std::stop_token stop);
   Http(const Http&) = delete;
   Http& operator=(const Http&) = delete;
   ~Http();
@@ -49,7 +49,7 @@ class Http {
  private:
   std::string authority_file_;
   std::string authorities_;  // PEM. Read at the first request.
-  const std::atomic<bool>& cancelled_;
+  std::stop_token stop_;
   void* easy_;  // libcurl's CURL.
 };
 

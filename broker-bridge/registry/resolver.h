@@ -1,15 +1,11 @@
 #pragma once
 
-#include <atomic>
-#include <deque>
 #include <functional>
-#include <list>
-#include <memory>
-#include <thread>
+#include <stop_token>
 
 #include "broker-bridge/registry/lookup.h"
 #include "broker-bridge/registry/question.h"
-#include "common/async/event_loop.h"
+#include "common/async/worker.h"
 
 namespace edgejobs::registry {
 
@@ -26,28 +22,19 @@ class Resolver {
   using Done = std::function<void(const Result<Digests>&)>;
 
   Resolver(EventLoop& loop, Settings settings);
-  ~Resolver();
 
   // `done` is called later, on the loop, with a digest for each question or else the first error.
   // ErrorKind::kUnavailable means that asking again may help.
   void Resolve(Result<std::vector<Question>> questions, Done done);
 
  private:
-  struct Resolution {
-    std::vector<Question> questions;
-    Done done;
-  };
+  // Runs on the worker's threads.
+  Result<Digests> LookUpAll(const std::vector<Question>& questions, const std::stop_token& stop);
 
-  void StartWaiting();
-  Result<Digests> Answer(const std::vector<Question>& questions) const;
-  void PostUnlessCancelled(std::function<void()> work) const;
-
-  EventLoop& loop_;
   const Settings settings_;
-  mutable RateLimits limits_;
-  const std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
-  std::deque<Resolution> waiting_;
-  std::list<std::thread> threads_;
+  RateLimits limits_;
+  CallbackGuard guard_;
+  Worker worker_;
 };
 
 }  // namespace edgejobs::registry

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "broker-bridge/kube/advice.h"
 #include "broker-bridge/kube/client.h"
 #include "broker-bridge/kube/collections.h"
 

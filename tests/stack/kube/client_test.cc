@@ -1,4 +1,4 @@
-#include "broker-bridge/kube/call.h"
+#include "broker-bridge/kube/client.h"
 #include "common/base/clock.h"
 #include "tests/stack/kube/harness.h"
 

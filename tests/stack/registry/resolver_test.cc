@@ -194,9 +194,8 @@ TEST(Resolver, NamesARateLimitAndAsksNoSoonerThanTheRegistrySays) {
   const ScriptedServer server([&](const std::string&) {
     return ++requests > 1 ? Found() : HttpReply(429, "Retry-After: 1\r\nRateLimit-Limit: 100;w=21600");
   });
-  const std::atomic<bool> cancelled = false;
   http::StartCurl();
-  registry::Http http("", cancelled);
+  registry::Http http("", {});
   registry::RateLimits limits;
   const auto look_up = [&] {
     return LookUpDigest(http, limits, {}, Must(ParseImage(server.Address() + "/app")), {});
