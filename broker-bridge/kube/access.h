@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,8 +34,8 @@ struct Access {
   std::string origin;  // Such as `context "prod" of /home/me/.kube/config`.
   std::string name_space = "default";
 
-  std::string server;     // A URL with no slash at its end.
-  std::string authority;  // PEM. Empty trusts the system's authorities.
+  std::string server;  // A URL with no slash at its end.
+  std::string ca_pem;  // If empty, the system's CAs are trusted.
   std::string tls_server_name;
   bool skip_tls_verify = false;
   std::string proxy_url;
@@ -42,15 +43,40 @@ struct Access {
   CredentialSource token;
   CredentialSource certificate;
   CredentialSource key;
-  std::string basic_login;  // USER:PASSWORD in base64, for a gateway in front of the API server.
+  std::string basic_auth;  // USER:PASSWORD in base64, for a gateway in front of the API server.
   std::optional<ExecPlugin> plugin;
   std::vector<std::string> impersonation_headers;
+};
+
+// Several kubeconfig files, merged. As with kubectl, the first file to set the current context, or to
+// define a cluster, user or context of some name, decides it whole.
+class Kubeconfig {
+ public:
+  Result<> Add(const std::string& path);
+  bool IsEmpty() const { return contexts_.empty() && clusters_.empty() && current_context_.empty(); }
+
+  // An empty name stands for the current context.
+  Result<Access> Resolve(const std::string& context_name) const;
+
+ private:
+  struct Entry {
+    Json fields;
+    std::string file;  // Relative paths in `fields` start from its directory.
+  };
+  using Entries = std::map<std::string, Entry>;
+
+  Result<Access> ResolveContext(JsonView context) const;
+
+  std::string current_context_;
+  Entries contexts_;
+  Entries clusters_;
+  Entries users_;
 };
 
 struct AccessOptions {
   std::string kubeconfig;  // --kubeconfig
   std::string context;     // --context
-  std::string service_account_folder = "/var/run/secrets/kubernetes.io/serviceaccount";
+  std::string service_account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";
 };
 
 // Looks where kubectl does: --kubeconfig, else the files of $KUBECONFIG, else ~/.kube/config, and if those

@@ -30,7 +30,7 @@ inline constexpr const char* kRbacAdvice =
     "check the credentials, and the RBAC of the Helm chart or of the package's /usr/share/edgejobs/rbac/";
 
 class Transport;
-struct Controls;
+struct RequestControls;
 
 // Talks to the API server from a thread of its own, where it also parses the replies. Use it only on the
 // loop's thread. The loop must outlive it. Destruction is prompt, and no callback runs afterwards.
@@ -82,7 +82,7 @@ class Call {
   Client& client_;
   // Both belong to the current request.
   std::optional<CallbackGuard> guard_;
-  std::shared_ptr<Controls> controls_;
+  std::shared_ptr<RequestControls> controls_;
 };
 
 // For programs that have no event loop.

@@ -30,8 +30,8 @@ struct Route {
   std::string url;
   std::string host_header;
   std::string connect_to;
-  std::string proxy;      // Empty for none.
-  std::string authority;  // PEM, for the server and for an https:// proxy.
+  std::string proxy;   // Empty for none.
+  std::string ca_pem;  // For the server and for an https:// proxy.
 };
 
 std::string EitherVariable(const char* first, const char* second) {
@@ -58,8 +58,8 @@ std::string ProxyFor(const Access& access, const http::Origin& origin) {
 Result<Route> FindRoute(const Access& access) {
   const std::optional<http::Origin> origin = http::OriginOf(access.server);
   if (!origin) return Invalid("the server \"{}\" is not a URL", access.server);
-  Route route{.url = access.server, .proxy = ProxyFor(access, *origin), .authority = access.authority};
-  if (route.authority.empty()) route.authority = http::ReadSystemCas();
+  Route route{.url = access.server, .proxy = ProxyFor(access, *origin), .ca_pem = access.ca_pem};
+  if (route.ca_pem.empty()) route.ca_pem = http::ReadSystemCas();
   if (access.tls_server_name.empty()) return route;
 
   // libcurl verifies the host in the URL, so the other name goes there and the connection is redirected.
@@ -124,15 +124,15 @@ class CurlTransfer final : public HttpTransfer {
     curl_.Set(CURLOPT_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
     curl_.Set(CURLOPT_PROXY_SSL_VERIFYPEER, access.skip_tls_verify ? 0L : 1L);
     curl_.Set(CURLOPT_PROXY_SSL_VERIFYHOST, access.skip_tls_verify ? 0L : 2L);
-    if (!route.authority.empty()) {
-      curl_.SetBytes(CURLOPT_CAINFO_BLOB, route.authority);
-      curl_.SetBytes(CURLOPT_PROXY_CAINFO_BLOB, route.authority);
+    if (!route.ca_pem.empty()) {
+      curl_.SetBytes(CURLOPT_CAINFO_BLOB, route.ca_pem);
+      curl_.SetBytes(CURLOPT_PROXY_CAINFO_BLOB, route.ca_pem);
     }
     // Otherwise the CAs that libcurl was built with would be trusted as well.
     curl_.Set(CURLOPT_CAINFO, nullptr);
     curl_.Set(CURLOPT_CAPATH, nullptr);
-    if (!access.basic_login.empty() && access.server.starts_with("https://")) {
-      curl_.AddHeader("Authorization: Basic " + access.basic_login);
+    if (!access.basic_auth.empty() && access.server.starts_with("https://")) {
+      curl_.AddHeader("Authorization: Basic " + access.basic_auth);
     }
     if (!credentials.certificate.empty()) {
       curl_.SetBytes(CURLOPT_SSLCERT_BLOB, credentials.certificate);

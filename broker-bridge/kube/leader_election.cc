@@ -54,7 +54,7 @@ class LeaderElection::State {
         handlers_(std::move(handlers)),
         leases_{"coordination.k8s.io/v1", "leases", options_.name_space},
         title_(fmt::format("the Lease {}/{}", options_.name_space, options_.lease_name)),
-        trouble_("compete for " + title_, "create its namespace"),
+        failure_log_("compete for " + title_, "create its namespace"),
         next_round_(client.Loop(), [this] { StartRound(); }),
         overdue_(client.Loop(), [this] { StepDownIfOverdue(); }),
         call_(client) {
@@ -140,23 +140,24 @@ class LeaderElection::State {
     const bool is_inherited = holder == options_.identity && InstanceOf(lease) == predecessor_;
     if (holder.empty() || IsOurs(lease) || is_inherited) {
       taken_until_ = Instant::min();
-      rival_.clear();
+      other_holder_.clear();
       return;
     }
     const int64_t seconds = lease["spec"]["leaseDurationSeconds"].Integer();
-    rival_duration_ = seconds > 0 ? std::chrono::seconds(seconds) : options_.lease_duration;
-    taken_until_ = now + rival_duration_;
+    other_duration_ = seconds > 0 ? std::chrono::seconds(seconds) : options_.lease_duration;
+    taken_until_ = now + other_duration_;
     may_hold_ = false;
     StepDown(holder + " has taken it");
-    if (std::exchange(rival_, holder) == holder) return;
+    if (std::exchange(other_holder_, holder) == holder) return;
     log::Info("standing by: {} holds {}", holder, title_);
     if (holder == options_.identity)
       log::Warning("another process calls itself {}: give each its own name", holder);
   }
 
-  // A rival whose Lease was deleted still leads, and may have renewed it since we last looked.
+  // Another holder whose Lease was deleted still leads, and may have renewed it since we last looked.
   void ObserveAbsence(Instant now) {
-    if (std::exchange(observed_version_, "") != "" && !rival_.empty()) taken_until_ = now + rival_duration_;
+    if (std::exchange(observed_version_, "") != "" && !other_holder_.empty())
+      taken_until_ = now + other_duration_;
   }
 
   // `lease` is empty if there is none yet.
@@ -181,10 +182,10 @@ class LeaderElection::State {
   void OnWritten(const Result<Json>& lease) {
     if (!lease) return lease.error().kind == ErrorKind::kConflict ? EndRound(0ms) : OnFailure(lease.error());
     OnSuccess();
-    rival_.clear();
+    other_holder_.clear();
     predecessor_.reset();
     renewals_ = RenewalsOf(*lease);
-    // A rival counts from when it saw this write, which cannot be before we sent it.
+    // A standby counts from when it saw this write, which cannot be before we sent it.
     const Instant until = written_at_ + options_.renew_deadline;
     if (ReadClocks().instant >= until) return EndRound(0ms);
     EndRound(options_.renew_interval);
@@ -196,12 +197,12 @@ class LeaderElection::State {
 
   void OnSuccess() {
     reaches_lease_ = true;
-    trouble_.Succeeded();
+    failure_log_.Succeeded();
   }
 
   void OnFailure(const Error& error) {
     reaches_lease_ = false;
-    trouble_.Failed(error);
+    failure_log_.Failed(error);
     EndRound(kRetryInterval);
   }
 
@@ -242,17 +243,17 @@ class LeaderElection::State {
 
   std::optional<std::string> observed_version_;  // Unset before the first read, empty for a missing Lease.
   std::optional<std::string> predecessor_;       // The instance that had our identity at the first read.
-  std::string rival_;
-  Duration rival_duration_{};
+  std::string other_holder_;
+  Duration other_duration_{};
   Instant taken_until_ = Instant::min();
 
-  bool may_hold_ = false;  // We sent a claim, and have seen no rival since.
+  bool may_hold_ = false;  // We sent a claim, and have seen no other holder since.
   Instant written_at_;
   std::optional<Instant> leading_until_;
   bool changed_during_round_ = false;
   bool reaches_lease_ = false;
 
-  RateLimitedLog trouble_;
+  RateLimitedLog failure_log_;
   Timer next_round_;
   Timer overdue_;
   Call call_;

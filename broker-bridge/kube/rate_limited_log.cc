@@ -7,14 +7,14 @@
 namespace edgejobs::kube {
 namespace {
 
-constexpr Duration kNewTroubleInterval = 5s;
-constexpr Duration kSameTroubleInterval = 5min;
+constexpr Duration kNewErrorInterval = 5s;
+constexpr Duration kSameErrorInterval = 5min;
 
 }  // namespace
 
 void RateLimitedLog::Failed(const Error& error) {
   const Instant now = ReadClocks().instant;
-  if (now < reported_at_ + (reported_ == error.kind ? kSameTroubleInterval : kNewTroubleInterval)) {
+  if (now < reported_at_ + (reported_ == error.kind ? kSameErrorInterval : kNewErrorInterval)) {
     log::Debug("cannot {}: {}", activity_, error.message);
     return;
   }

@@ -69,4 +69,21 @@ Request MergePatch(Collection collection, std::string_view name, JsonView patch)
 Request JsonPatch(Collection collection, std::string_view name, JsonView operations);
 Request Delete(Collection collection, std::string_view name, const Preconditions& preconditions = {});
 
+inline constexpr int kHttpOk = 200;
+inline constexpr int kHttpUnauthorized = 401;
+inline constexpr int kHttpGone = 410;
+inline constexpr int kHttpTooManyRequests = 429;
+
+// How a request ended.
+struct Reply {
+  enum class Limit { kNone, kTime, kSize };
+
+  Result<Json> body;
+  int status = 0;                // Zero if no whole reply came.
+  Limit reached = Limit::kNone;  // The limit of ours that ended it.
+};
+
+// The document of a successful reply, or the error that client.h lists for the status.
+Result<Json> ReadReply(int status, std::string_view body);
+
 }  // namespace edgejobs::kube

@@ -71,55 +71,55 @@ void Transport::Run(const std::stop_token& stop) {
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
 
   while (!stop.stop_requested()) {
-    Admit();
-    slot_freed_ = false;
-    flights_.remove_if([this](PendingRequest& flight) {
-      if (!flight.exchange.controls->cancelled) {
-        std::optional<Reply> reply = Step(flight);
+    TakeSubmitted();
+    can_start_more_ = false;
+    requests_.remove_if([this](PendingRequest& pending) {
+      if (!pending.exchange.controls->cancelled) {
+        std::optional<Reply> reply = Step(pending);
         if (!reply) return false;
-        flight.exchange.on_end(std::move(*reply));
+        pending.exchange.on_end(std::move(*reply));
       }
-      Land(flight);
+      EndTransfer(pending);
       return true;
     });
     pool_.Work(TimeToNextStep());
   }
 }
 
-void Transport::Admit() {
+void Transport::TakeSubmitted() {
   std::list<PendingRequest> arrived;
   {
     const std::lock_guard lock(mutex_);
     arrived.swap(submitted_);
   }
-  for (PendingRequest& flight : arrived) {
-    if (flights_.size() < kQueuedMax || flight.exchange.request.urgent) {
-      flights_.push_back(std::move(flight));
+  for (PendingRequest& pending : arrived) {
+    if (requests_.size() < kQueuedMax || pending.exchange.request.urgent) {
+      requests_.push_back(std::move(pending));
     } else {
-      flight.exchange.on_end(
+      pending.exchange.on_end(
           {Fail(ErrorKind::kUnavailable, "{} requests wait for the API server already", kQueuedMax)});
     }
   }
 }
 
 Duration Transport::TimeToNextStep() const {
-  if (slot_freed_) return 0ms;
+  if (can_start_more_) return 0ms;
   const Instant now = ReadClocks().instant;
   Instant next = now + kSleepMax;
-  for (const PendingRequest& flight : flights_)
-    next = std::min({next, flight.deadline, flight.start_at.value_or(kNever)});
+  for (const PendingRequest& pending : requests_)
+    next = std::min({next, pending.deadline, pending.start_at.value_or(kNever)});
   return std::max(next - now, 0ms);
 }
 
-std::optional<Reply> Transport::Step(PendingRequest& flight) {
+std::optional<Reply> Transport::Step(PendingRequest& pending) {
   const Instant now = ReadClocks().instant;
   // Nothing starts past its deadline, as it otherwise could after a pause of the process.
-  if (flight.transfer || now < flight.deadline) {
-    std::optional<Reply> reply = flight.transfer ? Receive(flight, now) : Launch(flight, now);
-    if (reply || now < flight.deadline) return reply;
+  if (pending.transfer || now < pending.deadline) {
+    std::optional<Reply> reply = pending.transfer ? Receive(pending, now) : StartTransfer(pending, now);
+    if (reply || now < pending.deadline) return reply;
   }
-  const Request& request = flight.exchange.request;
-  const bool lacks_credentials = !flight.transfer && access_.plugin && credentials_.Current(now) == nullptr;
+  const Request& request = pending.exchange.request;
+  const bool lacks_credentials = !pending.transfer && access_.plugin && credentials_.Current(now) == nullptr;
   return Reply{
       .body = Fail(ErrorKind::kUnavailable, "{}: no answer from {} within {:g} s", request.Describe(),
                    lacks_credentials ? "the exec plugin " + access_.plugin->arguments.front()
@@ -128,81 +128,82 @@ std::optional<Reply> Transport::Step(PendingRequest& flight) {
       .reached = Reply::Limit::kTime};
 }
 
-std::optional<Reply> Transport::Launch(PendingRequest& flight, Instant now) {
-  if (flight.start_at && now < *flight.start_at) return std::nullopt;
-  flight.start_at.reset();
-  const Request& request = flight.exchange.request;
-  if (!request.urgent && slots_used_ >= kInFlightMax) return std::nullopt;
+std::optional<Reply> Transport::StartTransfer(PendingRequest& pending, Instant now) {
+  if (pending.start_at && now < *pending.start_at) return std::nullopt;
+  pending.start_at.reset();
+  const Request& request = pending.exchange.request;
+  if (!request.urgent && in_flight_ >= kInFlightMax) return std::nullopt;
   const Result<Credentials>* credentials = credentials_.Current(now);
   if (credentials == nullptr) return std::nullopt;
   if (!*credentials) return Reply{Forward(*credentials)};
 
   Result<std::unique_ptr<HttpTransfer>> transfer = pool_.Start(request, **credentials);
   if (!transfer) return Reply{Forward(transfer)};
-  flight.transfer = std::move(*transfer);
-  flight.credentials_generation = credentials_.Generation();
-  if (!request.urgent) ++slots_used_;
+  pending.transfer = std::move(*transfer);
+  pending.credentials_generation = credentials_.Generation();
+  if (!request.urgent) ++in_flight_;
   return std::nullopt;
 }
 
-std::optional<Reply> Transport::Receive(PendingRequest& flight, Instant now) {
-  if (flight.exchange.on_events && flight.transfer->Status() == kHttpOk) return ReceiveEvents(flight, now);
-  flight.body += flight.transfer->Take();
-  if (flight.body.size() > flight.exchange.request.reply_bytes_max) return TooLarge(flight.exchange.request);
-  const std::optional<Result<>>& outcome = flight.transfer->Outcome();
+std::optional<Reply> Transport::Receive(PendingRequest& pending, Instant now) {
+  if (pending.exchange.on_events && pending.transfer->Status() == kHttpOk) return ReceiveEvents(pending, now);
+  pending.body += pending.transfer->Take();
+  if (pending.body.size() > pending.exchange.request.reply_bytes_max)
+    return TooLarge(pending.exchange.request);
+  const std::optional<Result<>>& outcome = pending.transfer->Outcome();
   if (!outcome) return std::nullopt;
   if (!*outcome) return Unreachable(outcome->error());
-  return Conclude(flight, now);
+  return FinishOrRetry(pending, now);
 }
 
-std::optional<Reply> Transport::ReceiveEvents(PendingRequest& flight, Instant now) {
-  const Exchange& exchange = flight.exchange;
+std::optional<Reply> Transport::ReceiveEvents(PendingRequest& pending, Instant now) {
+  const Exchange& exchange = pending.exchange;
   const auto deliver = [&](std::vector<Json> events) {
     exchange.controls->busy = true;
     exchange.on_events(std::move(events));
   };
-  const bool opening = !std::exchange(flight.streaming, true);
+  const bool opening = !std::exchange(pending.streaming, true);
   if (opening) deliver({});
   // Time in which we do not read is not the server's silence.
   const bool busy = opening || exchange.controls->busy;
-  const std::string arrived = busy ? "" : flight.transfer->Take();
-  if (busy || !arrived.empty()) flight.deadline = now + exchange.request.timeout;
+  const std::string arrived = busy ? "" : pending.transfer->Take();
+  if (busy || !arrived.empty()) pending.deadline = now + exchange.request.timeout;
   if (busy) return std::nullopt;
 
-  flight.body += arrived;
+  pending.body += arrived;
   if (arrived.find('\n') != std::string::npos) {
-    Result<std::vector<Json>> events = TakeLines(flight.body);
+    Result<std::vector<Json>> events = TakeLines(pending.body);
     if (!events) return Reply{Forward(events)};
     deliver(std::move(*events));
   }
-  if (flight.body.size() > exchange.request.reply_bytes_max) return TooLarge(exchange.request);
-  const std::optional<Result<>>& outcome = flight.transfer->Outcome();
+  if (pending.body.size() > exchange.request.reply_bytes_max) return TooLarge(exchange.request);
+  const std::optional<Result<>>& outcome = pending.transfer->Outcome();
   if (!outcome) return std::nullopt;
   return *outcome ? Reply{Json(), kHttpOk} : Unreachable(outcome->error());
 }
 
-std::optional<Reply> Transport::Conclude(PendingRequest& flight, Instant now) {
-  const int status = flight.transfer->Status();
-  if (status == kHttpUnauthorized && !std::exchange(flight.reauthenticated, true) &&
-      credentials_.Reject(flight.credentials_generation, now)) {
-    flight.start_at = now;
+std::optional<Reply> Transport::FinishOrRetry(PendingRequest& pending, Instant now) {
+  const int status = pending.transfer->Status();
+  if (status == kHttpUnauthorized && !std::exchange(pending.reauthenticated, true) &&
+      credentials_.Reject(pending.credentials_generation, now)) {
+    pending.start_at = now;
   }
-  if (status == kHttpTooManyRequests && ++flight.throttled_count <= kThrottledRetriesMax) {
-    const Instant retry_at = now + std::clamp(flight.transfer->RetryAfter(), kRetryAfterMin, kRetryAfterMax);
-    if (retry_at < flight.deadline) flight.start_at = retry_at;
+  if (status == kHttpTooManyRequests && ++pending.throttled_count <= kThrottledRetriesMax) {
+    const Instant retry_at = now + std::clamp(pending.transfer->RetryAfter(), kRetryAfterMin, kRetryAfterMax);
+    if (retry_at < pending.deadline) pending.start_at = retry_at;
   }
-  if (!flight.start_at) return Reply{ReadReply(status, flight.body), status};
-  Land(flight);
+  if (!pending.start_at) return Reply{ReadReply(status, pending.body), status};
+  EndTransfer(pending);
   return std::nullopt;
 }
 
-void Transport::Land(PendingRequest& flight) {
-  if (flight.transfer && !flight.exchange.request.urgent) {
-    --slots_used_;
-    slot_freed_ = true;
+void Transport::EndTransfer(PendingRequest& pending) {
+  if (pending.transfer && !pending.exchange.request.urgent) {
+    --in_flight_;
+    can_start_more_ = true;
   }
-  flight.transfer.reset();
-  flight.body.clear();
+  pending.transfer.reset();
+  pending.body.clear();
 }
 
 Reply Transport::Unreachable(const Error& cause) const {

@@ -10,13 +10,12 @@
 
 #include "broker-bridge/kube/credentials.h"
 #include "broker-bridge/kube/http.h"
-#include "broker-bridge/kube/reply.h"
 #include "broker-bridge/kube/request.h"
 
 namespace edgejobs::kube {
 
 // What the sender of a request may change while it is under way. Wake the transport afterwards.
-struct Controls {
+struct RequestControls {
   std::atomic<bool> cancelled = false;
   // Set by the transport with each batch of events. No other batch comes until the sender clears it.
   std::atomic<bool> busy = false;
@@ -28,7 +27,7 @@ struct Exchange {
   std::function<void(Reply)> on_end;
   // If set, the reply is a stream, as Call::Start describes.
   std::function<void(std::vector<Json>)> on_events;
-  std::shared_ptr<Controls> controls = std::make_shared<Controls>();
+  std::shared_ptr<RequestControls> controls = std::make_shared<RequestControls>();
 };
 
 // The thread that sends requests: it queues them, adds credentials, repeats them after a 401 or a 429,
@@ -59,25 +58,25 @@ class Transport {
   };
 
   void Run(const std::stop_token& stop);
-  void Admit();
+  void TakeSubmitted();
   Duration TimeToNextStep() const;
 
-  // Each of these returns the reply if the flight has ended.
-  std::optional<Reply> Step(PendingRequest& flight);
-  std::optional<Reply> Launch(PendingRequest& flight, Instant now);
-  std::optional<Reply> Receive(PendingRequest& flight, Instant now);
-  std::optional<Reply> ReceiveEvents(PendingRequest& flight, Instant now);
-  std::optional<Reply> Conclude(PendingRequest& flight, Instant now);
+  // Each of these returns the reply if the request has ended.
+  std::optional<Reply> Step(PendingRequest& pending);
+  std::optional<Reply> StartTransfer(PendingRequest& pending, Instant now);
+  std::optional<Reply> Receive(PendingRequest& pending, Instant now);
+  std::optional<Reply> ReceiveEvents(PendingRequest& pending, Instant now);
+  std::optional<Reply> FinishOrRetry(PendingRequest& pending, Instant now);
 
-  void Land(PendingRequest& flight);
+  void EndTransfer(PendingRequest& pending);
   Reply Unreachable(const Error& cause) const;
 
   const Access access_;
   HttpPool pool_;
   CredentialCache credentials_;
-  std::list<PendingRequest> flights_;
-  size_t slots_used_ = 0;
-  bool slot_freed_ = false;
+  std::list<PendingRequest> requests_;
+  size_t in_flight_ = 0;
+  bool can_start_more_ = false;
 
   std::mutex mutex_;
   std::list<PendingRequest> submitted_;  // Guarded by mutex_.

@@ -15,7 +15,7 @@ namespace {
 constexpr Backoff kRetry{.first = 100ms, .longest = 1500ms};
 constexpr Duration kPageTimeout = 60s;
 // A watch that ends sooner has failed, even if it ended politely.
-constexpr Duration kSoundWatchMin = 900ms;
+constexpr Duration kHealthyWatchMin = 900ms;
 
 }  // namespace
 
@@ -24,14 +24,14 @@ class Watcher::State {
   State(Client& client, WatchOptions options, WatchHandlers handlers)
       : options_(std::move(options)),
         handlers_(std::move(handlers)),
-        trouble_("watch " + options_.collection.plural, kCrdAdvice),
-        retry_(client.Loop(), [this] { Proceed(); }),
+        failure_log_("watch " + options_.collection.plural, kCrdAdvice),
+        retry_(client.Loop(), [this] { ListOrWatch(); }),
         call_(client) {
     if (const JsonView known = std::exchange(options_.known, {}); known.Exists()) {
       known_[KeyOf(known)] = {known["metadata"]["uid"].String(), list_number_};
       version_ = known["metadata"]["resourceVersion"].String();
     }
-    Proceed();
+    ListOrWatch();
   }
 
  private:
@@ -54,7 +54,7 @@ class Watcher::State {
     return request;
   }
 
-  void Proceed() { version_.empty() ? ListPage() : Watch(); }
+  void ListOrWatch() { version_.empty() ? ListPage() : Watch(); }
 
   void ListPage() {
     if (next_page_.empty()) ++list_number_;
@@ -71,7 +71,7 @@ class Watcher::State {
     const std::string version = page["metadata"]["resourceVersion"].String();
     // Taking some other document for an empty list would report every object as deleted.
     if (version.empty()) return OnFailure({ErrorKind::kUnavailable, "the reply is not a Kubernetes list"});
-    for (const JsonView object : page["items"].Items()) Note(object);
+    for (const JsonView object : page["items"].Items()) OnObject(object);
     next_page_ = page["metadata"]["continue"].String();
     if (!next_page_.empty()) return ListPage();
 
@@ -116,7 +116,7 @@ class Watcher::State {
       const std::string type = event["type"].String();
       const JsonView object = event["object"];
       if (type == "ERROR") return OnErrorEvent(object);
-      if (type == "ADDED" || type == "MODIFIED") Note(object);
+      if (type == "ADDED" || type == "MODIFIED") OnObject(object);
       if (type == "DELETED") {
         if (const auto entry = known_.find(KeyOf(object)); entry != known_.end()) Forget(entry);
       }
@@ -137,13 +137,13 @@ class Watcher::State {
     if (reply.status == kHttpGone) return ListAgain();
     if (!reply.body && reply.body.error().kind == ErrorKind::kInvalid) version_.clear();
     // Proxies cut long connections, so a break is no outage unless the next attempt fails too.
-    const bool was_sound = opened_at_ && ReadClocks().instant - *opened_at_ >= kSoundWatchMin;
-    if (was_sound) retries_ = 0;
-    if (was_sound && reply.reached == Reply::Limit::kNone) return Proceed();
+    const bool was_healthy = opened_at_ && ReadClocks().instant - *opened_at_ >= kHealthyWatchMin;
+    if (was_healthy) retries_ = 0;
+    if (was_healthy && reply.reached == Reply::Limit::kNone) return ListOrWatch();
     reply.body ? RetrySoon() : OnFailure(reply.body.error());
   }
 
-  void Note(JsonView object) {
+  void OnObject(JsonView object) {
     const Key key = KeyOf(object);
     std::string uid = object["metadata"]["uid"].String();
     if (const auto entry = known_.find(key); entry != known_.end() && entry->second.uid != uid) Forget(entry);
@@ -167,12 +167,12 @@ class Watcher::State {
   void RetrySoon() { retry_.SetAfter(kRetry.Wait(retries_++, random_)); }
 
   void OnHealthy() {
-    trouble_.Succeeded();
+    failure_log_.Succeeded();
     if (std::exchange(healthy_, true) != true && handlers_.on_health) handlers_.on_health(true, {});
   }
 
   void OnFailure(const Error& error) {
-    trouble_.Failed(error);
+    failure_log_.Failed(error);
     RetrySoon();
     if (std::exchange(healthy_, false) != false && handlers_.on_health) handlers_.on_health(false, error);
   }
@@ -187,7 +187,7 @@ class Watcher::State {
   std::optional<bool> healthy_;
   int retries_ = 0;
   Random random_{RandomSeed()};
-  RateLimitedLog trouble_;
+  RateLimitedLog failure_log_;
   Timer retry_;
   Call call_;
 };

@@ -101,13 +101,52 @@ Result<KeyPair> Make(const Profile& profile, const std::optional<Signer>& signer
   return KeyPair{TextOf(certificate_pem), makes_key ? TextOf(key_pem) : ""};
 }
 
-Result<KeyPair> Issue(const KeyPair& authority, Profile profile) {
-  const Certificate certificate = openssl::ReadCertificate(authority.certificate);
-  const Key key = openssl::ReadKey(authority.key);
+Result<KeyPair> Issue(const KeyPair& ca, Profile profile) {
+  const Certificate certificate = openssl::ReadCertificate(ca.certificate);
+  const Key key = openssl::ReadKey(ca.key);
   if (!certificate || !key) return Cannot("read the certificate authority");
   profile.extensions.emplace_back(NID_basic_constraints, "critical,CA:FALSE");
   profile.extensions.emplace_back(NID_key_usage, "critical,digitalSignature");
   return Make(profile, Signer{certificate.get(), key.get()});
+}
+
+using openssl::Freeing;
+using Entry = std::unique_ptr<X509_REVOKED, Freeing<X509_REVOKED_free>>;
+using List = std::unique_ptr<X509_CRL, Freeing<X509_CRL_free>>;
+using Time = std::unique_ptr<ASN1_TIME, Freeing<ASN1_TIME_free>>;
+
+constexpr size_t kSerialDigits = 32;
+
+// The first digit makes the number positive and of full length.
+std::string SerialOf(std::string_view holder) { return "4" + Sha256Hex(holder).substr(0, kSerialDigits - 1); }
+
+bool AddEntry(X509_CRL* list, const std::string& serial) {
+  const openssl::Integer number = openssl::IntegerOf(serial);
+  const Time since(ASN1_TIME_set(nullptr, 0));
+  Entry entry(X509_REVOKED_new());
+  return number && since && entry && X509_REVOKED_set_serialNumber(entry.get(), number.get()) == 1 &&
+         X509_REVOKED_set_revocationDate(entry.get(), since.get()) == 1 &&
+         X509_CRL_add0_revoked(list, entry.release()) == 1;
+}
+
+// A broker that reloads keeps its earlier lists too, and OpenSSL heeds the one with the latest date. A list
+// only grows, so its length serves as its date and its number, whatever the operator's clock says.
+bool Describe(X509_CRL* list, X509* ca, size_t length) {
+  const Time issued(ASN1_TIME_set(nullptr, static_cast<time_t>(length)));
+  const Time expires(ASN1_TIME_new());
+  const openssl::Integer number = openssl::IntegerOf(fmt::format("{:x}", length));
+  X509V3_CTX context{};
+  X509V3_set_ctx(&context, ca, nullptr, nullptr, list, 0);
+  const openssl::Extension key_id(
+      X509V3_EXT_conf_nid(nullptr, &context, NID_authority_key_identifier, "keyid"));
+  return issued && expires && number && key_id &&
+         ASN1_TIME_set_string(expires.get(), "99991231235959Z") == 1 &&
+         X509_CRL_set_version(list, X509_CRL_VERSION_2) == 1 &&
+         X509_CRL_set_issuer_name(list, X509_get_subject_name(ca)) == 1 &&
+         X509_CRL_set1_lastUpdate(list, issued.get()) == 1 &&
+         X509_CRL_set1_nextUpdate(list, expires.get()) == 1 &&
+         X509_CRL_add_ext(list, key_id.get(), -1) == 1 &&
+         X509_CRL_add1_ext_i2d(list, NID_crl_number, number.get(), 0, 0) == 1;
 }
 
 }  // namespace
@@ -121,30 +160,30 @@ Result<KeyPair> MakeAuthority() {
               std::nullopt);
 }
 
-Result<KeyPair> IssueClientCertificate(const KeyPair& authority, std::string_view identity, Duration lifetime,
+Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view identity, Duration lifetime,
                                        const Holder& holder) {
-  return Issue(authority, {.common_name = std::string(identity),
-                           .lifetime = lifetime,
-                           .extensions = {{NID_ext_key_usage, "clientAuth"}},
-                           .serial = holder.serial,
-                           .public_key = holder.public_key});
+  return Issue(ca, {.common_name = std::string(identity),
+                    .lifetime = lifetime,
+                    .extensions = {{NID_ext_key_usage, "clientAuth"}},
+                    .serial = holder.serial,
+                    .public_key = holder.public_key});
 }
 
-Result<KeyPair> IssueServerCertificate(const KeyPair& authority, const std::vector<std::string>& hosts) {
+Result<KeyPair> IssueServerCertificate(const KeyPair& ca, const std::vector<std::string>& hosts) {
   std::vector<std::string> names;
   for (const std::string& host : hosts) {
     if (auto checked = CheckHost(host); !checked) return Forward(checked);
     const std::string name = (IsIpAddress(host) ? "IP:" : "DNS:") + ToLower(host);
     if (std::ranges::find(names, name) == names.end()) names.push_back(name);
   }
-  return Issue(authority,
+  return Issue(ca,
                {.common_name = std::string(kBrokerIdentity),
                 .extensions = {{NID_ext_key_usage, "serverAuth"}, {NID_subject_alt_name, Join(names, ",")}}});
 }
 
-Result<std::string> RenewCertificate(const KeyPair& authority, const std::string& certificate_pem,
+Result<std::string> RenewCertificate(const KeyPair& ca, const std::string& certificate_pem,
                                      std::string_view identity, Duration lifetime) {
-  const Key key = openssl::ReadKey(authority.key);
+  const Key key = openssl::ReadKey(ca.key);
   if (!key) return Cannot("read the certificate authority");
   const Certificate certificate = openssl::ReadCertificate(certificate_pem);
   if (!certificate) return Cannot("read the certificate");
@@ -167,6 +206,46 @@ Result<> CheckHost(std::string_view host) {
   std::ranges::replace(name, '_', '-');
   if (IsIpAddress(std::string(host)) || IsObjectName(name)) return {};
   return Invalid("\"{}\" is not a DNS name or an IP address", host);
+}
+
+std::string SerialOfNode(const PublicKey& key) { return SerialOf(key.ToText()); }
+
+std::string SerialOfObserver(std::string_view name) { return SerialOf(fmt::format("observer {}", name)); }
+
+Result<std::string> MakeRevocationList(const KeyPair& ca, const Serials& serials) {
+  const openssl::Certificate certificate = openssl::ReadCertificate(ca.certificate);
+  const openssl::Key key = openssl::ReadKey(ca.key);
+  if (!certificate || !key) return openssl::Cannot("read the certificate authority");
+  const List list(X509_CRL_new());
+  const openssl::Buffer pem(BIO_new(BIO_s_mem()));
+  const bool made =
+      list && pem && Describe(list.get(), certificate.get(), serials.size()) &&
+      std::ranges::all_of(serials, [&](const std::string& serial) { return AddEntry(list.get(), serial); }) &&
+      X509_CRL_sign(list.get(), key.get(), EVP_sha256()) > 0 &&
+      PEM_write_bio_X509_CRL(pem.get(), list.get()) == 1;
+  if (!made) return openssl::Cannot("make the revocation list");
+  return openssl::TextOf(pem);
+}
+
+Result<Serials> ReadRevocationList(const std::string& pem, const std::string& ca_pem) {
+  const openssl::Certificate ca = openssl::ReadCertificate(ca_pem);
+  if (!ca) return openssl::Cannot("read the certificate authority");
+  const List list(
+      PEM_read_bio_X509_CRL(openssl::Reading(pem).get(), nullptr, openssl::NoPassphrase, nullptr));
+  if (!list) return openssl::Cannot("read the revocation list");
+  if (X509_CRL_verify(list.get(), X509_get0_pubkey(ca.get())) != 1) {
+    ERR_clear_error();
+    return Invalid("the revocation list comes from another authority");
+  }
+  Serials serials;
+  const auto* entries = X509_CRL_get_REVOKED(list.get());
+  for (int index = 0; index < sk_X509_REVOKED_num(entries); ++index) {
+    const ASN1_INTEGER* number = X509_REVOKED_get0_serialNumber(sk_X509_REVOKED_value(entries, index));
+    std::string serial;
+    for (int byte = 0; byte < number->length; ++byte) serial += fmt::format("{:02x}", number->data[byte]);
+    serials.insert(std::move(serial));
+  }
+  return serials;
 }
 
 }  // namespace edgejobs::pki

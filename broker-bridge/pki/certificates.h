@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,8 +9,8 @@
 #include "common/base/result.h"
 #include "common/base/time.h"
 
-// The adapter that makes certificates with OpenSSL. Every key is P-256. Every certificate is valid from 1970,
-// so that a device whose clock was reset still connects.
+// The fleet's CA, which issues, renews and revokes certificates with OpenSSL. Every key is P-256. Every
+// certificate is valid from 1970, so that a device whose clock was reset still connects.
 namespace edgejobs::pki {
 
 inline constexpr Duration kAuthorityLifetime = 30 * 365 * 24h;
@@ -19,28 +20,45 @@ inline constexpr Duration kCertificateLifetimeMin = 10s;
 // The common name of the broker's certificate.
 inline constexpr std::string_view kBrokerIdentity = "EdgeJobs broker";
 
-// What ties a client's certificate to whoever gets it.
+// What ties a client's certificate to its holder.
 struct Holder {
-  std::string serial;      // From revocation_list.h. If empty, the certificate cannot be revoked.
+  std::string serial;  // From SerialOfNode or SerialOfObserver. If empty, the certificate cannot be revoked.
   std::string public_key;  // In DER, if the holder made its own key. The result then has none.
 };
 
 Result<KeyPair> MakeAuthority();
 
 // Good only for a client, so that a stolen device cannot pose as the broker. `identity` is the common name.
-Result<KeyPair> IssueClientCertificate(const KeyPair& authority, std::string_view identity,
+Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view identity,
                                        Duration lifetime = kCertificateLifetime, const Holder& holder = {});
 
 // Good only for a server. Each host is a DNS name or an IP address.
-Result<KeyPair> IssueServerCertificate(const KeyPair& authority, const std::vector<std::string>& hosts);
+Result<KeyPair> IssueServerCertificate(const KeyPair& ca, const std::vector<std::string>& hosts);
 
 // The same certificate for the same key, good for `lifetime` from now. It keeps its serial number, so that
-// one revocation covers every renewal. It may have expired. Fails unless `authority` issued it for the common
+// one revocation covers every renewal. It may have expired. Fails unless `ca` issued it for the common
 // name `identity`.
-Result<std::string> RenewCertificate(const KeyPair& authority, const std::string& certificate_pem,
+Result<std::string> RenewCertificate(const KeyPair& ca, const std::string& certificate_pem,
                                      std::string_view identity, Duration lifetime);
 
 // Whether a server's certificate can name `host`.
 Result<> CheckHost(std::string_view host);
+
+// ca.crl, the list of certificates that the broker refuses. A certificate's serial number follows from who
+// holds it and outlives each renewal, so revoking needs no record of what was issued.
+
+inline constexpr std::string_view kRevocationListFile = "ca.crl";
+
+// Each is 32 lower-case hex digits.
+using Serials = std::set<std::string>;
+
+std::string SerialOfNode(const PublicKey& key);
+std::string SerialOfObserver(std::string_view name);
+
+// In PEM. It is valid from 1970 to 9999, since a broker refuses every client while its list is not.
+Result<std::string> MakeRevocationList(const KeyPair& ca, const Serials& serials);
+
+// Fails unless the holder of `ca_pem` signed it.
+Result<Serials> ReadRevocationList(const std::string& pem, const std::string& ca_pem);
 
 }  // namespace edgejobs::pki

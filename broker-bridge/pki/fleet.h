@@ -9,7 +9,7 @@
 #include "common/mqtt/broker_access.h"
 #include "common/protocol/topics.h"
 
-// The fleet folder, which `kubectl edgejobs init` makes. docs/tasks/enrollment.md lists its files.
+// The fleet directory, which `kubectl edgejobs init` makes. docs/tasks/enrollment.md lists its files.
 namespace edgejobs::pki {
 
 inline constexpr std::string_view kSettingsFile = "fleet.yaml";
@@ -21,7 +21,7 @@ inline constexpr std::string_view kBridgePair = "bridge";
 inline constexpr std::string_view kBrokerPair = "broker";
 inline constexpr std::string_view kObserverPair = "observer";
 
-// As the broker's authority, this means those that the operating system trusts.
+// Given as the broker's CA, this stands for the CAs that the operating system trusts.
 inline constexpr std::string_view kSystemAuthority = "system";
 
 // What fleet.yaml holds.
@@ -31,13 +31,13 @@ struct FleetSettings {
   bool retain = true;
   std::string username;
   std::string password;
-  std::string authority;  // Who vouches for the broker: PEM or kSystemAuthority. If empty, ca.crt does.
-  bool issues_client_certificates = true;  // If false, the broker trusts another authority for its clients.
+  std::string authority;  // The broker's CA: PEM or kSystemAuthority. If empty, it is ca.crt.
+  bool issues_client_certificates = true;  // If false, the broker trusts another CA for its clients.
 };
 
-// What the bridge needs from the folder.
+// What the bridge needs from the directory.
 struct Fleet {
-  mqtt::BrokerAccess broker;  // With the bridge's own certificate and login.
+  mqtt::BrokerAccess broker;  // With the bridge's own certificate and password.
   protocol::Topics topics;
   std::vector<PrivateKey> signing_keys;  // At least one; the newest is last.
   bool issues_client_certificates = true;
@@ -52,7 +52,7 @@ struct KeyPair {
 // $EDGEJOBS_FLEET_DIR, or else ~/.config/edgejobs.
 std::string DefaultFleetDir();
 
-// Reads fleet.yaml, signing-keys.yaml, ca.crt, bridge.crt and bridge.key, and never the authority's key.
+// Reads fleet.yaml, signing-keys.yaml, ca.crt, bridge.crt and bridge.key, and never the CA's key.
 Result<Fleet> LoadFleet(const std::string& dir);
 
 // Reads NAME.crt and NAME.key, and checks that they belong together.

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "broker-bridge/pki/revocation_list.h"
+#include "broker-bridge/pki/certificates.h"
 #include "common/base/text.h"
 
 namespace edgejobs::pki {

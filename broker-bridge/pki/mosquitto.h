@@ -26,7 +26,7 @@ std::string ObserverIdentityOf(int64_t seat);
 struct MosquittoSettings {
   std::string fleet_dir;  // Absolute.
   std::string data_dir;   // Absolute. If empty, retained messages last only until the broker stops.
-  std::string user;       // Who owns the fleet folder.
+  std::string user;       // Who owns the fleet directory.
   std::string host;       // As clients know it. Only a loopback host narrows the listener.
   int64_t port = 0;
   bool websockets = false;

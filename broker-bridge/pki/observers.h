@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "broker-bridge/pki/revocation_list.h"
+#include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/pki/secret.h"
 
 // observers.yaml, which says who has which of the broker's read-only identities.

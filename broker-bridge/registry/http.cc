@@ -48,7 +48,7 @@ tl::unexpected<Error> ErrorOf(CURLcode code, std::string_view detail) {
 }  // namespace
 
 Http::Http(std::string authority_file, std::stop_token stop)
-    : authority_file_(std::move(authority_file)), stop_(std::move(stop)), easy_(curl_easy_init()) {}
+    : ca_file_(std::move(authority_file)), stop_(std::move(stop)), easy_(curl_easy_init()) {}
 
 Http::~Http() { curl_easy_cleanup(easy_); }
 
@@ -56,18 +56,17 @@ Result<Reply> Http::Send(const Request& request) {
   if (std::ranges::any_of(request.authorization, [](char c) { return c < ' ' || c > '~'; })) {
     return Invalid("the token has a line break or another character that a header cannot carry");
   }
-  if (authorities_.empty()) {
-    const Result<std::string> own =
-        authority_file_.empty() ? Result<std::string>() : ReadFile(authority_file_);
+  if (ca_pem_.empty()) {
+    const Result<std::string> own = ca_file_.empty() ? Result<std::string>() : ReadFile(ca_file_);
     if (!own) return Invalid("--registry-ca: {}", own.error().message);
-    authorities_ = http::ReadSystemCas() + *own;
+    ca_pem_ = http::ReadSystemCas() + *own;
   }
   http::CurlRequest curl(easy_, request.url, kConnectTimeMax);
   if (!request.accept.empty()) curl.AddHeader("Accept: " + request.accept);
   if (!request.authorization.empty()) curl.AddHeader("Authorization: " + request.authorization);
   curl.Set(CURLOPT_NOBODY, request.head_only ? 1L : 0L);
   if (!request.form.empty()) curl.Set(CURLOPT_POSTFIELDS, request.form.c_str());
-  if (!authorities_.empty()) curl.SetBytes(CURLOPT_CAINFO_BLOB, authorities_);
+  if (!ca_pem_.empty()) curl.SetBytes(CURLOPT_CAINFO_BLOB, ca_pem_);
   const std::optional<http::Origin> origin = http::OriginOf(request.url);
   if (origin && origin->IsLoopback()) curl.Set(CURLOPT_PROXY, "");
   curl.Set(CURLOPT_TIMEOUT_MS, static_cast<long>(kRequestTimeMax.count()));

@@ -36,7 +36,7 @@ struct Reply {
 // Blocking requests that share connections and follow no redirect. Errors never quote what was sent.
 class Http {
  public:
-  // `authority_file`, if given, is trusted beside the system's. `stop` ends a request within a
+  // `authority_file`, if given, holds CAs to trust beside the system's. `stop` ends a request within a
   // second.
   Http(std::string authority_file, std::stop_token stop);
   Http(const Http&) = delete;
@@ -47,8 +47,8 @@ class Http {
   Result<Reply> Send(const Request& request);
 
  private:
-  std::string authority_file_;
-  std::string authorities_;  // PEM. Read at the first request.
+  std::string ca_file_;
+  std::string ca_pem_;  // PEM. Read at the first request.
   std::stop_token stop_;
   void* easy_;  // libcurl's CURL.
 };

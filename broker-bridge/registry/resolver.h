@@ -2,12 +2,31 @@
 
 #include <functional>
 #include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "broker-bridge/registry/lookup.h"
-#include "broker-bridge/registry/question.h"
 #include "common/async/worker.h"
+#include "common/protocol/image_name.h"
+#include "common/protocol/registry_credentials.h"
 
 namespace edgejobs::registry {
+
+// An image to look up, and the credentials to try for it.
+struct Question {
+  ImageName image;
+  protocol::RegistryCredentials credentials;
+};
+
+// Asks each image's own registry, with the credentials that list the image's index.
+Result<std::vector<Question>> QuestionsFor(const std::vector<std::string>& images,
+                                           const protocol::RegistryCredentials& credentials);
+
+// Asks as KubeEdge's registryAPI does: for "<host>/<image>", with `token`, if any, as the bearer token. If an
+// image names a registry, `host` takes its place.
+Result<std::vector<Question>> QuestionsAt(std::string_view host, const std::string& token,
+                                          const std::vector<std::string>& images);
 
 inline constexpr size_t kParallelResolutionsMax = 8;
 inline constexpr size_t kWaitingResolutionsMax = 1024;

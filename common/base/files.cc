@@ -111,8 +111,8 @@ Result<std::vector<std::string>> NamesIn(const std::string& directory) {
 
 Result<> SyncFolderOf(const std::string& path) {
   const std::string name = FolderOf(path);
-  const Descriptor folder(open(name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder || fsync(folder.Get()) != 0) return SystemError("sync", name);
+  const Descriptor directory(open(name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory || fsync(directory.Get()) != 0) return SystemError("sync", name);
   return {};
 }
 

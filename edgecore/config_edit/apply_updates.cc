@@ -1,13 +1,15 @@
 #include "edgecore/config_edit/apply_updates.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 
+#include "common/base/json.h"
 #include "common/base/text.h"
-#include "edgecore/config_edit/document.h"
+#include "common/base/yaml.h"
 #include "edgecore/config_edit/json_document.h"
 #include "edgecore/config_edit/path.h"
-#include "edgecore/config_edit/splice.h"
+#include "edgecore/config_edit/yaml_document.h"
 
 namespace edgejobs::config_edit {
 namespace {
@@ -92,7 +94,7 @@ bool HoldsShared(const Value& value) {
 }
 
 Result<Value> ParseAs(Format format, std::string_view text) {
-  return format == Format::kJson ? ParseJsonDocument(text) : ParseDocument(text);
+  return format == Format::kJson ? ParseJsonDocument(text) : ParseYamlDocument(text);
 }
 
 // Makes one change to a text, in its format.
@@ -157,6 +159,9 @@ Result<> Apply(Format format, const Update& update, std::string& text, Value& ro
   return {};
 }
 
+constexpr auto kOtherEndings =
+    std::to_array<std::string_view>({"env", "hcl", "ini", "json5", "jsonc", "properties", "toml", "xml"});
+
 }  // namespace
 
 Result<std::string> ApplyUpdates(std::string_view file, const StringMap& fields, Format format) {
@@ -186,6 +191,21 @@ Result<std::vector<std::string>> TopLevelKeys(const StringMap& fields) {
     if (keys.empty() || keys.back() != key) keys.push_back(key);
   }
   return keys;
+}
+
+Result<Format> FormatOf(std::string_view declared, std::string_view path, std::string_view text) {
+  const std::string ending = ToLower(Split(Split(path, '/').back(), '.').back());
+  const std::string_view named = declared.empty() ? std::string_view(ending) : declared;
+  if (std::ranges::count(kOtherEndings, named) == 0) {
+    // JSON is YAML too, so a JSON file stays JSON under any name.
+    if (named == "json" || Json::Parse(text)) return Format::kJson;
+    if (named == "yaml" || named == "yml") return Format::kYaml;
+    const auto tree = ParseYamlTree(text);
+    if (tree && tree->type == YamlNode::Type::kMap) return Format::kYaml;
+  }
+  return Invalid(
+      "only YAML and JSON files can be edited, and this does not look like one; if it is, set the target's "
+      "configFormat");
 }
 
 }  // namespace edgejobs::config_edit

@@ -6,7 +6,6 @@
 
 #include "common/base/json.h"
 #include "common/base/result.h"
-#include "edgecore/config_edit/format.h"
 
 // Applies a ConfigUpdateJob's `updateFields` to the text of a YAML or JSON file. It touches no file. path.h
 // says how a key is read, and value.h how a value is. No error quotes a value, which may be a secret.
@@ -14,6 +13,13 @@ namespace edgejobs::config_edit {
 
 inline constexpr size_t kConfigBytesMax = size_t{1} << 20;
 inline constexpr size_t kFieldsMax = 256;
+
+enum class Format { kYaml, kJson };
+
+// How to edit the file at `path`, which holds `text`. `declared` is "yaml", "json" or empty. Without it the
+// name's ending decides, or else the text. It refuses a file that could be in any other format, since much of
+// that would pass for YAML and be damaged.
+Result<Format> FormatOf(std::string_view declared, std::string_view path, std::string_view text);
 
 // The text with every field set, and all its other bytes as they were. It equals `file` if no value changes.
 //

@@ -9,7 +9,7 @@
 // Reads and edits JSON text. libyaml would refuse some, such as an escaped emoji.
 namespace edgejobs::config_edit {
 
-// As ParseDocument, for strict JSON.
+// As ParseYamlDocument, for strict JSON.
 Result<Value> ParseJsonDocument(std::string_view text);
 
 // `old` and `parent` are parts of what ParseJsonDocument made of `text`.

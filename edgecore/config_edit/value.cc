@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "common/base/text.h"
-#include "edgecore/config_edit/number.h"
 
 namespace edgejobs::config_edit {
 namespace {
@@ -16,6 +15,73 @@ namespace {
 using Type = Value::Type;
 
 constexpr std::string_view kDigits = "0123456789";
+
+constexpr size_t kExponentDigitsMax = 4;
+
+// Removes a sign, and gives whether it was a minus.
+bool TakeSign(std::string_view& text) {
+  const bool negative = text.starts_with('-');
+  if (negative || text.starts_with('+')) text.remove_prefix(1);
+  return negative;
+}
+
+// A decimal number such as -0.50 or 1e3, held exactly. One with a leading zero, such as 010, is not one.
+class Number {
+ public:
+  static std::optional<Number> Parse(std::string_view text);
+
+  bool IsWrittenWhole() const { return fraction_.empty() && exponent_.empty(); }
+  // So that JSON and YAML 1.1 and 1.2 all read it as a number, and with `as_float` as a fraction.
+  std::string ToText(bool as_float) const;
+
+  // By value.
+  bool operator==(const Number& other) const { return Canonical() == other.Canonical(); }
+
+ private:
+  std::string Canonical() const;
+
+  bool negative_ = false;
+  std::string whole_;
+  std::string fraction_;
+  std::string exponent_;  // With its sign.
+};
+
+std::optional<Number> Number::Parse(std::string_view text) {
+  Number number;
+  number.negative_ = TakeSign(text);
+  if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
+    std::string_view exponent = text.substr(mark + 1);
+    const bool negative = TakeSign(exponent);
+    if (!IsDigits(exponent) || exponent.size() > kExponentDigitsMax) return std::nullopt;
+    number.exponent_ = fmt::format("{}{}", negative ? '-' : '+', exponent);
+    text = text.substr(0, mark);
+  }
+  const auto parts = Split(text, '.');
+  if (parts.size() > 2 || !IsDigits(parts.back())) return std::nullopt;
+  number.whole_ = parts.front().empty() ? "0" : parts.front();
+  if (parts.size() == 2) number.fraction_ = parts.back();
+  if (!IsDigits(number.whole_) || (number.whole_.starts_with('0') && number.whole_ != "0"))
+    return std::nullopt;
+  return number;
+}
+
+std::string Number::ToText(bool as_float) const {
+  std::string text = (negative_ ? "-" : "") + whole_;
+  if (as_float || !IsWrittenWhole()) text += "." + (fraction_.empty() ? "0" : fraction_);
+  return exponent_.empty() ? text : text + "e" + exponent_;
+}
+
+std::string Number::Canonical() const {
+  const std::string digits = whole_ + fraction_;
+  const size_t first = digits.find_first_not_of('0');
+  if (first == std::string::npos) return "0";
+  std::string_view exponent = exponent_;
+  const int64_t sign = TakeSign(exponent) ? -1 : 1;
+  const int64_t point =
+      std::ssize(whole_) - static_cast<int64_t>(first) + sign * ParseInteger(exponent).value_or(0);
+  return fmt::format("{}.{}e{}", negative_ ? "-" : "",
+                     digits.substr(first, digits.find_last_not_of('0') + 1 - first), point);
+}
 
 bool HoldsOnly(std::string_view text, std::string_view allowed) {
   return text.find_first_not_of(allowed) == std::string_view::npos;

@@ -6,7 +6,7 @@
 
 #include "broker-bridge/kube/access.h"
 #include "broker-bridge/kube/request.h"
-#include "broker-bridge/pki/revocation_list.h"
+#include "broker-bridge/pki/certificates.h"
 
 // What the cluster records of who is enrolled and who is revoked.
 namespace edgejobs::cli {

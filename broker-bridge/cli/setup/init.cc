@@ -16,7 +16,6 @@
 #include "broker-bridge/cli/setup/key_files.h"
 #include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/pki/mosquitto.h"
-#include "broker-bridge/pki/revocation_list.h"
 #include "common/base/files.h"
 #include "common/mqtt/address.h"
 

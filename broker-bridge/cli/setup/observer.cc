@@ -5,9 +5,9 @@
 #include "broker-bridge/cli/setup/fleet_secret.h"
 #include "broker-bridge/cli/setup/key_files.h"
 #include "broker-bridge/pki/certificates.h"
-#include "broker-bridge/pki/merge.h"
 #include "broker-bridge/pki/mosquitto.h"
 #include "broker-bridge/pki/observers.h"
+#include "broker-bridge/pki/secret.h"
 #include "common/base/text.h"
 #include "common/mqtt/address.h"
 

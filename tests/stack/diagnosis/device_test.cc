@@ -4,7 +4,6 @@
 #include <csignal>
 
 #include "broker-bridge/pki/certificates.h"
-#include "broker-bridge/pki/revocation_list.h"
 #include "tests/stack/diagnosis/fixture.h"
 #include "tests/support/free_port.h"
 #include "tests/support/proxy.h"

@@ -60,7 +60,7 @@ users: [{name: me, user: {tokenFile: token}}])");
   const Access access = Must(LoadAccess());
   EXPECT_EQ(access.server, "https://first.test");
   EXPECT_EQ(access.tls_server_name, "");
-  EXPECT_EQ(access.authority, "authority");
+  EXPECT_EQ(access.ca_pem, "authority");
   EXPECT_EQ(access.token.file, folder_.Path("b/token"));
   EXPECT_EQ(access.name_space, "edge");
   EXPECT_EQ(Must(LoadAccess({.context = "42"})).name_space, "default");
@@ -123,7 +123,7 @@ class CredentialsTest : public AccessTest {
 
   std::string RealCluster() const {
     return fmt::format("server: '{}', certificate-authority-data: {}", admin_.server,
-                       ToBase64(admin_.authority));
+                       ToBase64(admin_.ca_pem));
   }
 
   // The script runs in the test's folder, and counts its runs in the file `runs`.
@@ -152,7 +152,7 @@ TEST_F(CredentialsTest, VerifiesTheServerUnlessToldNotTo) {
   access.tls_server_name = "other.test";
   EXPECT_TRUE(FailsWith(WhoAmI(access), ErrorKind::kUnavailable, "tls-server-name"));
   access = admin_;
-  access.authority.clear();
+  access.ca_pem.clear();
   EXPECT_TRUE(FailsWith(WhoAmI(access), ErrorKind::kUnavailable, "certificate-authority"));
   access.skip_tls_verify = true;
   EXPECT_TRUE(WhoAmI(access));
@@ -160,8 +160,8 @@ TEST_F(CredentialsTest, VerifiesTheServerUnlessToldNotTo) {
 
 TEST_F(CredentialsTest, TrustsTheCasThatTheEnvironmentNames) {
   Access access = admin_;
-  access.authority.clear();
-  SetVariable("SSL_CERT_FILE", folder_.Write("certificates/any-name", "A comment\n" + admin_.authority));
+  access.ca_pem.clear();
+  SetVariable("SSL_CERT_FILE", folder_.Write("certificates/any-name", "A comment\n" + admin_.ca_pem));
   EXPECT_TRUE(WhoAmI(access));
   SetVariable("SSL_CERT_FILE", "");
   EXPECT_FALSE(WhoAmI(access));
@@ -192,7 +192,7 @@ TEST_F(CredentialsTest, TakesAnOidcProvidersTokenAndBasicAuth) {
   const std::string provider =
       fmt::format("auth-provider: {{name: oidc, config: {{id-token: {}}}}}", NewToken("oidc"));
   EXPECT_THAT(Must(WhoAmI(Must(Load(RealCluster(), provider)))), HasSubstr(":oidc"));
-  EXPECT_EQ(Must(Load(RealCluster(), "username: ann, password: 123")).basic_login, ToBase64("ann:123"));
+  EXPECT_EQ(Must(Load(RealCluster(), "username: ann, password: 123")).basic_auth, ToBase64("ann:123"));
 }
 
 TEST_F(CredentialsTest, UsesInlineCertificatesTokensAndImpersonation) {
@@ -209,10 +209,10 @@ TEST_F(CredentialsTest, FollowsThePodsRotatingToken) {
   SetVariable("KUBECONFIG", folder_.Path("none"));
   SetVariable("KUBERNETES_SERVICE_HOST", "127.0.0.1");
   SetVariable("KUBERNETES_SERVICE_PORT", std::string(Split(admin_.server, ':').back()));
-  folder_.Write("ca.crt", admin_.authority);
+  folder_.Write("ca.crt", admin_.ca_pem);
   folder_.Write("namespace", "edgejobs");
   folder_.Write("token", "expired");
-  const Access access = Must(LoadAccess({.service_account_folder = folder_.Path()}));
+  const Access access = Must(LoadAccess({.service_account_directory = folder_.Path()}));
   EXPECT_EQ(access.name_space, "edgejobs");
 
   BlockingClient client(access);

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "broker-bridge/http/url.h"
-#include "broker-bridge/registry/challenge.h"
+#include "broker-bridge/registry/lookup.h"
 #include "common/base/clock.h"
 #include "common/crypto/keys.h"
 #include "tests/stack/registry/scripted_server.h"

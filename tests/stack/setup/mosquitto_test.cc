@@ -1,7 +1,6 @@
 #include <csignal>
 
 #include "broker-bridge/pki/certificates.h"
-#include "broker-bridge/pki/revocation_list.h"
 #include "common/mqtt/link.h"
 #include "tests/stack/setup/plugin.h"
 #include "tests/support/free_port.h"

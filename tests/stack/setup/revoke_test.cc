@@ -1,7 +1,7 @@
 #include <cstdio>
 
 #include "broker-bridge/pki/certificates.h"
-#include "broker-bridge/pki/merge.h"
+#include "broker-bridge/pki/secret.h"
 #include "common/base/text.h"
 #include "common/enroll/device_keys.h"
 #include "tests/stack/setup/cluster_fixture.h"

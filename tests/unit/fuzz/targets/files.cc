@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "broker-bridge/kube/kubeconfig.h"
+#include "broker-bridge/kube/access.h"
 #include "common/base/files.h"
 #include "common/base/yaml.h"
 #include "common/enroll/join_file.h"

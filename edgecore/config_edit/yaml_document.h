@@ -3,15 +3,21 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/result.h"
 #include "edgecore/config_edit/value.h"
 
+// Reads and edits YAML text.
 namespace edgejobs::config_edit {
+
+// The one document in `text`, which is UTF-8 without a byte order mark. Aliases stay unexpanded. Text without
+// a document is an empty null.
+Result<Value> ParseYamlDocument(std::string_view text);
 
 // Makes one change to a document's text, with the file's own line ends and indentation. The caller must parse
 // the result, since YAML has rare layouts, such as `? key`, in which a splice goes wrong.
 class Splicer {
  public:
-  // `root` is what ParseDocument made of `text`, which must outlive the splicer.
+  // `root` is what ParseYamlDocument made of `text`, which must outlive the splicer.
   Splicer(std::string_view text, const Value& root);
 
   std::string Replace(const Value& parent, const Value& old, const Value& fresh) const;
