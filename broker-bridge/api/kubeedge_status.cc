@@ -6,6 +6,14 @@
 namespace edgejobs::api {
 namespace {
 
+using protocol::Action;
+using protocol::Kind;
+
+// v1alpha1's names for each Action.
+constexpr EnumNames<Action, 7> kStates{
+    {"Checking", "Pulling", "BackingUp", "BackingUp", "Upgrading", "Updating", "RollingBack"}};
+constexpr EnumNames<Action, 7> kEvents{{"Check", "Pull", "Check", "Backup", "Upgrade", "Update", "Rollback"}};
+
 // v1alpha2 has a `phase`, and v1alpha1 a `state`.
 NodePhase PhaseOf(JsonView record) {
   if (const auto phase = kNodePhases.Parse(record["phase"].String())) return *phase;
@@ -34,20 +42,13 @@ NodeStatus ReadNode(JsonView record) {
   return node;
 }
 
-using protocol::Action;
-using protocol::Kind;
-
-constexpr EnumNames<Action, 7> kStates{
-    {"Checking", "Pulling", "BackingUp", "BackingUp", "Upgrading", "Updating", "RollingBack"}};
-constexpr EnumNames<Action, 7> kEvents{{"Check", "Pull", "Check", "Backup", "Upgrade", "Update", "Rollback"}};
-
 // What an unfinished node does now, or does next.
 Action CurrentAction(Kind kind, const NodeStatus& node) {
   const Action next = protocol::NextAction(kind, node.progress.actions).value_or(Action::kCheck);
   return node.hold ? std::max(next, node.hold->before) : next;
 }
 
-std::string_view V1alpha1State(Kind kind, const NodeStatus& node) {
+std::string_view StateOf(Kind kind, const NodeStatus& node) {
   if (node.phase == NodePhase::kSkipped) return "Skipped";
   if (node.HasEnded()) return node.CountsAsFailed() ? "Failed" : "Successful";
   return node.HasTask() ? kStates.Of(CurrentAction(kind, node)) : "Init";
@@ -112,7 +113,7 @@ void AddV1alpha1NodeFields(Kind kind, const JobStatus& status, const NodeStatus&
   const std::vector<protocol::ActionRecord>& actions = node.progress.actions;
   const bool by_action = !actions.empty() && node.phase != NodePhase::kUnknown;
   const bool succeeded = by_action ? actions.back().succeeded : !node.CountsAsFailed();
-  entry.Set("state", V1alpha1State(kind, node)).Set("event", EventOf(node));
+  entry.Set("state", StateOf(kind, node)).Set("event", EventOf(node));
   entry.Set("action", succeeded ? "Success" : "Failure")
       .Set("time", by_action ? actions.back().time : TimeOf(status));
 }

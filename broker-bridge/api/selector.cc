@@ -10,11 +10,16 @@ namespace edgejobs::api {
 namespace {
 
 using Operator = Selector::Operator;
+using Requirement = Selector::Requirement;
 
 // Every requirement and value is compared with every node's labels.
 constexpr size_t kTermsMax = 2000;
 
-Result<Selector::Requirement> ReadExpression(JsonView expression) {
+constexpr size_t kLabelBytesMax = 63;
+constexpr const char* kLabelRule =
+    "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
+
+Result<Requirement> ReadExpression(JsonView expression) {
   const std::string key = expression["key"].String();
   if (key.empty()) return Invalid("an expression has no key");
   const std::string name = expression["operator"].String();
@@ -27,15 +32,8 @@ Result<Selector::Requirement> ReadExpression(JsonView expression) {
   if (needs_values == values.empty()) {
     return Invalid("the operator {} on {} {} values", name, Quoted(key), needs_values ? "needs" : "takes no");
   }
-  return Selector::Requirement{key, *op, std::move(values)};
+  return Requirement{key, *op, std::move(values)};
 }
-
-using Operator = Selector::Operator;
-using Requirement = Selector::Requirement;
-
-constexpr size_t kLabelBytesMax = 63;
-constexpr const char* kLabelRule =
-    "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
 
 // At the commas that are outside brackets.
 std::vector<std::string_view> SplitRequirements(std::string_view text) {

@@ -418,7 +418,7 @@ items:
                 message: allowDowngrade cannot be changed; create a new job
               type: object
               properties:
-                <<: &disruptiveSpec
+                <<: &targetSpec
                   <<: *commonSpec
                   rollout: *rollout
                   ttlSecondsAfterFinished: *timeToLive
@@ -530,7 +530,7 @@ items:
               type: object
               required: [updateFields]
               properties:
-                <<: *disruptiveSpec
+                <<: *targetSpec
                 updateFields:
                   description: New values by their dotted path in the YAML file, such as modules.edgeHub.heartbeat.
                   type: object
