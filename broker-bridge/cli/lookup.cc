@@ -29,7 +29,8 @@ bool IsNameOfKind(std::string_view written, const protocol::KindInfo& kind) {
 
 Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument) {
   const std::vector<std::string_view> parts = Split(argument, '/');
-  if (parts.size() > 2 || !IsObjectName(parts.back())) return Invalid("\"{}\" is not a job's name", argument);
+  if (parts.size() > 2 || !IsObjectName(parts.back()))
+    return Invalid("\"{}\" is not a valid job name", argument);
   std::optional<FoundJob> found;
   std::optional<Error> denial;
   std::vector<std::string> searched;
@@ -44,14 +45,15 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
     if (!job && job.error().kind == ErrorKind::kNotFound) continue;
     if (!job) return Forward(job);
     if (found) {
-      return Invalid("two jobs have this name: say {0}/{2} or {1}/{2}", InfoOf(found->kind).lower_case,
+      return Invalid("two jobs have this name: use {0}/{2} or {1}/{2}", InfoOf(found->kind).lower_case,
                      kind.lower_case, argument);
     }
     found = {kind.kind, *std::move(job)};
   }
   if (denial && searched.empty()) return tl::unexpected(*denial);
   if (!found && denial) {
-    return Fail(ErrorKind::kNotFound, "there is no {} {}, and this account may not read the other kinds",
+    return Fail(ErrorKind::kNotFound,
+                "there is no {} {}, and you do not have permission to read the other kinds of job",
                 Join(searched, " or "), argument);
   }
   if (!found)
@@ -60,7 +62,7 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
 }
 
 Result<> CheckNodeArgument(std::string_view name) {
-  return IsObjectName(name) ? Result<>() : Invalid("\"{}\" is not a node's name", name);
+  return IsObjectName(name) ? Result<>() : Invalid("\"{}\" is not a valid node name", name);
 }
 
 Result<Json> GetEdgeNode(kube::BlockingClient& client, std::string_view name) {

@@ -14,7 +14,10 @@ void DeclareSharedFlags(CommandLine& program, SharedOptions& shared) {
       .ValueName("FILE");
   program.Add("context", "The kubeconfig context, as for kubectl", shared.cluster.context)
       .ValueName("CONTEXT");
-  program.Add("fleet-dir", "The fleet's keys and settings; also $EDGEJOBS_FLEET_DIR", shared.fleet_dir)
+  program
+      .Add("fleet-dir",
+           "The fleet directory, which holds the fleet's keys and settings; $EDGEJOBS_FLEET_DIR also sets it",
+           shared.fleet_dir)
       .ValueName("DIR")
       .Check([](std::string_view dir) { return dir.empty() ? Invalid("must not be empty") : Result<>(); });
 }
@@ -53,11 +56,15 @@ int Report(const Error& error) {
 }
 
 int Main(int argc, char** argv) {
-  CommandLine program("kubectl-edgejobs", "Runs jobs on edge devices, and sets up their fleet.",
+  CommandLine program("kubectl-edgejobs", "Runs jobs on edge devices, and enrolls the devices as nodes.",
                       "kubectl edgejobs");
   program.Details(
-      "Exit codes: 0 done; 1 the job failed or the request was refused; 2 wrong usage; 3 no answer in time. "
-      "Jobs and nodes have no namespace, so -n matters only to a command whose help lists it.");
+      "Jobs and nodes have no namespace, so a command ignores -n unless its help lists that flag.\n"
+      "Exit codes:\n"
+      "  0  Success\n"
+      "  1  The job failed, or the request was refused\n"
+      "  2  The command line is wrong\n"
+      "  3  No answer came in time; a retry may help");
   SharedOptions shared{.fleet_dir = pki::DefaultFleetDir()};
   DeclareSharedFlags(program, shared);
   const std::vector<Command> commands = DeclareCommands(program);

@@ -21,7 +21,7 @@ std::string Indented(JsonView value, const std::string& margin) {
 }  // namespace
 
 void Output::Declare(CommandLine& line) {
-  line.Add("output", "The form of the report", format_)
+  line.Add("output", "The output format", format_)
       .Short('o')
       .ValueName("FORMAT")
       .Choices({"json", "yaml", "wide"});

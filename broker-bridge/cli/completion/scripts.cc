@@ -78,11 +78,11 @@ complete -c kubectl-edgejobs -f -a '(__kubectl_edgejobs)'
 Command DeclareCompletion(CommandLine& program) {
   const auto shell = std::make_shared<std::string>();
   CommandLine& line =
-      program.Subcommand("completion", "Print a shell's script that completes kubectl-edgejobs");
+      program.Subcommand("completion", "Print a shell completion script for kubectl-edgejobs");
   line.Details(
-      "The script is for typing `kubectl-edgejobs`. For `kubectl edgejobs`, kubectl's own completion is "
-      "enough, as long as kubectl_complete-edgejobs, a link to this program, is in PATH.");
-  line.Example("For each new bash", "bash >> ~/.bashrc");
+      "You need this script only if you type `kubectl-edgejobs`. If you type `kubectl edgejobs`, kubectl's "
+      "own completion is enough. It needs kubectl_complete-edgejobs, a link to this program, in your PATH.");
+  line.Example("Load completion in every new bash session", "bash >> ~/.bashrc");
   line.Add("shell", "The shell", *shell).Positional().Required().Choices({"bash", "zsh", "fish"});
   const auto print = [shell](const SharedOptions&) -> Result<> {
     const StringMap scripts = {

@@ -21,7 +21,8 @@ Result<Json> FieldsOf(const std::vector<std::string>& changes) {
   for (const std::string& change : changes) {
     const size_t end = EndOfKey(change);
     if (end == 0 || end == std::string_view::npos) {
-      return Invalid("change {} is not KEY=VALUE; a value with spaces needs quotes", values.size() + 1);
+      return Invalid("change {} is not KEY=VALUE; put quotes around a value that has spaces",
+                     values.size() + 1);
     }
     const std::string key = change.substr(0, end);
     if (Json::Parse(Json(change).Dump())->View().String() != change) {
@@ -37,13 +38,14 @@ Result<Json> FieldsOf(const std::vector<std::string>& changes) {
 
 Command DeclareConfig(CommandLine& program) {
   const auto changes = std::make_shared<std::vector<std::string>>();
-  CommandLine& line = program.Subcommand("config", "Change a program's YAML config on nodes");
+  CommandLine& line = program.Subcommand("config", "Change a service's YAML config file on nodes");
   line.Details(
-      "Creates a ConfigUpdateJob, follows it and exits with its verdict. A node on which the program is not "
-      "healthy afterwards rolls back. Ctrl-C leaves the job running.");
-  line.Example("A number in nested maps", "modules.edgeHub.heartbeat=20 -l site=north");
-  line.Example("A list, once each node is confirmed", "'servers={a,b}' --all --require-confirmation");
-  line.Add("changes", "A dotted path in the file, and its new value", *changes)
+      "Creates a ConfigUpdateJob and follows it. Exits with 0 if the job completes, and with 1 if it fails. "
+      "If the service is not healthy after the change, that node rolls back. Ctrl-C leaves the job running.");
+  line.Example("Set a nested key on the nodes of one site", "modules.edgeHub.heartbeat=20 -l site=north");
+  line.Example("Set a list, but change each node only after you confirm it",
+               "'servers={a,b}' --all --require-confirmation");
+  line.Add("changes", "The dotted path of a key in the file, and its new value", *changes)
       .ValueName("KEY=VALUE")
       .Positional()
       .Verbatim()

@@ -65,10 +65,11 @@ Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor) {
 
 Result<> CheckConfirmable(const api::JobStatus& status, const std::string& name) {
   const auto node = std::ranges::find(status.nodes, name, &NodeStatus::name);
-  if (node == status.nodes.end()) return Invalid("it has no node {}", name);
-  if (node->HasEnded()) return Invalid("node {} has ended as {}", name, api::kNodePhases.Of(node->phase));
+  if (node == status.nodes.end()) return Invalid("node {} is not part of this job", name);
+  if (node->HasEnded())
+    return Invalid("node {} has already finished, as {}", name, api::kNodePhases.Of(node->phase));
   if (node->reason_code == api::ReasonCode::kLocalConfirmation) {
-    return Invalid("node {} takes only a confirmation on the device: run `edgejobs-edgecore confirm` there",
+    return Invalid("node {} can be confirmed only on the device: run `edgejobs-edgecore confirm` there",
                    name);
   }
   return {};
@@ -78,7 +79,7 @@ Result<Edit> Confirm(const JobSnapshot& job, const std::vector<std::string>& nod
   if (!job.status) return Invalid("it has not started; is the bridge running?");
   const api::JobStatus& status = *job.status;
   if (status.phase != api::JobPhase::kInProgress || !status.stop_reason.empty()) {
-    return Invalid("it has ended or stopped, so no node waits for a confirmation");
+    return Invalid("it has ended or stopped, so no node is waiting for confirmation");
   }
   if (!status.work.task.require_confirmation) return Invalid("it does not set requireConfirmation");
 
@@ -134,20 +135,21 @@ Result<> CheckSomethingToRetry(const api::Plan& plan, const api::JobStatus& stat
     return known == keys.end() || (!known->second.empty() && !node.key.empty() && known->second != node.key);
   };
   if (std::ranges::any_of(*selected, is_new)) return {};
-  return Invalid(
-      "there is nothing to retry: every node has succeeded, and no other is selected{}",
-      status.restored ? ". Those successes are from the backup; to run it again, create a new job" : "");
+  return Invalid("there is nothing to retry: every node has succeeded, and no other is selected{}",
+                 status.restored
+                     ? ". Those successes come from a restored backup; to do the work again, create a new job"
+                     : "");
 }
 
 Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
   const auto& [plan, policy] = job.spec;
   if (!plan || !policy.problem.empty()) {
-    return Invalid("it cannot run until its spec is mended: {}",
-                   plan ? policy.problem : plan.error().message);
+    return Invalid("it cannot run until its spec is fixed: {}", plan ? policy.problem : plan.error().message);
   }
   // Until the bridge has seen a restored job, it would mistake a new retry for part of the backup.
   if (IsRestored(job) && !(job.status && job.status->identity == api::IdentityOf(job.ref)))
-    return Invalid("it was restored from a backup, and no bridge has seen it yet; try again once one runs");
+    return Invalid(
+        "it was restored from a backup, and no bridge has seen it yet; try again once the bridge is running");
   // A restored continuous job takes no new nodes until it is retried, so a retry always has an effect.
   if (job.status && !(job.status->restored && policy.continuous)) {
     if (auto left = CheckSomethingToRetry(*plan, *job.status, client); !left) return Forward(left);
@@ -160,29 +162,30 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
 
 Command DeclareConfirm(CommandLine& program) {
   const auto nodes = std::make_shared<std::vector<std::string>>();
-  CommandLine& line = program.Subcommand("confirm", "Let nodes go on with a job that requires confirmation");
+  CommandLine& line =
+      program.Subcommand("confirm", "Let nodes continue with a job that requires confirmation");
   Command command =
       DeclareEdit(line, WaitFlags::Waits::kIfAsked,
                   [nodes](const JobSnapshot& job, kube::BlockingClient&) { return Confirm(job, *nodes); });
-  line.Add("nodes", "The nodes to confirm; without any, all of this run", *nodes)
+  line.Add("nodes", "The nodes to confirm (default: all nodes of the job's current run)", *nodes)
       .ValueName("NODE")
       .Positional();
   return command;
 }
 
 Command DeclarePause(CommandLine& program) {
-  return DeclareEdit(program.Subcommand("pause", "Start no more nodes; those that are working finish"),
+  return DeclareEdit(program.Subcommand("pause", "Pause a job; nodes that are already working finish"),
                      WaitFlags::Waits::kNever, Pause);
 }
 
 Command DeclareResume(CommandLine& program) {
-  return DeclareEdit(program.Subcommand("resume", "End a pause, whoever began it"),
-                     WaitFlags::Waits::kIfAsked, Resume);
+  return DeclareEdit(program.Subcommand("resume", "Continue a paused job"), WaitFlags::Waits::kIfAsked,
+                     Resume);
 }
 
 Command DeclareRetry(CommandLine& program) {
   CommandLine& line = program.Subcommand("retry", "Run a job again on the nodes that have not succeeded");
-  line.Example("Retry, and exit with the new run's verdict", "nightly --wait");
+  line.Example("Retry the job nightly, and wait for the result", "nightly --wait");
   return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry);
 }
 

@@ -59,7 +59,7 @@ class ImageFinder {
     for (const auto& [image, place] : outside_pod_specs_) {
       if (!seen.insert(image).second) continue;
       found.warnings.push_back(
-          fmt::format("{}: {} is in no pod spec, so it is left out", place, api::Quoted(image)));
+          fmt::format("{}: {} is not in a pod spec, so it is left out", place, api::Quoted(image)));
     }
     return found;
   }
@@ -69,7 +69,7 @@ class ImageFinder {
 
   Result<> ReadObject(const YamlNode& object) {
     if (object.type == Type::kScalar)
-      return Invalid("line {}: this is text, and no Kubernetes object", object.line);
+      return Invalid("line {}: this is plain text, not a Kubernetes object", object.line);
     const std::string kind = TextOf(object, "kind");
     if (kind.empty() && IsCompose(object)) return ReadCompose(object);
     const YamlNode* metadata = object.Find("metadata");

@@ -28,7 +28,7 @@ Result<> CheckName(std::string_view name) {
 }
 
 std::string DescribeNodes(const std::vector<api::NodeStatus>& nodes) {
-  if (nodes.empty()) return "warning: the job would select no node\n";
+  if (nodes.empty()) return "warning: the job would select no nodes\n";
   Table table = {{"NODE", "STATE"}};
   for (const api::NodeStatus& node : nodes) {
     const char* link = node.reason_code == api::ReasonCode::kOffline ? "Offline" : "Online";
@@ -44,11 +44,12 @@ class NewJob {
   NewJob(CommandLine& line, Kind kind, WorkFields work) : kind_(kind), prefix_(line.Described().name + "-") {
     DeclareSharedWork(line);
     spec_flags_.Declare(line, kind);
-    line.Add("name", fmt::format("The job's name; unless set, {} and some letters", prefix_), name_)
+    line.Add("name", fmt::format("The job's name (default: {} and a random suffix)", prefix_), name_)
         .ValueName("NAME")
         .Check(CheckName);
     line.Add("dry-run",
-             "Print the manifest and its nodes, and create nothing; with `server`, the cluster checks it",
+             "Print the job's manifest and the nodes that it selects, but create nothing; with `server`, the "
+             "API server also validates it",
              dry_run_)
         .ValueName("HOW")
         .Choices({"client", "server", "none"})
@@ -87,21 +88,27 @@ class NewJob {
   // The fields that two of the three kinds have.
   void DeclareSharedWork(CommandLine& line) {
     if (InfoOf(kind_).changes_target) {
-      line.Add("target", "Which of a node's targets; unless set, its default", target_)
+      line.Add("target",
+               "The service to change, as named in the agent's config (default: the node's default target)",
+               target_)
           .ValueName("NAME")
           .Under(kWorkHeading);
-      line.Add("require-confirmation", "Change no node before `confirm`", confirmation_).Under(kWorkHeading);
+      line.Add("require-confirmation",
+               "Make each node wait for `kubectl edgejobs confirm` before it changes anything", confirmation_)
+          .Under(kWorkHeading);
     }
     if (kind_ == Kind::kConfigUpdate) return;
     const char* usual = kind_ == Kind::kImagePrePull ? "disk" : "none";
-    line.Add("check", fmt::format("What a node must have to spare; {} unless set", usual), checks_)
+    line.Add("check", fmt::format("Fail a node that is short of these resources; the default is {}", usual),
+             checks_)
         .ValueName("ITEM")
         .Choices({"cpu", "mem", "disk", "none"})
         .Under(kWorkHeading);
-    line.Add("image-secret", "The Secret with the registry's login: NAME or NAMESPACE/NAME", secret_)
+    line.Add("image-secret", "The Secret with the registry's credentials, as NAME or NAMESPACE/NAME", secret_)
         .ValueName("SECRET")
         .Under(kWorkHeading);
-    line.Add("namespace", "The namespace of --image-secret; unless set, the context's", name_space_)
+    line.Add("namespace", "The namespace of --image-secret (default: that of the current context)",
+             name_space_)
         .ValueName("NAMESPACE")
         .Under(kWorkHeading);
   }
@@ -162,7 +169,8 @@ class NewJob {
                : Forward(access);
     if (nodes) fmt::print(stderr, "{}", DescribeNodes(*nodes));
     if (!nodes)
-      fmt::print(stderr, "warning: the job's nodes are not known: {}\n", Printable(nodes.error().message));
+      fmt::print(stderr, "warning: cannot tell which nodes the job would select: {}\n",
+                 Printable(nodes.error().message));
     return {};
   }
 

@@ -31,7 +31,7 @@ Result<> CheckImage(std::string_view image) {
   // These are valid image names, but almost certainly mistakes.
   if (HasManifestExtension(image)) return Invalid("{} looks like a file: use --from", api::Quoted(image));
   if (image == "true" || image == "false" || image == "client" || image == "server") {
-    return Invalid("\"{0}\" looks like a flag's value, which needs an \"=\"; for the image, say {0}:latest",
+    return Invalid("\"{0}\" looks like a flag's value; write --FLAG={0}, or {0}:latest if you mean the image",
                    image);
   }
   const auto name = ParseImage(image);
@@ -60,8 +60,8 @@ std::string ChooseSecret(const std::set<std::string>& secrets) {
   }
   if (!secrets.empty()) {
     fmt::print(stderr,
-               "warning: the manifests name several imagePullSecrets ({}), and a job takes one, so it uses "
-               "none; choose with --image-secret\n",
+               "warning: the manifests name several imagePullSecrets ({}), but a job can use only one, so it "
+               "uses none; choose one with --image-secret\n",
                names);
   }
   return "";
@@ -79,7 +79,8 @@ Result<Json> FieldsOf(const PullOptions& options, bool names_secret) {
     images.insert(images.end(), found->images.begin(), found->images.end());
     if (!names_secret && !options.no_secret) secrets.insert(found->secrets.begin(), found->secrets.end());
   }
-  if (images.empty() && options.removals.empty()) return Invalid("name an image, or manifests with --from");
+  if (images.empty() && options.removals.empty())
+    return Invalid("name an image, or give manifests with --from");
   return Json::Object()
       .SetIfAny("images", WithoutDuplicates(images))
       .SetIfAny("imageSecrets", ChooseSecret(secrets))
@@ -96,15 +97,17 @@ Command DeclarePull(CommandLine& program) {
   const auto options = std::make_shared<PullOptions>();
   CommandLine& line = program.Subcommand("pull", "Pull images onto nodes");
   line.Details(
-      "Creates an ImagePrePullJob, follows it and exits with its verdict. Ctrl-C leaves the job running.");
-  line.Example("One image on two nodes", "nginx:1.27 --nodes edge-1,edge-2");
-  line.Example("What some manifests need, on ten nodes of a site at a time",
+      "Creates an ImagePrePullJob and follows it. Exits with 0 if the job completes, and with 1 if it fails. "
+      "Ctrl-C leaves the job running.");
+  line.Example("Pull one image onto two nodes", "nginx:1.27 --nodes edge-1,edge-2");
+  line.Example("Pull the images that some manifests use onto one site, ten nodes at a time",
                "--from deploy/ -l site=north --concurrency 10");
-  line.Example("The manifest and its nodes, without creating the job", "nginx:1.27 --all --dry-run");
+  line.Example("Print the job's manifest and its nodes, without creating the job",
+               "nginx:1.27 --all --dry-run");
   line.Add("images", "The images to pull", options->images).ValueName("IMAGE").Positional().Check(CheckImage);
   line.Add("from",
-           "Also pull the images of the manifests or Compose files in this file or folder, or - for standard "
-           "input; may be repeated",
+           "Also pull the images that these manifests or Compose files use: a file, a directory, or - for "
+           "standard input; may be repeated",
            options->sources)
       .Short('f')
       .ValueName("FILE")
@@ -112,14 +115,17 @@ Command DeclarePull(CommandLine& program) {
       .Under(kWorkHeading);
   line.Add("no-image-secret", "Do not use the imagePullSecrets that --from finds", options->no_secret)
       .Under(kWorkHeading);
-  line.Add("always", "Ask the registry even if a node has the tag", options->always).Under(kWorkHeading);
-  line.Add("resolve-digests", "Give every node the same digest for each tag", options->resolve_digests)
+  line.Add("always", "Check the registry even if a node already has the tag", options->always)
       .Under(kWorkHeading);
-  line.Add("pin", "Keep the images from the kubelet's garbage collection", options->pin).Under(kWorkHeading);
+  line.Add("resolve-digests", "Resolve each tag once, so that every node gets the same digest",
+           options->resolve_digests)
+      .Under(kWorkHeading);
+  line.Add("pin", "Protect the images from the kubelet's garbage collection", options->pin)
+      .Under(kWorkHeading);
   line.Add("remove", "Remove these images afterwards", options->removals)
       .ValueName("IMAGE")
       .Under(kWorkHeading);
-  line.Add("retries", "Further attempts for each image", options->retries, 0, kRetriesMax)
+  line.Add("retries", "How many times to retry an image that fails to pull", options->retries, 0, kRetriesMax)
       .Under(kWorkHeading);
   return DeclareNewJob(line, protocol::Kind::kImagePrePull, [options, &line] {
     return FieldsOf(*options, std::ranges::find(line.All(), "image-secret", &Setting::name)->given);

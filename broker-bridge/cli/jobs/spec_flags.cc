@@ -12,7 +12,7 @@ constexpr Duration kDurationMax = 8760h;
 
 Result<> CheckNodeName(std::string_view name) {
   if (IsObjectName(name)) return {};
-  return Invalid("{} is not a node's name; put commas between names", api::Quoted(name));
+  return Invalid("{} is not a valid node name; separate names with commas", api::Quoted(name));
 }
 
 // A blank selector must not select the whole fleet, even when it comes from a config file.
@@ -29,7 +29,7 @@ Result<Json> PerGroupOf(std::string_view text) {
   const std::vector<std::string_view> parts = Split(text, '=');
   const auto limit = parts.size() == 1 ? 1 : ParseInteger(parts.back());
   if (parts.size() > 2 || !api::IsLabelKey(parts.front()) || !limit) {
-    return Invalid("--per-group: write a label's key and how many nodes, such as site=2");
+    return Invalid("--per-group: give a label key and a number of nodes, such as site=2");
   }
   return Json::Object({{"labelKey", parts.front()}, {"concurrency", *limit}});
 }
@@ -48,11 +48,12 @@ void SpecFlags::Declare(CommandLine& line, protocol::Kind kind) {
 
 void SpecFlags::DeclareNodes(CommandLine& line) {
   const std::string heading = "Which nodes (one of these)";
-  line.Add("nodes", "These nodes, in this order, with commas between", nodes_)
+  line.Add("nodes", "These nodes, in this order, separated by commas", nodes_)
       .ValueName("NODE")
       .Check(CheckNodeName)
       .Under(heading);
-  line.Add("selector", "The nodes with these labels, as for kubectl; if repeated, all must hold", selectors_)
+  line.Add("selector", "The nodes that match this label selector; if repeated, a node must match all of them",
+           selectors_)
       .Short('l')
       .ValueName("SELECTOR")
       .Verbatim()
@@ -63,23 +64,29 @@ void SpecFlags::DeclareNodes(CommandLine& line) {
 
 void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
   const std::string heading = "Pace and failures";
-  line.Add("concurrency", "How many nodes work at once; 1 unless set", concurrency_, 1, api::kNodesPerJobMax)
+  line.Add("concurrency", "How many nodes work at once (default: 1)", concurrency_, 1, api::kNodesPerJobMax)
       .Under(heading);
-  line.Add("per-group", "At most N at once of the nodes that share a value of this label", per_group_)
+  line.Add("per-group",
+           "Group the nodes by this label, and let at most N of each group work at once (default N: 1)",
+           per_group_)
       .ValueName("LABEL[=N]")
       .Under(heading);
-  line.Add("node-timeout", "How long a node may take for each action; unless set, 5m without progress",
+  line.Add("node-timeout",
+           "How long a node may take for each action (default: until it has made no progress for 5m)",
            node_timeout_, 1s, kDurationMax)
       .Under(heading);
   line.Add("offline-wait",
-           "How long to wait for offline nodes once no others are left; unless set, the node timeout",
+           "How long to wait for offline nodes after all other nodes have finished (default: the node "
+           "timeout)",
            offline_wait_, 0s, kDurationMax)
       .Under(heading);
-  line.Add("tolerance", "The share of nodes that may fail, such as 0.05 or 5%; 0.1 unless set", tolerance_)
+  line.Add("tolerance",
+           "The share of nodes that may fail without failing the job, such as 0.05 or 5% (default: 10%)",
+           tolerance_)
       .ValueName("SHARE")
       .Under(heading);
   line.Add("on-failure",
-           fmt::format("What to do past the tolerance; {} unless set",
+           fmt::format("What to do when more nodes fail than --tolerance allows; the default is {}",
                        InfoOf(kind).stops_on_failure ? "Stop" : "Continue"),
            on_failure_)
       .ValueName("ACTION")
@@ -90,32 +97,39 @@ void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
 
 void SpecFlags::DeclareRollout(CommandLine& line) {
   const std::string heading = "Rollout";
-  line.Add("canary", "Stages before the rest, each a count or a share of nodes, such as 1,10%", canaries_)
+  line.Add("canary",
+           "Run on a few nodes first, in stages; give each stage's size as a count or a percentage, such as "
+           "1,10%",
+           canaries_)
       .ValueName("SIZE")
       .Under(heading);
-  line.Add("canary-selector", "Take the first stage from the nodes with these labels", canary_selector_)
+  line.Add("canary-selector", "Choose the first stage's nodes from those that match this label selector",
+           canary_selector_)
       .ValueName("SELECTOR")
       .Check(CheckSelector)
       .Under(heading);
   line.Add("soak", "How long to wait after each stage", soak_, 0s, kDurationMax).Under(heading);
-  line.Add("canary-pause", "Wait for `resume` after each stage", canary_pause_).Under(heading);
+  line.Add("canary-pause", "Pause after each stage, until you run `kubectl edgejobs resume`", canary_pause_)
+      .Under(heading);
   line.Add("window", "Start nodes only between these times, such as 22:00-04:00", window_)
       .ValueName("FROM-TO")
       .Under(heading);
   line.Add("window-days", "The days on which the window opens, such as Fri,Sat", window_days_)
       .ValueName("DAY")
       .Under(heading);
-  line.Add("time-zone", "The window's zone, such as Europe/Berlin; UTC unless set", time_zone_)
+  line.Add("time-zone", "The window's time zone, such as Europe/Berlin (default: UTC)", time_zone_)
       .ValueName("ZONE")
       .Under(heading);
-  line.Add("paused", "Start no node before `resume`", paused_).Under(heading);
-  line.Add("continuous", "Run again for nodes that join or return later", continuous_).Under(heading);
+  line.Add("paused", "Create the job paused; `kubectl edgejobs resume` starts it", paused_).Under(heading);
+  line.Add("continuous", "Run the job again for nodes that join the fleet or come back online later",
+           continuous_)
+      .Under(heading);
 }
 
 Result<> SpecFlags::AddNodes(Json& fields) const {
   const int ways = (nodes_.empty() ? 0 : 1) + (selectors_.empty() ? 0 : 1) + (all_ ? 1 : 0);
   if (ways != 1)
-    return Invalid("say which nodes with {}one of --nodes, -l and --all", ways == 0 ? "" : "only ");
+    return Invalid("choose the nodes with {}one of --nodes, -l and --all", ways == 0 ? "" : "only ");
   if (!nodes_.empty()) fields.Set("nodeNames", nodes_);
   if (nodes_.empty()) fields.Set("labelSelector", SelectorOf(Join(selectors_, ",")));
   return {};

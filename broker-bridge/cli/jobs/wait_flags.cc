@@ -13,7 +13,7 @@ void WaitFlags::Declare(CommandLine& line, Waits waits) {
   if (waits == Waits::kNever) {
     follow_.output.Declare(line);
   } else {
-    line.Add("wait", "Follow the job, and exit with its verdict", wait_);
+    line.Add("wait", "Follow the job until it ends, and exit with 1 if it fails", wait_);
     if (wait_) line.Add("no-wait", "The same as --wait=false", no_wait_);
     follow_.Declare(line);
   }
@@ -21,7 +21,7 @@ void WaitFlags::Declare(CommandLine& line, Waits waits) {
   line.CheckTogether([this, waits]() -> Result<> {
     if (waits == Waits::kIfAsked && !wait_ && follow_.timeout > 0s) return Invalid("--timeout needs --wait");
     if (WillWait() && OutputFormat().IsName())
-      return Invalid("-o name does not follow the job: say --wait=false");
+      return Invalid("-o name does not follow the job: add --wait=false");
     return {};
   });
 }

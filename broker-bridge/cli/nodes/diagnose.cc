@@ -44,7 +44,7 @@ class DiagnosisRequest {
   Result<Json> Await(EventLoop& loop, Duration timeout) {
     Timer pause(loop, [&] { loop.Stop(); });
     Result<Json> edge_node = SetState(api::kDiagnosisRequested);
-    if (!edge_node) return edge_node.error().In("cannot ask for a diagnosis");
+    if (!edge_node) return edge_node.error().In("cannot request a diagnosis");
     const Instant start = ReadClocks().instant;
     while (edge_node && StateIn(*edge_node) != api::kDiagnosisAnswered) {
       const bool online = (*edge_node)["status"]["online"].Bool();
@@ -86,13 +86,15 @@ class DiagnosisRequest {
     constexpr std::string_view kRunDoctor = "run `edgejobs-edgecore doctor` on the device";
     const JsonView status = edge_node["status"];
     if (StateIn(edge_node) != api::kDiagnosisAsked) {
-      return Fail(ErrorKind::kUnavailable, "no bridge took up the request within {} s; see that one runs",
+      return Fail(ErrorKind::kUnavailable,
+                  "no bridge picked up the request within {} s; check that edgejobs-bridge is running",
                   WholeSeconds(waited));
     }
     if (status["online"].Bool()) {
-      return Fail(ErrorKind::kUnavailable,
-                  "node {} gave no answer within {} s; see that the bridge reaches the broker, or {}", node_,
-                  WholeSeconds(waited), kRunDoctor);
+      return Fail(
+          ErrorKind::kUnavailable,
+          "node {} did not answer within {} s; check that the bridge is connected to the broker, or {}",
+          node_, WholeSeconds(waited), kRunDoctor);
     }
     if (!status["version"].Exists())
       return Fail(ErrorKind::kUnavailable, "node {} has never connected; {}", node_, kRunDoctor);
@@ -139,16 +141,16 @@ Result<> Diagnose(const SharedOptions& shared, const DiagnoseOptions& options) {
 Command DeclareDiagnose(CommandLine& program) {
   const auto options = std::make_shared<DiagnoseOptions>();
   CommandLine& line =
-      program.Subcommand("diagnose", "Fetch a node's checks on itself, its jobs and its recent log");
+      program.Subcommand("diagnose", "Run a node's health checks, and show its jobs and recent log");
   line.Add("node", "The node", options->node)
       .ValueName("NODE")
       .Positional()
       .Required()
       .Check(CheckNodeArgument);
-  line.Add("timeout", "How long to wait for a node that is online", options->timeout, 1s, 5min);
+  line.Add("timeout", "How long to wait for an online node to answer", options->timeout, 1s, 5min);
   options->output.Declare(line);
   line.Details("The node must be online. Exits with 1 if a check failed, and with 3 if no answer came.");
-  line.Example("Why a node is stuck", "edge-1");
+  line.Example("Find out why a node is stuck", "edge-1");
   return {line, [options](const SharedOptions& shared) { return Diagnose(shared, *options); }};
 }
 

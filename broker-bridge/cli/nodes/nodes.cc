@@ -32,7 +32,7 @@ std::vector<Problem> ProblemsOf(JsonView edge_node, WallTime now) {
   const JsonView status = edge_node["status"];
   if (status["revoked"].Bool() || edge_node["metadata"]["deletionTimestamp"].Exists())
     return {{"Revoked", "revoked"}};
-  if (!api::ReadEdgeNode(edge_node)) return {{"BadKey", "spec.publicKey is not a key"}};
+  if (!api::ReadEdgeNode(edge_node)) return {{"BadKey", "spec.publicKey is not a valid key"}};
   std::vector<Problem> problems;
   if (!status["version"].Exists()) problems.push_back({"NeverConnected", "never connected"});
   if (status["sharedJoinFile"].Bool())
@@ -56,7 +56,7 @@ std::string LabelsOf(JsonView edge_node) {
 }
 
 std::string NodesTable(const std::vector<Json>& edge_nodes, WallTime now, bool wide) {
-  Table table{{"NAME", "STATUS", "SINCE", "VERSION", "ARCH", "TROUBLE"}};
+  Table table{{"NAME", "STATUS", "SINCE", "AGENT-VERSION", "ARCH", "PROBLEMS"}};
   if (wide) table.back().insert(table.back().end(), {"CERTIFICATE-EXPIRY", "SIGNING-KEY", "LABELS"});
   for (const Json& edge_node : edge_nodes) {
     const api::EdgeNodeStatus status = api::ReadEdgeNodeStatus(edge_node);
@@ -125,7 +125,8 @@ Result<Listing> List(kube::BlockingClient& client, const std::vector<std::string
 // As for a job, the selector also sees the labels of the Kubernetes Node of the same name.
 Result<> Select(kube::BlockingClient& client, const api::Selector& selector, std::vector<Json>& edge_nodes) {
   const auto nodes = client.ListAll(kube::List({"v1", "nodes"}).MetadataOnly());
-  if (!nodes) return nodes.error().In("a selector also needs the labels of the Nodes");
+  if (!nodes)
+    return nodes.error().In("cannot list the Kubernetes Nodes, whose labels a selector also matches");
   std::map<std::string, JsonView> labels_of;
   for (const Json& node : *nodes) labels_of[node["metadata"]["name"].String()] = node["metadata"]["labels"];
   std::erase_if(edge_nodes, [&](const Json& edge_node) {
@@ -165,12 +166,12 @@ Result<> ShowNodes(const SharedOptions& shared, const NodesOptions& options) {
 
 Command DeclareNodes(CommandLine& program) {
   const auto options = std::make_shared<NodesOptions>();
-  CommandLine& line = program.Subcommand("nodes", "List the enrolled nodes, and any trouble that they have");
-  line.Add("names", "The nodes to show; without any, all", options->names)
+  CommandLine& line = program.Subcommand("nodes", "List the enrolled nodes, and any problems that they have");
+  line.Add("names", "The nodes to show (default: all)", options->names)
       .ValueName("NODE")
       .Positional()
       .Check(CheckNodeArgument);
-  line.Add("selector", "Only nodes with these labels, as for a job", options->selector)
+  line.Add("selector", "Show only the nodes that match this label selector", options->selector)
       .Short('l')
       .ValueName("SELECTOR")
       .Check([](std::string_view text) -> Result<> {
@@ -178,8 +179,11 @@ Command DeclareNodes(CommandLine& program) {
         return selector ? Result<>() : Forward(selector);
       });
   options->output.Declare(line);
-  line.Example("The nodes that a job with this selector would run on", "-l site=north");
-  line.Example("One node, with its certificate's expiry and its labels", "edge-1 -o wide");
+  line.Details(
+      "AGENT-VERSION is the version of the agent, edgejobs-edgecore, and not of a service that jobs upgrade. "
+      "SINCE is how long the node has been online or offline.");
+  line.Example("List the nodes that a job with this selector would run on", "-l site=north");
+  line.Example("Show one node, with its certificate's expiry and its labels", "edge-1 -o wide");
   return {line, [options](const SharedOptions& shared) { return ShowNodes(shared, *options); }};
 }
 

@@ -32,16 +32,18 @@ Result<pki::KeyPair> ReadKeyPair(const std::string& certificate_path, const std:
 void BrokerCredentialFlags::Declare(Settings& command, std::string_view whose) {
   command.Add("broker-user", fmt::format("{} user name at the broker", whose), username_).ValueName("NAME");
   command.Add("broker-password-file", "A file with that user's password", password_file_).ValueName("FILE");
-  command.Add("client-cert", fmt::format("{} certificate, from another authority", whose), certificate_file_)
+  command
+      .Add("client-cert", fmt::format("{} client certificate, if another CA issued it", whose),
+           certificate_file_)
       .ValueName("FILE");
-  command.Add("client-key", "That certificate's key", key_file_).ValueName("FILE");
+  command.Add("client-key", "The private key of --client-cert", key_file_).ValueName("FILE");
 }
 
 Result<BrokerCredentials> BrokerCredentialFlags::Load() const {
   if (username_.empty() && !password_file_.empty())
     return Invalid("--broker-password-file needs --broker-user");
   if (certificate_file_.empty() != key_file_.empty())
-    return Invalid("--client-cert and --client-key go together");
+    return Invalid("--client-cert and --client-key must be given together");
 
   BrokerCredentials credentials{.username = username_};
   if (!password_file_.empty()) {

@@ -54,24 +54,26 @@ Result<JoinFileBuilder> JoinFileBuilder::For(const std::vector<NodeToEnroll>& no
   if (!given) return Forward(given);
   const NodeToEnroll& first = nodes.front();
   if (first.request && (given->certificate || !fleet->issues_client_certificates)) {
-    return Invalid("a request needs a certificate from the fleet's own authority, and not from another");
+    return Invalid(
+        "--request works only with client certificates from the fleet's own CA, not from another CA");
   }
   if (given->certificate && nodes.size() > 1) return Invalid("--client-cert is for one node at a time");
   if (!given->certificate && !fleet->issues_client_certificates) {
     return Invalid(
-        "this fleet's client certificates come from another authority; give --client-cert and --client-key, "
-        "for the common name {}",
+        "this fleet's client certificates come from another CA; give --client-cert and --client-key, for the "
+        "common name {}",
         protocol::WireName(first.name));
   }
   const auto ca = given->certificate ? pki::KeyPair() : pki::LoadKeyPair(fleet_dir, pki::kAuthorityPair);
-  if (!ca) return ca.error().In("enrolling needs the certificate authority");
+  if (!ca) return ca.error().In("enrolling needs the fleet's CA");
 
   if (!given->username.empty()) {
     fleet->broker.username = given->username;
     fleet->broker.password = given->password;
   } else if (!fleet->broker.username.empty()) {
     fmt::print(stderr,
-               "warning: {} shares the bridge's login at the broker; --broker-user gives it its own\n",
+               "warning: {} shares the bridge's user name and password at the broker; give it its own with "
+               "--broker-user\n",
                nodes.size() == 1 ? first.name : "each node");
   }
   JoinFileBuilder builder;
@@ -185,14 +187,14 @@ Result<> WriteEdgeNodes(std::vector<Enrollment>& plan, const EnrollmentRecords& 
       if (first_failure) first_failure = sent.error().In("the cluster refused the EdgeNode " + node.name);
     } else if (first_failure) {
       first_failure = sent.error().In(fmt::format(
-          "cannot tell whether {} is enrolled; run the same command again, and it takes the key from {}",
+          "cannot tell whether {} is enrolled; run the same command again, which reuses the key in {}",
           node.name, node.PendingPath()));
     }
   }
   const size_t left = plan.size() - written.size();
   plan = std::move(written);
   if (left <= 1) return first_failure;
-  return first_failure.error().In(fmt::format("{} nodes are left to do", left));
+  return first_failure.error().In(fmt::format("{} nodes are not done", left));
 }
 
 Result<> RenameJoinFiles(const std::vector<Enrollment>& plan) {
@@ -222,13 +224,16 @@ void ReportNode(const Enrollment& enrollment, const EnrollmentRecords& records, 
   const NodeToEnroll& node = enrollment.node;
   if (enrollment.step == Step::kNone) {
     const bool has_labels = std::ranges::includes(records.nodes.at(node.name).labels, node.labels);
-    return fmt::print("edgenode.edgejobs.io/{} unchanged{}\n", node.name,
-                      has_labels ? "" : "; its labels differ, and `kubectl label edgenode` changes them");
+    return fmt::print(
+        "edgenode.edgejobs.io/{} unchanged{}\n", node.name,
+        has_labels
+            ? ""
+            : "; its labels differ from those that you gave; change them with `kubectl label edgenode`");
   }
   if (replacing && enrollment.step == Step::kCreate) {
     fmt::print(stderr,
-               "warning: {} had no EdgeNode, so no key was revoked now; `kubectl get revocations` lists "
-               "those that are\n",
+               "warning: {} had no EdgeNode, so this command revoked no key; `kubectl get revocations` lists "
+               "the revoked keys\n",
                node.name);
   }
   fmt::print("edgenode.edgejobs.io/{} {}{}\n", node.name, replacing ? "replaced" : "created",
@@ -272,11 +277,13 @@ Result<> EnrollAll(const std::vector<NodeToEnroll>& nodes, const JoinFileBuilder
 
 Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
   if (options.replace && options.skip_enrolled)
-    return Invalid("--replace and --skip-enrolled exclude each other");
+    return Invalid("give only one of --replace and --skip-enrolled");
   const auto nodes = options.nodes.Load();
   if (!nodes) return Forward(nodes);
   if (options.replace && !options.nodes.NamesNodes()) {
-    return Invalid("a request must not choose which device is revoked, so --replace needs the node's name");
+    return Invalid(
+        "--replace needs the node's name as an argument, so that a request cannot choose which device is "
+        "revoked");
   }
   // A join file must name the newest signing key, which another operator may have made.
   if (auto fetched = FetchSigningKeys(shared, options.secret); !fetched) return fetched;
@@ -300,12 +307,13 @@ Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
 
 Command DeclareEnroll(CommandLine& program) {
   const auto options = std::make_shared<EnrollOptions>();
-  CommandLine& line = program.Subcommand("enroll", "Create devices' EdgeNodes and write their join files");
+  CommandLine& line = program.Subcommand(
+      "enroll", "Add devices to the fleet: create their EdgeNodes, and write their join files");
   options->nodes.Declare(line);
   line.Add("replace", "Revoke each node's key, give it a new one, and keep its labels", options->replace);
-  line.Add("skip-enrolled", "Leave out the nodes that are enrolled already", options->skip_enrolled);
-  line.Add("certificate-lifetime", "How long a node's first certificate lasts", options->certificate_lifetime,
-           pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
+  line.Add("skip-enrolled", "Skip the nodes that are already enrolled", options->skip_enrolled);
+  line.Add("certificate-lifetime", "How long a node's first certificate is valid",
+           options->certificate_lifetime, pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
   options->credentials.Declare(line, "The node's");
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Enroll(*options, shared); }};

@@ -165,7 +165,7 @@ constexpr size_t kFileStemBytesMax = 200;
 
 Result<> CheckOutput(std::string_view path) {
   if (path == "-" || path.ends_with('/'))
-    return Invalid("must be the path of a file; --output-dir takes a folder");
+    return Invalid("must be the path of a file; for a directory, use --output-dir");
   return {};
 }
 
@@ -203,21 +203,27 @@ Result<NodeList> ParseNodeList(std::string_view bytes) {
     }
     list.nodes.push_back(*std::move(node));
   }
-  if (list.nodes.empty()) return Invalid("it names no node");
+  if (list.nodes.empty()) return Invalid("it lists no nodes");
   return list;
 }
 
 void EnrollFlags::Declare(Settings& command) {
-  command.Add("name", "The nodes' names", names_).Positional().Check(CheckNodeName);
-  command.Add("from", "A list or CSV table with a name and labels on each line", list_).ValueName("FILE");
-  command.Add("request", "What `edgejobs-edgecore request` printed; may be repeated", requests_)
+  command.Add("name", "The names of the nodes", names_).Positional().Check(CheckNodeName);
+  command.Add("from", "A text or CSV file that lists nodes, with a name and any labels on each line", list_)
+      .ValueName("FILE");
+  command
+      .Add("request",
+           "The output of `edgejobs-edgecore request`, for a device that made its own keys; may be repeated",
+           requests_)
       .ValueName("FILE")
       .Verbatim();
   command.Add("output", "Where to write one node's join file", file_)
       .Short('o')
       .ValueName("FILE")
       .Check(CheckOutput);
-  command.Add("output-dir", "Where to write NAME.join for each node (default: here)", directory_)
+  command
+      .Add("output-dir", "Where to write NAME.join for each node (default: the current directory)",
+           directory_)
       .ValueName("DIR");
   command.Add("label", "A label for every EdgeNode; may be repeated", labels_)
       .ValueName("KEY=VALUE")
@@ -234,8 +240,8 @@ Result<std::vector<NodeToEnroll>> EnrollFlags::LoadNamed() const {
   const auto list = ParseNodeList(*bytes);
   if (!list) return list.error().In(list_);
   for (const int line : list->title_lines) {
-    fmt::print(stderr, "warning: {}: line {} is above the heading, so it is taken for a title\n", list_,
-               line);
+    fmt::print(stderr, "warning: {}: line {} is above the table's heading, so it is skipped as a title\n",
+               list_, line);
   }
   for (const ListedNode& node : list->nodes) nodes.push_back({node.name, node.labels});
   return nodes;
@@ -256,13 +262,13 @@ Result<> EnrollFlags::AddRequests(std::vector<NodeToEnroll>& nodes) const {
     node->request = *request;
   }
   const auto bare = std::ranges::find_if(nodes, [](const NodeToEnroll& one) { return !one.request; });
-  if (!requests_.empty() && bare != nodes.end()) return Invalid("no request is for {}", bare->name);
+  if (!requests_.empty() && bare != nodes.end()) return Invalid("no --request was given for {}", bare->name);
   return {};
 }
 
 Result<std::vector<NodeToEnroll>> EnrollFlags::Load() const {
   if (!NamesNodes() && requests_.empty()) return Invalid("name a node, or give --from or --request");
-  if (!file_.empty() && !directory_.empty()) return Invalid("--output and --output-dir exclude each other");
+  if (!file_.empty() && !directory_.empty()) return Invalid("give only one of --output and --output-dir");
   StringMap common_labels;
   for (const std::string& label : labels_) {
     if (auto added = AddLabel(label, common_labels); !added) return Forward(added);

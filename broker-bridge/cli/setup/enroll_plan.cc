@@ -22,7 +22,7 @@ Result<std::optional<JoinDocument>> ReadExistingJoinFile(const std::string& path
     return Invalid("{} exists, and is not a join file; remove it, or choose another output", path);
   if (document->node != node) {
     return Invalid("{} exists, and is {} of {}; choose another output", path,
-                   path.ends_with(".pending") ? "from an unfinished enrolment" : "the join file",
+                   path.ends_with(".pending") ? "from an unfinished enrollment" : "the join file",
                    document->node);
   }
   return std::optional(*std::move(document));
@@ -70,7 +70,7 @@ class Planner {
     const bool resumes = pending && !records_.IsRevoked(pending->public_key);
     if (resumes && (node.request ? node.request->node_key != pending->public_key : !pending->node_key)) {
       return Invalid(
-          "{} is from an unfinished enrolment with another key; repeat that command, or remove the file",
+          "{} is from an unfinished enrollment with another key; repeat that command, or remove the file",
           node.PendingPath());
     }
     if (!node.request) {
@@ -110,8 +110,8 @@ class Planner {
     if (resumes_renaming_) return true;
     // Either guess could be wrong: one would cut off the new device, and the other leave a stolen one in.
     return Invalid(
-        "{0} has the key that an earlier --replace gave {1}, so that one is finished. To replace this key "
-        "too, first run `kubectl edgejobs revoke {1}`",
+        "{0} has the key that an earlier --replace gave {1}, so that replacement is finished. To replace "
+        "this key too, first run `kubectl edgejobs revoke {1}`",
         node.path, node.name);
   }
 
@@ -133,8 +133,10 @@ class Planner {
     if (if_enrolled_ == IfEnrolled::kSkip) return Step::kNone;
     if (enrolled->key && records_.IsRevoked(*enrolled->key))
       return Invalid("{} is revoked; --replace gives it a new key", name);
-    return Invalid("{} is enrolled already; --replace revokes that device, and --skip-enrolled leaves it",
-                   name);
+    return Invalid(
+        "{} is already enrolled; use --replace to revoke that device and enroll a new one, or "
+        "--skip-enrolled to leave it as it is",
+        name);
   }
 
   const EnrollmentRecords& records_;
@@ -162,8 +164,8 @@ Result<std::vector<Enrollment>> PlanEnrollments(const std::vector<NodeToEnroll>&
   if (errors.empty()) return plan;
   if (nodes.size() == 1) return Invalid("{}", errors.front());
   const size_t failed = nodes.size() - plan.size();
-  return Invalid("nothing was changed, because of {} of the {} nodes:\n  {}{}", failed, nodes.size(),
-                 Join(errors, "\n  "), failed > errors.size() ? "\n  ..." : "");
+  return Invalid("nothing was changed, because {} of the {} nodes cannot be enrolled:\n  {}{}", failed,
+                 nodes.size(), Join(errors, "\n  "), failed > errors.size() ? "\n  ..." : "");
 }
 
 }  // namespace edgejobs::cli

@@ -21,10 +21,10 @@ struct ExportOptions {
 Result<> Export(const ExportOptions& options, const SharedOptions& shared) {
   if (const auto fleet = pki::LoadFleet(shared.fleet_dir); !fleet) return Forward(fleet);
   // Sync first, or applying the export would undo what other operators have done.
-  const SyncReport synced =
-      TrySync(shared, options.secret,
-              "The export lacks whatever was revoked or rotated from another copy of the folder.",
-              {.writes_secret = false});
+  const SyncReport synced = TrySync(shared, options.secret,
+                                    "The export will lack any revocation or key rotation that was made from "
+                                    "another copy of the fleet directory.",
+                                    {.writes_secret = false});
   const auto files = pki::ReadFiles(shared.fleet_dir);
   if (!files) return Forward(files);
   // A second Secret in the usual namespace would be updated from then on, in place of the one in use.
@@ -48,7 +48,7 @@ Result<> UpdateBrokerSettings(const std::string& dir) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return SystemError("read", path);
   if (auto saved = ReplaceFile(path, updated, status.st_mode & ACCESSPERMS); !saved) return saved;
-  fmt::print("{} now suits Mosquitto 2.1 too; restart any broker that runs from it\n", path);
+  fmt::print("{} was updated to work with Mosquitto 2.1 too; restart any broker that uses it\n", path);
   return {};
 }
 
@@ -56,11 +56,11 @@ Result<> RunSync(const SharedOptions& shared, const SecretFlags& secret) {
   if (auto updated = UpdateBrokerSettings(shared.fleet_dir); !updated) return updated;
   const auto synced = Sync(shared, secret);
   if (!synced) return Forward(synced);
-  Report("The folder " + shared.fleet_dir, synced->changed_in_directory);
+  Report("The fleet directory " + shared.fleet_dir, synced->changed_in_directory);
   if (!synced->access_denied.empty())
     return Fail(ErrorKind::kDenied, "cannot look for the fleet's Secret: {}", synced->access_denied);
   if (synced->secret.empty()) {
-    fmt::print("The cluster has no Secret of this fleet\n");
+    fmt::print("The cluster has no Secret for this fleet\n");
   } else {
     Report("The Secret " + synced->secret, synced->changed_in_secret);
   }
@@ -71,7 +71,8 @@ Result<> RunSync(const SharedOptions& shared, const SecretFlags& secret) {
 
 Command DeclareExport(CommandLine& program) {
   const auto options = std::make_shared<ExportOptions>();
-  CommandLine& line = program.Subcommand("export", "Print the fleet folder as a Secret, for the Helm chart");
+  CommandLine& line =
+      program.Subcommand("export", "Print the fleet directory as a Secret, for the Helm chart");
   line.Add("output", "The file to write, or - for standard output", options->output)
       .Short('o')
       .ValueName("FILE");
@@ -81,8 +82,8 @@ Command DeclareExport(CommandLine& program) {
 
 Command DeclareSync(CommandLine& program) {
   const auto secret = std::make_shared<SecretFlags>();
-  CommandLine& line =
-      program.Subcommand("sync", "Bring the fleet folder and its Secret up to date with each other");
+  CommandLine& line = program.Subcommand(
+      "sync", "Sync the fleet directory with its Secret in the cluster, in both directions");
   secret->Declare(line);
   return {line, [secret](const SharedOptions& shared) { return RunSync(shared, *secret); }};
 }

@@ -22,7 +22,7 @@ constexpr size_t kNamespaceBytesMax = 63;
 Result<> CheckNamespace(std::string_view name) {
   if (IsObjectName(name) && name.size() <= kNamespaceBytesMax && name.find('.') == std::string_view::npos)
     return {};
-  return Invalid("a namespace is up to 63 lower-case letters, digits and '-'");
+  return Invalid("a namespace must be up to 63 lower-case letters, digits and '-'");
 }
 
 bool IsExportOf(const pki::Files& files, const std::string& path) {
@@ -129,7 +129,7 @@ std::string BrokerInstructions(const std::string& dir, const SyncReport& synced)
   const std::string list = AbsolutePath(fmt::format("{}/{}", dir, pki::kRevocationListFile));
   const auto fleet = pki::LoadFleet(dir);
   if (fleet && !fleet->issues_client_certificates) {
-    return "The broker's client certificates come from another authority: revoke the old ones there.";
+    return "The broker's client certificates come from another CA: revoke the old ones there.";
   }
   if (!synced.access_denied.empty()) {
     return fmt::format(
@@ -139,19 +139,20 @@ std::string BrokerInstructions(const std::string& dir, const SyncReport& synced)
   }
   if (!synced.secret.empty()) {
     return fmt::format(
-        "The Secret {} has the new ca.crl, and the chart's broker takes it up by itself. Any other broker "
+        "The Secret {} has the new ca.crl, and the chart's broker loads it automatically. Any other broker "
         "needs {}, and a restart.",
         synced.secret, list);
   }
   const auto config = ReadFile(fmt::format("{}/{}", dir, pki::kMosquittoConfigFile));
   if (!config) {
-    return fmt::format("Give your broker the revocation list {}, and remove any login of the revoked.", list);
+    return fmt::format(
+        "Give your broker the revocation list {}, and remove any broker account of what you revoked.", list);
   }
   if (config->find("\nprotocol websockets") != std::string::npos) {
     return fmt::format(
         "Now send Mosquitto a SIGHUP, with {} as its crlfile (`systemctl reload mosquitto`, if it is a "
         "service).\n"
-        "A WebSocket listener reads the list at no other time, so do it again after each restart, once a "
+        "A WebSocket listener reads the list only on SIGHUP. So send it again after each restart, once a "
         "client has connected.",
         list);
   }

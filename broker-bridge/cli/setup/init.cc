@@ -166,8 +166,8 @@ Result<> CheckNoneExists(const std::string& dir, const std::vector<NewFile>& fil
   if (found == files.end()) return {};
   return Fail(
       ErrorKind::kConflict,
-      "{} already holds {}, and new keys would cut off every enrolled device. To change a setting, edit "
-      "{}; for its Secret, run `kubectl edgejobs export`; for a new fleet, give another --fleet-dir",
+      "{} already holds {}, and new keys would cut off every enrolled device. To change a setting, edit {}; "
+      "to get its Secret, run `kubectl edgejobs export`; for a new fleet, give another --fleet-dir",
       dir, found->name, pki::kSettingsFile);
 }
 
@@ -186,7 +186,7 @@ Result<> WriteAllOrNone(const std::string& dir, const std::vector<NewFile>& file
 
 Result<> CheckExportPath(const std::string& path) {
   if (path == "-" || path.ends_with('/') || Exists(path)) {
-    return Invalid("--export must name a new file, and {} does not", path);
+    return Invalid("--export must name a file that does not exist yet, and {} is not one", path);
   }
   return CheckWritable(FolderOf(path));
 }
@@ -196,7 +196,8 @@ Result<> Export(const InitOptions& options, const std::string& dir) {
   const auto saved =
       files ? SaveSecret(options.export_path, *files, options.secret.Namespace()) : Forward(files);
   if (!saved)
-    return saved.error().In("the fleet is made, but `kubectl edgejobs export` must write its Secret");
+    return saved.error().In(
+        "the fleet was created, but its Secret was not written (`kubectl edgejobs export` writes it)");
   return {};
 }
 
@@ -233,15 +234,15 @@ std::string StepsOnThisMachine(const FleetPlan& plan, const std::string& flag) {
 
 void PrintNextSteps(const InitOptions& options, const FleetPlan& plan) {
   if (plan.has_plain_address) {
-    fmt::print(
-        stderr,
-        "warning: mqtt:// and ws:// have no TLS, so the network can read tasks and the broker's password\n");
+    fmt::print(stderr,
+               "warning: mqtt:// and ws:// have no TLS, so anyone on the network can read tasks and the "
+               "broker's password\n");
   }
   const std::string flag =
       plan.dir == AbsolutePath(pki::DefaultFleetDir()) ? "" : " --fleet-dir " + ShellWord(plan.dir);
   fmt::print(
-      "Made a fleet in {}. Back the folder up, and keep it secret.\n{}"
-      "  3. Enroll a device:    kubectl edgejobs enroll NAME --output NAME.join{}\n",
+      "Created a fleet in {}. Back up this directory, and keep it secret.\n"
+      "{}  3. Enroll a device:    kubectl edgejobs enroll NAME --output NAME.join{}\n",
       plan.dir, options.export_path.empty() ? StepsOnThisMachine(plan, flag) : StepsInCluster(options), flag);
 }
 
@@ -267,8 +268,10 @@ Result<> Init(const InitOptions& options, const SharedOptions& shared) {
 
 Command DeclareInit(CommandLine& program) {
   const auto options = std::make_shared<InitOptions>();
-  CommandLine& line = program.Subcommand("init", "Make a fleet's keys, certificates and broker settings");
-  line.Add("broker", "mqtts://HOST:PORT or wss://HOST:PORT, as devices reach it; may be repeated",
+  CommandLine& line = program.Subcommand("init", "Create a fleet's keys, certificates and broker settings");
+  line.Add("broker",
+           "The address at which devices reach the broker: mqtts://HOST:PORT or wss://HOST:PORT; may be "
+           "repeated",
            options->brokers)
       .ValueName("URL")
       .Required()
@@ -276,16 +279,19 @@ Command DeclareInit(CommandLine& program) {
   line.Add("export", "Also write the fleet as a Secret, for the Helm chart", options->export_path)
       .ValueName("FILE");
   options->secret.Declare(line);
-  line.Add("broker-name", "A further name or IP address for the broker's certificate", options->broker_names)
+  line.Add("broker-name", "Another DNS name or IP address for the broker's certificate",
+           options->broker_names)
       .ValueName("HOST")
       .Check(pki::CheckHost);
-  line.Add("observer-port", "A port on 127.0.0.1 for watching the traffic", options->observer_port, 1,
-           kPortMax);
+  line.Add("observer-port", "An extra Mosquitto port on 127.0.0.1, for watching the MQTT traffic",
+           options->observer_port, 1, kPortMax);
   line.Add("broker-data", "Where Mosquitto saves retained messages", options->broker_data).ValueName("DIR");
-  line.Add("topic-prefix", "The start of every topic", options->topic_prefix)
+  line.Add("topic-prefix", "The prefix of every MQTT topic", options->topic_prefix)
       .Check(Parses<protocol::Topics::WithPrefix>);
-  line.Add("no-retain", "Publish nothing retained, for a broker that forbids it", options->no_retain);
-  line.Add("broker-ca", "The authority behind another broker's certificate, or \"system\"",
+  line.Add("no-retain", "Do not publish retained messages, for a broker that forbids them",
+           options->no_retain);
+  line.Add("broker-ca",
+           "For an existing broker: the CA that issued its certificate, or \"system\" for the system's CAs",
            options->broker_ca)
       .ValueName("FILE");
   options->credentials.Declare(line, "The bridge's");

@@ -36,7 +36,7 @@ std::string AbsolutePath(const std::string& path) {
 }
 
 Result<> CheckWritable(const std::string& directory) {
-  if (access(directory.c_str(), W_OK) != 0) return SystemError("write to the folder", directory);
+  if (access(directory.c_str(), W_OK) != 0) return SystemError("write to the directory", directory);
   return {};
 }
 

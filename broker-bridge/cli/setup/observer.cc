@@ -23,20 +23,20 @@ struct ObserverOptions {
 
 Result<> CheckName(std::string_view name) {
   if (IsObjectName(name)) return {};
-  return Invalid("an observer's name is lower-case letters, digits, '-' and '.'");
+  return Invalid("an observer's name must consist of lower-case letters, digits, '-' and '.'");
 }
 
 Result<mqtt::Endpoint> EndpointOf(const pki::Fleet& fleet) {
   if (!fleet.issues_client_certificates || !fleet.broker.username.empty()) {
     return Invalid(
-        "this fleet's broker has certificates or logins of its own; make one there that may only read {}/#",
+        "this fleet's broker manages its own credentials; create an account there that may only read {}/#",
         fleet.topics.Prefix());
   }
   for (const std::string& text : fleet.broker.addresses) {
     const auto address = mqtt::Address::Parse(text);
     if (address && address->tls && !address->websocket) return address->endpoint;
   }
-  return Invalid("{} has no mqtts:// address, which mosquitto_sub needs in order to show a certificate",
+  return Invalid("{} has no mqtts:// address, which mosquitto_sub needs to present a client certificate",
                  pki::kSettingsFile);
 }
 
@@ -48,7 +48,7 @@ Result<int64_t> TakeSeat(const std::string& dir, const std::string& name) {
   if (!observers) return Forward(observers);
   const pki::Serials revoked = pki::RevokedIn(*files);
   if (revoked.contains(pki::SerialOfObserver(name))) {
-    return Invalid("the observer {} is revoked for good; choose another name", name);
+    return Invalid("the observer {} is permanently revoked; choose another name", name);
   }
   if (observers->contains(name)) return observers->at(name);
   auto seat = pki::FreeSeat(*observers, revoked);
@@ -66,13 +66,13 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   const auto endpoint = EndpointOf(*fleet);
   if (!endpoint) return Forward(endpoint);
   const auto ca = pki::LoadKeyPair(shared.fleet_dir, pki::kAuthorityPair);
-  if (!ca) return ca.error().In("an observer needs the certificate authority");
+  if (!ca) return ca.error().In("an observer needs the fleet's CA");
   const std::string directory = AbsolutePath(options.directory);
   if (auto made = MakeFolder(directory, kPrivateDirectory); !made) return made;
   if (auto writable = CheckWritable(directory); !writable) return writable;
 
   constexpr std::string_view kConsequence =
-      "Another copy of the fleet folder may give out the same identity.";
+      "Another copy of the fleet directory may give the same identity to another observer.";
   const bool shared_by_secret =
       !TrySync(shared, options.secret, kConsequence, {.writes_secret = false}).secret.empty();
   const auto seat = TakeSeat(shared.fleet_dir, options.name);
@@ -89,7 +89,7 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   if (!trusted.empty()) files.push_back({stem + ".ca.crt", trusted});
   if (auto saved = ReplaceFiles(files); !saved) return saved;
   fmt::print(stderr,
-             "Wrote the read-only credentials {}.*; `kubectl edgejobs revoke --observer {}` ends them.\n",
+             "Wrote the read-only credentials {}.*; `kubectl edgejobs revoke --observer {}` revokes them.\n",
              stem, options.name);
   fmt::print("mosquitto_sub -h {} -p {} {} --cert {} --key {} -v -t {}\n", ShellWord(endpoint->host),
              endpoint->port,
@@ -103,13 +103,15 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
 Command DeclareObserver(CommandLine& program) {
   const auto options = std::make_shared<ObserverOptions>();
   CommandLine& line =
-      program.Subcommand("observer", "Write read-only credentials, and print the mosquitto_sub command");
-  line.Add("name", "Whose they are; two at once need a name each", options->name)
+      program.Subcommand("observer", "Create read-only credentials for watching the MQTT traffic");
+  line.Details("Writes a certificate and its key, and prints a mosquitto_sub command that uses them.");
+  line.Add("name", "The observer's name; observers that connect at the same time need different names",
+           options->name)
       .Positional()
       .Required()
       .Check(CheckName);
-  line.Add("output-dir", "Where to write them", options->directory).ValueName("DIR");
-  line.Add("certificate-lifetime", "How long they last", options->certificate_lifetime,
+  line.Add("output-dir", "Where to write the credentials", options->directory).ValueName("DIR");
+  line.Add("certificate-lifetime", "How long each certificate is valid", options->certificate_lifetime,
            pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Observe(*options, shared); }};

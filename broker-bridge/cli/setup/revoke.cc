@@ -29,28 +29,29 @@ Result<> PlanNodes(const RevokeOptions& options, const EnrollmentRecords& record
     if (node == nullptr) {
       return Fail(
           ErrorKind::kNotFound,
-          "there is no EdgeNode {}, so nothing was revoked; `kubectl edgejobs nodes` lists them. "
-          "If it was deleted while its key was not revoked, apply it again, since it has the key to revoke",
+          "there is no EdgeNode {}, so nothing was revoked; `kubectl edgejobs nodes` lists them. If it was "
+          "deleted before its key was revoked, apply it again first, because revoking needs the key in it",
           name);
     }
     if (!node->key) return Invalid("EdgeNode {} has no valid key, so nothing was revoked", name);
     const bool is_new = !records.IsRevoked(*node->key);
     if (is_new) plan.revocations.push_back(RevocationOfNode(name, *node->key, node->labels));
     plan.report +=
-        fmt::format("edgenode.edgejobs.io/{} {}\n", name, is_new ? "revoked" : "is revoked already");
+        fmt::format("edgenode.edgejobs.io/{} {}\n", name, is_new ? "revoked" : "is already revoked");
   }
   return {};
 }
 
 Result<> PlanObservers(const RevokeOptions& options, const SharedOptions& shared, Plan& plan) {
   if (options.observers.empty()) return {};
-  TrySync(shared, options.secret, "Only this folder's observers are known.", {.writes_secret = false});
+  TrySync(shared, options.secret, "Only the observers in this copy of the fleet directory can be revoked.",
+          {.writes_secret = false});
   const auto files = pki::ReadFiles(shared.fleet_dir);
   const auto observers = files ? pki::ObserversIn(*files) : Forward(files);
   if (!observers) return Forward(observers);
   for (const std::string& name : options.observers) {
     if (!observers->contains(name)) {
-      return Fail(ErrorKind::kNotFound, "{} in {} names no observer {}, so nothing was revoked",
+      return Fail(ErrorKind::kNotFound, "{} in {} lists no observer {}, so nothing was revoked",
                   pki::kObserversFile, shared.fleet_dir, name);
     }
     plan.revocations.push_back(RevocationOfObserver(name));
@@ -80,8 +81,8 @@ Result<> Revoke(const RevokeOptions& options, const SharedOptions& shared) {
 
 Command DeclareRevoke(CommandLine& program) {
   const auto options = std::make_shared<RevokeOptions>();
-  CommandLine& line = program.Subcommand("revoke", "Refuse a device's key and certificate for good");
-  line.Add("node", "The nodes' names", options->nodes).Positional().Check(CheckNodeName);
+  CommandLine& line = program.Subcommand("revoke", "Permanently revoke a device's key and certificate");
+  line.Add("node", "The names of the nodes", options->nodes).Positional().Check(CheckNodeName);
   line.Add("observer", "An observer to revoke; may be repeated", options->observers).ValueName("NAME");
   options->secret.Declare(line);
   line.CheckTogether([options]() -> Result<> {

@@ -35,7 +35,7 @@ Result<> RotateKey(const SharedOptions& shared, const SecretFlags& secret) {
       "The signing key is now {}. Back up {}{}.\n"
       "`kubectl get edgenodes -o wide` shows which key each node trusts.\n",
       key->Fingerprint(), path,
-      synced.secret.empty() ? ", and copy it to any bridge that reads another folder"
+      synced.secret.empty() ? ", and copy it to any bridge that uses another copy of the fleet directory"
                             : fmt::format("; the Secret {} has it too", synced.secret));
   return {};
 }
@@ -49,7 +49,7 @@ Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
   const std::string& dir = shared.fleet_dir;
   SyncOptions sync;
   const auto ca = pki::LoadKeyPair(dir, pki::kAuthorityPair);
-  if (!ca) return ca.error().In("renewing needs the certificate authority");
+  if (!ca) return ca.error().In("renewing needs the fleet's CA");
   for (const auto& [name, identity] : {std::pair{pki::kBridgePair, protocol::kBridgeIdentity},
                                        std::pair{pki::kBrokerPair, pki::kBrokerIdentity},
                                        std::pair{pki::kObserverPair, pki::kObserverIdentity}}) {
@@ -57,7 +57,7 @@ Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
     const auto renewed =
         pair ? pki::RenewCertificate(*ca, pair->certificate, identity, options.lifetime) : Forward(pair);
     if (!renewed) {
-      fmt::print(stderr, "warning: {}.crt stays as it is: {}\n", name, renewed.error().message);
+      fmt::print(stderr, "warning: {}.crt was not renewed: {}\n", name, renewed.error().message);
       continue;
     }
     if (auto saved = ReplaceFile(fmt::format("{}/{}.crt", dir, name), *renewed, kPublicFile); !saved)
@@ -68,7 +68,7 @@ Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
   const SyncReport synced =
       TrySync(shared, options.secret, "If the fleet has a Secret, run `kubectl edgejobs sync`.", sync);
   if (!synced.secret.empty()) {
-    fmt::print("The Secret {} has them too, and the chart's broker takes them up by itself.\n",
+    fmt::print("The Secret {} has them too, and the chart's broker loads them automatically.\n",
                synced.secret);
   }
   fmt::print("Restart {} broker with the new broker.crt. The bridge and the devices need no restart.\n",
@@ -80,8 +80,8 @@ Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
 
 Command DeclareRotateKey(CommandLine& program) {
   const auto secret = std::make_shared<SecretFlags>();
-  CommandLine& line =
-      program.Subcommand("rotate-key", "Replace the key that signs tasks; devices follow by themselves");
+  CommandLine& line = program.Subcommand(
+      "rotate-key", "Replace the bridge's signing key; devices switch to the new key automatically");
   secret->Declare(line);
   return {line, [secret](const SharedOptions& shared) { return RotateKey(shared, *secret); }};
 }
@@ -90,8 +90,8 @@ Command DeclareRenewCertificates(CommandLine& program) {
   const auto options = std::make_shared<RenewOptions>();
   CommandLine& line = program.Subcommand("renew-certificates",
                                          "Renew the certificates of the bridge, the broker and the observer");
-  line.Add("certificate-lifetime", "How long they last", options->lifetime, pki::kCertificateLifetimeMin,
-           pki::kAuthorityLifetime);
+  line.Add("certificate-lifetime", "How long each certificate is valid", options->lifetime,
+           pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Renew(*options, shared); }};
 }

@@ -44,14 +44,16 @@ Table Summary(const JobView& view, const NodeView& node, const std::optional<api
   add("Reason", status.reason);
   add("Stage", NumberOrNothing(status.stage));
   if (status.hold && node.state == NodeState::kWaiting) add("Held before", NameOf(status.hold->before));
-  add("Version", status.progress.current_version);
-  add("Earlier version", status.progress.historic_version);
+  add("Version before the job", status.progress.historic_version);
+  if (const std::string& version = status.progress.current_version; !version.empty())
+    add("Version after the job", version + " (history: the node may run another version now)");
   if (edge_node) add("Device", DescribeConnection(*edge_node));
   const std::string run = view.run == 0 ? "" : fmt::format(", run {}", view.run);
   add("Job", fmt::format("{}, {}{}", TitleOf(view.job), kViewPhases.Of(view.phase), run));
   add("Job's reason", ReasonOf(view, now));
   if (!node.detailed)
-    add("Note", "this job's status is grouped, and keeps no actions or images for this node");
+    add("Note",
+        "this job is so large that its status is grouped, and keeps no actions or images for this node");
   return rows;
 }
 

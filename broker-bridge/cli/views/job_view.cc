@@ -171,7 +171,7 @@ void FillInReasons(std::vector<NodeView>& nodes) {
     status.reason = as_others ? timed_out->status.reason : Explain(status.reason_code);
     if (!node.detailed &&
         (status.reason_code == ReasonCode::kActionFailed || status.reason_code == ReasonCode::kRefused))
-      status.reason += "; a grouped status keeps only the first nodes' reasons";
+      status.reason += "; a job this large keeps the details of only its first nodes";
   }
 }
 
@@ -200,7 +200,7 @@ void AddNodes(JobStatus& status, JsonView stored, JobView& view) {
 
 void AddPhase(const JobStatus& status, JobView& view) {
   if (status.phase != JobPhase::kInProgress && !view.up_to_date) {
-    view.reason = "waiting for a bridge to act on the latest edit; the nodes are as they were before it";
+    view.reason = "waiting for a bridge to act on the latest edit; the nodes below are from before that edit";
     return;
   }
   view.phase = status.phase == JobPhase::kCompleted ? ViewPhase::kCompleted : ViewPhase::kFailure;
@@ -221,7 +221,7 @@ std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& vie
     notes.push_back("the latest edit is not applied: " + snapshot.status->unapplied_edit);
   if (view.HasEnded() && !view.restored && snapshot.spec.policy.continuous && snapshot.spec.plan &&
       snapshot.status && snapshot.status->stop_reason.empty()) {
-    notes.emplace_back("it is continuous, and runs again for nodes that join or return");
+    notes.emplace_back("it is continuous, and runs again for nodes that join or come back online");
   }
   return notes;
 }

@@ -71,12 +71,13 @@ Result<> Status(const SharedOptions& shared, const StatusOptions& options) {
 }  // namespace
 
 Command DeclareStatus(CommandLine& program) {
-  CommandLine& line =
-      program.Subcommand("status", "Show how far a job or one of its nodes is, and what holds it up");
+  CommandLine& line = program.Subcommand(
+      "status", "Show the progress of a job or of one of its nodes, and what it is waiting for");
   const auto options = std::make_shared<StatusOptions>();
   line.Add("job", kJobArgumentHelp, options->job).ValueName("JOB").Positional().Required();
   line.Add("node", "Show this node's actions and images", options->node).ValueName("NODE").Positional();
   options->output.Declare(line);
+  line.Details("A version shown here is history: it says what this job did, not what the node runs now.");
   return {line, [options](const SharedOptions& shared) { return Status(shared, *options); }};
 }
 

@@ -139,8 +139,8 @@ class Follower {
 
   void OnTimeout(Duration timeout) {
     const std::string reason = Warning().empty() ? Printable(view_.reason) : Warning();
-    End(Fail(ErrorKind::kUnavailable, "{} has not ended within {}, and goes on{}{}", TitleOf(view_.job),
-             FormatSpan(timeout), reason.empty() ? "" : ": ", reason));
+    End(Fail(ErrorKind::kUnavailable, "{} has not ended within {}, and is still running{}{}",
+             TitleOf(view_.job), FormatSpan(timeout), reason.empty() ? "" : ": ", reason));
   }
 
   void OnSignal(int signal) {
@@ -157,7 +157,7 @@ class Follower {
   }
 
   std::string Warning() const {
-    if (watch_error_) return "cannot watch the job, and keeps trying: " + watch_error_->message;
+    if (watch_error_) return "cannot watch the job, retrying: " + watch_error_->message;
     return ReadClocks().instant >= bridge_due_ ? kNoBridgeWarning : "";
   }
 
@@ -210,8 +210,8 @@ Result<> Watch(const SharedOptions& shared, const WatchOptions& options) {
 
 void FollowOptions::Declare(CommandLine& line) {
   output.Declare(line);
-  line.Add("timeout", "Stop waiting after this long, while the job goes on; 0 waits for ever", timeout, 0s,
-           kTimeoutMax);
+  line.Add("timeout", "Stop waiting after this long, and leave the job running; 0 means no limit", timeout,
+           0s, kTimeoutMax);
 }
 
 Result<> Follow(const SharedOptions& shared, const FoundJob& job, const FollowOptions& options) {
@@ -225,7 +225,7 @@ Result<> Follow(const SharedOptions& shared, const FoundJob& job, const FollowOp
   follower.reset();
   if (signal == 0) return outcome;
   if (signal != SIGHUP) {
-    fmt::print(stderr, "The job goes on. To follow it again: kubectl edgejobs watch {}/{}\n",
+    fmt::print(stderr, "The job is still running. To follow it again: kubectl edgejobs watch {}/{}\n",
                InfoOf(job.kind).lower_case, job.object["metadata"]["name"].String());
   }
   // A shell stops its script only for a program that the signal itself has ended.
@@ -234,7 +234,7 @@ Result<> Follow(const SharedOptions& shared, const FoundJob& job, const FollowOp
 }
 
 Command DeclareWatch(CommandLine& program) {
-  CommandLine& line = program.Subcommand("watch", "Follow a job until it ends, and exit with its verdict");
+  CommandLine& line = program.Subcommand("watch", "Follow a job until it ends, and exit with 1 if it fails");
   const auto options = std::make_shared<WatchOptions>();
   line.Add("job", kJobArgumentHelp, options->job).ValueName("JOB").Positional().Required();
   options->follow.Declare(line);

@@ -82,7 +82,7 @@ TEST_F(Diagnose, ReplaysDrawFewAnswersAndAnOldAnswerCountsForNothing) {
       Eventually([&] { return !silent->IsRunning() || Occurrences(Requests("echoed"), "Asked") > 0; }));
   Publish(stack_, answer.topic, answer.payload);
   EXPECT_EQ(silent->Wait(), 3);
-  EXPECT_THAT(silent->Errors(), HasSubstr("gave no answer within 8 s"));
+  EXPECT_THAT(silent->Errors(), HasSubstr("did not answer within 8 s"));
 }
 
 TEST_F(Diagnose, SaysWhyThereIsNoAnswer) {
@@ -108,7 +108,7 @@ TEST_F(Diagnose, ARequestOutlastsTheBridgeButNotItsAsker) {
   stack_.Stop("bridge");
   const auto impatient = Ask({"patient", "--timeout", "1s"});
   EXPECT_EQ(impatient->Wait(), 3);
-  EXPECT_THAT(impatient->Errors(), HasSubstr("no bridge took up the request"));
+  EXPECT_THAT(impatient->Errors(), HasSubstr("no bridge picked up the request"));
   const auto interrupted = Ask({"patient"});
   EXPECT_TRUE(Eventually([&] { return Occurrences(Requests("patient"), "Requested") > 0; }));
   interrupted->Stop();

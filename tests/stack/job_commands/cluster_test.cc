@@ -73,7 +73,7 @@ TEST_F(JobCommands, RightsOnOneKindAreEnoughForItsJobs) {
   ASSERT_TRUE(Eventually([&] { return Plugin("status mine" + flag).exit_code == 0; }));
   for (const char* command : {"resume mine", "watch mine", "status mine edge-1"}) MustPlugin(command + flag);
   EXPECT_THAT(Plugin("status other" + flag).err,
-              HasSubstr("no ImagePrePullJob other, and this account may not"));
+              HasSubstr("no ImagePrePullJob other, and you do not have permission"));
   EXPECT_THAT(Plugin("status nuj/mine" + flag).err, HasSubstr("forbidden"));
 }
 

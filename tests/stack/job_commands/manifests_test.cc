@@ -145,7 +145,7 @@ TEST_F(Manifests, FindsTheImagesOfEveryPodSpecOnce) {
                           "registry.example/shop/worker:v3"));
   EXPECT_THAT(
       DryRun({"pull", "--all", "-f", sample}).err,
-      AllOf(HasSubstr("workloads.yaml: line 59: \"registry.example/shop/operator:v1\" is in no pod spec"),
+      AllOf(HasSubstr("workloads.yaml: line 59: \"registry.example/shop/operator:v1\" is not in a pod spec"),
             testing::Not(HasSubstr("logo.png")), testing::Not(HasSubstr("was/running"))));
 }
 
@@ -165,7 +165,7 @@ TEST_F(Manifests, FindsTheImagesOfAComposeFile) {
 
 TEST_F(Manifests, NamesEachImageThatLeavesASourceEmpty) {
   EXPECT_THAT(Mistake({"pull", "--all", "-f", "-"}, "kind: Shop\nspec: {a: {image: one}, b: {image: two}}"),
-              AllOf(HasSubstr("\"one\" is in no pod spec"), HasSubstr("\"two\" is in no pod spec")));
+              AllOf(HasSubstr("\"one\" is not in a pod spec"), HasSubstr("\"two\" is not in a pod spec")));
 }
 
 TEST_F(Manifests, UsesThePodsPullSecretUnlessThereAreSeveralOrAFlagDecides) {
@@ -218,7 +218,7 @@ TEST_F(Manifests, NamesTheFileAndLineOfABadManifest) {
        "line 3: a key must be text; if it is a template"},
       {"spec:\n  containers:\n    image: a", "line 2: containers must be a list"},
       {"a: b\n---\nspec:\n\tcontainers: []", "line 4: indented with a tab"},
-      {"nginx:1.27\nredis:7", "line 1: this is text"}};
+      {"nginx:1.27\nredis:7", "line 1: this is plain text"}};
   for (const auto& [text, cause] : mistakes) {
     EXPECT_THAT(Mistake({"pull", "--all", "-f", files_.Write("bad.yaml", text)}),
                 HasSubstr("bad.yaml: " + cause));

@@ -140,7 +140,8 @@ TEST_F(Restores, RestoredJobsChangeNoDeviceUntilOneIsRetried) {
   EXPECT_EQ(first_.Starts().size(), 3);
 
   Finish(ChangeJob::Update("other", {{"greeting", "other"}}).On({"edge-1"}));
-  EXPECT_THAT(stack_.Kubectl({"edgejobs", "retry", "z-old"}).err, HasSubstr("successes are from the backup"));
+  EXPECT_THAT(stack_.Kubectl({"edgejobs", "retry", "z-old"}).err,
+              HasSubstr("successes come from a restored backup"));
   EXPECT_TRUE(StatusOf(stack_, older.Ref())["restored"].Bool());
   EXPECT_THAT(first_.Config(), HasSubstr("greeting: other"));
   Plugin({"retry", "a-new", "--wait"});

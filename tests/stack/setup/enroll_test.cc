@@ -62,7 +62,7 @@ TEST_F(EnrollTest, RefusesAnExistingFileOrAnEnrolledName) {
   EXPECT_TRUE(Refused(Enroll("second"), 1, "node.join exists"));
   EXPECT_EQ(EnrolledKey("second"), "");
   unlink(output_.c_str());
-  EXPECT_TRUE(Refused(Enroll("first"), 1, "enrolled already; --replace"));
+  EXPECT_TRUE(Refused(Enroll("first"), 1, "already enrolled; use --replace"));
   EXPECT_EQ(EnrolledKey("first"), key);
   EXPECT_TRUE(LeftNoFile());
 }
@@ -91,7 +91,7 @@ TEST_F(EnrollTest, FinishesWhatAnInterruptedRunBegan) {
   for (const bool edge_node_was_created : {true, false}) {
     ASSERT_EQ(std::rename(output_.c_str(), pending_.c_str()), 0);
     if (!edge_node_was_created) stack_.MustKubectl({"delete", "edgenode", "resumed"});
-    EXPECT_TRUE(Refused(Enroll("another"), 1, "unfinished enrolment of resumed"));
+    EXPECT_TRUE(Refused(Enroll("another"), 1, "unfinished enrollment of resumed"));
     ASSERT_TRUE(Succeeded(Enroll("resumed")));
     EXPECT_EQ(KeyInJoinFile(), key);
     EXPECT_EQ(EnrolledKey("resumed"), key);
@@ -126,7 +126,7 @@ TEST_F(EnrollTest, OneBadNodeInAListStopsAll) {
   Init();
   ASSERT_TRUE(Succeeded(Enroll("taken")));
   EXPECT_TRUE(Refused(EnrollList("good\nBad\n"), 1, "line 2: \"Bad\""));
-  EXPECT_TRUE(Refused(EnrollList("good\ntaken\n"), 1, "taken is enrolled already"));
+  EXPECT_TRUE(Refused(EnrollList("good\ntaken\n"), 1, "taken is already enrolled"));
   EXPECT_TRUE(Refused(Enroll("good", {"better"}), 1, "--output-dir"));
   EXPECT_EQ(EnrolledKey("good"), "");
   EXPECT_FALSE(Exists(joins_));
@@ -168,7 +168,7 @@ TEST_F(EnrollTest, ANodeGetsItsOwnCredentialsForAnotherBroker) {
 
 TEST_F(EnrollTest, WarnsWhenANodeSharesTheBridgesCredentials) {
   Init({"--broker-user", "all", "--broker-password-file", folder_.Write("password", "shared")});
-  EXPECT_THAT(Enroll("sharing").err, HasSubstr("shares the bridge's login"));
+  EXPECT_THAT(Enroll("sharing").err, HasSubstr("shares the bridge's user name and password"));
   EXPECT_EQ(Must(ReadJoinFileWithKeys(output_, /*state_directory=*/"")).broker.password, "shared");
 }
 
@@ -199,7 +199,7 @@ TEST(NodeList, IsReadAsPeopleAndSpreadsheetsSaveIt) {
 TEST(NodeList, AMistakeIsNamedWithItsLine) {
   EXPECT_EQ(Listed("a\n\na\n"), "line 3: a is also on line 1");
   EXPECT_EQ(Listed("a x=1 x=2"), "line 1: the label x has two values");
-  EXPECT_EQ(Listed("name,site\n"), "it names no node");
+  EXPECT_EQ(Listed("name,site\n"), "it lists no nodes");
   EXPECT_THAT(Listed("a,oslo\n"), HasSubstr("A table needs a heading"));
   EXPECT_THAT(Listed("name,site\na,New York\n"), HasSubstr("line 2: \"site=New York\" is not a label"));
   EXPECT_THAT(Listed("name,site\na,oslo,bergen\n"), HasSubstr("line 2: \"bergen\" is not KEY=VALUE"));

@@ -105,11 +105,12 @@ TEST_F(InitTest, AMistakeLeavesNothingBehind) {
   EXPECT_TRUE(Refused(Init({"--broker-name", "a b"}), 2, "not a DNS name"));
   EXPECT_TRUE(Refused(Init({"--topic-prefix", "a/#"}), 2, "topic prefix"));
   EXPECT_TRUE(Refused(Init({"--observer-port", "8883"}), 1, "the broker's port"));
-  EXPECT_TRUE(Refused(Init({"--client-cert", "crt"}), 1, "go together"));
+  EXPECT_TRUE(Refused(Init({"--client-cert", "crt"}), 1, "must be given together"));
   EXPECT_TRUE(Refused(Init({"--broker-ca", folder_.Write("ca", "text")}), 1, "no certificate"));
   EXPECT_TRUE(Refused(Init({"--broker-user=me", "--broker-password-file", folder_.Write("p", "a\nb")}), 1,
                       "one line"));
-  EXPECT_TRUE(Refused(Init({"--export", folder_.Write("taken", "")}), 1, "must name a new file"));
+  EXPECT_TRUE(
+      Refused(Init({"--export", folder_.Write("taken", "")}), 1, "must name a file that does not exist yet"));
   EXPECT_TRUE(Refused(Init({"--export", folder_.Path("none/secret.yaml")}), 1, "No such file"));
   EXPECT_FALSE(Exists(fleet_dir_));
 }

@@ -95,7 +95,7 @@ TEST_F(MosquittoTest, SyncUpdatesTheSettingsOfTheFirstReleaseAndKeepsTheOperator
   MustRun({"sed", "--in-place", "-e", "s/^max_inflight_messages .*/max_inflight_messages 0/", "-e",
            "/^allow_anonymous/i per_listener_settings false", path});
 
-  EXPECT_THAT(Plugin({"sync"}).out, HasSubstr("now suits Mosquitto 2.1"));
+  EXPECT_THAT(Plugin({"sync"}).out, HasSubstr("was updated to work with Mosquitto 2.1"));
   EXPECT_EQ(Must(ReadFile(path)), current);
   EXPECT_EQ(ModeOf(path), kPrivateFile);
   EXPECT_EQ(Plugin({"sync"}).out, "");

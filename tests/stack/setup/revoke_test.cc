@@ -95,7 +95,7 @@ TEST_F(RevokeTest, AStolenDeviceStaysOutAndItsSuccessorGetsIn) {
 
   EXPECT_THAT(Plugin({"revoke", "till"}).out, HasSubstr("restart Mosquitto"));
   ASSERT_TRUE(ComesToShowRevoked("till"));
-  EXPECT_THAT(Plugin({"revoke", "till"}).out, HasSubstr("revoked already"));
+  EXPECT_THAT(Plugin({"revoke", "till"}).out, HasSubstr("already revoked"));
 
   // The broker still lets it in, so only the bridge keeps it out, and that is a new one.
   stack_.MustKubectl({"delete", "edgenode", "till"});
@@ -153,7 +153,7 @@ TEST_F(RevokeTest, AReplacementIsFinishedFromEveryStep) {
     EXPECT_EQ(EnrolledKey("kiosk"), new_key);
     EXPECT_TRUE(IsInRevocationList(old_key));
   }
-  EXPECT_TRUE(Refused(Enroll("kiosk", "kiosk", {"--replace"}), 1, "that one is finished"));
+  EXPECT_TRUE(Refused(Enroll("kiosk", "kiosk", {"--replace"}), 1, "that replacement is finished"));
   EXPECT_FALSE(IsInRevocationList(new_key));
   EXPECT_THAT(LabelsOf("kiosk"), testing::IsSupersetOf({Pair("site", "oslo"), Pair("model", "b")}));
 }
@@ -243,7 +243,7 @@ TEST_F(RevokeTest, ObserversReadSideBySideAndCannotPublish) {
   }
 
   ASSERT_TRUE(Succeeded(Plugin({"revoke", "--observer", "cid"})));
-  EXPECT_TRUE(Refused(Plugin({"observer", "cid", "--output-dir", dir}), 1, "revoked for good"));
+  EXPECT_TRUE(Refused(Plugin({"observer", "cid", "--output-dir", dir}), 1, "permanently revoked"));
   const std::string dan = command_for("dan");
   Restart("broker");
   EXPECT_FALSE(Succeeded(test::Run({"sh", "-c", cid + " -E"})));
@@ -327,7 +327,7 @@ TEST_F(SecretTest, AnotherFleetsIsLeftAlone) {
   fleet_dir_ = folder_.Path("other");
   ASSERT_TRUE(Succeeded(Plugin({"init", "--broker", "mqtts://broker.test"})));
   ASSERT_TRUE(Succeeded(Plugin({"rotate-key", "-n", name_space_})));
-  EXPECT_THAT(Plugin({"sync"}).out, HasSubstr("no Secret of this fleet"));
+  EXPECT_THAT(Plugin({"sync"}).out, HasSubstr("no Secret for this fleet"));
   EXPECT_TRUE(Refused(Plugin({"export", "--output", manifest_}), 1, "not an export of this fleet"));
   EXPECT_EQ(InSecret(), before);
 }

@@ -102,7 +102,7 @@ TEST_F(Watch, LeavesTheTerminalSaneWhenSuspendedOrInterrupted) {
   terminal.Until("a second frame", [&] { return Occurrences(terminal.Screen(), "1 Paused") == 2; });
   terminal.Type("\x03");
   EXPECT_EQ(terminal.Wait(), 128 + SIGINT);
-  EXPECT_THAT(terminal.Screen(), HasSubstr("the job is paused\nThe job goes on."));
+  EXPECT_THAT(terminal.Screen(), HasSubstr("the job is paused\nThe job is still running."));
   EXPECT_TRUE(terminal.ShowsCursor() && terminal.Echoes());
 
   Terminal bare = OnTerminal({"watch", "held"}, {{"NO_COLOR", "1"}, {"LC_ALL", "C"}});
@@ -145,7 +145,7 @@ TEST_F(Watch, EndsAtItsTimeoutOrWhenTheJobIsReplacedOrItMayNotWatch) {
   ASSERT_TRUE(watch.EventuallyPrints("Paused"));
   const Outcome late = RunPlugin({"watch", "brief", "--timeout", "1s"});
   EXPECT_EQ(late.exit_code, 3);
-  EXPECT_THAT(late.err, HasSubstr("has not ended within 1s, and goes on"));
+  EXPECT_THAT(late.err, HasSubstr("has not ended within 1s, and is still running"));
 
   stack_.MustKubectl({"replace", "--force", "-f", "-"},
                      Paused("brief").WithRollout("paused", false).Manifest());
@@ -235,7 +235,7 @@ TEST_F(WatchWithoutBridge, StaysReadableOn10000NodesAndThroughAResize) {
   EXPECT_THAT(terminal.Await("8100/10000 ended"),
               AllOf(HasSubstr("Failed (110)"), HasSubstr("Waiting (1695)")));
   terminal.Resize(40, 120);
-  EXPECT_EQ(Occurrences(terminal.Await("keeps only the first nodes' reasons"), "Failed (110)"), 1);
+  EXPECT_EQ(Occurrences(terminal.Await("keeps the details of only its first nodes"), "Failed (110)"), 1);
 
   EXPECT_EQ(Occurrences(RunPlugin({"status", "fleet", "-o", "wide"}).out, "\nedge-"), 10'000);
 }
