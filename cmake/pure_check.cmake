@@ -10,7 +10,8 @@ set(pure_headers
   "common/(crypto|protocol)/.*" "broker-bridge/api/.*")
 set(pure_symbols
   "_.*" "operator .*" "(typeinfo|vtable|VTT) for .*" "(std|fmt|[a-z ]+ std|[a-z ]+ fmt)::.*"
-  "(mem|str|is|to)[a-z]+" "bcmp|abort|localeconv|snprintf|ceil|floor|round|(crypto|sodium|randombytes)_.*")
+  "(mem|str|is|to)[a-z]+" "bcmp|abort|localeconv|snprintf|ceil|floor|round|fnmatch|(crypto|sodium|randombytes)_.*"
+  "ASN1_TIME_.*|BIO_(free|new_mem_buf)|ERR_clear_error|PEM_read_bio_X509|X509_(free|get0_notAfter)")
 # Of those, the ways to the system.
 set(impure_symbols
   ".*(clock::now|std::thread|filesystem|file(buf|name)|fstream|random_device|std::c(in|out|err|log)$|v?print\\().*"

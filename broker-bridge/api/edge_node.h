@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,17 +15,16 @@ namespace edgejobs::api {
 inline constexpr std::string_view kEdgeNodeApiVersion = "edgejobs.io/v1";
 inline constexpr std::string_view kEdgeLabel = "node-role.kubernetes.io/edge";
 
-// An enrolled device.
+// An EdgeNode whose key is valid.
 struct EdgeNode {
   std::string name;
   PublicKey key;
   Labels labels;
 };
 
-// The start of the device's key, which is enough to tell it from its replacement.
-inline std::string KeyTag(const EdgeNode& device) { return device.key.ToText().substr(0, kKeyTagBytes); }
+// The start of the node's key, which is enough to tell its device from a replacement.
+inline std::string KeyTag(const EdgeNode& node) { return node.key.ToText().substr(0, kKeyTagBytes); }
 
-// An EdgeNode's status.
 struct EdgeNodeStatus {
   bool online = false;
   std::string since;
@@ -34,14 +34,34 @@ struct EdgeNodeStatus {
   std::string certificate_expiry;
   bool shared_join_file = false;
   std::vector<std::string> capabilities;
+  bool revoked = false;
 
   bool operator==(const EdgeNodeStatus&) const = default;
 };
 
+// An EdgeNode as the API server had it at one moment.
+struct EdgeNodeSnapshot {
+  std::string name;
+  std::string resource_version;
+  bool deleting = false;
+  Result<EdgeNode> node;
+  EdgeNodeStatus status;
+  std::optional<StringMap> diagnosis_requests;  // Unset if the status has no diagnosis.
+};
+
+struct Revocation {
+  std::string name;
+  std::string node;
+  std::string key;  // As PublicKey::ToText gives it. An observer's has none, and is for the broker alone.
+};
+
 Result<EdgeNode> ReadEdgeNode(JsonView edge_node);
 EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node);
-// A merge patch for an EdgeNode's status.
-Json EdgeNodeStatusPatch(const EdgeNodeStatus& status);
+EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node);
+Revocation ReadRevocation(JsonView revocation);
+
+// A merge patch for an EdgeNode's status. Only one that is fenced by a `resource_version` sets `revoked`.
+Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version = {});
 
 // An EdgeNode's `status.diagnosis`, by which `kubectl edgejobs diagnose` and the bridge talk. Each asker has
 // a key of its own in `requests`, whose value goes through these states. The answer stands beside them.
@@ -51,10 +71,6 @@ inline constexpr std::string_view kDiagnosisAsked = "Asked";
 inline constexpr std::string_view kDiagnosisAnswered = "Answered";
 
 // A merge patch for the status. Null removes the diagnosis. `resource_version`, if given, is the fence.
-inline Json DiagnosisPatch(const Json& diagnosis, std::string_view resource_version = {}) {
-  Json patch = Json::Object({{"status", Json::Object({{"diagnosis", diagnosis}})}});
-  if (!resource_version.empty()) patch.Set("metadata", Json::Object({{"resourceVersion", resource_version}}));
-  return patch;
-}
+Json DiagnosisPatch(const Json& diagnosis, std::string_view resource_version = {});
 
 }  // namespace edgejobs::api

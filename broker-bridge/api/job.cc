@@ -40,6 +40,8 @@ JobSnapshot ReadJob(protocol::Kind kind, JsonView job) {
                        .spec = ReadSpec(kind, job["spec"]),
                        .status = ReadStatus(status),
                        .created = ParseTime(metadata["creationTimestamp"].String()).value_or(WallTime()),
+                       .labels = metadata["labels"].StringMembers(),
+                       .finalizers = metadata["finalizers"].Strings(),
                        .annotated_identity = metadata["annotations"][kIdentityAnnotation].String()};
   if (snapshot.status) snapshot.damage = FindDamage(status, *snapshot.status, snapshot.spec);
   Policy& policy = snapshot.spec.policy;

@@ -21,6 +21,8 @@ struct JobSnapshot {
   JobSpec spec;
   std::optional<JobStatus> status;  // Only one that a bridge wrote.
   WallTime created;
+  Labels labels;
+  std::vector<std::string> finalizers;
   std::string annotated_identity;  // Of this object, or of the one that it is a copy of.
   std::string damage;              // What is wrong with `status`, if a run cannot resume from it.
 };

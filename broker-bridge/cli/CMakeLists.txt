@@ -1,6 +1,6 @@
 edgejobs_library(edgejobs_cli
   FOLDERS . completion jobs nodes setup views
-  PUBLIC edgejobs_pki edgejobs_core edgejobs_kube)
+  PUBLIC edgejobs_pki edgejobs_api edgejobs_kube)
 
 add_executable(kubectl-edgejobs main.cc)
 target_link_libraries(kubectl-edgejobs PRIVATE edgejobs_cli)

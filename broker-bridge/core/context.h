@@ -1,18 +1,51 @@
 #pragma once
 
+#include <set>
+#include <string>
+#include <vector>
+
 #include "broker-bridge/core/effects.h"
+#include "broker-bridge/core/jobs/event_queue.h"
+#include "broker-bridge/core/jobs/job_selector.h"
+#include "broker-bridge/core/jobs/retained_tasks.h"
+#include "broker-bridge/core/jobs/secret_cache.h"
+#include "broker-bridge/core/jobs/write_budget.h"
+#include "broker-bridge/core/nodes/node_cache.h"
+#include "broker-bridge/core/router.h"
 #include "common/base/random.h"
 
 namespace edgejobs::core {
 
+// How the bridge was started.
+struct Settings {
+  protocol::Topics topics;
+  WriteBudget::Limits write_budget;
+  bool lockstep = false;             // New runs follow the stages of KubeEdge's v1alpha1 engine.
+  int64_t publishes_per_second = 0;  // The limit that the host keeps to, if there is one.
+  Selector job_selector;             // The host's watches show only the jobs that match.
+  std::set<protocol::Kind> disabled_kinds;
+  std::vector<std::string> secret_namespaces;
+  Duration certificate_lifetime{};
+  Router::Decoder decode = protocol::Decode;
+};
+
 // What all parts of one engine share. The engine sets the time before it calls any of them.
 struct Context {
+  Context(const Context&) = delete;
+  Context(Settings chosen, Random source) : settings(std::move(chosen)), random(source) {}
+
+  const Settings settings;
   Random random;
   Now now;
   bool broker_up = false;
   Effects effects;
-  bool lockstep = false;  // New runs follow the stages of KubeEdge's v1alpha1 engine.
-  int64_t publishes_per_second = 0;
+
+  NodeCache node_cache;
+  JobSelector selector{settings.job_selector};
+  SecretCache secrets{effects, settings.secret_namespaces};
+  EventQueue events{effects, now};
+  RetainedTasks retained_tasks{effects, now, settings.topics};
+  Router router{effects, settings.topics, settings.decode, node_cache, secrets, retained_tasks};
 
   // A wall clock may jump, so a wait for it looks again every minute.
   Instant WakeFor(WallTime time) const {
@@ -20,7 +53,18 @@ struct Context {
   }
 
   void Emit(Effect effect) { effects.push_back(std::move(effect)); }
-  void SendTo(const std::string& node, protocol::Body body) { Emit(Send{{node, std::move(body)}}); }
+  void SendTo(const std::string& node, protocol::Body body) { router.Send({node, std::move(body)}); }
+  JobRequest RequestFor(const protocol::JobRef& job) const { return {job, selector.EpochOf(job)}; }
+
+  void Info(std::string text) { Emit(log::Line{log::Level::kInfo, std::move(text)}); }
+  void Warn(std::string text) { Emit(log::Line{log::Level::kWarning, std::move(text)}); }
+
+  // Logs the event, and makes a Kubernetes Event of it unless the job has left this bridge.
+  void Record(RecordEvent event) {
+    std::string line = fmt::format("{} {} {}", InfoOf(event.job.kind).name, event.job.name, event.text);
+    event.warning ? Warn(std::move(line)) : Info(std::move(line));
+    if (selector.Has(event.job)) events.Add(std::move(event));
+  }
 };
 
 // For requests to the API server that failed.

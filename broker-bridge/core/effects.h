@@ -1,19 +1,32 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "broker-bridge/core/api_types.h"
+#include "common/base/log_line.h"
 #include "common/protocol/messages.h"
 
 // What the engine asks its host to do. Each is safe to lose in a crash. A request that has an answer must get
 // exactly one, even if that is a failure.
 namespace edgejobs::core {
 
-// Sign and publish. The host seals the job's registry credentials into a task.
+// To the broker.
+
+// Sign the message, and publish it.
 struct Send {
+  // Registry credentials, to seal into a task first.
+  struct Sealing {
+    PublicKey recipient;
+    std::shared_ptr<const std::string> text;
+  };
+
   protocol::Message message;
+  std::shared_ptr<const PrivateKey> signer;
+  std::optional<Sealing> sealing;
 };
 
 // Publish an empty retained payload, after whatever was sent for the same job.
@@ -22,59 +35,61 @@ struct ClearTask {
   std::string job_name;
 };
 
-// Ask the broker for all retained tasks. Each goes to OnRetainedTask.
+// Ask the broker for all retained tasks. Each goes to OnPublication.
 struct SweepTasks {};
 
-// Replace the status if the job is still at `resource_version`. Answer with OnStatusWritten.
-struct WriteStatus {
+// To the API server.
+
+// The job that a request is about. The answer must bring all of it back.
+struct JobRequest {
   protocol::JobRef job;
+  uint64_t epoch = 0;  // See JobSelector.
+};
+
+// Replace the status if the job is still at `resource_version`. Answer with OnStatusWritten.
+struct WriteStatus : JobRequest {
   std::string resource_version;
   JobStatus status;
   size_t bytes_max = 0;
 };
 
 // Put IdentityOf(job) in its annotation, if it is still at `resource_version`. Answer with OnStatusWritten.
-struct AnnotateJob {
-  protocol::JobRef job;
+struct AnnotateJob : JobRequest {
   std::string resource_version;
 };
 
 // Read the job of this kind and name from the API server, not from a cache. Answer with OnJobRead.
-struct ReadJob {
+struct ReadJob : JobRequest {
   enum class Purpose { kSync, kOrphans };
 
-  protocol::JobRef job;
   Purpose purpose = Purpose::kSync;
 };
 
-// Answer with OnDeviceWritten.
-struct WriteDevice {
-  std::string node;
-  EdgeNodeStatus status;
-  EdgeNodeStatus before;  // For the log.
-};
-
-// Call OnCredentials once the Secret has been read, and whenever the job's credentials change.
-struct WatchSecret {
+// Apply a merge patch to a job that KubeEdge left behind. Answer with OnJobPatched.
+struct PatchJob {
   protocol::JobRef job;
-  Work work;
-};
-
-struct ForgetSecret {
-  protocol::JobRef job;
-};
-
-// Ask the registry for the digest of each image that the task names. Answer with OnDigests.
-struct ResolveDigests {
-  protocol::RunRef run;
-  protocol::TaskSpec task;
-  RegistryApi registry_api;  // If it has no host, ask each image's own registry with the job's logins.
+  Json patch;
 };
 
 // Delete the job if it is still at `resource_version`. It needs no answer.
 struct DeleteJob {
   protocol::JobRef job;
   std::string resource_version;
+};
+
+// Apply a merge patch to an EdgeNode's status. Answer with OnEdgeNodePatched.
+struct PatchEdgeNode {
+  std::string node;
+  Json patch;
+};
+
+// Watch the Secret "namespace/name", and tell OnSecret what the watch shows.
+struct WatchSecret {
+  std::string secret;
+};
+
+struct UnwatchSecret {
+  std::string secret;
 };
 
 // A turning point of a job, for people to read.
@@ -85,8 +100,42 @@ struct RecordEvent {
   std::string text;
 };
 
-using Effect = std::variant<Send, ClearTask, SweepTasks, WriteStatus, AnnotateJob, ReadJob, WriteDevice,
-                            WatchSecret, ForgetSecret, ResolveDigests, DeleteJob, RecordEvent>;
+// Create a Kubernetes Event. Answer with OnEventCreated.
+struct CreateEvent {
+  RecordEvent event;
+  WallTime time;
+  std::string name;
+};
+
+// To a registry, the fleet's CA and the metrics.
+
+// Ask the registry for the digest of each image that the task names. Answer with OnDigests.
+struct ResolveDigests {
+  protocol::RunRef run;
+  protocol::TaskSpec task;
+  RegistryApi registry_api;  // If it has no host, ask each image's own registry with the credentials.
+  std::string credentials;   // As the job's tasks carry them.
+};
+
+// Have the CA issue a successor to the node's certificate. Answer with OnCertificateIssued.
+struct IssueCertificate {
+  std::string node;
+  std::string pem;
+  Duration lifetime;
+};
+
+// Count what became of a Kubernetes Event.
+enum class EventResult { kStored, kFailed, kDropped };
+
+using Effect = std::variant<Send, ClearTask, SweepTasks, WriteStatus, AnnotateJob, ReadJob, PatchJob,
+                            DeleteJob, PatchEdgeNode, WatchSecret, UnwatchSecret, CreateEvent, ResolveDigests,
+                            IssueCertificate, EventResult, log::Line>;
 using Effects = std::vector<Effect>;
+
+// Whether a request failed only because someone else changed or deleted the object first. Its watch is then
+// about to show that.
+inline bool IsOvertaken(const Error& error) {
+  return error.kind == ErrorKind::kConflict || error.kind == ErrorKind::kNotFound;
+}
 
 }  // namespace edgejobs::core

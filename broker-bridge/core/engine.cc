@@ -1,6 +1,7 @@
 #include "broker-bridge/core/engine.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/overloaded.h"
 #include "common/protocol/messages.h"
@@ -10,30 +11,7 @@ namespace {
 
 constexpr size_t kWritesInFlightMax = 8;
 
-constexpr Duration kSweepInterval = 10min;
-// A broker may cap how many retained messages it hands over at once, so a sweep that found orphans repeats.
-constexpr Duration kSweepAgainAfter = 5s;
-
-// The run that a cancel or a close is about.
-const protocol::RunRef* DismissedRun(const Effect& effect) {
-  const auto* send = std::get_if<Send>(&effect);
-  if (send == nullptr) return nullptr;
-  if (const auto* cancel = std::get_if<protocol::Cancel>(&send->message.body)) return &cancel->run;
-  if (const auto* close = std::get_if<protocol::Close>(&send->message.body)) return &close->run;
-  return nullptr;
-}
-
 }  // namespace
-
-Engine::Engine(Settings settings, Random random)
-    : topics_(std::move(settings.topics)),
-      context_{.random = random,
-               .lockstep = settings.lockstep,
-               .publishes_per_second = settings.publishes_per_second},
-      devices_{{}, PresenceTracker(context_)},
-      orphans_(context_),
-      ttl_controller_(context_),
-      budget_(settings.write_budget) {}
 
 void Engine::OnApiServer(Now now, bool up) {
   context_.now = now;
@@ -43,13 +21,13 @@ void Engine::OnApiServer(Now now, bool up) {
 void Engine::OnBroker(Now now, bool up) {
   context_.now = now;
   context_.broker_up = up;
-  devices_.presence_tracker.OnBrokerChanged();
+  nodes_.presence_tracker.OnBrokerChanged();
   Interrupt();
 }
 
 void Engine::Interrupt() {
   for (auto& [ref, job] : jobs_) job.Interrupt();
-  sweep_at_ = context_.now.instant;
+  context_.retained_tasks.SweepSoon();
 }
 
 Job* Engine::Find(const protocol::JobRef& ref) {
@@ -68,55 +46,57 @@ Run* Engine::FindRun(const protocol::RunRef& ref) {
 void Engine::OnJob(Now now, JobSnapshot snapshot) {
   context_.now = now;
   const protocol::JobRef ref = snapshot.ref;
-  if (snapshot.deleting || snapshot.begun_by_kubeedge) return OnJobDeleted(now, ref);
+  context_.selector.OnJob(ref);
+  if (auto event = pauses_.OnJob(snapshot)) context_.events.Add(*std::move(event));
+  migration_.OnJob(snapshot);
+  if (snapshot.deleting || snapshot.begun_by_kubeedge) return Drop(ref);
+
+  RefuseIfDisabled(snapshot);
   ttl_controller_.OnSeen(snapshot);
   if (Job* job = Find(ref)) return job->OnSeen(snapshot);
-  Job& job = jobs_.try_emplace(ref, context_, devices_, std::move(snapshot)).first->second;
+  Job& job = jobs_.try_emplace(ref, context_, nodes_, std::move(snapshot)).first->second;
   job.TellOlderJobs();
   if (job.IsAtRest()) jobs_.erase(ref);
 }
 
 void Engine::OnJobDeleted(Now now, const protocol::JobRef& ref) {
   context_.now = now;
+  context_.selector.OnJobDeleted(ref);
+  pauses_.OnJobDeleted(ref);
+  migration_.OnJobDeleted(ref);
+  Drop(ref);
+}
+
+void Engine::RefuseIfDisabled(JobSnapshot& snapshot) const {
+  const protocol::Kind kind = snapshot.ref.kind;
+  if (!context_.settings.disabled_kinds.contains(kind)) return;
+  snapshot.spec.policy.problem =
+      fmt::format("{} is disabled: it is not in the bridge's --kinds", InfoOf(kind).name);
+}
+
+// The job is gone, or is not this bridge's to run.
+void Engine::Drop(const protocol::JobRef& ref) {
   ttl_controller_.Forget(ref);
-  devices_.newer_jobs.OnDeleted(ref);
+  nodes_.newer_jobs.OnDeleted(ref);
   if (auto entry = jobs_.extract(ref)) entry.mapped().Leave(/*deleted=*/true);
 }
 
-void Engine::OnDevice(Now now, EdgeNode device, const EdgeNodeStatus& status) {
+void Engine::OnEdgeNode(Now now, api::EdgeNodeSnapshot snapshot) {
   context_.now = now;
-  const std::string name = device.name;
-  const EdgeNode* known = devices_.cache.Find(name);
-  const bool replaced = known != nullptr && known->key != device.key;
-  if (replaced) devices_.presence_tracker.Forget(name);
-  const bool relabelled = known == nullptr || known->labels != device.labels;
-  devices_.cache.SetDevice(std::move(device));
-  devices_.presence_tracker.Track(name, status);
-  if (replaced || relabelled) OnDeviceChanged(name, replaced);
-  // A device may have connected before we knew its key, and then we ignored its presence.
-  if ((known == nullptr || replaced) && context_.broker_up) devices_.presence_tracker.Ping(name);
+  node_statuses_.OnEdgeNode(snapshot);
+  diagnoses_.OnEdgeNode(snapshot);
+  edge_nodes_.OnEdgeNode(std::move(snapshot));
 }
 
-void Engine::OnDeviceDeleted(Now now, const std::string& name) {
+void Engine::OnEdgeNodeDeleted(Now now, const std::string& name) {
   context_.now = now;
-  devices_.cache.RemoveDevice(name);
-  devices_.presence_tracker.Forget(name);
-  OnDeviceChanged(name);
+  edge_nodes_.OnEdgeNodeDeleted(name);
+  diagnoses_.OnEdgeNodeDeleted(name);
+  node_statuses_.OnEdgeNodeDeleted(name);
 }
 
-void Engine::OnNode(const std::string& name, Labels labels) {
-  const Labels before = devices_.cache.LabelsOf(name);
-  devices_.cache.SetNode(name, std::move(labels));
-  if (devices_.cache.LabelsOf(name) != before) OnDeviceChanged(name, /*connection_changed=*/false);
-}
-
-void Engine::OnNodeDeleted(const std::string& name) {
-  devices_.cache.RemoveNode(name);
-  OnDeviceChanged(name, /*connection_changed=*/false);
-}
-
-void Engine::OnDeviceChanged(const std::string& node, bool connection_changed) {
-  ++devices_.changes;
+void Engine::OnNodeChanged(const std::string& node, bool connection_changed) {
+  ++nodes_.changes;
   // While a watch is behind, the cache may be too. Every run looks at all its nodes afterwards.
   if (!api_server_up_) return;
   for (auto& [ref, job] : jobs_) {
@@ -124,33 +104,50 @@ void Engine::OnDeviceChanged(const std::string& node, bool connection_changed) {
   }
 }
 
-bool Engine::OnMessage(Now now, const protocol::Message& message) {
+Receipt Engine::OnPublication(Now now, std::string_view topic, std::string_view payload, bool retained) {
   context_.now = now;
+  edge_nodes_.ApplyRevocations();
+  const Router::Route route = context_.router.Receive(topic, payload, retained);
+  if (const auto* rejection = std::get_if<protocol::Rejection>(&route)) return {true, *rejection};
+  if (const auto* message = std::get_if<protocol::Message>(&route)) {
+    if (OnMessage(*message)) return {true};
+    return {true, protocol::Rejection{protocol::RejectReason::kStale, "it tells nothing new"}};
+  }
+  if (std::holds_alternative<Router::RetainedTask>(route)) OnRetainedTask(topic);
+  return {};
+}
+
+bool Engine::OnMessage(const protocol::Message& message) {
   const std::string& node = message.node;
-  if (devices_.cache.Find(node) == nullptr) return false;
-  PresenceTracker& presence_tracker = devices_.presence_tracker;
-  return std::visit(Overloaded{
-                        [&](const protocol::TaskResult& result) { return OnResult(node, result); },
-                        [&](const protocol::Presence& presence) {
-                          return OnPresenceNews(node, presence_tracker.OnPresence(node, presence));
-                        },
-                        [&](const protocol::Challenge& challenge) {
-                          context_.SendTo(node, protocol::Echo{challenge.nonce});
-                          return true;
-                        },
-                        [&](const protocol::Pong& pong) {
-                          return OnPresenceNews(node, presence_tracker.OnPong(node, pong));
-                        },
-                        [&](const protocol::HealthReport& report) { return OnHealthReport(node, report); },
-                        [](const auto& /*only_the_bridge_sends*/) { return false; },
-                    },
-                    message.body);
+  PresenceTracker& tracker = nodes_.presence_tracker;
+  // The rotator hears even a presence that is not believed yet: a node needs the newest key to answer its
+  // ping.
+  const Overloaded handlers{
+      [&](const protocol::TaskResult& result) { return OnResult(node, result); },
+      [&](const protocol::HealthReport& report) { return OnHealthReport(node, report); },
+      [&](const protocol::Presence& presence) {
+        rotator_.OnPresence(node, presence);
+        return OnPresenceNews(node, tracker.OnPresence(node, presence));
+      },
+      [&](const protocol::Pong& pong) {
+        rotator_.OnPresence(node, pong.presence);
+        return OnPresenceNews(node, tracker.OnPong(node, pong));
+      },
+      [&](const protocol::Challenge& challenge) {
+        context_.SendTo(node, protocol::Echo{challenge.nonce});
+        return true;
+      },
+      [&](const protocol::Certificate& shown) { return rotator_.OnCertificate(node, shown); },
+      [&](const protocol::Diagnosis& diagnosis) { return diagnoses_.OnDiagnosis(node, diagnosis); },
+      [](const auto& /*only_the_bridge_sends*/) { return false; },
+  };
+  return std::visit(handlers, message.body);
 }
 
 bool Engine::OnPresenceNews(const std::string& node, PresenceTracker::News news) {
-  if (news == PresenceTracker::News::kConnected || news == PresenceTracker::News::kLeft)
-    OnDeviceChanged(node);
-  return news != PresenceTracker::News::kStale;
+  using enum PresenceTracker::News;
+  if (news == kConnected || news == kLeft) OnNodeChanged(node, /*connection_changed=*/true);
+  return news != kStale;
 }
 
 bool Engine::OnResult(const std::string& node, const protocol::TaskResult& result) {
@@ -160,7 +157,7 @@ bool Engine::OnResult(const std::string& node, const protocol::TaskResult& resul
     }
   }
   if (Run* run = FindRun(result.run)) return run->OnResult(node, result);
-  orphans_.Add({node, result, devices_.cache.Find(node)->key});
+  orphans_.Add({node, result, nodes_.cache.Find(node)->key});
   return true;
 }
 
@@ -171,10 +168,35 @@ bool Engine::OnHealthReport(const std::string& node, const protocol::HealthRepor
   });
 }
 
-void Engine::OnStatusWritten(Now now, const protocol::JobRef& ref, const Result<Written>& written) {
+void Engine::OnRetainedTask(std::string_view topic) {
+  if (!api_server_up_) return;
+  const protocol::Topics& topics = context_.settings.topics;
+  const EdgeNode* node = context_.node_cache.FindByWireName(topics.NodeOf(topic));
+  const auto wants_it = [&](const auto& entry) {
+    const auto& [ref, job] = entry;
+    const Run* run = job.CurrentRun();
+    return run != nullptr && run->HasTask(node->name) &&
+           topics.OfTask(node->name, ref.kind, ref.name) == topic;
+  };
+  if (node == nullptr || std::ranges::none_of(jobs_, wants_it))
+    context_.retained_tasks.OnUnwanted(std::string(topic));
+}
+
+bool Engine::WantsTask(const std::string& node, const protocol::JobRef& namesake) const {
+  for (auto entry = jobs_.lower_bound({namesake.kind, namesake.name, ""});
+       entry != jobs_.end() && entry->first.kind == namesake.kind && entry->first.name == namesake.name;
+       ++entry) {
+    const Run* run = entry->second.CurrentRun();
+    if (run != nullptr && run->HasTask(node)) return true;
+  }
+  return false;
+}
+
+void Engine::OnStatusWritten(Now now, const JobRequest& request, const Result<Written>& written) {
   context_.now = now;
-  Job* job = Find(ref);
-  if (job == nullptr) return;
+  Job* job = Find(request.job);
+  // If the job has left and come back, the one in memory is not the one that asked.
+  if (job == nullptr || !context_.selector.IsCurrent(request)) return;
   const auto granted_bytes = static_cast<int64_t>(job->WriteBytes());
   job->OnWritten(written);
   budget_.Correct(static_cast<int64_t>(job->WriteBytes()) - granted_bytes);
@@ -182,12 +204,15 @@ void Engine::OnStatusWritten(Now now, const protocol::JobRef& ref, const Result<
 
 void Engine::OnJobRead(Now now, const ReadJob& read, Result<JobSnapshot> snapshot) {
   context_.now = now;
-  if (snapshot && (snapshot->ref != read.job || snapshot->deleting || snapshot->begun_by_kubeedge)) {
-    snapshot = Fail(ErrorKind::kNotFound, "the job is gone");
+  if (snapshot && snapshot->ref == read.job) {
+    if (const Result<> ours = context_.selector.Check(read, snapshot->labels); !ours)
+      snapshot = Forward(ours);
   }
+  if (snapshot && (snapshot->ref != read.job || snapshot->deleting || snapshot->begun_by_kubeedge))
+    snapshot = Fail(ErrorKind::kNotFound, "the job is gone");
+  if (snapshot) RefuseIfDisabled(*snapshot);
   // A uid never comes back, so this holds however old the read is.
-  if (!snapshot && snapshot.error().kind == ErrorKind::kNotFound) OnJobDeleted(now, read.job);
-
+  if (!snapshot && snapshot.error().kind == ErrorKind::kNotFound) Drop(read.job);
   if (read.purpose == ReadJob::Purpose::kOrphans) return SettleOrphans(read.job, std::move(snapshot));
   if (Job* job = Find(read.job)) snapshot ? job->OnRead(*std::move(snapshot)) : job->OnReadFailed();
 }
@@ -203,30 +228,20 @@ void Engine::SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snap
   const bool finished = has_status && snapshot->status->phase != JobPhase::kInProgress;
   if (!gone) {
     const bool stays = !finished || snapshot->spec.policy.continuous;
-    const auto [entry, loaded] = jobs_.try_emplace(ref, context_, devices_, *std::move(snapshot));
+    const auto [entry, loaded] = jobs_.try_emplace(ref, context_, nodes_, *std::move(snapshot));
     entry->second.Linger();
     // The watch may have shown the job's deletion while this read was on its way, so one more read follows.
     if (loaded && stays) orphans_.Add(orphans.front());
   }
   for (const auto& [node, result, key] : orphans) {
-    const EdgeNode* device = devices_.cache.Find(node);
-    if (device == nullptr || device->key != key) continue;
+    const EdgeNode* enrolled = nodes_.cache.Find(node);
+    if (enrolled == nullptr || enrolled->key != key) continue;
     if (Run* run = FindRun(result.run)) {
       run->OnResult(node, result);
     } else if (gone || (has_status && result.run != stored_run)) {
       context_.SendTo(node, DismissalOf(result));
     }
   }
-}
-
-void Engine::OnDeviceWritten(Now now, const WriteDevice& write, bool succeeded) {
-  context_.now = now;
-  devices_.presence_tracker.OnWritten(write, succeeded);
-}
-
-void Engine::OnCredentials(Now now, const protocol::JobRef& ref, const Result<>& credentials) {
-  context_.now = now;
-  if (Job* job = Find(ref)) job->OnCredentials(credentials);
 }
 
 void Engine::OnDigests(Now now, const protocol::RunRef& run,
@@ -237,24 +252,38 @@ void Engine::OnDigests(Now now, const protocol::RunRef& run,
 
 Effects Engine::Advance(Now now) {
   context_.now = now;
-  if (!api_server_up_) return TakeEffects();
-  devices_.presence_tracker.Advance();
-  while (const auto node = devices_.presence_tracker.TakeSilent()) OnDeviceChanged(*node);
+  edge_nodes_.ApplyRevocations();
+  rotator_.Advance();
+  if (api_server_up_) {
+    nodes_.presence_tracker.Advance();
+    while (const auto node = nodes_.presence_tracker.TakeSilent())
+      OnNodeChanged(*node, /*connection_changed=*/true);
+    diagnoses_.Advance();
+    AdvanceJobs();
+    GrantWrites();
+    orphans_.Advance();
+    ttl_controller_.Advance();
+    migration_.Advance();
+  }
+  context_.retained_tasks.ClearDismissed(std::bind_front(&Engine::WantsTask, this));
+  if (api_server_up_ && context_.broker_up) context_.retained_tasks.SweepIfDue();
+  return std::exchange(context_.effects, {});
+}
+
+void Engine::AdvanceJobs() {
+  for (const auto& [ref, credentials] : context_.secrets.TakeChanges()) {
+    if (Job* job = Find(ref)) job->OnCredentials(credentials);
+  }
   PrepareJobs();
   for (auto& [ref, job] : jobs_) job.TellOlderJobs();
   for (auto& [ref, job] : jobs_) job.YieldToNewerJobs();
-  devices_.newer_jobs.Purge();
+  nodes_.newer_jobs.Purge();
   for (auto entry = jobs_.begin(); entry != jobs_.end();) {
     Job& job = entry->second;
     job.Advance();
     if (job.IsAtRest()) job.Leave(/*deleted=*/false);
     entry = job.IsAtRest() ? jobs_.erase(entry) : std::next(entry);
   }
-  GrantWrites();
-  orphans_.Advance();
-  ttl_controller_.Advance();
-  Sweep();
-  return TakeEffects();
 }
 
 // Jobs that are new together, as after an outage, take their turns in the order of their creation.
@@ -284,71 +313,26 @@ void Engine::GrantWrites() {
       requests.push_back({&ref, job.WriteBytes(), due});
   }
   const size_t room = kWritesInFlightMax - std::min(in_flight, kWritesInFlightMax);
-  for (const auto& request : budget_.Grant(requests, room, context_.now.instant))
-    jobs_.at(*request.job).Write();
-  if (requests.empty() && in_flight == 0) devices_.presence_tracker.WriteStatuses();
+  const auto granted = budget_.Grant(requests, room, context_.now.instant);
+  for (const auto& request : granted) jobs_.at(*request.job).Write();
+  // Whatever else the bridge writes waits for the jobs' statuses.
+  node_statuses_.Advance(/*jobs_are_writing=*/in_flight > 0 || !requests.empty());
+  context_.events.Advance(/*status_write_under_way=*/in_flight + granted.size() > 0);
 }
 
 Instant Engine::NextWake() const {
-  if (!api_server_up_) return kNever;
-  Instant wake = std::min({devices_.presence_tracker.NextWake(), orphans_.NextWake(), budget_.NextWake(),
-                           ttl_controller_.NextWake(), context_.broker_up ? sweep_at_ : kNever});
+  if (!api_server_up_) return rotator_.NextWake();
+  if (context_.secrets.HasChanges()) return context_.now.instant;
+  Instant wake = std::min({rotator_.NextWake(), nodes_.presence_tracker.NextWake(), diagnoses_.NextWake(),
+                           node_statuses_.NextWake(), orphans_.NextWake(), budget_.NextWake(),
+                           ttl_controller_.NextWake(), migration_.NextWake(), context_.events.NextWake(),
+                           context_.broker_up ? context_.retained_tasks.NextSweep() : kNever});
   for (const auto& [ref, job] : jobs_) {
     wake = std::min(wake, job.NextWake());
     // A write that is due already waits for the budget, or for another write's answer.
     if (job.WriteDueAt() > context_.now.instant) wake = std::min(wake, job.WriteDueAt());
   }
   return wake;
-}
-
-// The part of Engine that leaves no task retained at the broker once nobody wants it.
-
-void Engine::Sweep() {
-  if (!context_.broker_up || context_.now.instant < sweep_at_) return;
-  sweep_at_ = context_.now.instant + kSweepInterval;
-  context_.Emit(SweepTasks{});
-}
-
-void Engine::OnRetainedTask(Now now, const std::string& topic) {
-  context_.now = now;
-  if (!api_server_up_) return;
-  if (const EdgeNode* device = devices_.cache.FindByWireName(topics_.NodeOf(topic))) {
-    for (const auto& [ref, job] : jobs_) {
-      const Run* run = job.CurrentRun();
-      if (run != nullptr && run->HasTask(device->name) &&
-          topics_.OfTask(device->name, ref.kind, ref.name) == topic) {
-        return;
-      }
-    }
-  }
-  context_.Emit(ClearTask{topic});
-  sweep_at_ = now.instant + kSweepAgainAfter;
-}
-
-// A cancel or a close takes the retained task with it, unless a newer run or namesake needs the topic.
-Effects Engine::TakeEffects() {
-  Effects effects;
-  for (Effect& effect : std::exchange(context_.effects, {})) {
-    std::optional<ClearTask> clear;
-    if (const protocol::RunRef* run = DismissedRun(effect)) {
-      const std::string& node = std::get<Send>(effect).message.node;
-      if (!WantsTask(node, run->job))
-        clear = {topics_.OfTask(node, run->job.kind, run->job.name), run->job.name};
-    }
-    effects.push_back(std::move(effect));
-    if (clear) effects.emplace_back(*std::move(clear));
-  }
-  return effects;
-}
-
-bool Engine::WantsTask(const std::string& node, const protocol::JobRef& namesake) const {
-  for (auto entry = jobs_.lower_bound({namesake.kind, namesake.name, ""});
-       entry != jobs_.end() && entry->first.kind == namesake.kind && entry->first.name == namesake.name;
-       ++entry) {
-    const Run* run = entry->second.CurrentRun();
-    if (run != nullptr && run->HasTask(node)) return true;
-  }
-  return false;
 }
 
 }  // namespace edgejobs::core

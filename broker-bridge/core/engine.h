@@ -4,30 +4,35 @@
 #include <optional>
 #include <string>
 
+#include "broker-bridge/core/context.h"
 #include "broker-bridge/core/jobs/job.h"
+#include "broker-bridge/core/jobs/kubeedge_migration.h"
 #include "broker-bridge/core/jobs/orphan_results.h"
 #include "broker-bridge/core/jobs/ttl_controller.h"
-#include "broker-bridge/core/jobs/write_budget.h"
-#include "common/protocol/topics.h"
+#include "broker-bridge/core/nodes/credential_rotator.h"
+#include "broker-bridge/core/nodes/diagnosis_collector.h"
+#include "broker-bridge/core/nodes/edge_node_controller.h"
 
 namespace edgejobs::core {
 
+// What became of a publication, for the host to count.
+struct Receipt {
+  bool from_node = false;  // It was on a topic that nodes publish to.
+  std::optional<protocol::Rejection> rejection;
+};
+
 // Everything that the leading bridge decides. It touches no socket, file, clock or thread: the host tells it
 // what happened, then calls Advance and performs the effects in order. It calls Advance again after further
-// events, and at NextWake at the latest. A new engine needs nothing but the API server's objects.
+// events, and at NextWake at the latest. A new engine needs nothing but the fleet's keys and the API server's
+// objects.
+//
+// The engine itself only hands each event to the part that decides on it.
 class Engine {
  public:
-  struct Settings {
-    protocol::Topics topics;
-    WriteBudget::Limits write_budget;
-    bool lockstep = false;
-    int64_t publishes_per_second = 0;  // The limit that the host keeps to, if there is one.
-  };
+  Engine(Settings settings, Random random) : context_(std::move(settings), random) {}
 
-  Engine(Settings settings, Random random);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-
+  // Before the broker is up, and whenever they change.
+  void OnKeys(Now now, const FleetKeys& keys) { At(now).rotator_.OnKeys(keys); }
   // The API server is up once every watch has listed its objects and is following them.
   void OnApiServer(Now now, bool up);
   void OnBroker(Now now, bool up);
@@ -35,58 +40,85 @@ class Engine {
   // From the watches.
   void OnJob(Now now, JobSnapshot snapshot);
   void OnJobDeleted(Now now, const protocol::JobRef& ref);
-  void OnDevice(Now now, EdgeNode device, const EdgeNodeStatus& status);
-  void OnDeviceDeleted(Now now, const std::string& name);
-  // A Revocation names the node or its key. That only words a failure; OnDeviceDeleted cuts the device off.
-  void OnRevoked(const std::string& name) { devices_.cache.NoteRevoked(name); }
-  void OnNode(const std::string& name, Labels labels);
-  void OnNodeDeleted(const std::string& name);
+  void OnEdgeNode(Now now, api::EdgeNodeSnapshot snapshot);
+  void OnEdgeNodeDeleted(Now now, const std::string& name);
+  void OnRevocation(const api::Revocation& revocation) { edge_nodes_.OnRevocation(revocation); }
+  void OnRevocationDeleted(const std::string& name) { edge_nodes_.OnRevocationDeleted(name); }
+  // One that was deleted has no labels.
+  void OnKubernetesNode(Now now, const std::string& name, std::optional<Labels> labels) {
+    At(now).edge_nodes_.OnKubernetesNode(name, std::move(labels));
+  }
+  void OnSecret(const std::string& name, SecretNews news) {
+    context_.secrets.OnSecret(name, std::move(news));
+  }
 
-  // A message whose signature its node's key has verified. False if it was a repeat or out of date.
-  bool OnMessage(Now now, const protocol::Message& message);
-  void OnRetainedTask(Now now, const std::string& topic);
+  // From the broker. It takes any bytes.
+  Receipt OnPublication(Now now, std::string_view topic, std::string_view payload, bool retained);
 
   // Answers to effects. A job that does not exist is a read that fails with kNotFound.
-  void OnStatusWritten(Now now, const protocol::JobRef& ref, const Result<Written>& written);
+  void OnStatusWritten(Now now, const JobRequest& request, const Result<Written>& written);
   void OnJobRead(Now now, const ReadJob& read, Result<JobSnapshot> snapshot);
-  void OnDeviceWritten(Now now, const WriteDevice& write, bool succeeded);
-  void OnCredentials(Now now, const protocol::JobRef& ref, const Result<>& credentials);
-
+  void OnJobPatched(Now now, const PatchJob& request, const Result<>& patched) {
+    At(now).migration_.OnPatched(request, patched);
+  }
+  void OnEdgeNodePatched(Now now, const std::string& node, const Result<>& patched) {
+    At(now).node_statuses_.OnPatched(node, patched);
+  }
+  void OnEventCreated(Now now, const Result<>& created) { At(now).context_.events.OnCreated(created); }
   // A digest for each image of the request, in its order.
   void OnDigests(Now now, const protocol::RunRef& run, const Result<std::vector<std::string>>& digests);
+  void OnCertificateIssued(Now now, const IssueCertificate& request, const Result<std::string>& pem) {
+    At(now).rotator_.OnIssued(request, pem);
+  }
 
   Effects Advance(Now now);
   Instant NextWake() const;
 
-  const NodeCache& Enrolled() const { return devices_.cache; }
-  // Whether no job and no orphan result is in memory.
-  bool IsIdle() const { return jobs_.empty() && orphans_.IsIdle(); }
+  NodeCounts CountNodes() const { return node_statuses_.Count(); }
+  // Whether no job, orphan result or Secret is in memory.
+  bool IsIdle() const { return jobs_.empty() && orphans_.IsIdle() && context_.secrets.IsIdle(); }
 
  private:
+  Engine& At(Now now) {
+    context_.now = now;
+    return *this;
+  }
   Job* Find(const protocol::JobRef& ref);
   Run* FindRun(const protocol::RunRef& ref);
-  bool OnResult(const std::string& node, const protocol::TaskResult& result);
-  bool OnPresenceNews(const std::string& node, PresenceTracker::News news);
-  bool OnHealthReport(const std::string& node, const protocol::HealthReport& report);
-  void OnDeviceChanged(const std::string& node, bool connection_changed = true);
-  void SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snapshot);
   void Interrupt();
+  void RefuseIfDisabled(JobSnapshot& snapshot) const;
+  void Drop(const protocol::JobRef& ref);
+  void OnNodeChanged(const std::string& node, bool connection_changed);
 
+  // These are false if the message was a repeat or out of date.
+  bool OnMessage(const protocol::Message& message);
+  bool OnPresenceNews(const std::string& node, PresenceTracker::News news);
+  bool OnResult(const std::string& node, const protocol::TaskResult& result);
+  bool OnHealthReport(const std::string& node, const protocol::HealthReport& report);
+
+  void OnRetainedTask(std::string_view topic);
+  bool WantsTask(const std::string& node, const protocol::JobRef& namesake) const;
+  void SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snapshot);
+  void AdvanceJobs();
   void PrepareJobs();
   void GrantWrites();
-  void Sweep();
-  Effects TakeEffects();
-  bool WantsTask(const std::string& node, const protocol::JobRef& namesake) const;
 
-  protocol::Topics topics_;
   Context context_;
-  Nodes devices_;
-  std::map<protocol::JobRef, Job> jobs_;
-  OrphanResults orphans_;
-  TtlController ttl_controller_;
-  WriteBudget budget_;
   bool api_server_up_ = false;
-  Instant sweep_at_;
+
+  EdgeNodeStatusWriter node_statuses_{context_};
+  Nodes nodes_{context_.node_cache, PresenceTracker(context_, node_statuses_)};
+  EdgeNodeController edge_nodes_{context_, node_statuses_, nodes_.presence_tracker,
+                                 std::bind_front(&Engine::OnNodeChanged, this)};
+  CredentialRotator rotator_{context_};
+  DiagnosisCollector diagnoses_{context_, node_statuses_};
+
+  std::map<protocol::JobRef, Job> jobs_;
+  OrphanResults orphans_{context_};
+  TtlController ttl_controller_{context_};
+  KubeEdgeMigration migration_{context_};
+  PauseObserver pauses_;
+  WriteBudget budget_{context_.settings.write_budget};
 };
 
 }  // namespace edgejobs::core

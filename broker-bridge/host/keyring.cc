@@ -1,6 +1,7 @@
 #include "broker-bridge/host/keyring.h"
 
-#include "common/base/clock.h"
+#include <algorithm>
+
 #include "common/base/log.h"
 #include "common/crypto/pem.h"
 
@@ -10,56 +11,57 @@ namespace {
 constexpr Duration kReloadInterval = 2s;
 constexpr Duration kExpiryNotice = 30 * 24h;
 
-// An empty `trouble` means that it is over.
-void WarnOnce(std::string& logged, std::string trouble) {
-  if (!trouble.empty() && trouble != logged) log::Warning("{}", trouble);
-  logged = std::move(trouble);
+// An empty `warning` means that its cause is gone.
+void WarnOnce(std::string& logged, std::string warning) {
+  if (!warning.empty() && warning != logged) log::Warning("{}", warning);
+  logged = std::move(warning);
 }
 
 }  // namespace
 
 Keyring::Keyring(EventLoop& loop, std::string fleet_dir, const pki::Fleet& fleet,
-                 std::function<void()> on_rotation)
+                 std::function<void(const core::FleetKeys&)> on_keys)
     : fleet_dir_(std::move(fleet_dir)),
-      signing_keys_(fleet.signing_keys),
+      on_keys_(std::move(on_keys)),
+      keys_{fleet.signing_keys},
       bridge_{fleet.broker.certificate_pem, fleet.broker.key_pem},
-      reload_(loop, [this, on_rotation = std::move(on_rotation)] {
-        if (Reload()) on_rotation();
-      }) {
+      reload_(loop, [this] { Reload(); }) {
+  on_keys_(keys_);
   Reload();
 }
 
-bool Keyring::Reload() {
+void Keyring::Reload() {
   reload_.SetAfter(kReloadInterval);
   const auto fleet = pki::LoadFleet(fleet_dir_);
-  WarnOnce(folder_trouble_, fleet ? "" : "keeping the keys read earlier: " + fleet.error().message);
-  if (!fleet) return false;
+  WarnOnce(directory_warning_, fleet ? "" : "keeping the keys read earlier: " + fleet.error().message);
+  if (!fleet) return;
+
   if (fleet->broker.key_pem == bridge_.key) bridge_.certificate = fleet->broker.certificate_pem;
-  CheckOwnExpiry();
-  ReloadAuthority(fleet->issues_client_certificates);
-
-  const PublicKey newest = fleet->signing_keys.back().Public();
-  const bool rotated = newest != signing_keys_.back().Public();
-  signing_keys_ = fleet->signing_keys;
-  if (rotated) log::Info("the signing key is now {}", newest.Fingerprint());
-  return rotated;
+  WarnOfOwnExpiry();
+  ReloadCa(fleet->issues_client_certificates);
+  if (keys_.can_issue_certificates == ca_.has_value() &&
+      std::ranges::equal(keys_.signing_keys, fleet->signing_keys, {}, &PrivateKey::Public,
+                         &PrivateKey::Public)) {
+    return;
+  }
+  keys_ = {fleet->signing_keys, ca_.has_value()};
+  on_keys_(keys_);
 }
 
-void Keyring::ReloadAuthority(bool issues_client_certificates) {
-  const auto authority = issues_client_certificates ? pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair)
-                                                    : Invalid("they come from another authority");
-  authority_ = authority ? std::optional(*authority) : std::nullopt;
-  WarnOnce(authority_trouble_,
-           authority ? ""
-                     : fmt::format("the bridge cannot renew the nodes' certificates: {}; replace each before "
-                                   "its EdgeNode's status.certificateExpiry",
-                                   authority.error().message));
+void Keyring::ReloadCa(bool issues_client_certificates) {
+  ca_ = issues_client_certificates ? pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair)
+                                   : Invalid("they come from another authority");
+  WarnOnce(ca_warning_,
+           ca_ ? ""
+               : fmt::format("the bridge cannot renew the nodes' certificates: {}; replace each before "
+                             "its EdgeNode's status.certificateExpiry",
+                             ca_.error().message));
 }
 
-void Keyring::CheckOwnExpiry() {
+void Keyring::WarnOfOwnExpiry() {
   const auto expiry = ExpiryOf(bridge_.certificate);
   const bool soon = expiry && *expiry < ReadClocks().wall + kExpiryNotice;
-  WarnOnce(expiry_trouble_, soon
+  WarnOnce(expiry_warning_, soon
                                 ? fmt::format("bridge.crt is good only until {}; replace it, or run `kubectl "
                                               "edgejobs renew-certificates` if `init` made it",
                                               FormatTime(*expiry))

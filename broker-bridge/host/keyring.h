@@ -1,43 +1,41 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "broker-bridge/core/nodes/credential_rotator.h"
 #include "broker-bridge/pki/fleet.h"
 #include "common/async/event_loop.h"
 
 namespace edgejobs::bridge {
 
-// The parts of the fleet folder that may change under a running bridge. It reads them again every two
-// seconds, and keeps what it has while the folder cannot be read.
+// Watches the parts of the fleet directory that may change under a running bridge. It reads them again every
+// two seconds, and keeps what it has while the directory cannot be read.
 class Keyring {
  public:
-  // `on_rotation` is called when the newest signing key has changed, but never from the constructor.
-  Keyring(EventLoop& loop, std::string fleet_dir, const pki::Fleet& fleet, std::function<void()> on_rotation);
+  // `on_keys` is called from the constructor, and whenever they change.
+  Keyring(EventLoop& loop, std::string fleet_dir, const pki::Fleet& fleet,
+          std::function<void(const core::FleetKeys&)> on_keys);
 
-  // At least one; the newest is last.
-  const std::vector<PrivateKey>& SigningKeys() const { return signing_keys_; }
   const std::string& BridgeCertificate() const { return bridge_.certificate; }
-  // Unset if the bridge cannot renew certificates.
-  const std::optional<pki::KeyPair>& Authority() const { return authority_; }
+  // Or why the bridge cannot renew certificates.
+  const Result<pki::KeyPair>& Ca() const { return ca_; }
 
  private:
-  // True if the newest signing key has changed.
-  bool Reload();
-  void ReloadAuthority(bool issues_client_certificates);
-  void CheckOwnExpiry();
+  void Reload();
+  void ReloadCa(bool issues_client_certificates);
+  void WarnOfOwnExpiry();
 
   const std::string fleet_dir_;
-  std::vector<PrivateKey> signing_keys_;
+  const std::function<void(const core::FleetKeys&)> on_keys_;
+  core::FleetKeys keys_;
   pki::KeyPair bridge_;
-  std::optional<pki::KeyPair> authority_;
-
+  Result<pki::KeyPair> ca_ = Invalid("the fleet directory cannot be read");
   // What was last logged on each subject, so that it is said once.
-  std::string folder_trouble_;
-  std::string authority_trouble_;
-  std::string expiry_trouble_;
+  std::string directory_warning_;
+  std::string ca_warning_;
+  std::string expiry_warning_;
   Timer reload_;
 };
 

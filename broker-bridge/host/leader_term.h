@@ -4,9 +4,10 @@
 
 #include "broker-bridge/host/broker_session.h"
 #include "broker-bridge/host/options.h"
-#include "broker-bridge/host/secrets.h"
 #include "broker-bridge/host/watches.h"
+#include "broker-bridge/kube/rate_limited_log.h"
 #include "broker-bridge/registry/resolver.h"
+#include "common/base/log.h"
 
 namespace edgejobs::bridge {
 
@@ -21,36 +22,41 @@ class LeaderTerm {
   metrics::Term Read() const;
 
  private:
-  void Perform(core::Send& send);
+  using OnReply = std::function<void(const Result<Json>&)>;
+
+  void Perform(core::Send& send) { broker_.Send(send); }
   void Perform(const core::ClearTask& clear) { broker_.Clear(clear); }
   void Perform(const core::SweepTasks& /*sweep*/) { broker_.Sweep(); }
   void Perform(const core::WriteStatus& write);
   void Perform(const core::AnnotateJob& annotate);
   void Perform(const core::ReadJob& read);
-  void Perform(const core::WriteDevice& write);
-  void Perform(const core::WatchSecret& watch) { secrets_.Follow(watch.job, watch.work); }
-  void Perform(const core::ForgetSecret& forget) { secrets_.Forget(forget.job); }
-  void Perform(const core::ResolveDigests& resolve);
+  void Perform(const core::PatchJob& patch);
   void Perform(const core::DeleteJob& deletion);
-  void Perform(const core::RecordEvent& announce);
+  void Perform(const core::PatchEdgeNode& patch);
+  void Perform(const core::WatchSecret& watch) { watches_.WatchSecret(watch.secret); }
+  void Perform(const core::UnwatchSecret& unwatch) { watches_.UnwatchSecret(unwatch.secret); }
+  void Perform(const core::CreateEvent& create);
+  void Perform(const core::ResolveDigests& resolve);
+  void Perform(const core::IssueCertificate& issue);
+  void Perform(core::EventResult result) { ++counters_.events[result]; }
+  void Perform(const log::Line& line) { log::Write(line.level, line.text); }
 
   void Connect();
-  void OnWritten(const protocol::JobRef& job, JobScope::Stay stay, const Result<Json>& reply, size_t bytes);
-  void CountWrite(const Result<Json>& reply, size_t bytes, Duration took);
-  void NoteFailure(const Result<Json>& reply);
+  // Sends the request, and logs a failure with advice.
+  void Request(kube::Request request, OnReply on_reply);
+  void OnWritten(const core::JobRequest& request, const Result<Json>& reply, size_t bytes);
 
   const Options& options_;
+  const pki::Fleet& fleet_;
   std::function<void(const Error&)> on_fatal_;
   metrics::Counters& counters_;
   kube::Client client_;
-  JobScope scope_;
-  EventWriter events_;
-  EngineHandle engine_;
-  Diagnoses diagnoses_;
+  EngineDriver engine_;
+  Keyring keyring_;
   BrokerSession broker_;
-  Secrets secrets_;
   registry::Resolver resolver_;
   Watches watches_;
+  kube::RateLimitedLog event_failures_{"write Events", "create the namespace default"};
   Instant quiet_until_;
 };
 

@@ -57,19 +57,20 @@ Result<> CheckReadable(std::string_view path) {
 
 }  // namespace
 
-bool Options::Runs(protocol::Kind kind) const {
-  return std::ranges::count(kinds, InfoOf(kind).lower_case, ToLower) > 0;
-}
-
 bool Options::ServesV1alpha1() const { return !feature_gates.empty() && feature_gates.back() == kV1alpha1On; }
 
-api::JobSnapshot ReadJob(const Options& options, protocol::Kind kind, JsonView job) {
-  api::JobSnapshot snapshot = api::ReadJob(kind, job);
-  if (!options.Runs(kind)) {
-    snapshot.spec.policy.problem =
-        fmt::format("{} is disabled: it is not in the bridge's --kinds", InfoOf(kind).name);
+core::Settings Options::ForEngine(protocol::Topics topics) const {
+  core::Settings settings{.topics = std::move(topics),
+                          .write_budget = {write_kib_per_second << 10, write_burst_mib << 20},
+                          .lockstep = ServesV1alpha1(),
+                          .publishes_per_second = publishes_per_second,
+                          .secret_namespaces = secret_namespaces,
+                          .certificate_lifetime = certificate_lifetime};
+  if (!job_selector.empty()) settings.job_selector = api::ParseSelector(job_selector).value();
+  for (const protocol::KindInfo& info : protocol::AllKinds()) {
+    if (std::ranges::count(kinds, info.lower_case, ToLower) == 0) settings.disabled_kinds.insert(info.kind);
   }
-  return snapshot;
+  return settings;
 }
 
 void Declare(Options& options, CommandLine& line) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "broker-bridge/api/job.h"
-#include "broker-bridge/core/jobs/write_budget.h"
+#include "broker-bridge/core/context.h"
 #include "broker-bridge/kube/access.h"
 #include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/registry/lookup.h"
@@ -33,16 +33,10 @@ struct Options {
   std::vector<std::string> kinds;
   std::vector<std::string> feature_gates;
 
-  bool Runs(protocol::Kind kind) const;
   // Whether KubeEdge's gate for its v1alpha1 engine is on.
   bool ServesV1alpha1() const;
-  core::WriteBudget::Limits WriteBudget() const {
-    return {write_kib_per_second << 10, write_burst_mib << 20};
-  }
+  core::Settings ForEngine(protocol::Topics topics) const;
 };
-
-// The job as this bridge sees it: one of a kind that it does not run cannot start or go on.
-api::JobSnapshot ReadJob(const Options& options, protocol::Kind kind, JsonView job);
 
 // Declares the bridge's flags and config keys.
 void Declare(Options& options, CommandLine& line);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "broker-bridge/kube/collections.h"
-#include "common/base/clock.h"
+#include "common/base/text.h"
 
 namespace edgejobs::bridge {
 namespace {
@@ -14,22 +14,11 @@ constexpr size_t kJobPageBytesMax = size_t{4} << 20;
 
 }  // namespace
 
-Watches::Watches(const Options& options, kube::Client& client, const Listeners& listeners,
-                 std::function<void()> on_current)
-    : options_(options),
-      client_(client),
-      engine_(listeners.engine),
-      scope_(listeners.scope),
-      events_(listeners.events),
-      diagnoses_(listeners.diagnoses),
-      on_current_(std::move(on_current)),
-      takeover_(client, events_),
-      collector_(listeners.counters),
-      admissions_(client, engine_, collector_) {
-  WatchRevocations();
-  WatchEdgeNodes();
+Watches::Watches(kube::Client& client, const std::string& job_selector, EngineDriver& engine,
+                 metrics::Counters& counters, std::function<void()> on_current)
+    : client_(client), engine_(engine), on_current_(std::move(on_current)), collector_(counters) {
   WatchNodes();
-  for (const protocol::KindInfo& info : protocol::AllKinds()) WatchJobs(info.kind);
+  for (const protocol::KindInfo& info : protocol::AllKinds()) WatchJobs(info.kind, job_selector);
 }
 
 void Watches::Add(kube::WatchOptions options, kube::WatchHandlers handlers) {
@@ -49,67 +38,79 @@ bool Watches::AreCurrent() const {
   return std::ranges::all_of(watches_, [](const Watch& watch) { return watch.listed && watch.healthy; });
 }
 
-std::optional<metrics::Inventory> Watches::TakeInventory() const {
+std::optional<metrics::ObjectCounts> Watches::CountObjects() const {
   if (!std::ranges::all_of(watches_, &Watch::listed)) return std::nullopt;
-  return collector_.Take();
+  return metrics::ObjectCounts{engine_.Ask().CountNodes(), collector_.CountJobs()};
 }
 
 void Watches::ReportHealth() {
   const bool current = AreCurrent();
   engine_.Tell().OnApiServer(ReadClocks(), current);
-  admissions_.OnCurrent(current);
   if (current) on_current_();
 }
 
-void Watches::WatchJobs(protocol::Kind kind) {
+void Watches::WatchJobs(protocol::Kind kind, const std::string& selector) {
   const auto on_job = [this, kind](JsonView job) {
-    api::JobSnapshot snapshot = ReadJob(options_, kind, job);
-    scope_.OnJob(snapshot.ref);
+    api::JobSnapshot snapshot = api::ReadJob(kind, job);
     collector_.OnJob(snapshot);
-    if (const auto notice = pauses_.OnJob(snapshot)) events_.Write(*notice);
-    takeover_.OnJob(snapshot, job["metadata"]);
     engine_.Tell().OnJob(ReadClocks(), std::move(snapshot));
   };
   const auto on_deleted = [this, kind](const kube::ObjectId& id) {
     const protocol::JobRef job{kind, id.name, id.uid};
-    scope_.OnJobDeleted(job);
     collector_.OnJobDeleted(job);
-    pauses_.OnJobDeleted(job);
-    takeover_.OnJobDeleted(job);
     engine_.Tell().OnJobDeleted(ReadClocks(), job);
   };
   Add({.collection = kube::JobsOf(kind),
-       .label_selector = options_.job_selector,
+       .label_selector = selector,
        .page_size = kJobsPerPage,
        .page_bytes_max = kJobPageBytesMax},
       {.on_object = on_job, .on_deleted = on_deleted});
 }
 
-void Watches::WatchEdgeNodes() {
-  const auto on_edge_node = [this](JsonView edge_node) {
-    diagnoses_.OnEdgeNode(edge_node);
-    admissions_.OnEdgeNode(edge_node);
-  };
-  const auto on_deleted = [this](const kube::ObjectId& id) {
-    diagnoses_.OnEdgeNodeDeleted(id.name);
-    admissions_.OnEdgeNodeDeleted(id.name);
-  };
-  Add({.collection = kube::EdgeNodes()}, {.on_object = on_edge_node, .on_deleted = on_deleted});
-}
-
-void Watches::WatchRevocations() {
-  Add({.collection = kube::Revocations()},
-      {.on_object = [this](JsonView revocation) { admissions_.OnRevocation(revocation); },
-       .on_deleted = [this](const kube::ObjectId& id) { admissions_.OnRevocationDeleted(id.name); }});
-}
-
 void Watches::WatchNodes() {
-  const auto on_node = [this](JsonView node) {
-    engine_.Tell().OnNode(node["metadata"]["name"].String(), node["metadata"]["labels"].StringMembers());
+  Add({.collection = kube::Revocations()},
+      {.on_object = [this](JsonView object) { engine_.Tell().OnRevocation(api::ReadRevocation(object)); },
+       .on_deleted = [this](const kube::ObjectId& id) { engine_.Tell().OnRevocationDeleted(id.name); }});
+
+  const auto on_edge_node = [this](JsonView object) {
+    engine_.Tell().OnEdgeNode(ReadClocks(), api::ReadEdgeNodeSnapshot(object));
   };
-  const auto on_deleted = [this](const kube::ObjectId& id) { engine_.Tell().OnNodeDeleted(id.name); };
+  const auto on_edge_node_deleted = [this](const kube::ObjectId& id) {
+    engine_.Tell().OnEdgeNodeDeleted(ReadClocks(), id.name);
+  };
+  Add({.collection = kube::EdgeNodes()}, {.on_object = on_edge_node, .on_deleted = on_edge_node_deleted});
+
+  const auto on_node = [this](JsonView object) {
+    const JsonView metadata = object["metadata"];
+    engine_.Tell().OnKubernetesNode(ReadClocks(), metadata["name"].String(),
+                                    metadata["labels"].StringMembers());
+  };
+  const auto on_node_deleted = [this](const kube::ObjectId& id) {
+    engine_.Tell().OnKubernetesNode(ReadClocks(), id.name, std::nullopt);
+  };
   Add({.collection = {"v1", "nodes"}, .metadata_only = true},
-      {.on_object = on_node, .on_deleted = on_deleted});
+      {.on_object = on_node, .on_deleted = on_node_deleted});
+}
+
+void Watches::WatchSecret(const std::string& secret) {
+  using enum core::SecretNews::Type;
+  const std::vector<std::string_view> parts = Split(secret, '/');
+  const auto tell = [this, secret](core::SecretNews news) {
+    engine_.Tell().OnSecret(secret, std::move(news));
+  };
+  const auto on_health = [tell](bool healthy, const Error& error) {
+    if (!healthy) tell({.type = kFailed, .error = error});
+  };
+  secrets_.try_emplace(secret, client_,
+                       kube::WatchOptions{.collection = {"v1", "secrets", std::string(parts.front())},
+                                          .field_selector = fmt::format("metadata.name={}", parts.back())},
+                       kube::WatchHandlers{.on_object =
+                                               [tell](JsonView object) {
+                                                 tell({kChanged, Json(object)});
+                                               },
+                                           .on_deleted = [tell](const kube::ObjectId&) { tell({kDeleted}); },
+                                           .on_synced = [tell] { tell({kListed}); },
+                                           .on_health = on_health});
 }
 
 }  // namespace edgejobs::bridge

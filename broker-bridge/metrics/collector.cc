@@ -8,8 +8,6 @@ namespace {
 
 using api::ReasonCode;
 
-size_t HashOf(std::string_view name) { return std::hash<std::string_view>()(name); }
-
 bool IsFinal(JobState state) { return state == JobState::kCompleted || state == JobState::kFailure; }
 
 JobState StateOf(const api::JobSnapshot& snapshot) {
@@ -63,21 +61,10 @@ void MetricsCollector::CountNews(const Job& before, const Job& now, const api::J
     counters.duration.Add(std::max(0ms, *status.completion_time - status.start_time));
 }
 
-void MetricsCollector::OnDevice(std::string_view name, const api::EdgeNodeStatus& status) {
-  devices_[HashOf(name)] = {status.online, ParseTime(status.certificate_expiry).value_or(WallTime::max())};
-}
-
-void MetricsCollector::OnDeviceDeleted(std::string_view name) { devices_.erase(HashOf(name)); }
-
-Inventory MetricsCollector::Take() const {
-  Inventory inventory{.nodes_enrolled = devices_.size()};
-  for (const auto& [hash, device] : devices_) {
-    if (device.online) ++inventory.nodes_online;
-    if (device.expiry < inventory.soonest_node_expiry.value_or(WallTime::max()))
-      inventory.soonest_node_expiry = device.expiry;
-  }
-  for (const auto& [ref, job] : jobs_) ++inventory.jobs[ref.kind][job.state];
-  return inventory;
+JobCounts MetricsCollector::CountJobs() const {
+  JobCounts counts;
+  for (const auto& [ref, job] : jobs_) ++counts[ref.kind][job.state];
+  return counts;
 }
 
 }  // namespace edgejobs::metrics

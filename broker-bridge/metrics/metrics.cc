@@ -77,15 +77,15 @@ void AddTerm(const Term& term, Exposition& out) {
   };
   add_expiry("authority", term.authority_expiry);
   add_expiry("bridge", term.bridge_expiry);
-  if (!term.inventory) return;
+  if (!term.objects) return;
 
-  const Inventory& inventory = *term.inventory;
-  add_expiry("node", inventory.soonest_node_expiry);
-  out.Gauge("edgejobs_nodes_enrolled", "EdgeNodes with a valid key.").Add(inventory.nodes_enrolled);
-  out.Gauge("edgejobs_nodes_online", "Enrolled nodes whose status says online.").Add(inventory.nodes_online);
+  const ObjectCounts& objects = *term.objects;
+  add_expiry("node", objects.nodes.soonest_certificate_expiry);
+  out.Gauge("edgejobs_nodes_enrolled", "EdgeNodes with a valid key.").Add(objects.nodes.enrolled);
+  out.Gauge("edgejobs_nodes_online", "Enrolled nodes whose status says online.").Add(objects.nodes.online);
   out.Gauge("edgejobs_jobs", "Jobs in the cluster.");
   for (const KindInfo& info : AllKinds())
-    out.AddEach(inventory.jobs[info.kind], "state", kJobStates, Label("kind", info.name));
+    out.AddEach(objects.jobs[info.kind], "state", kJobStates, Label("kind", info.name));
 }
 
 void AddJobs(const PerKind<JobCounters>& jobs, Exposition& out) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "broker-bridge/api/status.h"
+#include "broker-bridge/core/nodes/edge_node_status_writer.h"
 #include "common/protocol/rejections.h"
 
 // What the bridge can say about itself. All of it has a fixed size, so counting allocates nothing and a copy
@@ -44,10 +45,10 @@ inline constexpr EnumNames<JobState, 6> kJobStates{
 enum class WriteResult { kStored, kConflict, kFailed };
 inline constexpr EnumNames<WriteResult, 3> kWriteResults{{"stored", "conflict", "failed"}};
 
-enum class EventResult { kStored, kFailed, kDropped };
+using core::EventResult;
 inline constexpr EnumNames<EventResult, 3> kEventResults{{"stored", "failed", "dropped"}};
 
-// Nodes that have ended. Those that succeeded are under Cause::kNone.
+// Nodes that have ended. Those that succeeded are under ReasonCode::kNone.
 using Outcomes = Per<api::ReasonCode, api::kReasonCodeCount>;
 
 struct JobCounters {
@@ -69,19 +70,19 @@ struct Counters {
   Per<EventResult, kEventResults.names.size()> events;
 };
 
+using JobCounts = PerKind<Per<JobState, kJobStates.names.size()>>;
+
 // The cluster's objects, as the watches last showed them.
-struct Inventory {
-  uint64_t nodes_enrolled = 0;
-  uint64_t nodes_online = 0;
-  std::optional<WallTime> soonest_node_expiry;
-  PerKind<Per<JobState, kJobStates.names.size()>> jobs;
+struct ObjectCounts {
+  core::NodeCounts nodes;
+  JobCounts jobs;
 };
 
 // What only the leader knows.
 struct Term {
   bool watches_current = false;
   bool broker_up = false;
-  std::optional<Inventory> inventory;  // Unset until every watch has listed its objects.
+  std::optional<ObjectCounts> objects;  // Unset until every watch has listed its objects.
   std::optional<WallTime> bridge_expiry;
   std::optional<WallTime> authority_expiry;
 };

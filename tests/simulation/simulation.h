@@ -28,11 +28,12 @@ enum class Sabotage {
   kSkipAnnotation,
   kForgetKeys,
   kIgnoreNewerJobs,
+  kIgnoreRevocations,
 };
-inline constexpr EnumNames<Sabotage, 14> kSabotages{
+inline constexpr EnumNames<Sabotage, 15> kSabotages{
     {"none", "publish-before-write", "write-without-fence", "report-before-journal", "identify-by-name",
      "skip-signatures", "never-resend", "hasty-timers", "release-before-write", "take-any-nonce",
-     "identify-by-number", "skip-annotation", "forget-keys", "ignore-newer-jobs"}};
+     "identify-by-number", "skip-annotation", "forget-keys", "ignore-newer-jobs", "ignore-revocations"}};
 
 enum class Rule {
   kSlots,
@@ -54,11 +55,12 @@ enum class Rule {
   kRestores,
   kReplacements,
   kSuperseding,
+  kRevocation,
 };
-inline constexpr EnumNames<Rule, 19> kRules{{"slots", "holds", "wholeness", "gates", "stages", "runs",
-                                             "finality", "truth", "verdict", "patience", "dismissal",
-                                             "journal", "secrecy", "rest", "healing", "success", "restores",
-                                             "replacements", "superseding"}};
+inline constexpr EnumNames<Rule, 20> kRules{
+    {"slots",   "holds",   "wholeness", "gates",        "stages",      "runs",      "finality",
+     "truth",   "verdict", "patience",  "dismissal",    "journal",     "secrecy",   "rest",
+     "healing", "success", "restores",  "replacements", "superseding", "revocation"}};
 
 struct Violation {
   Rule rule;

@@ -153,6 +153,10 @@ TEST(Sabotage, ForgettingKeysKeepsAReplacedDevicesSuccess) {
   EXPECT_TRUE(Catches(Sabotage::kForgetKeys, Rule::kReplacements));
 }
 
+TEST(Sabotage, IgnoringRevocationsListensToAStolenKey) {
+  EXPECT_TRUE(Catches(Sabotage::kIgnoreRevocations, Rule::kRevocation));
+}
+
 TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {
   EXPECT_TRUE(Catches(Sabotage::kIgnoreNewerJobs, Rule::kSuperseding));
 }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "broker-bridge/api/edge_node.h"
-#include "broker-bridge/core/nodes/node_cache.h"
+#include "broker-bridge/api/node_selection.h"
 #include "broker-bridge/kube/collections.h"
 
 namespace edgejobs::cli {
@@ -15,23 +15,24 @@ Result<std::vector<api::NodeStatus>> SelectedNodes(kube::BlockingClient& client,
   const auto nodes = client.ListAll(kube::List({"v1", "nodes"}).MetadataOnly().Within(patience));
   if (!nodes) return nodes.error().In("cannot list the Nodes");
 
-  core::NodeCache cache;
+  api::KnownNodes known;
   std::set<std::string> offline;
   for (const Json& edge_node : *edge_nodes) {
-    auto device = api::ReadEdgeNode(edge_node);
+    auto enrolled = api::ReadEdgeNode(edge_node);
     const bool revoked = edge_node["status"]["revoked"].Bool();
-    if (device && revoked) cache.NoteRevoked(device->name);
-    if (!device || revoked || edge_node["metadata"]["deletionTimestamp"].Exists()) continue;
-    if (!api::ReadEdgeNodeStatus(edge_node).online) offline.insert(device->name);
-    cache.SetDevice(*std::move(device));
+    if (enrolled && revoked) known.revoked.insert(enrolled->name);
+    if (!enrolled || revoked || edge_node["metadata"]["deletionTimestamp"].Exists()) continue;
+    if (!api::ReadEdgeNodeStatus(edge_node).online) offline.insert(enrolled->name);
+    known.enrolled.emplace(enrolled->name, *enrolled);
   }
   for (const Json& node : *nodes) {
-    cache.SetNode(node["metadata"]["name"].String(), node["metadata"]["labels"].StringMembers());
+    known.kubernetes_nodes.emplace(node["metadata"]["name"].String(),
+                                   node["metadata"]["labels"].StringMembers());
   }
-  std::vector<api::NodeStatus> selected = cache.Select(selection);
+  std::vector<api::NodeStatus> selected = known.Select(selection);
   for (api::NodeStatus& node : selected) {
     if (offline.contains(node.name)) node.reason_code = api::ReasonCode::kOffline;
-    if (const api::EdgeNode* device = cache.Find(node.name)) node.key = KeyTag(*device);
+    if (const api::EdgeNode* enrolled = known.Find(node.name)) node.key = KeyTag(*enrolled);
   }
   return selected;
 }

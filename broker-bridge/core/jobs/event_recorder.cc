@@ -1,5 +1,7 @@
 #include "broker-bridge/core/jobs/event_recorder.h"
 
+#include <utility>
+
 namespace edgejobs::core {
 
 EventRecorder::Milestone EventRecorder::MilestoneOf(const StatusTracker& tracker) {
@@ -38,7 +40,21 @@ void EventRecorder::OnWriting(const StatusTracker& tracker) {
 
 void EventRecorder::OnStored() {
   told_ = writing_;
-  for (RecordEvent& news : std::exchange(news_, {})) context_.Emit(std::move(news));
+  for (RecordEvent& news : std::exchange(news_, {})) context_.Record(std::move(news));
+}
+
+std::optional<RecordEvent> PauseObserver::OnJob(const JobSnapshot& snapshot) {
+  const protocol::JobRef& job = snapshot.ref;
+  if (!snapshot.status || snapshot.status->phase != JobPhase::kInProgress) {
+    paused_.erase(job);
+    return std::nullopt;
+  }
+  const bool paused = snapshot.spec.policy.paused;
+  if (std::exchange(paused_.try_emplace(job, paused).first->second, paused) == paused) return std::nullopt;
+  if (paused) return RecordEvent{job, "Paused", false, "paused: spec.rollout.paused is set"};
+  // EventRecorder will tell when the bridge's own pause ends.
+  if (snapshot.status->pause) return std::nullopt;
+  return RecordEvent{job, "Resumed", false, "resumed"};
 }
 
 }  // namespace edgejobs::core

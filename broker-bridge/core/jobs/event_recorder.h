@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "broker-bridge/core/context.h"
@@ -33,6 +34,17 @@ class EventRecorder {
   Milestone told_;
   Milestone writing_;
   std::vector<RecordEvent> news_;
+};
+
+// Notices when a user pauses or resumes a running job, which its status does not record.
+class PauseObserver {
+ public:
+  // What a job says when it is first seen running is no news.
+  std::optional<RecordEvent> OnJob(const JobSnapshot& snapshot);
+  void OnJobDeleted(const protocol::JobRef& job) { paused_.erase(job); }
+
+ private:
+  std::map<protocol::JobRef, bool> paused_;  // Of each running job.
 };
 
 }  // namespace edgejobs::core

@@ -92,8 +92,10 @@ void Job::Leave(bool deleted) {
   prerequisites_.Leave();
   if (!deleted || !run_) return;
   run_->Dismiss();
-  if (!Tracker().IsFinished())
-    context_.Emit(RecordEvent{ref_, "Deleted", false, "deleted; its tasks are cancelled"});
+  if (Tracker().IsFinished()) return;
+  // The watch does not tell a job that lost its label from one that was deleted.
+  const std::string doubt = context_.selector.Has(ref_) ? "" : "no longer matches --job-selector, or was ";
+  context_.Record({ref_, "Deleted", false, doubt + "deleted; its tasks are cancelled"});
 }
 
 void Job::Prepare() {
@@ -139,8 +141,9 @@ void Job::ActOnEdit() {
 
 Result<JobStatus> Job::PlanRun(RunTrigger trigger) const {
   const JobStatus none;
-  return NextRun({ref_.kind, spec_, nodes_, context_.lockstep, sync_.StatusBytesMax(), context_.now.wall},
-                 trigger, run_ ? Status() : none);
+  return NextRun(
+      {ref_.kind, spec_, nodes_, context_.settings.lockstep, sync_.StatusBytesMax(), context_.now.wall},
+      trigger, run_ ? Status() : none);
 }
 
 void Job::StartRun(JobStatus status, RunTrigger trigger) {

@@ -40,7 +40,7 @@ void OrphanResults::Advance() {
     if (!is_due(waiting)) continue;
     ++reads_;
     waiting.asked.swap(waiting.next);
-    context_.Emit(ReadJob{job, ReadJob::Purpose::kOrphans});
+    context_.Emit(ReadJob{context_.RequestFor(job), ReadJob::Purpose::kOrphans});
   }
 }
 

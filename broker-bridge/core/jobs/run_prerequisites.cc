@@ -20,8 +20,8 @@ void RunPrerequisites::Watch(const Work& work) {
   std::vector<std::string> images =
       work.secret.empty() ? std::vector<std::string>() : ImagesNamedBy(work.task);
   if (work.secret == secret_ && images == images_) return;
-  if (!secret_.empty()) context_.Emit(ForgetSecret{job_});
-  if (!work.secret.empty()) context_.Emit(WatchSecret{job_, work});
+  if (!secret_.empty()) context_.secrets.Unsubscribe(job_);
+  if (!work.secret.empty()) context_.secrets.Subscribe(job_, work);
   secret_ = work.secret;
   images_ = std::move(images);
   credentials_.reset();
@@ -34,8 +34,11 @@ void RunPrerequisites::RequestDigests(const StatusTracker& tracker, const JobSpe
   if (!resolution_ || resolution_->run != status.run) resolution_ = {status.run, now, now};
   if (now < resolution_->ask_at) return;
   resolution_->ask_at = kNever;
-  context_.Emit(ResolveDigests{
-      {job_, status.run}, status.work.task, spec.plan ? spec.plan->registry_api : RegistryApi()});
+  const auto credentials = context_.secrets.CredentialsOf(job_);
+  context_.Emit(ResolveDigests{{job_, status.run},
+                               status.work.task,
+                               spec.plan ? spec.plan->registry_api : RegistryApi(),
+                               credentials ? *credentials : ""});
 }
 
 bool RunPrerequisites::OnCredentials(const Result<>& credentials) {

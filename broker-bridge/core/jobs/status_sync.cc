@@ -41,14 +41,14 @@ Instant StatusSync::WriteDueAt(const StatusTracker& tracker) const {
 void StatusSync::Annotate() {
   Invariant(state_ == State::kIdle, "a job has one request in flight");
   state_ = State::kWriting;
-  context_.Emit(AnnotateJob{job_, resource_version_});
+  context_.Emit(AnnotateJob{context_.RequestFor(job_), resource_version_});
 }
 
 void StatusSync::Write(const StatusTracker& tracker) {
   Invariant(state_ == State::kIdle, "a job has one request in flight");
   state_ = State::kWriting;
   pending_ = {fmt::format("{}-{}", writer_, ++writes_), tracker.Latest(), context_.now.instant};
-  WriteStatus write{job_, resource_version_, tracker.Status(), StatusBytesMax()};
+  WriteStatus write{context_.RequestFor(job_), resource_version_, tracker.Status(), StatusBytesMax()};
   write.status.write_id = pending_->id;
   write.status.identity = api::IdentityOf(job_);
   context_.Emit(std::move(write));
@@ -99,7 +99,7 @@ void StatusSync::Advance() {
   // The watch may have shown this status before the job was loaded, so the read ends the wait for it.
   if (state_ == State::kIdle) seen_id_ = stored_id_;
   state_ = State::kReading;
-  context_.Emit(ReadJob{job_, ReadJob::Purpose::kSync});
+  context_.Emit(ReadJob{context_.RequestFor(job_), ReadJob::Purpose::kSync});
 }
 
 StatusSync::ReadOutcome StatusSync::OnRead(const JobSnapshot& snapshot) {

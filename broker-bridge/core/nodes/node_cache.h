@@ -1,46 +1,51 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
+#include "broker-bridge/api/node_selection.h"
 #include "broker-bridge/core/api_types.h"
-#include "common/crypto/keys.h"
+#include "common/protocol/topics.h"
 
 namespace edgejobs::core {
 
-// Which devices are enrolled, and which Kubernetes Nodes exist.
+// Which nodes are enrolled, and which Kubernetes Nodes exist. EdgeNodeController keeps it current.
 class NodeCache {
  public:
-  void SetDevice(EdgeNode device);
-  void RemoveDevice(const std::string& name);
-  // While the name is not enrolled, jobs give this as the reason.
-  void NoteRevoked(const std::string& name) { revoked_.insert(name); }
-  void SetNode(const std::string& name, Labels labels) { nodes_[name] = std::move(labels); }
-  void RemoveNode(const std::string& name) { nodes_.erase(name); }
+  void Enroll(EdgeNode node) {
+    const std::string name = node.name;
+    by_wire_name_[protocol::WireName(name)] =
+        &known_.enrolled.insert_or_assign(name, std::move(node)).first->second;
+  }
+  void Remove(const std::string& name) {
+    if (known_.enrolled.erase(name) > 0) by_wire_name_.erase(protocol::WireName(name));
+  }
+  void NoteRevoked(const std::string& name) { known_.revoked.insert(name); }
+  // It has no labels if it was deleted.
+  void SetKubernetesNode(const std::string& name, std::optional<Labels> labels) {
+    known_.kubernetes_nodes.erase(name);
+    if (labels) known_.kubernetes_nodes.emplace(name, *std::move(labels));
+  }
 
-  const EdgeNode* Find(const std::string& name) const;
-  const EdgeNode* FindByWireName(std::string_view wire_name) const;
-
+  const std::map<std::string, EdgeNode>& Enrolled() const { return known_.enrolled; }
+  const EdgeNode* Find(const std::string& name) const { return known_.Find(name); }
+  const EdgeNode* FindByWireName(std::string_view wire_name) const {
+    const auto found = by_wire_name_.find(std::string(wire_name));
+    return found == by_wire_name_.end() ? nullptr : found->second;
+  }
   // Whether the node's success is that of an earlier device, or of the same one before it was reset.
-  bool IsReplaced(const NodeStatus& node) const;
+  bool IsReplaced(const NodeStatus& node) const {
+    const EdgeNode* enrolled = node.key.empty() ? nullptr : Find(node.name);
+    return enrolled != nullptr && KeyTag(*enrolled) != node.key;
+  }
 
-  // The nodes of a new run: Pending if they are enrolled, else Failure with the cause.
-  std::vector<NodeStatus> Select(const Selection& selection) const;
-
-  // The EdgeNode's labels, and those of the Node that it does not set itself.
-  Labels LabelsOf(const std::string& name) const;
+  std::vector<NodeStatus> Select(const Selection& selection) const { return known_.Select(selection); }
+  Labels LabelsOf(const std::string& name) const { return known_.LabelsOf(name); }
 
  private:
-  NodeStatus Admit(const std::string& name) const;
-
-  std::map<std::string, EdgeNode> devices_;
+  api::KnownNodes known_;
   std::unordered_map<std::string, const EdgeNode*> by_wire_name_;
-  std::map<std::string, Labels> nodes_;
-  std::set<std::string> revoked_;
 };
 
 }  // namespace edgejobs::core

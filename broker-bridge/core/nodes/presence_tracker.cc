@@ -3,7 +3,6 @@
 namespace edgejobs::core {
 namespace {
 
-constexpr size_t kNodeWritesInFlightMax = 4;
 constexpr Duration kPingGapMin = 1s;
 // On top of the missed repeats, so that the last of them is not missed by a hair.
 constexpr Duration kPresenceGrace = 1s;
@@ -24,26 +23,25 @@ void Describe(const protocol::Presence& presence, EdgeNodeStatus& status) {
 
 }  // namespace
 
-Duration PresenceTracker::State::Patience() const {
+Duration PresenceTracker::State::SilenceMax() const {
   return protocol::kPresenceMissesMax * (believed ? believed->interval : protocol::kPresenceInterval) +
          kPresenceGrace;
 }
 
-void PresenceTracker::Track(const std::string& node, const EdgeNodeStatus& stored) {
+void PresenceTracker::Track(const std::string& node) {
   const auto [entry, added] = states_.try_emplace(node);
-  State& state = entry->second;
-  state.stored = stored;
-  if (added) ExpectPresence(node, state);
-  if (added && stored.shared_join_file) shared_until_.Set(node, context_.now.instant + state.Patience());
-  if (state.wanted && state.wanted != stored) unwritten_.insert(node);
+  if (!added) return;
+  ExpectPresence(node, entry->second);
+  if (statuses_.Latest(node).shared_join_file)
+    shared_until_.Set(node, context_.now.instant + entry->second.SilenceMax());
 }
 
 void PresenceTracker::Forget(const std::string& node) {
-  states_.erase(node);
+  if (states_.erase(node) == 0) return;
   silent_at_.Clear(node);
   ping_at_.Clear(node);
   shared_until_.Clear(node);
-  unwritten_.erase(node);
+  statuses_.ForgetPresence(node);
 }
 
 bool PresenceTracker::IsOnline(const std::string& node) const {
@@ -90,8 +88,8 @@ PresenceTracker::News PresenceTracker::OnPong(const std::string& node, const pro
   const protocol::Presence& presence = pong.presence;
   const auto proof = state.duplicates.OnEcho(presence.instance, pong.nonce, context_.now.instant);
   if (!proof || !presence.online) return News::kStale;
-  if (proof->twin_alive_at && *proof->twin_alive_at + state.Patience() > context_.now.instant) {
-    shared_until_.Set(node, *proof->twin_alive_at + state.Patience());
+  if (proof->twin_alive_at && *proof->twin_alive_at + state.SilenceMax() > context_.now.instant) {
+    shared_until_.Set(node, *proof->twin_alive_at + state.SilenceMax());
     Show(node, state);
   }
   if (!state.believed) return Believe(node, state, presence);
@@ -119,7 +117,7 @@ void PresenceTracker::OnBrokerChanged() {
   for (auto& [node, state] : states_) {
     state.online = false;
     state.pinged_at.reset();
-    if (shared_until_.Has(node)) shared_until_.Set(node, context_.now.instant + state.Patience());
+    if (shared_until_.Has(node)) shared_until_.Set(node, context_.now.instant + state.SilenceMax());
     ExpectPresence(node, state);
   }
 }
@@ -144,7 +142,7 @@ void PresenceTracker::Advance() {
   while (const auto node = ping_at_.TakeDue(context_.now.instant)) Ping(*node);
   while (const auto node = shared_until_.TakeDue(context_.now.instant)) {
     State& state = states_.at(*node);
-    if (state.wanted) Show(*node, state);
+    if (state.shown) Show(*node, state);
   }
 }
 
@@ -160,54 +158,23 @@ std::optional<std::string> PresenceTracker::TakeSilent() {
 }
 
 void PresenceTracker::ExpectPresence(const std::string& node, const State& state) {
-  silent_at_.Set(node, context_.now.instant + state.Patience());
+  silent_at_.Set(node, context_.now.instant + state.SilenceMax());
 }
 
 void PresenceTracker::Show(const std::string& node, State& state) {
-  EdgeNodeStatus status = state.wanted.value_or(state.stored);
+  EdgeNodeStatus status = statuses_.Latest(node);
   if (status.online != state.online) status.since = FormatTime(context_.now.wall);
   status.online = state.online;
   status.shared_join_file = shared_until_.Has(node);
   // Two devices would take turns to describe themselves.
   if (state.believed && !status.shared_join_file) Describe(*state.believed, status);
-  if (status != state.stored) unwritten_.insert(node);
-  state.wanted = std::move(status);
-}
-
-void PresenceTracker::WriteStatuses() {
-  if (context_.now.instant < write_again_at_) return;
-  for (auto node = unwritten_.begin();
-       node != unwritten_.end() && writing_.size() < kNodeWritesInFlightMax;) {
-    if (writing_.contains(*node)) {
-      ++node;
-      continue;
-    }
-    const State& state = states_.at(*node);
-    if (state.wanted && state.wanted != state.stored) {
-      writing_.insert(*node);
-      context_.Emit(WriteDevice{*node, *state.wanted, state.stored});
-    }
-    node = unwritten_.erase(node);
-  }
-}
-
-void PresenceTracker::OnWritten(const WriteDevice& write, bool succeeded) {
-  writing_.erase(write.node);
-  if (succeeded) {
-    failed_writes_ = 0;
-  } else {
-    write_again_at_ = context_.now.instant + kApiBackoff.Wait(failed_writes_++, context_.random);
-  }
-  const auto found = states_.find(write.node);
-  if (found == states_.end()) return;
-  if (succeeded) found->second.stored = write.status;
-  if (found->second.wanted != found->second.stored) unwritten_.insert(write.node);
+  state.shown = true;
+  statuses_.SetPresence(node, std::move(status));
 }
 
 Instant PresenceTracker::NextWake() const {
-  const bool backing_off = !unwritten_.empty() && write_again_at_ > context_.now.instant;
-  const Instant due = std::min({silent_at_.Earliest(), ping_at_.Earliest(), shared_until_.Earliest()});
-  return std::min(context_.broker_up ? due : kNever, backing_off ? write_again_at_ : kNever);
+  if (!context_.broker_up) return kNever;
+  return std::min({silent_at_.Earliest(), ping_at_.Earliest(), shared_until_.Earliest()});
 }
 
 }  // namespace edgejobs::core

@@ -2,16 +2,16 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "broker-bridge/core/context.h"
 #include "broker-bridge/core/nodes/duplicate_agent_detector.h"
+#include "broker-bridge/core/nodes/edge_node_status_writer.h"
 #include "broker-bridge/core/schedule.h"
 
 namespace edgejobs::core {
 
-// Which enrolled devices are online, as far as their presence tells, and the EdgeNode statuses that say so.
+// Which enrolled nodes are online, as far as their presence tells.
 //
 // Presence can be replayed. The first that is heard of a node is believed, and so is a later one of the same
 // process, so a fleet that reconnects needs no pings. Any other counts only once its process has echoed a
@@ -20,10 +20,10 @@ class PresenceTracker {
  public:
   enum class News { kNone, kStale, kConnected, kLeft };
 
-  explicit PresenceTracker(Context& context) : context_(context) {}
+  PresenceTracker(Context& context, EdgeNodeStatusWriter& statuses)
+      : context_(context), statuses_(statuses) {}
 
-  // Starts to follow a device, or notes what its EdgeNode's status says now.
-  void Track(const std::string& node, const EdgeNodeStatus& stored);
+  void Track(const std::string& node);
   void Forget(const std::string& node);
 
   bool IsOnline(const std::string& node) const;
@@ -31,21 +31,17 @@ class PresenceTracker {
   News OnPresence(const std::string& node, const protocol::Presence& presence);
   News OnPong(const std::string& node, const protocol::Pong& pong);
 
-  // Nobody is online until heard from again. The statuses stay until a device has had its time to speak.
+  // Nobody is online until heard from again. The statuses stay until a node has had its time to speak.
   void OnBrokerChanged();
 
-  // Asks a device that is not online to speak. Several jobs that want it share one ping.
+  // Asks a node that is not online to speak. Several jobs that want it share one ping.
   void Ping(const std::string& node);
 
   // Sends the pings that had to wait, and ends reports of shared join files that are no longer borne out.
   void Advance();
 
-  // Marks offline, and returns, a device that has missed its presence too often.
+  // Marks offline, and returns, a node that has missed its presence too often.
   std::optional<std::string> TakeSilent();
-
-  // Writes statuses that have changed, a few at a time.
-  void WriteStatuses();
-  void OnWritten(const WriteDevice& write, bool succeeded);
 
   Instant NextWake() const;
 
@@ -59,11 +55,10 @@ class PresenceTracker {
     Will will = Will::kUnsent;  // That of the believed connection.
     DuplicateAgentDetector duplicates;
     std::optional<Instant> pinged_at;
-    EdgeNodeStatus stored;
-    std::optional<EdgeNodeStatus> wanted;  // Unset until we know better than `stored`.
+    bool shown = false;  // Whether we know better than the status that the EdgeNode had.
 
-    // How long the device may be silent.
-    Duration Patience() const;
+    // How long the node may be silent.
+    Duration SilenceMax() const;
   };
 
   News OnWill(const std::string& node, State& state, const protocol::Presence& will);
@@ -73,14 +68,11 @@ class PresenceTracker {
   void Show(const std::string& node, State& state);
 
   Context& context_;
+  EdgeNodeStatusWriter& statuses_;
   std::map<std::string, State> states_;
   Schedule<std::string> silent_at_;
   Schedule<std::string> ping_at_;
   Schedule<std::string> shared_until_;
-  std::set<std::string> unwritten_;
-  std::set<std::string> writing_;
-  int failed_writes_ = 0;
-  Instant write_again_at_;
 };
 
 }  // namespace edgejobs::core

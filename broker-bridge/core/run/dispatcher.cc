@@ -58,8 +58,8 @@ std::vector<size_t> Dispatcher::Deliver() {
   while (const auto node = repeat_at_.TakeDue(context_.now.instant)) due_.emplace(*node, PendingCommand());
   const auto slots = static_cast<int64_t>(tracker_.Count(NodePhase::kInProgress));
   Duration queueing = kRepeatDelayPerSlot * slots;
-  if (context_.publishes_per_second > 0)
-    queueing += Duration(1s) * kPublishesPerNode * slots / context_.publishes_per_second;
+  if (context_.settings.publishes_per_second > 0)
+    queueing += Duration(1s) * kPublishesPerNode * slots / context_.settings.publishes_per_second;
   std::vector<size_t> started;
   for (const auto& [node, pending] : std::exchange(due_, {})) {
     Send(node, pending);

@@ -11,7 +11,7 @@ namespace edgejobs::core {
 
 // What all runs know of the nodes.
 struct Nodes {
-  NodeCache cache;
+  const NodeCache& cache;
   PresenceTracker presence_tracker;
   NodeLockQueue locks;
   NewerJobs newer_jobs;

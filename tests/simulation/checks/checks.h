@@ -71,6 +71,9 @@ class Checks {
   void OnReach(const std::string& bridge, bool reaches);
   void OnClockRead(const std::string& bridge, WallTime time);
   void OnKeySeen(const std::string& bridge, const std::string& node, const PublicKey& key);
+  // A Revocation is named by its key's fingerprint.
+  void OnRevocationSeen(const std::string& bridge, const std::string& name, bool exists);
+  void OnAccepted(const std::string& bridge, const std::string& node, const PublicKey& signer);
   void OnExpired(const std::string& bridge, const protocol::JobRef& ref);
   void OnOrder(const std::string& bridge, const protocol::Message& order);
   void OnResultHeard(const std::string& bridge, const std::string& node, const protocol::TaskResult& result);
@@ -181,6 +184,7 @@ class Checks {
   Part& PartOf(const std::string& node, const protocol::RunRef& run) {
     return parts_[{node, run.job.uid, run.number}];
   }
+  void CheckNotRevoked(const std::string& bridge, const protocol::Message& order);
   void CheckDismissal(const std::string& node, const protocol::RunRef& run, bool close);
 
   void CheckRelease(const std::string& bridge, const std::string& node, const protocol::GoAhead& release);
@@ -230,6 +234,8 @@ class Checks {
   std::set<std::pair<std::string, int64_t>> run_numbers_;  // With the job's uid.
   std::map<std::tuple<std::string, std::string, int64_t>, Part> parts_;
   std::set<std::string> ever_revoked_;
+  std::map<std::string, std::set<std::string>> revocations_seen_;       // By bridge.
+  std::map<std::pair<std::string, std::string>, PublicKey> keys_seen_;  // By bridge and node.
   std::map<std::string, Device> devices_;
   std::map<std::string, std::vector<Now>> readings_;  // By bridge, each with the true instant.
   bool clocks_are_true_ = true;

@@ -28,9 +28,16 @@ std::optional<std::string> FindOnNode(World& world, const Node& node) {
   return std::nullopt;
 }
 
-}  // namespace
+std::optional<Violation> FindOnEdgeNode(World& world, const api::EdgeNodeSnapshot& edge_node) {
+  const std::string& name = edge_node.name;
+  const bool revoked = world.api.IsRevoked(edge_node.node->key);
+  if (edge_node.status.revoked != revoked || (revoked && edge_node.status.online))
+    return Violation{Rule::kRevocation,
+                     fmt::format("the status of {} does not show whether it is revoked", name)};
+  return std::nullopt;
+}
 
-std::optional<std::string> FindLeftover(World& world) {
+std::optional<std::string> FindUnfinishedWork(World& world) {
   for (const auto& [uid, job] : world.checks.Jobs()) {
     if (job.deleted) continue;
     if (!job.status.IsFinished()) return fmt::format("{}/{} has not ended", job.name, uid);
@@ -52,6 +59,16 @@ std::optional<std::string> FindLeftover(World& world) {
     if (FleetTopics().IsTask(topic)) return topic + " is still retained";
   }
   if (!world.broker.IsQuiet()) return "messages are still on their way";
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Violation> FindLeftover(World& world) {
+  for (const auto& [name, edge_node] : world.api.EdgeNodes()) {
+    if (auto violation = FindOnEdgeNode(world, edge_node.snapshot)) return violation;
+  }
+  if (auto work = FindUnfinishedWork(world)) return Violation{Rule::kHealing, *std::move(work)};
   return std::nullopt;
 }
 

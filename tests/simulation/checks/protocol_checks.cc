@@ -10,6 +10,7 @@ using protocol::ActionRecord;
 using protocol::Outcome;
 
 void Checks::OnOrder(const std::string& bridge, const protocol::Message& order) {
+  CheckNotRevoked(bridge, order);
   if (const auto* task = std::get_if<protocol::Task>(&order.body)) {
     Part& part = PartOf(order.node, task->run);
     part.first_tasked_by.try_emplace(bridge, timeline_.Time());

@@ -83,6 +83,7 @@ void Checks::CheckWaitForRetry(const Write& write) {
 }
 
 void Checks::OnKeySeen(const std::string& bridge, const std::string& node, const PublicKey& key) {
+  keys_seen_.insert_or_assign({bridge, node}, key);
   Device& device = devices_[node];
   if (device.key == key.ToText()) device.key_seen_by.try_emplace(bridge, timeline_.Time());
 }

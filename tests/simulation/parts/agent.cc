@@ -25,7 +25,7 @@ Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
       runner_(SettingsOf(node), disk.Load(), Random(seed)),
       link_(world, {process_, FleetTopics().NodeFilters(node.Name()),
                     [this] {
-                      return Pack({Name(), runner_.BeginConnection()}, node_.Signer());
+                      return Pack({Name(), runner_.BeginConnection()}, KeyOf(node_.Signer()));
                     },
                     [this](bool up) { up ? Handle(runner::Connected{}) : Handle(runner::Disconnected{}); },
                     [this](const Packet& packet) { OnPacket(packet); }}) {
@@ -48,8 +48,13 @@ void Agent::Confirm() {
 
 void Agent::OnPacket(const Packet& packet) {
   if (packet.payload->bytes.empty()) return;
-  auto message = world_.sabotage == Sabotage::kSkipSignatures ? UnpackUnverified(packet)
-                                                              : Unpack(packet, KeyOf(kBridgeSigner).Public());
+  const PublicKey trusted = KeyOf(kBridgeSigner).Public();
+  std::optional<protocol::Message> message;
+  if (world_.sabotage == Sabotage::kSkipSignatures) {
+    message = UnpackUnverified(packet.payload->bytes);
+  } else if (auto verified = Unpack(packet.topic, packet.payload->bytes, {&trusted, 1})) {
+    message = *std::move(verified);
+  }
   const bool accepted = message && message->node == Name();
   world_.timeline.Note(Name(), "{} {}", accepted ? "gets" : "rejects", packet.payload->summary);
   if (!accepted) return world_.timeline.Tally("node rejects a message");
@@ -163,7 +168,7 @@ void Agent::Perform(const runner::Send& send) {
     sent_.push_back(*result);
   }
   if (result != nullptr && result->hold) latest_nonces_[result->run] = result->hold->nonce;
-  link_.Publish(Pack({Name(), send.body}, node_.Signer()));
+  link_.Publish(Pack({Name(), send.body}, KeyOf(node_.Signer())));
   if (result != nullptr) world_.checks.OnReported(Name(), *result);
 }
 

@@ -4,6 +4,17 @@
 #include "tests/simulation/world/world.h"
 
 namespace edgejobs::simulation {
+namespace {
+
+// RFC 7386.
+Json Merged(Json value, JsonView patch) {
+  if (!patch.IsObject()) return patch;
+  for (const auto& [key, member] : patch.Members())
+    member.Exists() ? value.Set(key, Merged(value[key], member)) : value.Erase(key);
+  return value;
+}
+
+}  // namespace
 
 const JobObject& ApiServer::ApplyJob(protocol::Kind kind, const std::string& name, Json spec) {
   const auto found = jobs_.find(name);
@@ -63,19 +74,44 @@ void ApiServer::DeleteJob(const std::string& name) {
 
 void ApiServer::Enrol(const std::string& node, const PublicKey& key, api::Labels labels) {
   world_.timeline.Note("user", "enrols or labels {}", node);
-  EdgeNode& edge_node = edge_nodes_.try_emplace(node, EdgeNode{{node, key}}).first->second;
-  edge_node.device = {node, key, std::move(labels)};
-  Tell(edge_node);
+  EditEdgeNode(node, Json::Object({{"metadata", Json::Object({{"name", node}, {"labels", labels}})},
+                                   {"spec", Json::Object({{"publicKey", key.ToText()}})}}));
+}
+
+void ApiServer::EditEdgeNode(const std::string& node, const Json& patch) {
+  const auto found = edge_nodes_.find(node);
+  const Json before = found != edge_nodes_.end() ? found->second.json : Json();
+  Json after = Merged(before, patch);
+  if (after.Dump() == before.Dump()) return;
+  after.Set("metadata", Json(after["metadata"]).Set("resourceVersion", std::to_string(++resource_version_)));
+  Tell(edge_nodes_.insert_or_assign(node, EdgeNode{after, api::ReadEdgeNodeSnapshot(after)})
+           .first->second.snapshot);
+}
+
+bool ApiServer::IsEnrolled(const std::string& node) const {
+  const auto found = edge_nodes_.find(node);
+  return found != edge_nodes_.end() && !IsRevoked(found->second.snapshot.node->key);
 }
 
 std::string ApiServer::SiteOf(const std::string& node) const {
-  return IsEnrolled(node) ? edge_nodes_.at(node).device.labels.at("site") : "";
+  return IsEnrolled(node) ? edge_nodes_.at(node).snapshot.node->labels.at("site") : "";
 }
 
-void ApiServer::Revoke(const std::string& node) {
-  world_.timeline.Note("user", "revokes {}", node);
+void ApiServer::DeleteEdgeNode(const std::string& node) {
+  world_.timeline.Note("user", "deletes the EdgeNode {}", node);
   world_.checks.OnRevoked(node);
   if (edge_nodes_.erase(node) > 0) Tell(EdgeNodeGone{node});
+}
+
+void ApiServer::Revoke(const std::string& node, const PublicKey& key) {
+  world_.timeline.Note("user", "revokes the key of {}", node);
+  world_.checks.OnRevoked(node);
+  Tell(revocations_[key.Fingerprint()] = {key.Fingerprint(), node, key.ToText()});
+}
+
+void ApiServer::DeleteRevocation(const PublicKey& key) {
+  world_.timeline.Note("user", "deletes the Revocation {}", key.Fingerprint());
+  if (revocations_.erase(key.Fingerprint()) > 0) Tell(RevocationGone{key.Fingerprint()});
 }
 
 void ApiServer::SetSecret(std::optional<Json> object) {
@@ -131,11 +167,19 @@ void ApiServer::DeleteJobAt(Process& sender, const protocol::JobRef& job,
   Request(sender, serve, [](const Result<JobVersion>& /*reply*/) {});
 }
 
+void ApiServer::CreateEvent(Process& sender, Reply reply) {
+  Request(
+      sender, [] { return JobVersion(); }, std::move(reply));
+}
+
 void ApiServer::PatchEdgeNode(Process& sender, const std::string& node, const Json& patch, Reply reply) {
-  const auto serve = [this, node, status = api::ReadEdgeNodeStatus(patch)]() -> Result<JobVersion> {
+  const auto serve = [this, node, patch]() -> Result<JobVersion> {
     const auto found = edge_nodes_.find(node);
     if (found == edge_nodes_.end()) return Fail(ErrorKind::kNotFound, "not found");
-    if (std::exchange(found->second.status, status) != status) Tell(found->second);
+    const JsonView fence = patch["metadata"]["resourceVersion"];
+    if (fence.Exists() && fence.String() != found->second.snapshot.resource_version)
+      return Fail(ErrorKind::kConflict, "conflict");
+    EditEdgeNode(node, patch);
     return JobVersion();
   };
   Request(sender, serve, std::move(reply));
@@ -143,7 +187,8 @@ void ApiServer::PatchEdgeNode(Process& sender, const std::string& node, const Js
 
 std::vector<Change> ApiServer::List() const {
   std::vector<Change> objects{secret_};
-  for (const auto& [name, edge_node] : edge_nodes_) objects.emplace_back(edge_node);
+  for (const auto& [name, edge_node] : edge_nodes_) objects.emplace_back(edge_node.snapshot);
+  for (const auto& [name, revocation] : revocations_) objects.emplace_back(revocation);
   for (const auto& [name, job] : jobs_) objects.emplace_back(job);
   return objects;
 }

@@ -26,12 +26,11 @@ struct JobGone {
   protocol::JobRef job;
 };
 
-struct EdgeNode {
-  api::EdgeNode device;
-  api::EdgeNodeStatus status;
+struct EdgeNodeGone {
+  std::string name;
 };
 
-struct EdgeNodeGone {
+struct RevocationGone {
   std::string name;
 };
 
@@ -40,7 +39,8 @@ struct Secret {
   std::optional<Json> object;
 };
 
-using Change = std::variant<JobVersion, JobGone, EdgeNode, EdgeNodeGone, Secret>;
+using Change = std::variant<JobVersion, JobGone, api::EdgeNodeSnapshot, EdgeNodeGone, api::Revocation,
+                            RevocationGone, Secret>;
 
 // Stores objects under resource versions, and tells its watchers of each change.
 class ApiServer {
@@ -50,6 +50,10 @@ class ApiServer {
     std::function<void()> on_outage;
   };
 
+  struct EdgeNode {
+    Json json;
+    api::EdgeNodeSnapshot snapshot;
+  };
   using Jobs = std::map<std::string, JobVersion>;
 
   explicit ApiServer(World& world) : world_(world) {}
@@ -67,8 +71,14 @@ class ApiServer {
   void Enrol(const std::string& node, const PublicKey& key, api::Labels labels);
   // Empty unless it is enrolled.
   std::string SiteOf(const std::string& node) const;
-  void Revoke(const std::string& node);
-  bool IsEnrolled(const std::string& node) const { return edge_nodes_.contains(node); }
+  void DeleteEdgeNode(const std::string& node);
+  void Revoke(const std::string& node, const PublicKey& key);
+  void DeleteRevocation(const PublicKey& key);
+  bool IsRevoked(const PublicKey& key) const { return revocations_.contains(key.Fingerprint()); }
+  bool IsEnrolled(const std::string& node) const;
+  // A merge patch for the whole object, as the plugin sends one.
+  void EditEdgeNode(const std::string& node, const Json& patch);
+  const std::map<std::string, EdgeNode>& EdgeNodes() const { return edge_nodes_; }
   void SetSecret(std::optional<Json> object);
 
   // For bridges. A request may be lost, be served without a reply, or be served after its sender gave up.
@@ -77,6 +87,7 @@ class ApiServer {
   void PutStatus(Process& sender, std::string body, Reply reply);
   void PatchJob(Process& sender, const std::string& name, const Json& patch, Reply reply);
   void DeleteJobAt(Process& sender, const protocol::JobRef& job, const std::string& resource_version);
+  void CreateEvent(Process& sender, Reply reply);
   void PatchEdgeNode(Process& sender, const std::string& node, const Json& patch, Reply reply);
 
   void Watch(Watcher watcher) { watchers_.push_back(std::move(watcher)); }
@@ -97,6 +108,7 @@ class ApiServer {
   Jobs jobs_;
   int etcd_restores_ = 0;
   std::map<std::string, EdgeNode> edge_nodes_;
+  std::map<std::string, api::Revocation> revocations_;
   Secret secret_;
   int64_t resource_version_ = 0;
   int uids_ = 0;

@@ -54,12 +54,12 @@ void Attacker::ReplayRelease() {
 
 void Attacker::Forge() {
   const auto packet = Overheard();
-  const auto message = packet ? UnpackUnverified(*packet) : std::nullopt;
+  const auto message = packet ? UnpackUnverified(packet->payload->bytes) : std::nullopt;
   const auto* task = message ? std::get_if<protocol::Task>(&message->body) : nullptr;
   if (task == nullptr) return;
   const auto body =
       world_.dice.OneOf<protocol::Body>({SuccessOf(task->run), *task, protocol::Cancel{task->run}});
-  world_.broker.Route(Pack({world_.dice.Among(world_.nodes).Name(), body}, "attacker"));
+  world_.broker.Route(Pack({world_.dice.Among(world_.nodes).Name(), body}, KeyOf("attacker")));
 }
 
 void Attacker::Alter() {

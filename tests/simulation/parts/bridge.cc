@@ -1,18 +1,14 @@
 #include "tests/simulation/parts/bridge.h"
 
 #include "broker-bridge/api/edge_node.h"
-#include "broker-bridge/api/pull_secret.h"
 #include "tests/simulation/world/world.h"
 
 namespace edgejobs::simulation {
 namespace {
 
-Result<std::string> LoginsText(const Secret& secret, const api::Work& work) {
-  if (!secret.object) return Fail(ErrorKind::kNotFound, "cannot use the Secret: not found");
-  const auto logins = api::CredentialsFor(*secret.object, ImagesNamedBy(work.task));
-  if (!logins) return Forward(logins);
-  return protocol::WriteCredentials(*logins);
-}
+constexpr const char* kSecretName = "default/pull";
+
+Result<> WithoutValue(const Result<JobVersion>& reply) { return reply ? Result<>() : Forward(reply); }
 
 std::string_view Outcome(const Result<JobVersion>& reply) {
   return reply ? std::string_view("done") : reply.error().message;
@@ -26,7 +22,10 @@ Bridge::Bridge(World& world, size_t number)
                world.sabotage == Sabotage::kHastyTimers ? 2 : 1),
       engine_({.topics = FleetTopics(),
                .write_budget = world.setup.write_budget,
-               .lockstep = world.setup.lockstep},
+               .lockstep = world.setup.lockstep,
+               .job_selector = world.setup.job_selector,
+               .secret_namespaces = {"default"},
+               .decode = [this](const protocol::Topics&, auto... arguments) { return Decode(arguments...); }},
               Random(number)),
       link_(world, {process_, FleetTopics().BridgeFilters(), [] { return std::nullopt; },
                     [this](bool up) { OnBroker(up); }, [this](const Packet& packet) { OnPacket(packet); }}),
@@ -35,7 +34,9 @@ Bridge::Bridge(World& world, size_t number)
           [this](const Change& change) {
             std::visit([this](const auto& typed) { this->On(typed); }, change);
           },
-          [this](bool up) { OnApiServer(up); }) {}
+          [this](bool up) { OnApiServer(up); }) {
+  engine_.OnKeys(process_.Clocks(), {{KeyOf(kBridgeSigner)}});
+}
 
 void Bridge::Crash() {
   process_.Kill();
@@ -78,19 +79,25 @@ void Bridge::OnBroker(bool up) {
 }
 
 void Bridge::OnPacket(const Packet& packet) {
-  if (packet.payload->bytes.empty()) return;
-  if (FleetTopics().IsTask(packet.topic)) {
-    if (packet.retained) Tell().OnRetainedTask(process_.Clocks(), packet.topic);
-    return;
+  const auto [from_node, rejection] =
+      Tell().OnPublication(process_.Clocks(), packet.topic, packet.payload->bytes, packet.retained);
+  if (!from_node) return;
+  const bool rejected = rejection && rejection->reason != protocol::RejectReason::kStale;
+  world_.timeline.Note(process_.Name(), "{} {}", rejected ? "rejects" : "gets", packet.payload->summary);
+  if (rejected) world_.timeline.Tally("bridge rejects a message");
+}
+
+tl::expected<protocol::Message, protocol::Rejection> Bridge::Decode(std::string_view topic,
+                                                                    std::string_view payload,
+                                                                    std::span<const PublicKey> senders) {
+  auto message = Unpack(topic, payload, senders);
+  if (!message && world_.sabotage == Sabotage::kSkipSignatures) {
+    if (auto unverified = UnpackUnverified(payload);
+        unverified && unverified->node == FleetTopics().NodeOf(topic))
+      message = *std::move(unverified);
   }
-  const api::EdgeNode* sender = engine_.Enrolled().FindByWireName(FleetTopics().NodeOf(packet.topic));
-  std::optional<protocol::Message> message;
-  if (sender != nullptr) {
-    message =
-        world_.sabotage == Sabotage::kSkipSignatures ? UnpackUnverified(packet) : Unpack(packet, sender->key);
-  }
-  world_.timeline.Note(process_.Name(), "{} {}", message ? "gets" : "rejects", packet.payload->summary);
-  if (!message) return world_.timeline.Tally("bridge rejects a message");
+  if (!message) return message;
+  world_.checks.OnAccepted(process_.Name(), message->node, senders.front());
   if (auto* result = std::get_if<protocol::TaskResult>(&message->body)) {
     protocol::JobRef& job = result->run.job;
     if (world_.sabotage == Sabotage::kIdentifyByName && uids_by_name_.contains(job.name)) {
@@ -102,7 +109,7 @@ void Bridge::OnPacket(const Packet& packet) {
     if (result->hold) latest_nonces_[{result->run, message->node}] = result->hold->nonce;
     world_.checks.OnResultHeard(process_.Name(), message->node, *result);
   }
-  Tell().OnMessage(process_.Clocks(), *message);
+  return message;
 }
 
 api::JobSnapshot Bridge::Read(const JobVersion& job) {
@@ -131,45 +138,44 @@ void Bridge::On(const JobGone& gone) {
   Tell().OnJobDeleted(process_.Clocks(), gone.job);
 }
 
-void Bridge::On(const EdgeNode& edge_node) {
-  world_.checks.OnKeySeen(process_.Name(), edge_node.device.name, edge_node.device.key);
-  Tell().OnDevice(process_.Clocks(), edge_node.device, edge_node.status);
+void Bridge::On(const api::EdgeNodeSnapshot& edge_node) {
+  world_.checks.OnKeySeen(process_.Name(), edge_node.name, edge_node.node->key);
+  Tell().OnEdgeNode(process_.Clocks(), edge_node);
 }
 
-void Bridge::On(const EdgeNodeGone& gone) {
-  world_.timeline.Note(process_.Name(), "sees that {} is revoked", gone.name);
-  Tell().OnDeviceDeleted(process_.Clocks(), gone.name);
+void Bridge::On(const EdgeNodeGone& gone) { Tell().OnEdgeNodeDeleted(process_.Clocks(), gone.name); }
+
+void Bridge::On(const api::Revocation& revocation) {
+  world_.timeline.Note(process_.Name(), "sees the Revocation {} of {}", revocation.name, revocation.node);
+  world_.checks.OnRevocationSeen(process_.Name(), revocation.name, /*exists=*/true);
+  if (world_.sabotage != Sabotage::kIgnoreRevocations) Tell().OnRevocation(revocation);
+}
+
+void Bridge::On(const RevocationGone& gone) {
+  world_.timeline.Note(process_.Name(), "sees that the Revocation {} is gone", gone.name);
+  world_.checks.OnRevocationSeen(process_.Name(), gone.name, /*exists=*/false);
+  Tell().OnRevocationDeleted(gone.name);
 }
 
 void Bridge::On(const Secret& secret) {
   secret_ = secret;
-  for (const auto& [job, follower] : followers_) RefreshLogins(job);
+  ShowSecret();
 }
 
-// A job keeps its last credentials when its Secret goes.
-void Bridge::RefreshLogins(const protocol::JobRef& job) {
-  const auto found = followers_.find(job);
-  if (found == followers_.end()) return;
-  Follower& follower = found->second;
-  const auto logins = LoginsText(secret_, follower.work);
-  if (logins && follower.logins != *logins) {
-    follower.logins = *logins;
-    Tell().OnCredentials(process_.Clocks(), job, {});
-  } else if (!logins && !follower.logins) {
-    Tell().OnCredentials(process_.Clocks(), job, Forward(logins));
-  }
+void Bridge::ShowSecret() {
+  using enum core::SecretNews::Type;
+  if (!watches_secret_) return;
+  Tell().OnSecret(kSecretName,
+                  secret_.object ? core::SecretNews{kChanged, *secret_.object} : core::SecretNews{kDeleted});
 }
 
 void Bridge::Perform(core::Send send) {
   protocol::Message& message = send.message;
-  if (auto* task = std::get_if<protocol::Task>(&message.body)) {
-    const auto follower = followers_.find(JobOfRun(task->run));
-    if (follower != followers_.end() && follower->second.logins) {
-      if (engine_.Enrolled().Find(message.node) == nullptr) return;
-      task->sealed_credentials = SealFor(message.node, *follower->second.logins, world_.dice.Below(2));
-    }
+  if (const auto& sealing = send.sealing) {
+    std::get<protocol::Task>(message.body).sealed_credentials =
+        SealFor(sealing->recipient, *sealing->text, world_.dice.Below(2));
   }
-  link_.Publish(Pack(message, kBridgeSigner));
+  link_.Publish(Pack(message, *send.signer));
   world_.checks.OnOrder(process_.Name(), message);
 }
 
@@ -185,13 +191,14 @@ void Bridge::Perform(core::SweepTasks) {
 
 void Bridge::SendTooEarly(const core::WriteStatus& write) {
   const protocol::RunRef run = core::RunOf(write.job, write.status);
+  const auto signer = std::make_shared<const PrivateKey>(KeyOf(kBridgeSigner));
   for (const api::NodeStatus& node : write.status.nodes) {
     if (node.phase != api::NodePhase::kInProgress) continue;
     if (world_.sabotage == Sabotage::kPublishBeforeWrite)
-      Perform(core::Send{{node.name, protocol::Task{run, write.status.work.task}}});
+      Perform(core::Send{{node.name, protocol::Task{run, write.status.work.task}}, signer});
     const auto nonce = latest_nonces_.find({run, node.name});
     if (world_.sabotage == Sabotage::kReleaseBeforeWrite && nonce != latest_nonces_.end())
-      Perform(core::Send{{node.name, protocol::GoAhead{run, nonce->second}}});
+      Perform(core::Send{{node.name, protocol::GoAhead{run, nonce->second}}, signer});
   }
 }
 
@@ -201,24 +208,24 @@ void Bridge::Perform(core::WriteStatus write) {
   write.bytes_max = std::min(write.bytes_max, world_.setup.status_bytes_max);
   std::string body = api::StatusUpdate(write.job, write.resource_version, write.status,
                                        {world_.setup.listed_nodes_max, write.bytes_max, write.job.kind});
-  const auto on_reply = [this, job = write.job, bytes = body.size()](const Result<JobVersion>& reply) {
-    OnWritten(job, reply, bytes);
-  };
+  const auto on_reply = [this, request = core::JobRequest(write), bytes = body.size()](
+                            const Result<JobVersion>& reply) { OnWritten(request, reply, bytes); };
   world_.api.PutStatus(process_, std::move(body), on_reply);
 }
 
 void Bridge::Perform(const core::AnnotateJob& annotate) {
   world_.timeline.Note(process_.Name(), "annotates {} over version {}", annotate.job.name,
                        annotate.resource_version);
-  world_.api.PatchJob(
-      process_, annotate.job.name, api::AnnotationPatch(annotate.job, annotate.resource_version),
-      [this, job = annotate.job](const Result<JobVersion>& reply) { OnWritten(job, reply, 0); });
+  world_.api.PatchJob(process_, annotate.job.name,
+                      api::AnnotationPatch(annotate.job, annotate.resource_version),
+                      [this, annotate](const Result<JobVersion>& reply) { OnWritten(annotate, reply, 0); });
 }
 
-void Bridge::OnWritten(const protocol::JobRef& job, const Result<JobVersion>& reply, size_t bytes) {
-  world_.timeline.Note(process_.Name(), "write of {}: {}", job.name, Outcome(reply));
-  if (!reply) return Tell().OnStatusWritten(process_.Clocks(), job, Forward(reply));
-  Tell().OnStatusWritten(process_.Clocks(), job, api::Written{(*reply)->snapshot.resource_version, bytes});
+void Bridge::OnWritten(const core::JobRequest& request, const Result<JobVersion>& reply, size_t bytes) {
+  world_.timeline.Note(process_.Name(), "write of {}: {}", request.job.name, Outcome(reply));
+  if (!reply) return Tell().OnStatusWritten(process_.Clocks(), request, Forward(reply));
+  Tell().OnStatusWritten(process_.Clocks(), request,
+                         api::Written{(*reply)->snapshot.resource_version, bytes});
 }
 
 void Bridge::Perform(const core::ReadJob& read) {
@@ -231,19 +238,18 @@ void Bridge::Perform(const core::ReadJob& read) {
   });
 }
 
-void Bridge::Perform(const core::WriteDevice& write) {
-  world_.timeline.Note(process_.Name(), "marks {} {}", write.node,
-                       write.status.online ? "online" : "offline");
-  world_.api.PatchEdgeNode(process_, write.node, api::EdgeNodeStatusPatch(write.status),
-                           [this, write](const Result<JobVersion>& reply) {
-                             Tell().OnDeviceWritten(process_.Clocks(), write, reply.has_value());
+void Bridge::Perform(const core::PatchEdgeNode& patch) {
+  if (world_.timeline.IsTracing())
+    world_.timeline.Note(process_.Name(), "patches {}: {}", patch.node, patch.patch.Dump());
+  world_.api.PatchEdgeNode(process_, patch.node, patch.patch,
+                           [this, node = patch.node](const Result<JobVersion>& reply) {
+                             Tell().OnEdgeNodePatched(process_.Clocks(), node, WithoutValue(reply));
                            });
 }
 
-void Bridge::Perform(const core::WatchSecret& watch) {
-  followers_[watch.job] = {watch.work};
-  process_.After(world_.dice.OneOf<Duration>({0ms, 30ms, 2s}),
-                 [this, job = watch.job] { RefreshLogins(job); });
+void Bridge::Perform(const core::WatchSecret& /*watch*/) {
+  watches_secret_ = true;
+  process_.After(world_.dice.OneOf<Duration>({0ms, 30ms, 2s}), [this] { ShowSecret(); });
 }
 
 void Bridge::Perform(const core::ResolveDigests& resolve) {
@@ -261,8 +267,16 @@ void Bridge::Perform(const core::DeleteJob& deletion) {
   world_.api.DeleteJobAt(process_, deletion.job, deletion.resource_version);
 }
 
-void Bridge::Perform(const core::RecordEvent& announce) {
-  world_.timeline.Note(process_.Name(), "logs: {} {}", announce.job.name, announce.text);
+void Bridge::Perform(const core::CreateEvent& create) {
+  world_.checks.OnPublic(create.event.text);
+  world_.api.CreateEvent(process_, [this](const Result<JobVersion>& reply) {
+    Tell().OnEventCreated(process_.Clocks(), WithoutValue(reply));
+  });
+}
+
+void Bridge::Perform(const log::Line& line) {
+  world_.checks.OnPublic(line.text);
+  world_.timeline.Note(process_.Name(), "logs: {}", line.text);
 }
 
 }  // namespace edgejobs::simulation

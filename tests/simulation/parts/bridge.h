@@ -4,6 +4,7 @@
 
 #include "broker-bridge/core/engine.h"
 
+#include "common/base/invariant.h"
 #include "tests/simulation/parts/broker.h"
 #include "tests/simulation/parts/watches.h"
 
@@ -22,14 +23,9 @@ class Bridge {
   void Relist() { watches_.Relist(); }
 
   bool IsAlive() const { return process_.IsAlive(); }
-  bool IsIdle() const { return link_.IsUp() && api_server_up_ && engine_.IsIdle() && followers_.empty(); }
+  bool IsIdle() const { return link_.IsUp() && api_server_up_ && engine_.IsIdle() && !watches_secret_; }
 
  private:
-  struct Follower {
-    api::Work work;
-    std::optional<std::string> logins;
-  };
-
   // The engine, which will advance once the events of this moment are in.
   core::Engine& Tell();
   void Advance();
@@ -37,15 +33,21 @@ class Bridge {
   void OnApiServer(bool up);
   void OnBroker(bool up);
   void OnPacket(const Packet& packet);
+  // In place of protocol::Decode, to show the checks what the engine hears.
+  tl::expected<protocol::Message, protocol::Rejection> Decode(std::string_view topic,
+                                                              std::string_view payload,
+                                                              std::span<const PublicKey> senders);
   void On(const JobVersion& job);
   void On(const JobGone& gone);
-  void On(const EdgeNode& edge_node);
+  void On(const api::EdgeNodeSnapshot& edge_node);
   void On(const EdgeNodeGone& gone);
+  void On(const api::Revocation& revocation);
+  void On(const RevocationGone& gone);
   void On(const Secret& secret);
   // What the engine is told of a job. Only a sabotage changes it.
   api::JobSnapshot Read(const JobVersion& job);
-  void OnWritten(const protocol::JobRef& job, const Result<JobVersion>& reply, size_t bytes);
-  void RefreshLogins(const protocol::JobRef& job);
+  void OnWritten(const core::JobRequest& request, const Result<JobVersion>& reply, size_t bytes);
+  void ShowSecret();
   void SendTooEarly(const core::WriteStatus& write);
 
   void Perform(core::Send send);
@@ -54,10 +56,17 @@ class Bridge {
   void Perform(core::WriteStatus write);
   void Perform(const core::AnnotateJob& annotate);
   void Perform(const core::ReadJob& read);
-  void Perform(const core::WriteDevice& write);
+  void Perform(const core::PatchEdgeNode& patch);
   void Perform(const core::WatchSecret& watch);
-  void Perform(const core::ForgetSecret& forget) { followers_.erase(forget.job); }
-  void Perform(const core::RecordEvent& announce);
+  void Perform(const core::UnwatchSecret& /*unwatch*/) { watches_secret_ = false; }
+  void Perform(const core::CreateEvent& create);
+  void Perform(core::EventResult /*result*/) {}
+  void Perform(const log::Line& line);
+  // Nothing in this world leads to these two.
+  void Perform(const core::PatchJob& /*patch*/) { Invariant(false, "no job here is KubeEdge's"); }
+  void Perform(const core::IssueCertificate& /*issue*/) {
+    Invariant(false, "no node here has a certificate");
+  }
   void Perform(const core::ResolveDigests& resolve);
   void Perform(const core::DeleteJob& deletion);
 
@@ -70,7 +79,7 @@ class Bridge {
   bool api_server_up_ = false;
   bool broker_up_ = false;
   Secret secret_;
-  std::map<protocol::JobRef, Follower> followers_;
+  bool watches_secret_ = false;
   std::map<std::string, std::string> uids_by_name_;    // For Sabotage::kIdentifyByName.
   std::map<protocol::JobRef, protocol::RunRef> runs_;  // For Sabotage::kIdentifyByNumber.
   // For Sabotage::kReleaseBeforeWrite, by run and node.

@@ -7,7 +7,9 @@ namespace {
 
 size_t CollectionOf(const Change& change) {
   if (std::holds_alternative<JobVersion>(change) || std::holds_alternative<JobGone>(change)) return 0;
-  return std::holds_alternative<Secret>(change) ? 2 : 1;
+  if (std::holds_alternative<api::Revocation>(change) || std::holds_alternative<RevocationGone>(change))
+    return 2;
+  return std::holds_alternative<Secret>(change) ? 3 : 1;
 }
 
 }  // namespace
@@ -42,12 +44,17 @@ void Watches::List() {
 void Watches::TakeList(const std::vector<Change>& objects) {
   std::set<protocol::JobRef> jobs_gone = jobs_;
   std::set<std::string> edge_nodes_gone = edge_nodes_;
+  std::set<std::string> revocations_gone = revocations_;
   for (const Change& object : objects) {
     if (const auto* job = std::get_if<JobVersion>(&object)) jobs_gone.erase((*job)->snapshot.ref);
-    if (const auto* edge_node = std::get_if<EdgeNode>(&object)) edge_nodes_gone.erase(edge_node->device.name);
+    if (const auto* edge_node = std::get_if<api::EdgeNodeSnapshot>(&object))
+      edge_nodes_gone.erase(edge_node->name);
+    if (const auto* revocation = std::get_if<api::Revocation>(&object))
+      revocations_gone.erase(revocation->name);
   }
   for (const protocol::JobRef& job : jobs_gone) Take(JobGone{job});
   for (const std::string& name : edge_nodes_gone) Take(EdgeNodeGone{name});
+  for (const std::string& name : revocations_gone) Take(RevocationGone{name});
   for (const Change& object : objects) Take(object);
 }
 
@@ -64,8 +71,11 @@ void Watches::Forward(const Change& change) {
 void Watches::Take(const Change& change) {
   if (const auto* job = std::get_if<JobVersion>(&change)) jobs_.insert((*job)->snapshot.ref);
   if (const auto* gone = std::get_if<JobGone>(&change)) jobs_.erase(gone->job);
-  if (const auto* edge_node = std::get_if<EdgeNode>(&change)) edge_nodes_.insert(edge_node->device.name);
+  if (const auto* edge_node = std::get_if<api::EdgeNodeSnapshot>(&change))
+    edge_nodes_.insert(edge_node->name);
   if (const auto* gone = std::get_if<EdgeNodeGone>(&change)) edge_nodes_.erase(gone->name);
+  if (const auto* revocation = std::get_if<api::Revocation>(&change)) revocations_.insert(revocation->name);
+  if (const auto* gone = std::get_if<RevocationGone>(&change)) revocations_.erase(gone->name);
   on_change_(change);
 }
 

@@ -29,9 +29,10 @@ class Watches {
   std::function<void(bool)> on_health_;
   int64_t lists_ = 0;  // What was sent before the latest list is void.
   bool following_ = false;
-  std::array<Instant, 3> last_arrival_{};  // Of jobs, EdgeNodes and the Secret.
+  std::array<Instant, 4> last_arrival_{};  // Of jobs, EdgeNodes, Revocations and the Secret.
   std::set<protocol::JobRef> jobs_;
   std::set<std::string> edge_nodes_;
+  std::set<std::string> revocations_;
 };
 
 }  // namespace edgejobs::simulation

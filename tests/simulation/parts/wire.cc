@@ -48,35 +48,36 @@ const protocol::Topics& FleetTopics() {
   return topics;
 }
 
-Packet Pack(const protocol::Message& message, std::string_view signer) {
+Packet Pack(const protocol::Message& message, const PrivateKey& signer) {
   static Memo<Packet> packets;
   const Json body = protocol::WriteBody(message);
-  return Remember(packets, body.Dump().append(signer), [&] {
+  return Remember(packets, body.Dump() + signer.Public().ToText(), [&] {
     return Packet{FleetTopics().Of(message),
-                  std::make_shared<Payload>(Payload{Encode(message, KeyOf(signer)), Summarise(body)}),
+                  std::make_shared<Payload>(Payload{Encode(message, signer), Summarise(body)}),
                   IsRetained(message.body)};
   });
 }
 
-std::optional<protocol::Message> Unpack(const Packet& packet, const PublicKey& key) {
-  static Memo<std::optional<protocol::Message>> messages;
-  return Remember(messages, fmt::format("{} {} {}", key.ToText(), packet.topic, packet.payload->bytes), [&] {
-    auto message = Decode(FleetTopics(), packet.topic, packet.payload->bytes, {&key, 1});
-    return message ? std::optional(*std::move(message)) : std::nullopt;
-  });
+tl::expected<protocol::Message, protocol::Rejection> Unpack(std::string_view topic, std::string_view payload,
+                                                            std::span<const PublicKey> senders) {
+  static Memo<tl::expected<protocol::Message, protocol::Rejection>> messages;
+  std::string question = fmt::format("{} {} ", topic, payload);
+  for (const PublicKey& key : senders) question += key.ToText();
+  return Remember(messages, std::move(question),
+                  [&] { return Decode(FleetTopics(), topic, payload, senders); });
 }
 
-std::optional<protocol::Message> UnpackUnverified(const Packet& packet) {
-  const auto envelope = Json::Parse(packet.payload->bytes);
+std::optional<protocol::Message> UnpackUnverified(std::string_view payload) {
+  const auto envelope = Json::Parse(payload);
   if (!envelope) return std::nullopt;
   auto message = protocol::ReadBody((*envelope)["body"]);
   return message ? std::optional(*std::move(message)) : std::nullopt;
 }
 
-const std::string& SealFor(const std::string& node, const std::string& logins, size_t variant) {
+const std::string& SealFor(const PublicKey& recipient, const std::string& text, size_t variant) {
   static Memo<std::string> seals;
-  return Remember(seals, fmt::format("{} {} {}", node, variant, logins),
-                  [&] { return KeyOf(node).Public().Seal(logins); });
+  return Remember(seals, fmt::format("{} {} {}", recipient.ToText(), variant, text),
+                  [&] { return recipient.Seal(text); });
 }
 
 std::string Label(const protocol::RunRef& run) {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "common/crypto/keys.h"
-#include "common/protocol/topics.h"
+#include "common/protocol/codec.h"
 
 // The production codec, with fixed keys. Signatures are most of what a seed costs, so each answer is
 // remembered for the next identical question.
@@ -28,13 +28,14 @@ struct Packet {
 const PrivateKey& KeyOf(std::string_view signer);
 const protocol::Topics& FleetTopics();
 
-Packet Pack(const protocol::Message& message, std::string_view signer);
-// Nothing if the codec rejects the packet.
-std::optional<protocol::Message> Unpack(const Packet& packet, const PublicKey& key);
-std::optional<protocol::Message> UnpackUnverified(const Packet& packet);
+Packet Pack(const protocol::Message& message, const PrivateKey& signer);
+// As protocol::Decode.
+tl::expected<protocol::Message, protocol::Rejection> Unpack(std::string_view topic, std::string_view payload,
+                                                            std::span<const PublicKey> senders);
+std::optional<protocol::Message> UnpackUnverified(std::string_view payload);
 
 // Real seals differ each time. These differ by `variant`.
-const std::string& SealFor(const std::string& node, const std::string& logins, size_t variant);
+const std::string& SealFor(const PublicKey& recipient, const std::string& text, size_t variant);
 
 // "job-1/uid-2 run 1".
 std::string Label(const protocol::RunRef& run);

@@ -69,9 +69,20 @@ void JumpClocks(World& world) {
   OnAnyBridge(world, [](Bridge& bridge) { bridge.JumpClock(); });
 }
 
-void Revoke(World& world) {
+// Later the device may be replaced, or the Revocation turn out to be a mistake.
+void RevokeKey(World& world) {
+  Node& node = AnyNode(world);
+  const PublicKey key = KeyOf(node.Signer()).Public();
+  world.api.Revoke(node.Name(), key);
+  if (world.dice.OneIn(3)) return;
+  world.timeline.After(AWhile(world), [&world, &node, key] {
+    world.dice.OneIn(2) ? world.api.DeleteRevocation(key) : world.workload.ReplaceDevice(node);
+  });
+}
+
+void DeleteEdgeNode(World& world) {
   const Node& node = AnyNode(world);
-  world.api.Revoke(node.Name());
+  world.api.DeleteEdgeNode(node.Name());
   if (world.dice.OneIn(2))
     world.timeline.After(AWhile(world), [&world, &node] { world.workload.Enrol(node); });
 }
@@ -108,7 +119,8 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"node gone for good", 1, [](World& world) { AnyNode(world).Retire(); }},
     {"journal lost", 2, [](World& world) { AnyNode(world).LoseJournal(); }},
     {"wall clocks jump", 2, JumpClocks},
-    {"node revoked", 1, Revoke},
+    {"EdgeNode deleted", 1, DeleteEdgeNode},
+    {"key revoked", 2, RevokeKey},
     {"device replaced", 2, [](World& world) { world.workload.ReplaceDevice(AnyNode(world)); }},
     {"etcd restored", 2, [](World& world) { world.workload.RestoreEtcd(AWhile(world)); }},
     {"job restored", 2, [](World& world) { world.workload.RestoreJob(AWhile(world)); }},

@@ -17,6 +17,7 @@ Setup ChooseSetup(Dice& dice) {
               .listed_nodes_max = dice.OneIn(5) ? 1 : api::kListedNodesMax,
               .status_bytes_max = dice.OneOf<size_t>({0, 800, SIZE_MAX, SIZE_MAX, SIZE_MAX})};
   if (dice.OneIn(8)) setup.write_budget = {.bytes_per_second = 2000, .burst_bytes = 6000};
+  if (dice.OneIn(4)) setup.job_selector = api::ParseSelector("!foreign").value();
   return setup;
 }
 
@@ -24,10 +25,10 @@ void AwaitHealing(World& world) {
   const Instant deadline = world.timeline.Time() + kHealingTimeMax;
   while (!world.timeline.IsViolated()) {
     world.timeline.RunFor(kHealingLookGap);
-    const std::optional<std::string> leftover = FindLeftover(world);
+    const std::optional<Violation> leftover = FindLeftover(world);
     if (!leftover) return;
-    world.timeline.Require(world.timeline.Time() < deadline, Rule::kHealing, "{} s after the last fault, {}",
-                           WholeSeconds(kHealingTimeMax), *leftover);
+    world.timeline.Require(world.timeline.Time() < deadline, leftover->rule, "{} s after the last fault, {}",
+                           WholeSeconds(kHealingTimeMax), leftover->text);
   }
 }
 

@@ -24,6 +24,7 @@ struct Setup {
   size_t listed_nodes_max = 0;
   size_t status_bytes_max = 0;  // At zero, a status keeps no detail of any node.
   core::WriteBudget::Limits write_budget;
+  api::Selector job_selector;  // If there is one, every job matches it.
 };
 
 // Everything in one seed. No part is destroyed before the world is, so an event may point at any of them.

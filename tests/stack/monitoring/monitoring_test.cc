@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "broker-bridge/host/event_writer.h"
 #include "common/base/text.h"
 #include "tests/support/free_port.h"
 #include "tests/support/jobs.h"
@@ -18,31 +17,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
-
-TEST(JobScope, BelievesAReadOnlyIfTheWatchAgreedThroughout) {
-  const protocol::JobRef job{protocol::Kind::kImagePrePull, "nightly", "uid-1"};
-  bridge::JobScope scope("trial=yes");
-  const auto judge = [&](bridge::JobScope::Stay stay, const char* trial) -> std::optional<ErrorKind> {
-    const Result<> admitted =
-        scope.Admit(job, stay, Json::Object({{"uid", job.uid}, {"labels", StringMap{{"trial", trial}}}}));
-    return admitted ? std::nullopt : std::optional(admitted.error().kind);
-  };
-  const auto away = scope.StayOf(job);
-  EXPECT_EQ(judge(away, "no"), ErrorKind::kNotFound);
-  EXPECT_EQ(judge(away, "yes"), ErrorKind::kUnavailable);
-
-  scope.OnJob(job);
-  const auto first = scope.StayOf(job);
-  scope.OnJob(job);
-  EXPECT_EQ(judge(first, "yes"), std::nullopt);
-  // Taken for the truth, this slow read would make the engine drop a job that the watch will not show again.
-  EXPECT_EQ(judge(away, "no"), ErrorKind::kUnavailable);
-  EXPECT_EQ(judge(first, "no"), ErrorKind::kUnavailable);
-
-  scope.OnJobDeleted(job);
-  scope.OnJob(job);
-  EXPECT_EQ(judge(first, "yes"), ErrorKind::kUnavailable);
-}
 
 TEST(StartUp, RefusesABadValueAndNamesItsFlag) {
   for (const char* flag :
@@ -310,34 +284,6 @@ TEST_F(Monitoring, EventsThatAreRefusedHarmNothing) {
   EXPECT_THAT(stack_.Log("bridge"), HasSubstr("cannot write Events"));
   stack_.MustKubectl({"apply", "-f", SourcePath("schemas/rbac")});
   ASSERT_TRUE(Eventually([&] { return stack_.Kubectl(question).exit_code == 0; }));
-}
-
-TEST_F(Monitoring, EventsWaitForStatusWritesAndTheOldestAreDropped) {
-  using metrics::EventResult;
-  EventLoop loop;
-  kube::Client client(loop, Must(kube::LoadAccess({.kubeconfig = stack_.Path("bridge/kubeconfig")})));
-  const bridge::JobScope scope("");
-  metrics::Counters counters;
-  bridge::EventWriter writer(client, scope, counters);
-  const protocol::JobRef job{protocol::Kind::kImagePrePull, "noisy", "noisy-uid"};
-
-  writer.OnStatusWriteBegan();
-  writer.WriteOnce({job, "Fact"});
-  writer.Write({job, "Oldest"});
-  for (size_t count = 0; count < bridge::EventWriter::kWaitingMax; ++count) writer.Write({job, "News"});
-  EXPECT_EQ(counters.events[EventResult::kDropped], 1);
-  const auto turn = [&] {
-    loop.Stop();
-    loop.Run();
-    return counters.events[EventResult::kStored];
-  };
-  turn();
-  EXPECT_THAT(EventsOf("noisy"), IsEmpty());
-  EXPECT_EQ(turn(), 0);
-
-  writer.OnStatusWriteEnded();
-  ASSERT_TRUE(Eventually([&] { return turn() >= 2; }));
-  EXPECT_THAT(EventsOf("noisy"), ::testing::AllOf(Not(IsEmpty()), ::testing::Each("Normal News")));
 }
 
 class JobSelector : public Monitoring {

@@ -54,8 +54,9 @@ api::JobSnapshot Snapshot(const Json& fields) {
 std::string Start(const Json& fields) {
   const api::JobSnapshot job = Snapshot(fields);
   const size_t room = api::kObjectBytesMax - std::min(api::kObjectBytesMax, job.bytes_without_status);
-  core::Context context{Random(1)};
-  const core::Nodes nodes{.presence_tracker = core::PresenceTracker(context)};
+  core::Context context({}, Random(1));
+  core::EdgeNodeStatusWriter statuses(context);
+  const core::Nodes nodes{context.node_cache, core::PresenceTracker(context, statuses)};
   const auto status =
       NextRun({Kind::kImagePrePull, job.spec, nodes, false, room}, core::RunTrigger::kNewContent, {});
   if (!status) return status.error().message;

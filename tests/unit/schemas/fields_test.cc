@@ -303,13 +303,14 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
 }
 
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
-  const api::EdgeNodeStatus status{true, "then", "v0.2.0", "arm64", "key", "later", true, {"MinFreeDisk"}};
-  const Json patch = EdgeNodeStatusPatch(status);
+  const api::EdgeNodeStatus status{true,    "then", "v0.2.0",        "arm64", "key",
+                                   "later", true,   {"MinFreeDisk"}, true};
+  const Json patch = EdgeNodeStatusPatch(status, "7");
   EXPECT_TRUE(api::ReadEdgeNodeStatus(patch) == status);
   Json diagnosis = Must(ParseYaml("{requests: {asker: Answered}, time: then}"));
   WriteDiagnosis(kDiagnosis, diagnosis);
   ExpectSameFields(CrdSchema("EdgeNode", "status"),
-                   {patch["status"], api::DiagnosisPatch(diagnosis)["status"]}, {".revoked"});
+                   {patch["status"], api::DiagnosisPatch(diagnosis)["status"]});
 }
 
 TEST(Fields, PrinterColumnsShowThoseOfTheirCrd) {

@@ -40,19 +40,18 @@ std::string Script::Play(const std::string& command) {
   if (verb == "node") {
     api::Labels labels;
     if (words.size() > 2) labels.emplace(Split(words[2], '=').front(), Split(words[2], '=').back());
-    const api::EdgeNode device{words.at(1), PrivateKey::Generate().Public(), labels};
-    devices_.emplace(device.name, device);
-    engine_->OnDevice(now_, device, {});
-    SetPresence(device.name, true);
+    const api::EdgeNode node{words.at(1), PrivateKey::Generate().Public(), labels};
+    nodes_.emplace(node.name, node);
+    ShowNode(node);
+    SetPresence(node.name, true);
   } else if (verb == "online" || verb == "offline") {
     SetPresence(words.at(1), verb == "online");
   } else if (verb == "revoke") {
-    devices_.erase(words.at(1));
-    engine_->OnRevoked(words[1]);
-    engine_->OnDeviceDeleted(now_, words[1]);
+    engine_->OnRevocation({words.at(1), words[1], nodes_.extract(words[1]).mapped().key.ToText()});
+    engine_->OnEdgeNodeDeleted(now_, words[1]);
   } else if (verb == "replace") {
-    devices_.at(words.at(1)).key = PrivateKey::Generate().Public();
-    engine_->OnDevice(now_, devices_.at(words[1]), {});
+    nodes_.at(words.at(1)).key = PrivateKey::Generate().Public();
+    ShowNode(nodes_.at(words[1]));
     SetPresence(words[1], true);
   } else if (verb == "restore") {
     Restore(words);
@@ -71,8 +70,7 @@ std::string Script::Play(const std::string& command) {
   } else if (verb == "restart") {
     Restart();
   } else if (words.size() == 2) {
-    engine_->OnMessage(now_,
-                       {verb, protocol::HealthReport{health_nonces_[verb], words[1] == "healthy", "sick"}});
+    Hear({verb, protocol::HealthReport{health_nonces_[verb], words[1] == "healthy", "sick"}});
   } else {
     Report(words);
   }
@@ -81,8 +79,9 @@ std::string Script::Play(const std::string& command) {
 }
 
 void Script::Restart() {
-  engine_ = std::make_unique<core::Engine>(core::Engine::Settings(), Random(++counter_));
-  for (const auto& [name, device] : devices_) engine_->OnDevice(now_, device, {});
+  engine_ = std::make_unique<core::Engine>(core::Settings{.decode = [this](auto&&...) { return heard_; }},
+                                           Random(++counter_));
+  for (const auto& [name, node] : nodes_) ShowNode(node);
   for (const auto& [name, job] : jobs_) Show(name);
   engine_->OnApiServer(now_, true);
   engine_->OnBroker(now_, true);
@@ -119,11 +118,19 @@ void Script::Restore(const Words& words) {
 
 void Script::Show(const std::string& job) { engine_->OnJob(now_, api::ReadJob(KindOf(job), jobs_.at(job))); }
 
+void Script::ShowNode(const api::EdgeNode& node) {
+  engine_->OnEdgeNode(now_, {.name = node.name, .node = node});
+}
+
+void Script::Hear(protocol::Message message) {
+  heard_ = std::move(message);
+  engine_->OnPublication(now_, protocol::Topics().Of(heard_), "signed", /*retained=*/false);
+}
+
 void Script::SetPresence(const std::string& node, bool online) {
   online_[node] = online;
   if (online) connections_[node] = std::to_string(++counter_);
-  engine_->OnMessage(
-      now_,
+  Hear(
       {node, protocol::Presence{
                  .online = online, .connection = connections_[node], .interval = 24h, .sequence = counter_}});
 }
@@ -144,7 +151,7 @@ void Script::Report(const Words& words) {
                    std::to_string(++counter_),
                    what == "held" ? protocol::Consent::kNone : protocol::Consent::kConfirmation};
   }
-  engine_->OnMessage(now_, {words[0], result});
+  Hear({words[0], result});
 }
 
 void Script::Wait(Duration duration) {
@@ -178,18 +185,19 @@ void Script::Perform(const core::Effect& effect) {
     Json& job = jobs_.at(request.job.name);
     const Json patch = api::AnnotationPatch(request.job, request.resource_version);
     job.Set("metadata", Json(job["metadata"]).Set("annotations", patch["metadata"]["annotations"]));
-    engine_->OnStatusWritten(now_, request.job, api::Written{std::to_string(++counter_)});
+    engine_->OnStatusWritten(now_, request, api::Written{std::to_string(++counter_)});
     Show(request.job.name);
   };
-  std::visit(
-      Overloaded{send, read, annotate, [this](const core::WriteStatus& write) { Store(write); },
-                 [this](const core::WriteDevice& write) { engine_->OnDeviceWritten(now_, write, true); },
-                 [this](const core::DeleteJob& deletion) {
-                   output_ += fmt::format("  delete {}\n", deletion.job.name);
-                   engine_->OnJobDeleted(now_, deletion.job);
-                 },
-                 [](const auto& /*other*/) {}},
-      effect);
+  std::visit(Overloaded{send, read, annotate, [this](const core::WriteStatus& write) { Store(write); },
+                        [this](const core::PatchEdgeNode& patch) {
+                          engine_->OnEdgeNodePatched(now_, patch.node, {});
+                        },
+                        [this](const core::DeleteJob& deletion) {
+                          output_ += fmt::format("  delete {}\n", deletion.job.name);
+                          engine_->OnJobDeleted(now_, deletion.job);
+                        },
+                        [](const auto& /*other*/) {}},
+             effect);
 }
 
 void Script::Store(const core::WriteStatus& write) {
@@ -200,7 +208,7 @@ void Script::Store(const core::WriteStatus& write) {
   jobs_.at(name).Set("status", update["status"]);
   const std::string shown = Describe(update["status"]);
   if (shown != std::exchange(shown_[name], shown)) output_ += fmt::format("  {} {}\n", name, shown);
-  engine_->OnStatusWritten(now_, write.job, api::Written{std::to_string(++counter_)});
+  engine_->OnStatusWritten(now_, write, api::Written{std::to_string(++counter_)});
   Show(name);
 }
 

@@ -38,6 +38,9 @@ class Script {
   void Apply(const std::string& name, const std::string& spec);
   void Restore(const Words& words);
   void Show(const std::string& job);
+  void ShowNode(const api::EdgeNode& node);
+  // The engine takes it for signed.
+  void Hear(protocol::Message message);
   void SetPresence(const std::string& node, bool online);
   void Report(const Words& words);
   void Wait(Duration duration);
@@ -47,13 +50,14 @@ class Script {
 
   Now now_{Instant(1h), *ParseTime("2026-03-02T12:00:00Z")};
   std::unique_ptr<core::Engine> engine_;
-  std::map<std::string, api::EdgeNode> devices_;
+  std::map<std::string, api::EdgeNode> nodes_;
   std::map<std::string, bool> online_;
   std::map<std::string, Json> jobs_;
   StringMap connections_;
   StringMap shown_;
   StringMap health_nonces_;
   int64_t counter_ = 0;
+  protocol::Message heard_;
   std::string output_;
 };
 

@@ -33,8 +33,9 @@ constexpr const char* kAlerts = "broker-bridge/chart/files/alerts.yaml";
 const protocol::JobRef kJob{kKind, "nightly", "uid-1"};
 
 std::string AllMetrics() {
-  return WriteMetrics({.term = Term{.inventory = Inventory{.soonest_node_expiry = WallTime(1h)}}},
-                      WallTime());
+  return WriteMetrics(
+      {.term = Term{.objects = ObjectCounts{.nodes = {.soonest_certificate_expiry = WallTime(1h)}}}},
+      WallTime());
 }
 
 std::set<std::string> MetricsNamedIn(const std::string& text) {
@@ -98,7 +99,7 @@ TEST_F(CollectorTest, CountsNothingThatEndedBeforeItWasFirstSeen) {
   See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone});
   See(1, 1, JobPhase::kCompleted, {ReasonCode::kNone});
   EXPECT_EQ(jobs_.completed + jobs_.outcomes[ReasonCode::kNone], 0);
-  EXPECT_EQ(collector_.Take().jobs[kKind][JobState::kCompleted], 1);
+  EXPECT_EQ(collector_.CountJobs()[kKind][JobState::kCompleted], 1);
 }
 
 TEST_F(CollectorTest, ARetryCountsItsOwnFailuresAndNotTheSuccessesThatItKeeps) {
@@ -125,20 +126,7 @@ TEST_F(CollectorTest, AdoptingAJobFromKubeEdgeIsNoFailure) {
   collector_.OnJob({.ref = kJob, .begun_by_kubeedge = true});
   collector_.OnJob({.ref = kJob, .status = api::JobStatus{.phase = JobPhase::kFailure}});
   EXPECT_EQ(jobs_.failed, 0);
-  EXPECT_EQ(collector_.Take().jobs[kKind][JobState::kPending], 1);
-}
-
-TEST_F(CollectorTest, TheSoonestExpiryFollowsRenewalAndRevocation) {
-  collector_.OnDevice("a", {.online = true, .certificate_expiry = "2030-01-01T00:00:00Z"});
-  collector_.OnDevice("b", {.certificate_expiry = "2031-01-01T00:00:00Z"});
-  collector_.OnDevice("never-seen", {});
-  collector_.OnDevice("a", {.online = true, .certificate_expiry = "2032-01-01T00:00:00Z"});
-  EXPECT_EQ(collector_.Take().soonest_node_expiry, ParseTime("2031-01-01T00:00:00Z"));
-  collector_.OnDeviceDeleted("b");
-  const Inventory inventory = collector_.Take();
-  EXPECT_EQ(inventory.soonest_node_expiry, ParseTime("2032-01-01T00:00:00Z"));
-  EXPECT_EQ(inventory.nodes_enrolled, 2);
-  EXPECT_EQ(inventory.nodes_online, 1);
+  EXPECT_EQ(collector_.CountJobs()[kKind][JobState::kPending], 1);
 }
 
 TEST(Pages, FailWhileTheLoopIsStuckAndOnlyThen) {

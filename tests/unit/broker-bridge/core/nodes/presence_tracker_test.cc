@@ -24,7 +24,11 @@ Presence WillOf(Presence presence) {
 
 class PresenceTrackerTest : public testing::Test {
  protected:
-  PresenceTrackerTest() { presence_.Track(kNode, {}); }
+  PresenceTrackerTest() {
+    context_.broker_up = true;
+    statuses_.OnEdgeNode({.name = kNode, .node = Invalid("no key is needed here")});
+    presence_.Track(kNode);
+  }
 
   News Hear(const Presence& presence) { return presence_.OnPresence(kNode, presence); }
   News Echo(const Presence& presence) { return presence_.OnPong(kNode, {nonce_, presence}); }
@@ -33,15 +37,15 @@ class PresenceTrackerTest : public testing::Test {
   void Pass(Duration time = 1s) {
     context_.now.instant += time;
     presence_.Advance();
-    presence_.WriteStatuses();
+    statuses_.Advance(/*jobs_are_writing=*/false);
     for (const Effect& effect : std::exchange(context_.effects, {})) {
-      if (const auto* write = std::get_if<WriteDevice>(&effect)) {
+      if (const auto* write = std::get_if<PatchEdgeNode>(&effect)) {
         ++writes_;
-        status_ = write->status;
-        presence_.OnWritten(*write, true);
-      } else {
+        status_ = api::ReadEdgeNodeStatus(write->patch);
+        statuses_.OnPatched(kNode, {});
+      } else if (const auto* send = std::get_if<Send>(&effect)) {
         ++pings_;
-        nonce_ = std::get<protocol::Ping>(std::get<Send>(effect).message.body).nonce;
+        nonce_ = std::get<protocol::Ping>(send->message.body).nonce;
       }
     }
   }
@@ -53,8 +57,9 @@ class PresenceTrackerTest : public testing::Test {
     Pass();
   }
 
-  Context context_{.random = Random(1), .broker_up = true};
-  PresenceTracker presence_{context_};
+  Context context_{{}, Random(1)};
+  EdgeNodeStatusWriter statuses_{context_};
+  PresenceTracker presence_{context_, statuses_};
   std::string nonce_;
   EdgeNodeStatus status_;
   int pings_ = 0;

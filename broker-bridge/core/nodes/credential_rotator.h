@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker-bridge/core/context.h"
+#include "broker-bridge/core/schedule.h"
+
+namespace edgejobs::core {
+
+// What of the fleet directory the engine needs. It may change under a running bridge.
+struct FleetKeys {
+  std::vector<PrivateKey> signing_keys;  // At least one; the newest is last.
+  bool can_issue_certificates = false;
+};
+
+// Leads each node to the newest signing key, and renews its certificate. It goes by presence, which also
+// makes it try again. A replayed presence costs a few messages that change nothing, at a bounded rate.
+class CredentialRotator {
+ public:
+  explicit CredentialRotator(Context& context) : context_(context) {}
+
+  void OnKeys(const FleetKeys& keys);
+  void OnPresence(const std::string& node, const protocol::Presence& presence);
+  // False if nobody asked for it.
+  bool OnCertificate(const std::string& node, const protocol::Certificate& shown);
+  void OnIssued(const IssueCertificate& request, const Result<std::string>& pem);
+
+  void Advance();
+  Instant NextWake() const { return serve_at_.Earliest(); }
+
+ private:
+  struct SigningKey {
+    std::shared_ptr<const PrivateKey> key;
+    std::string fingerprint;
+  };
+  struct Node {
+    protocol::Credentials credentials;
+    Instant quiet_until;
+    std::string nonce;  // Of the unanswered request for its certificate.
+    Instant ask_again_at;
+    std::optional<WallTime> unrenewable;  // The expiry of a certificate that is not from our CA.
+  };
+
+  // These two are true if they sent anything.
+  bool SendKeyChain(const std::string& name, const Node& node);
+  bool AskForCertificate(const std::string& name, Node& node);
+  bool IsDueForRenewal(std::optional<WallTime> expiry) const;
+
+  Context& context_;
+  std::vector<SigningKey> keys_;
+  bool can_issue_certificates_ = false;
+  std::map<std::string, Node> nodes_;
+  Schedule<std::string> serve_at_;
+  bool warned_of_unknown_key_ = false;
+  bool warned_of_unrenewable_ = false;
+};
+
+}  // namespace edgejobs::core

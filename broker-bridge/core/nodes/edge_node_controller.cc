@@ -1,0 +1,103 @@
+#include "broker-bridge/core/nodes/edge_node_controller.h"
+
+#include <utility>
+#include <vector>
+
+namespace edgejobs::core {
+
+void EdgeNodeController::OnEdgeNode(api::EdgeNodeSnapshot snapshot) {
+  const std::string& name = snapshot.name;
+  if (!snapshot.node)
+    context_.Warn(
+        fmt::format("EdgeNode {} does not count as enrolled: {}", name, snapshot.node.error().message));
+  // Another controller's finalizer must not delay a deletion.
+  if (!snapshot.node || snapshot.deleting) {
+    refused_.erase(name);
+    statuses_.SetRevoked(name, std::nullopt);
+    return Remove(name);
+  }
+  IsRevoked(*snapshot.node) ? Refuse(*std::move(snapshot.node)) : Admit(*std::move(snapshot.node));
+}
+
+void EdgeNodeController::OnEdgeNodeDeleted(const std::string& name) {
+  context_.Info(fmt::format("node {} is revoked: its EdgeNode was deleted", name));
+  refused_.erase(name);
+  Remove(name);
+}
+
+void EdgeNodeController::OnRevocation(const api::Revocation& revocation) {
+  if (const auto known = keys_by_revocation_.find(revocation.name); known != keys_by_revocation_.end()) {
+    if (known->second == revocation.key) return;
+    OnRevocationDeleted(revocation.name);
+  }
+  if (revocation.key.empty()) return;
+  context_.node_cache.NoteRevoked(revocation.node);
+  keys_by_revocation_[revocation.name] = revocation.key;
+  revoked_keys_.insert(revocation.key);
+  revocations_changed_ = true;
+}
+
+void EdgeNodeController::OnRevocationDeleted(const std::string& name) {
+  const auto revocation = keys_by_revocation_.extract(name);
+  if (!revocation) return;
+  revoked_keys_.extract(revocation.mapped());
+  revocations_changed_ = true;
+}
+
+void EdgeNodeController::OnKubernetesNode(const std::string& name, std::optional<Labels> labels) {
+  NodeCache& cache = context_.node_cache;
+  const Labels before = cache.LabelsOf(name);
+  const bool deleted = !labels;
+  cache.SetKubernetesNode(name, std::move(labels));
+  if (deleted || cache.LabelsOf(name) != before) on_changed_(name, /*connection_changed=*/false);
+}
+
+void EdgeNodeController::ApplyRevocations() {
+  if (!std::exchange(revocations_changed_, false)) return;
+  std::vector<EdgeNode> to_refuse;
+  std::vector<EdgeNode> to_admit;
+  for (const auto& [name, node] : context_.node_cache.Enrolled()) {
+    if (IsRevoked(node)) to_refuse.push_back(node);
+  }
+  for (const auto& [name, node] : refused_) {
+    if (!IsRevoked(node)) to_admit.push_back(node);
+  }
+  for (EdgeNode& node : to_refuse) Refuse(std::move(node));
+  for (EdgeNode& node : to_admit) Admit(std::move(node));
+}
+
+void EdgeNodeController::Admit(EdgeNode node) {
+  const std::string name = node.name;
+  const EdgeNode* known = context_.node_cache.Find(name);
+  const bool is_new = known == nullptr;
+  const bool replaced = !is_new && known->key != node.key;
+  const bool relabelled = !is_new && known->labels != node.labels;
+
+  refused_.erase(name);
+  statuses_.SetRevoked(name, false);
+  if (replaced) presence_.Forget(name);
+  context_.node_cache.Enroll(std::move(node));
+  presence_.Track(name);
+  if (is_new || replaced || relabelled) on_changed_(name, replaced);
+  // A device may have connected before we knew its key, and then we ignored its presence.
+  if ((is_new || replaced) && context_.broker_up) presence_.Ping(name);
+}
+
+void EdgeNodeController::Refuse(EdgeNode node) {
+  const std::string name = node.name;
+  statuses_.SetRevoked(name, true);
+  if (!refused_.insert_or_assign(name, std::move(node)).second) return;
+  context_.Warn(fmt::format(
+      "node {0} is refused: its key is revoked; `kubectl edgejobs enroll --replace {0}` gives it a new one",
+      name));
+  context_.node_cache.NoteRevoked(name);
+  Remove(name);
+}
+
+void EdgeNodeController::Remove(const std::string& name) {
+  context_.node_cache.Remove(name);
+  presence_.Forget(name);
+  on_changed_(name, /*connection_changed=*/true);
+}
+
+}  // namespace edgejobs::core

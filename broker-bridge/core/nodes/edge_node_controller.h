@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+
+#include "broker-bridge/core/context.h"
+#include "broker-bridge/core/nodes/edge_node_status_writer.h"
+#include "broker-bridge/core/nodes/presence_tracker.h"
+
+namespace edgejobs::core {
+
+// Decides which nodes are enrolled: each that has an EdgeNode with a valid key that no Revocation names. It
+// keeps the node cache to that, and `status.revoked` true on the EdgeNodes whose key is revoked.
+class EdgeNodeController {
+ public:
+  // The node was enrolled, replaced, removed or relabelled. Only the last leaves its connection as it was.
+  using OnChanged = std::function<void(const std::string& node, bool connection_changed)>;
+
+  EdgeNodeController(Context& context, EdgeNodeStatusWriter& statuses, PresenceTracker& presence,
+                     OnChanged on_changed)
+      : context_(context), statuses_(statuses), presence_(presence), on_changed_(std::move(on_changed)) {}
+
+  // From the watches.
+  void OnEdgeNode(api::EdgeNodeSnapshot snapshot);
+  void OnEdgeNodeDeleted(const std::string& name);
+  void OnRevocation(const api::Revocation& revocation);
+  void OnRevocationDeleted(const std::string& name);
+  void OnKubernetesNode(const std::string& name, std::optional<Labels> labels);
+
+  // Acts on the Revocations that have changed. Call it before anything relies on the cache. It looks at every
+  // node, so it runs once for all that came together.
+  void ApplyRevocations();
+
+ private:
+  bool IsRevoked(const EdgeNode& node) const { return revoked_keys_.contains(node.key.ToText()); }
+  void Admit(EdgeNode node);
+  void Refuse(EdgeNode node);
+  void Remove(const std::string& name);
+
+  Context& context_;
+  EdgeNodeStatusWriter& statuses_;
+  PresenceTracker& presence_;
+  const OnChanged on_changed_;
+  std::map<std::string, std::string> keys_by_revocation_;
+  std::multiset<std::string> revoked_keys_;
+  std::map<std::string, EdgeNode> refused_;  // Kept in case their Revocation is deleted.
+  bool revocations_changed_ = false;
+};
+
+}  // namespace edgejobs::core

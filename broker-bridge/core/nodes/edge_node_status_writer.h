@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "broker-bridge/core/context.h"
+#include "broker-bridge/core/schedule.h"
+
+namespace edgejobs::core {
+
+struct NodeCounts {
+  uint64_t enrolled = 0;
+  uint64_t online = 0;
+  std::optional<WallTime> soonest_certificate_expiry;
+};
+
+// The one writer of EdgeNodes' statuses. Others say what a status should hold, and this patches what differs,
+// with one request at a time for each node.
+//
+// Presence changes often and matters little, so it waits for jobs' writes. A revocation and a diagnosis go at
+// once, and are fenced by the resource version, since each answers one particular version of the EdgeNode.
+class EdgeNodeStatusWriter {
+ public:
+  explicit EdgeNodeStatusWriter(Context& context) : context_(context) {}
+
+  // From the watch. The others must be told only after this.
+  void OnEdgeNode(const api::EdgeNodeSnapshot& snapshot);
+  void OnEdgeNodeDeleted(const std::string& node);
+
+  // What the status holds, or is about to.
+  const EdgeNodeStatus& Latest(const std::string& node) const;
+  void SetPresence(const std::string& node, EdgeNodeStatus status);
+  void ForgetPresence(const std::string& node);
+  // Unset leaves the field as it is.
+  void SetRevoked(const std::string& node, std::optional<bool> revoked);
+  // A merge patch for `status.diagnosis`. It is dropped if the EdgeNode changes first.
+  void SetDiagnosis(const std::string& node, Json diagnosis);
+
+  void Advance(bool jobs_are_writing);
+  void OnPatched(const std::string& node, const Result<>& patched);
+  Instant NextWake() const;
+
+  // Of the enrolled nodes, as their statuses show them.
+  NodeCounts Count() const;
+
+ private:
+  struct Entry {
+    std::string resource_version;
+    EdgeNodeStatus stored;
+    std::optional<EdgeNodeStatus> presence;  // Unset until we know better than `stored`.
+    std::optional<bool> revoked;
+    bool fence_spent = false;  // The EdgeNode is past `resource_version`, and the watch is yet to show that.
+  };
+  struct Request {
+    std::optional<EdgeNodeStatus> status;  // Unset for a diagnosis.
+    EdgeNodeStatus before;
+    std::string fence;
+  };
+
+  EdgeNodeStatus Wanted(const Entry& entry) const;
+  static bool RevocationDiffers(const Entry& entry);
+  void Enqueue(const std::string& node, const Entry& entry);
+  void WriteFenced(const std::string& node, Entry& entry);
+  void WritePresence(const std::string& node, const Entry& entry);
+  void LogChanges(const std::string& node, const EdgeNodeStatus& before, const EdgeNodeStatus& after);
+
+  Context& context_;
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, Json> diagnoses_;
+  std::map<std::string, Request> in_flight_;
+  Schedule<std::string> fenced_queue_;
+  std::set<std::string> presence_queue_;
+  int presence_failures_ = 0;
+  Instant presence_retry_at_;
+};
+
+}  // namespace edgejobs::core
