@@ -115,8 +115,8 @@ using Superseded = std::map<std::set<std::string>, std::set<std::string>>;
 // All that the bridge stores about a job.
 struct JobStatus {
   JobPhase phase = JobPhase::kInProgress;
-  std::string reason;
-  int64_t run = 0;  // Zero for a job that was refused.
+  std::string reason;  // Why it failed, or what it waits for. Empty if that is only its nodes in progress.
+  int64_t run = 0;     // Zero for a job that was refused.
   int64_t observed_generation = 0;
   std::string write_id;  // Unique to each write, so that a bridge can tell its own from another's.
   WallTime start_time;

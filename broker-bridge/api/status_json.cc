@@ -13,6 +13,9 @@
 namespace edgejobs::api {
 namespace {
 
+// How the stored format spells the empty reason of a job in progress.
+constexpr std::string_view kNothingBlocks = "waiting for the nodes in progress";
+
 // Writing.
 
 constexpr size_t kReasonBytesMin = 128;
@@ -89,7 +92,9 @@ Json WriteAllButNodes(protocol::Kind kind, const JobStatus& status) {
                              {"writeID", status.write_id},
                              {"startTime", FormatTime(status.start_time)},
                              {"summary", WriteSummary(status)}});
-  frame.SetIfAny("reason", Reason(status.reason)).SetIfAny("waitingUntil", Time(status.waiting_until));
+  const bool is_unblocked = status.phase == JobPhase::kInProgress && status.reason.empty();
+  frame.SetIfAny("reason", is_unblocked ? std::string(kNothingBlocks) : Reason(status.reason))
+      .SetIfAny("waitingUntil", Time(status.waiting_until));
   frame.SetIfAny("stopReason", Reason(status.stop_reason))
       .SetIfAny("unappliedEdit", Reason(status.unapplied_edit));
   frame.SetIfAny("identity", status.identity)
@@ -322,8 +327,9 @@ std::string FindDamage(JsonView status, const JobStatus& read, const JobSpec& sp
 std::optional<JobStatus> ReadStatus(JsonView status) {
   if (!status["run"].Exists()) return std::nullopt;
   const JsonView rollout = status["rollout"];
+  const std::string reason = status["reason"].String();
   return JobStatus{.phase = kJobPhases.Parse(status["phase"].String()).value_or(JobPhase::kInProgress),
-                   .reason = status["reason"].String(),
+                   .reason = reason == kNothingBlocks ? "" : reason,
                    .run = status["run"].Integer(),
                    .observed_generation = status["observedGeneration"].Integer(),
                    .write_id = status["writeID"].String(),

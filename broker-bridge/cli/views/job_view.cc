@@ -23,8 +23,6 @@ using protocol::Action;
 using protocol::Kind;
 
 constexpr size_t kIdCharactersMin = 12;
-// The bridge's reason for a job that nothing holds up.
-constexpr std::string_view kRoutineWait = "waiting for the nodes in progress";
 constexpr int64_t kWhole = 100;
 
 bool IsAlphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
@@ -205,7 +203,7 @@ void AddPhase(const JobStatus& status, JobView& view) {
   }
   view.phase = status.phase == JobPhase::kCompleted ? ViewPhase::kCompleted : ViewPhase::kFailure;
   if (status.phase == JobPhase::kInProgress) view.phase = ViewPhase::kInProgress;
-  if (status.reason != kRoutineWait && view.phase != ViewPhase::kCompleted) view.reason = status.reason;
+  if (view.phase != ViewPhase::kCompleted) view.reason = status.reason;
   if (!view.HasEnded()) view.waiting_until = status.waiting_until;
   if (status.start_time != WallTime()) view.start_time = status.start_time;
   view.completion_time = status.completion_time;

@@ -325,7 +325,7 @@ Wait Run::Waiting(std::optional<BlockedReason> blocked) const {
   for (const std::optional<Wait>& wait : {gates_.Waiting(), stages_.Waiting(), offline_nodes_.Waiting()}) {
     if (wait) return *wait;
   }
-  return {"waiting for the nodes in progress"};
+  return {};
 }
 
 Instant Run::NextWake() const {
