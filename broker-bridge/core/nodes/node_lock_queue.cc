@@ -15,8 +15,8 @@ bool Occupies(const StatusTracker& tracker, const std::string& name, bool is_ahe
 
 }  // namespace
 
-void NodeLockQueue::Join(const protocol::JobRef& job, const StatusTracker& tracker) {
-  places_[&tracker] = queue_.emplace(std::pair(tracker.Status().lock_ticket, job), &tracker);
+void NodeLockQueue::Join(const Entry& entry) {
+  places_[&entry.tracker] = queue_.emplace(std::pair(entry.tracker.Status().lock_ticket, entry.job), entry);
 }
 
 void NodeLockQueue::Leave(const StatusTracker& tracker) {
@@ -26,14 +26,15 @@ void NodeLockQueue::Leave(const StatusTracker& tracker) {
   ++changes_;
 }
 
-const protocol::JobRef* NodeLockQueue::Blocker(const StatusTracker& tracker, const std::string& node) const {
+const NodeLockQueue::Entry* NodeLockQueue::Blocker(const StatusTracker& tracker,
+                                                   const std::string& node) const {
   const Queue::const_iterator own = places_.at(&tracker);
   for (auto ahead = std::make_reverse_iterator(own); ahead != queue_.rend(); ++ahead) {
-    if (Occupies(*ahead->second, node, /*is_ahead=*/true)) return &ahead->first.second;
+    if (Occupies(ahead->second.tracker, node, /*is_ahead=*/true)) return &ahead->second;
   }
   // A later job can be under way on a node that a retry has added to this one.
   for (auto behind = std::next(own); behind != queue_.end(); ++behind) {
-    if (Occupies(*behind->second, node, /*is_ahead=*/false)) return &behind->first.second;
+    if (Occupies(behind->second.tracker, node, /*is_ahead=*/false)) return &behind->second;
   }
   return nullptr;
 }

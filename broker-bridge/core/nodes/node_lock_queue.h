@@ -10,23 +10,31 @@ namespace edgejobs::core {
 // Lets the jobs of exclusive kinds onto a node one at a time, in the order in which their runs began.
 class NodeLockQueue {
  public:
+  struct Entry {
+    protocol::JobRef job;
+    const StatusTracker& tracker;
+    const Policy& policy;
+
+    bool IsPaused() const { return policy.paused || tracker.Status().pause; }
+  };
+
   // The ticket of a run that begins now. Creation times cannot give the order, since they are whole seconds.
   int64_t NextTicket() const { return queue_.empty() ? 1 : queue_.rbegin()->first.first + 1; }
 
-  // The tracker must stay valid until Leave.
-  void Join(const protocol::JobRef& job, const StatusTracker& tracker);
+  // The tracker and the policy must stay valid until Leave.
+  void Join(const Entry& entry);
   void Leave(const StatusTracker& tracker);
   void OnStored() { ++changes_; }
 
   // A job that must end on `node` before the one with this tracker may start there, or null. It is the
   // nearest in the queue, so that the answer seldom changes.
-  const protocol::JobRef* Blocker(const StatusTracker& tracker, const std::string& node) const;
+  const Entry* Blocker(const StatusTracker& tracker, const std::string& node) const;
 
   // Rises whenever a blocker may have gone.
   uint64_t Changes() const { return changes_; }
 
  private:
-  using Queue = std::multimap<std::pair<int64_t, protocol::JobRef>, const StatusTracker*>;
+  using Queue = std::multimap<std::pair<int64_t, protocol::JobRef>, Entry>;
 
   Queue queue_;
   std::map<const StatusTracker*, Queue::iterator> places_;

@@ -10,6 +10,10 @@ Consent StoredNeed(const NodeStatus& node) {
   return node.reason_code == ReasonCode::kLocalConfirmation ? Consent::kLocalConfirmation : Consent::kNone;
 }
 
+Wait NodesWaitFor(size_t count, std::string_view what) {
+  return {fmt::format("{} {} waiting for {}", count, count == 1 ? "node is" : "nodes are", what)};
+}
+
 }  // namespace
 
 bool Gates::Refresh() {
@@ -60,10 +64,10 @@ Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Con
     return {ReasonCode::kOutsideWindow};
   // A node at a hold has the lock already.
   if (!run_.kind.exclusive || node.hold) return {};
-  const protocol::JobRef* blocker = run_.nodes.locks.Blocker(run_.tracker, node.name);
+  const NodeLockQueue::Entry* blocker = run_.nodes.locks.Blocker(run_.tracker, node.name);
   if (blocker == nullptr) return {};
-  return {ReasonCode::kOtherJob,
-          fmt::format("waiting for {} {} to end on this node", InfoOf(blocker->kind).name, blocker->name)};
+  return {ReasonCode::kOtherJob, fmt::format("waiting for {} {} to end on this node",
+                                             InfoOf(blocker->job.kind).name, blocker->job.name)};
 }
 
 bool Gates::IsConfirmed(const NodeStatus& node) const {
@@ -76,24 +80,40 @@ bool Gates::HasConsent(const NodeStatus& node, Consent needs) const {
   return needs == Consent::kNone || (needs == Consent::kConfirmation && IsConfirmed(node));
 }
 
-std::optional<Wait> Gates::Waiting() const {
+// Names one job, and prefers a paused one, since that will not end by itself.
+std::string Gates::DescribeBlockers() const {
+  const NodeLockQueue::Entry* named = nullptr;
+  bool several = false;
+  for (const NodeStatus& node : run_.tracker.Status().nodes) {
+    if (node.reason_code != ReasonCode::kOtherJob) continue;
+    const NodeLockQueue::Entry* blocker = run_.nodes.locks.Blocker(run_.tracker, node.name);
+    if (blocker == nullptr || blocker == named) continue;
+    several = named != nullptr;
+    if (!several || (blocker->IsPaused() && !named->IsPaused())) named = blocker;
+  }
+  if (named == nullptr) return "another job";
+  return fmt::format("{}the {}job {}", several ? "other jobs, such as " : "",
+                     named->IsPaused() ? "paused " : "", named->job.name);
+}
+
+std::optional<Wait> Gates::Waiting() {
   const StatusTracker& tracker = run_.tracker;
   if (draining_) return Wait{"waiting for the nodes in progress, before a new run starts"};
-  if (const std::optional<Pause>& pause = tracker.Status().pause) {
-    return Wait{
-        fmt::format("paused: {}; waiting for `kubectl edgejobs resume`, which raises spec.rollout.resume",
-                    pause->reason)};
+  if (const std::optional<Pause>& pause = tracker.Status().pause; pause || run_.policy.paused) {
+    return Wait{fmt::format("paused{}; continue with: kubectl edgejobs resume {}",
+                            pause ? ": " + pause->reason : "", job_name_)};
   }
-  if (run_.policy.paused) return Wait{"paused: waiting for spec.rollout.paused to be unset"};
   if (tracker.Count(ReasonCode::kOutsideWindow) > 0)
     return Wait{std::string(Explain(ReasonCode::kOutsideWindow)), window_change_};
   if (const size_t count =
           tracker.Count(ReasonCode::kConfirmation) + tracker.Count(ReasonCode::kLocalConfirmation);
       count > 0) {
-    return Wait{fmt::format("waiting for confirmation of nodes: {}", count)};
+    return NodesWaitFor(count, "confirmation");
   }
   if (const size_t count = tracker.Count(ReasonCode::kOtherJob); count > 0) {
-    return Wait{fmt::format("waiting for another job to end on nodes: {}", count)};
+    const std::pair now(run_.nodes.locks.Changes(), count);
+    if (std::exchange(blockers_as_of_, now) != now) blockers_ = DescribeBlockers();
+    return NodesWaitFor(count, blockers_);
   }
   return std::nullopt;
 }

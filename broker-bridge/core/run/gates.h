@@ -14,7 +14,8 @@ class Gates {
     std::string reason;                            // Empty if the code says it all.
   };
 
-  Gates(const RunView& run, const Stages& stages) : run_(run), stages_(stages) {}
+  Gates(const RunView& run, const Stages& stages, std::string job_name)
+      : run_(run), stages_(stages), job_name_(std::move(job_name)) {}
 
   // Checks the conditions that all nodes share. True if Ask may now answer differently for any of them.
   bool Refresh();
@@ -28,7 +29,7 @@ class Gates {
 
   bool IsInsideWindow() const { return now_.window_open; }
 
-  std::optional<Wait> Waiting() const;
+  std::optional<Wait> Waiting();
   Instant NextWake() const;
 
  private:
@@ -44,14 +45,19 @@ class Gates {
   };
 
   bool IsWindowOpen();
+  std::string DescribeBlockers() const;
   Answer AskAllButPresence(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
 
   const RunView& run_;
   const Stages& stages_;
+  const std::string job_name_;
   std::optional<Conditions> seen_;
   Conditions now_;
   bool draining_ = false;  // A new run waits for this one's nodes in progress.
   WallTime window_change_;
+  // DescribeBlockers visits every node, so its answer is kept until the locks or the count of nodes change.
+  std::string blockers_;
+  std::pair<uint64_t, size_t> blockers_as_of_;
 };
 
 }  // namespace edgejobs::core

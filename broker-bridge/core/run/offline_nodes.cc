@@ -63,7 +63,8 @@ void OfflineNodes::RestartTimers() {
 
 std::optional<Wait> OfflineNodes::Waiting() const {
   if (!wait_began_ || !AreAllThatIsLeft()) return std::nullopt;
-  return Wait{fmt::format("waiting for offline nodes: {}", run_.tracker.Count(ReasonCode::kOffline)),
+  const size_t count = run_.tracker.Count(ReasonCode::kOffline);
+  return Wait{fmt::format("waiting for {} offline node{}", count, count == 1 ? "" : "s"),
               wait_began_->wall + run_.policy.OfflineWait()};
 }
 

@@ -42,11 +42,11 @@ Run::Run(Context& context, Nodes& nodes, const Policy& policy, const protocol::J
       view_{context, nodes, policy, tracker_, InfoOf(job.kind)},
       dispatcher_(context, tracker_, job),
       stages_(view_),
-      gates_(view_, stages_),
+      gates_(view_, stages_, job.name),
       offline_nodes_(view_),
       slots_(tracker_.Size()),
       bytes_pulled_(tracker_.Size()) {
-  if (view_.kind.exclusive && !tracker_.IsFinished()) nodes.locks.Join(job, tracker_);
+  if (view_.kind.exclusive && !tracker_.IsFinished()) nodes.locks.Join({job, tracker_, policy});
 }
 
 bool Run::HasTask(const std::string& name) const {
@@ -318,7 +318,7 @@ void Run::FinishIfDone() {
                   DescribeFailures(tracker_.CountFailed(), tracker_.CountJudged(), tolerance), now);
 }
 
-Wait Run::Waiting(std::optional<BlockedReason> blocked) const {
+Wait Run::Waiting(std::optional<BlockedReason> blocked) {
   if (!view_.policy.problem.empty()) return {"waiting for a valid spec: " + view_.policy.problem};
   if (blocked) return {Explain(*blocked)};
   if (tracker_.IsStopped()) return {tracker_.Status().stop_reason + "; waiting for the nodes in progress"};

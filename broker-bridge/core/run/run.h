@@ -101,7 +101,7 @@ class Run {
   bool GiveUpOnOfflineNodes();
   bool AdvanceStage(bool blocked);
   void FinishIfDone();
-  Wait Waiting(std::optional<BlockedReason> blocked) const;
+  Wait Waiting(std::optional<BlockedReason> blocked);
 
   StatusTracker tracker_;
   const RunView view_;

@@ -77,7 +77,7 @@ TEST_F(Watch, FollowsARealJobInPlaceAt80Columns) {
 
   terminal.Type("\n\n");
   registry.Pass();
-  EXPECT_THAT(terminal.Await("waiting for offline nodes: 1"), ContainsRegex("until 20.*Z \\(in [45]m"));
+  EXPECT_THAT(terminal.Await("waiting for 1 offline node"), ContainsRegex("until 20.*Z \\(in [45]m"));
   stack_.Start("edge-2");
   EXPECT_EQ(terminal.Wait(), 0);
   EXPECT_THAT(terminal.Screen(),
@@ -121,7 +121,7 @@ TEST_F(Watch, PrintsPlainLinesAndFailsWithTheJob) {
                    .With("requireConfirmation", true)
                    .Manifest());
   Process watch = InPipe({"watch", "sick"});
-  ASSERT_TRUE(watch.EventuallyPrints("waiting for confirmation of nodes: 2")) << watch.Output();
+  ASSERT_TRUE(watch.EventuallyPrints("2 nodes are waiting for confirmation")) << watch.Output();
   stack_.MustKubectl({"edgejobs", "confirm", "sick"});
   EXPECT_EQ(watch.Wait(), 1);
   EXPECT_THAT(watch.Output(), AllOf(HasSubstr("NodeUpgradeJob sick, run 1: upgrade demo to v3.0.0\n"),
