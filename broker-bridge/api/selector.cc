@@ -136,7 +136,7 @@ Result<Selector> ParseSelector(std::string_view text) {
   Selector selector;
   if (Trim(text).empty()) return selector;
   for (const std::string_view piece : SplitRequirements(text)) {
-    if (Trim(piece).empty()) return Invalid("{} has a comma too many", Quoted(text));
+    if (Trim(piece).empty()) return Invalid("{} has an extra comma", Quoted(text));
     auto requirement = ParseRequirement(Trim(piece));
     if (!requirement) return requirement.error().In(Quoted(Trim(piece)));
     selector.requirements.push_back(*std::move(requirement));

@@ -80,7 +80,8 @@ Result<Access> ReadCluster(JsonView cluster, const std::string& file) {
     return Invalid("its server must start with https://");
   }
   const std::string_view host = Split(access.server, '/').at(2);
-  if (host.find('@') != std::string_view::npos) return Invalid("its server must not contain a login");
+  if (host.find('@') != std::string_view::npos)
+    return Invalid("its server must not contain a user name or password");
 
   const Result<CredentialSource> source = ReadSource(cluster, "certificate-authority", file);
   if (!source) return Forward(source);

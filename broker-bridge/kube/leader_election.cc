@@ -151,7 +151,7 @@ class LeaderElection::State {
     if (std::exchange(other_holder_, holder) == holder) return;
     log::Info("standing by: {} holds {}", holder, title_);
     if (holder == options_.identity)
-      log::Warning("another process calls itself {}: give each its own name", holder);
+      log::Warning("another process has the identity {}: give each bridge its own", holder);
   }
 
   // Another holder whose Lease was deleted still leads, and may have renewed it since we last looked.

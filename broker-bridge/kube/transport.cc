@@ -97,7 +97,7 @@ void Transport::TakeSubmitted() {
       requests_.push_back(std::move(pending));
     } else {
       pending.exchange.on_end(
-          {Fail(ErrorKind::kUnavailable, "{} requests wait for the API server already", kQueuedMax)});
+          {Fail(ErrorKind::kUnavailable, "{} requests are already waiting for the API server", kQueuedMax)});
     }
   }
 }

@@ -158,7 +158,7 @@ class Watcher::State {
   }
 
   void ListAgain() {
-    log::Debug("the API server has forgotten our place in {}: listing again", options_.collection.plural);
+    log::Debug("the watch of {} has expired: listing again", options_.collection.plural);
     version_.clear();
     next_page_.clear();
     RetrySoon();

@@ -104,7 +104,7 @@ Result<KeyPair> Make(const Profile& profile, const std::optional<Signer>& signer
 Result<KeyPair> Issue(const KeyPair& ca, Profile profile) {
   const Certificate certificate = openssl::ReadCertificate(ca.certificate);
   const Key key = openssl::ReadKey(ca.key);
-  if (!certificate || !key) return Cannot("read the certificate authority");
+  if (!certificate || !key) return Cannot("read the CA");
   profile.extensions.emplace_back(NID_basic_constraints, "critical,CA:FALSE");
   profile.extensions.emplace_back(NID_key_usage, "critical,digitalSignature");
   return Make(profile, Signer{certificate.get(), key.get()});
@@ -184,12 +184,12 @@ Result<KeyPair> IssueServerCertificate(const KeyPair& ca, const std::vector<std:
 Result<std::string> RenewCertificate(const KeyPair& ca, const std::string& certificate_pem,
                                      std::string_view identity, Duration lifetime) {
   const Key key = openssl::ReadKey(ca.key);
-  if (!key) return Cannot("read the certificate authority");
+  if (!key) return Cannot("read the CA");
   const Certificate certificate = openssl::ReadCertificate(certificate_pem);
   if (!certificate) return Cannot("read the certificate");
   if (X509_verify(certificate.get(), key.get()) != 1) {
     ERR_clear_error();
-    return Invalid("it comes from another authority");
+    return Invalid("it comes from another CA");
   }
   if (CommonNameOf(certificate.get()) != identity) return Invalid("its common name is not {}", identity);
   const Buffer pem(BIO_new(BIO_s_mem()));
@@ -215,7 +215,7 @@ std::string SerialOfObserver(std::string_view name) { return SerialOf(fmt::forma
 Result<std::string> MakeRevocationList(const KeyPair& ca, const Serials& serials) {
   const openssl::Certificate certificate = openssl::ReadCertificate(ca.certificate);
   const openssl::Key key = openssl::ReadKey(ca.key);
-  if (!certificate || !key) return openssl::Cannot("read the certificate authority");
+  if (!certificate || !key) return openssl::Cannot("read the CA");
   const List list(X509_CRL_new());
   const openssl::Buffer pem(BIO_new(BIO_s_mem()));
   const bool made =
@@ -229,13 +229,13 @@ Result<std::string> MakeRevocationList(const KeyPair& ca, const Serials& serials
 
 Result<Serials> ReadRevocationList(const std::string& pem, const std::string& ca_pem) {
   const openssl::Certificate ca = openssl::ReadCertificate(ca_pem);
-  if (!ca) return openssl::Cannot("read the certificate authority");
+  if (!ca) return openssl::Cannot("read the CA");
   const List list(
       PEM_read_bio_X509_CRL(openssl::Reading(pem).get(), nullptr, openssl::NoPassphrase, nullptr));
   if (!list) return openssl::Cannot("read the revocation list");
   if (X509_CRL_verify(list.get(), X509_get0_pubkey(ca.get())) != 1) {
     ERR_clear_error();
-    return Invalid("the revocation list comes from another authority");
+    return Invalid("the revocation list comes from another CA");
   }
   Serials serials;
   const auto* entries = X509_CRL_get_REVOKED(list.get());

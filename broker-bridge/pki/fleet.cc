@@ -66,9 +66,10 @@ std::string DefaultFleetDir() {
 Result<Fleet> LoadFleet(const std::string& dir) {
   const auto settings = ReadSettings(fmt::format("{}/{}", dir, kSettingsFile));
   if (!settings && settings.error().kind == ErrorKind::kNotFound) {
-    return Fail(ErrorKind::kNotFound,
-                "there is no {} in {}; run `kubectl edgejobs init`, or give the fleet folder as --fleet-dir",
-                kSettingsFile, dir);
+    return Fail(
+        ErrorKind::kNotFound,
+        "there is no {} in {}; run `kubectl edgejobs init`, or give the fleet directory as --fleet-dir",
+        kSettingsFile, dir);
   }
   if (!settings) return Forward(settings);
   const auto signing_keys = ReadSigningKeys(fmt::format("{}/{}", dir, kSigningKeysFile));

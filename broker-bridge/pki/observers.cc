@@ -22,7 +22,7 @@ Result<Observers> ObserversIn(const Files& files) {
     for (const YamlNode& member : seats.children) {
       const int64_t seat = ParseInteger(member.text).value_or(0);
       if (seat < 1 || seat > kObserverSeats || !IsObjectName(member.key)) {
-        return Invalid("line {}: not a name and a seat from 1 to {}", member.line, kObserverSeats);
+        return Invalid("line {}: not a name and a number from 1 to {}", member.line, kObserverSeats);
       }
       observers[member.key] = seat;
     }

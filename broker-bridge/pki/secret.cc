@@ -53,7 +53,7 @@ Result<std::string> MergeSigningKeys(const Files& ours, const Files& theirs) {
   const auto first =
       std::ranges::find_first_of(*keys, *our_keys, {}, &PrivateKey::Public, &PrivateKey::Public);
   if (first == keys->end())
-    return Invalid("the folder and the Secret share no key; copy the newer file over the older");
+    return Invalid("the fleet directory and the Secret share no key; copy the newer file over the older");
   keys->erase(keys->begin(), first);
   for (auto key = std::ranges::find(*our_keys, keys->front().Public(), &PrivateKey::Public);
        key != our_keys->end(); ++key) {

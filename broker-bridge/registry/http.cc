@@ -38,7 +38,7 @@ tl::unexpected<Error> ErrorOf(CURLcode code, std::string_view detail) {
   if (code == CURLE_WRITE_ERROR)
     return Invalid("its reply is over the limit of {} MiB", kReplyBytesMax >> 20);
   if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
-    return Invalid("{}; give the bridge the registry's authority with --registry-ca", detail);
+    return Invalid("{}; give the bridge the registry's CA with --registry-ca", detail);
   }
   const bool in_handshake = code == CURLE_SSL_CONNECT_ERROR;
   return Fail(ErrorKind::kUnavailable, "{}{}", detail,

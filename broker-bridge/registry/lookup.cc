@@ -182,7 +182,8 @@ class Lookup {
       if (token) reply = Send(request, target);
       if (!reply || reply->status != kUnauthorized) return reply;
     }
-    return Fail(ErrorKind::kDenied, "a redirect led to {}:{}, which asks for a login and gets none",
+    return Fail(ErrorKind::kDenied,
+                "a redirect led to {}:{}, which asks for credentials, and the bridge sends none there",
                 target.host, target.port);
   }
 
@@ -240,7 +241,7 @@ std::optional<StringMap> FindBearerChallenge(const std::vector<std::string>& hea
 tl::unexpected<Error> RateLimits::Record(const std::string& host, const Reply& refusal) {
   auto failure =
       Fail(ErrorKind::kUnavailable,
-           "the bridge is over the rate limit{} at {} (HTTP 429); a login in imageSecrets may raise it",
+           "the bridge is over the rate limit{} at {} (HTTP 429); credentials in imageSecrets may raise it",
            DescribeLimit(refusal.rate_limit), host);
   const Instant now = ReadClocks().instant;
   const std::lock_guard lock(mutex_);

@@ -61,7 +61,7 @@ Resolver::Resolver(EventLoop& loop, Settings settings)
 
 void Resolver::Resolve(Result<std::vector<Question>> questions, Done done) {
   if (const size_t waiting = worker_.QueueLength(); waiting >= kWaitingResolutionsMax) {
-    questions = Fail(ErrorKind::kUnavailable, "{} jobs are waiting for registries already", waiting);
+    questions = Fail(ErrorKind::kUnavailable, "{} jobs are already waiting for registries", waiting);
   }
   if (!questions) return guard_.Post([done = std::move(done), error = Forward(questions)] { done(error); });
   worker_.Add([this, asked = *std::move(questions), done = std::move(done)](const std::stop_token& stop) {

@@ -68,7 +68,7 @@ Result<> ReplaceFile(const std::string& path, std::string_view content, mode_t m
 
 Result<> MakeFolder(const std::string& path, mode_t mode) {
   if (struct stat status{}; stat(path.c_str(), &status) == 0) {
-    if (!S_ISDIR(status.st_mode)) return Invalid("{} is not a folder", path);
+    if (!S_ISDIR(status.st_mode)) return Invalid("{} is not a directory", path);
     return {};
   }
   if (const std::string parent = FolderOf(path); parent != path) {

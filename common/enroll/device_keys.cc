@@ -81,8 +81,8 @@ Result<JoinRequest> ParseJoinRequest(std::string_view bytes) {
 Result<> CheckNodeName(std::string_view name) {
   if (IsObjectName(name)) return {};
   return Invalid(
-      "a node's name is up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each "
-      "end and around each dot");
+      "a node's name must be up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at "
+      "each end and around each dot");
 }
 
 }  // namespace edgejobs

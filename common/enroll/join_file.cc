@@ -100,7 +100,7 @@ Result<JoinFile> PairWithDeviceKeys(const JoinDocument& join, const std::string&
   if (keys->node_key.Public() != join.public_key ||
       !CheckKeyPair(join.broker.certificate_pem, keys->tls_key_pem)) {
     return Invalid(
-        "it is for other keys than those in {}, so it answers another device's request or an earlier one. "
+        "it does not match the keys in {}, so it was made for another device's request or an earlier one. "
         "Run `edgejobs-edgecore request {}`, and enroll that",
         path, join.node);
   }

@@ -154,7 +154,10 @@ CommandLine* FindCommand(CommandLine& program, std::string_view name) {
 class CommandLine::Reader {
  public:
   explicit Reader(CommandLine& program) : program_(program), chosen_{&program} {
-    built_in_.Add("config", "A YAML file with these settings in camelCase; flags win over it", config_path_)
+    built_in_
+        .Add("config",
+             "A YAML file that sets these flags, with camelCase keys; the command line overrides it",
+             config_path_)
         .ValueName("FILE");
     built_in_.Add("help", "Print this help", wants_help_).Short('h');
   }
@@ -298,7 +301,9 @@ class CommandLine::Reader {
 };
 
 void CommandLine::AddLogLevel() {
-  Add("log-level", "debug, info, warning or error", log_level_).ValueName("LEVEL").Check(log::SetLevel);
+  Add("log-level", "The least severe level to log: debug, info, warning or error", log_level_)
+      .ValueName("LEVEL")
+      .Check(log::SetLevel);
 }
 
 void CommandLine::Example(std::string does, std::string arguments) {

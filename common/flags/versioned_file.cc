@@ -18,8 +18,8 @@ Result<> ReadVersioned(std::string_view bytes, int64_t version, Settings& fields
   if (!number) return Invalid("\"version\" is missing or not a number");
   if (*number != version) {
     return Invalid(
-        "line {}: the format is version {}, and this program reads version {}; use the release that "
-        "wrote the file",
+        "line {}: the format is version {}, and this program reads version {}; use the version of EdgeJobs "
+        "that wrote the file",
         stated->line, *number, version);
   }
   std::erase_if(tree->children, [](const YamlNode& member) { return member.key == "version"; });

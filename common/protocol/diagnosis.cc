@@ -105,11 +105,11 @@ std::string FormatFindings(const std::vector<Finding>& findings) {
     if (!finding.remedy.empty())
       remedies += fmt::format("  {}: {}\n", Printable(finding.check), Printable(finding.remedy));
   }
-  return FormatTable(table) + (remedies.empty() ? "" : "\nTo mend:\n" + remedies);
+  return FormatTable(table) + (remedies.empty() ? "" : "\nTo fix:\n" + remedies);
 }
 
 std::string FormatRuns(const std::vector<RunSummary>& runs) {
-  if (runs.empty()) return "This node has had no job.\n";
+  if (runs.empty()) return "This node has not run any job.\n";
   Table table{{"JOB", "KIND", "RUN", "STATE", "TIME", "DETAIL"}};
   for (const auto& [run, state, time, reason] : runs) {
     table.push_back({run.job.name, std::string(InfoOf(run.job.kind).name), std::to_string(run.number), state,

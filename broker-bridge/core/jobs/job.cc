@@ -118,7 +118,7 @@ void Job::RunOnLateNodes() {
   auto status = PlanRun(RunTrigger::kLateNodes);
   if (status) return StartRun(*std::move(status), RunTrigger::kLateNodes);
   if (status.error().kind != ErrorKind::kNotFound)
-    run_->SetUnappliedEdit("cannot take new nodes: " + status.error().message);
+    run_->SetUnappliedEdit("cannot start a run for new nodes: " + status.error().message);
 }
 
 // The status shows the new generation only once the edit has had its effect, which `kubectl wait` relies on.

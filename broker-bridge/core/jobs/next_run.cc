@@ -159,8 +159,8 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
   }
   if (SmallestStatusBytes(request.kind, status) > request.status_bytes_max) {
     return Invalid(
-        "with a status that names its {} nodes the job would be over the limit of 1.25 MiB: split it, or use "
-        "labelSelector in place of nodeNames",
+        "with {} nodes in its status, the job would be over the limit of 1.25 MiB: split it, or use "
+        "labelSelector instead of nodeNames",
         status.nodes.size());
   }
   return status;

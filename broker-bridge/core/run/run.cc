@@ -28,9 +28,9 @@ auto Extent(const protocol::Progress& progress) {
 std::string Explain(BlockedReason blocked) {
   switch (blocked) {
     case BlockedReason::kBrokerDown: return "waiting for the bridge to reach the broker";
-    case BlockedReason::kWritesFailing: return "waiting for the API server to take a write";
+    case BlockedReason::kWritesFailing: return "waiting for the API server to accept a status write";
     case BlockedReason::kSecretUnread: return "waiting to read the Secret";
-    case BlockedReason::kDigestsUnknown: return "waiting for the registry to give the digests";
+    case BlockedReason::kDigestsUnknown: return "waiting for the registry to resolve the digests";
   }
   return "";
 }

@@ -61,7 +61,7 @@ TEST_F(Diagnose, ReplaysDrawFewAnswersAndAnOldAnswerCountsForNothing) {
   const MqttObserver observer(stack_, "edgejobs/v1/nodes/echoed/control/#");
   const auto failing = Ask({"echoed"});
   EXPECT_EQ(failing->Wait(), 1);
-  EXPECT_THAT(failing->Output(), AllOf(ContainsRegex("image-disk +FAILED"), HasSubstr("To mend:")));
+  EXPECT_THAT(failing->Output(), AllOf(ContainsRegex("image-disk +FAILED"), HasSubstr("To fix:")));
   observer.CatchUp();
   const SeenMessage request = observer.OfType("diagnose").at(0);
   const SeenMessage answer = observer.OfType("diagnosis").at(0);

@@ -294,7 +294,7 @@ TEST_F(Status, ListsTheSameJobsWithAndWithoutTheAgentAndChangesNothing) {
   const auto status = [&] { return test::Run(Edgecore({"status"}, "listed")); };
   EXPECT_THAT(status().err, HasSubstr("no agent has run"));
   const auto agent = StartOnline("listed", WithTarget("a: 1\n"));
-  EXPECT_EQ(status().out, "This node has had no job.\n");
+  EXPECT_EQ(status().out, "This node has not run any job.\n");
 
   Proxy registry(stack_.Env("REGISTRY"));
   registry.Stall();

@@ -183,7 +183,7 @@ TEST(Resolver, AHostThatARedirectLeadsToGetsAnAnonymousTokenOfItsOwn) {
   const protocol::RegistryCredentials logins{{{0}, "ann", "hunter2"}};
   EXPECT_THAT(Must(Resolve(server.Address() + "/app", logins)), ElementsAre(kDigest));
   EXPECT_THAT(ErrorOf(Resolve(server.Address() + "/private", logins)).message,
-              HasSubstr("asks for a login and gets none"));
+              HasSubstr("asks for credentials, and the bridge sends none"));
   EXPECT_THAT(tokens.Heard(), Not(HasSubstr("Authorization")));
   EXPECT_THAT(other.Heard(), Not(HasSubstr("Basic")));
   EXPECT_THAT(server.Heard(), Not(HasSubstr("Bearer")));

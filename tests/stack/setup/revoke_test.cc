@@ -206,7 +206,7 @@ TEST_F(RevokeTest, ADeviceThatMadeItsOwnKeysNeedsNoSecretFromUs) {
   EXPECT_TRUE(
       Refused(Enroll("solo", "solo", {"--replace", "--request", Request("solo", "solo")}), 1, "--new-keys"));
   Request("solo", "solo", {"--new-keys"});
-  EXPECT_TRUE(Refused(test::Run(Agent("solo")), 1, "for other keys"));
+  EXPECT_TRUE(Refused(test::Run(Agent("solo")), 1, "does not match the keys"));
   EXPECT_TRUE(Refused(Plugin({"enroll", "--replace", "--request", request, "-o", JoinPath("solo")}), 1,
                       "node's name"));
   ASSERT_TRUE(Succeeded(Enroll("solo", "solo", {"--replace", "--request", request})));

@@ -48,7 +48,7 @@ TEST_F(CertificatesTest, RenewalIsOnlyForOurOwnAndTheRightName) {
   EXPECT_THAT(RenewCertificate(authority_, client_.certificate, "edge-2", 1h).error().message,
               HasSubstr("common name"));
   EXPECT_THAT(RenewCertificate(Must(MakeAuthority()), client_.certificate, "edge-1", 1h).error().message,
-              HasSubstr("another authority"));
+              HasSubstr("another CA"));
   EXPECT_FALSE(RenewCertificate(authority_, "not PEM", "edge-1", 1h));
 }
 

@@ -53,7 +53,7 @@ TEST(Files, AFileIsNotTakenForADirectory) {
   const std::string path = folder.Write("file", "");
   const auto made = MakeFolder(path, 0700);
   ASSERT_FALSE(made);
-  EXPECT_EQ(made.error().message, path + " is not a folder");
+  EXPECT_EQ(made.error().message, path + " is not a directory");
 }
 
 TEST(Files, FolderOfDropsTheLastComponent) {
