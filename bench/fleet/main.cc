@@ -41,7 +41,8 @@ int Main(int argc, const char* const* argv) {
   line.Add("nodes", "How many nodes", options.nodes, 1, kNumberMax);
   line.Add("first", "The number in the first node's name, sim-000001", options.first, 1, kNumberMax);
   line.Add("label", "A label for every EdgeNode", options.labels).ValueName("KEY=VALUE").Check(CheckLabel);
-  line.Add("fleet-dir", "The folder that `kubectl edgejobs init` made", options.fleet_dir).ValueName("DIR");
+  line.Add("fleet-dir", "The fleet directory, which `kubectl edgejobs init` created", options.fleet_dir)
+      .ValueName("DIR");
   line.Add("broker", "Broker addresses to use in place of the fleet's", options.brokers).ValueName("URL");
   line.Add("kubeconfig", "In place of $KUBECONFIG or ~/.kube/config", options.cluster.kubeconfig)
       .ValueName("FILE");

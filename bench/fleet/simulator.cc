@@ -120,7 +120,7 @@ Result<> Simulate(const SimulatorOptions& options) {
   if (!fleet) return Forward(fleet);
   if (!fleet->issues_client_certificates) {
     return Invalid(
-        "this fleet's client certificates come from another authority, so the simulator cannot issue any");
+        "this fleet's client certificates come from another CA, so the simulator cannot issue any");
   }
   if (!options.brokers.empty()) fleet->broker.addresses = options.brokers;
   const auto authority = pki::LoadKeyPair(options.fleet_dir, pki::kAuthorityPair);

@@ -111,7 +111,7 @@ Receipt Engine::OnPublication(Now now, std::string_view topic, std::string_view 
   if (const auto* rejection = std::get_if<protocol::Rejection>(&route)) return {true, *rejection};
   if (const auto* message = std::get_if<protocol::Message>(&route)) {
     if (OnMessage(*message)) return {true};
-    return {true, protocol::Rejection{protocol::RejectReason::kStale, "it tells nothing new"}};
+    return {true, protocol::Rejection{protocol::RejectReason::kStale, "it is a duplicate or out of date"}};
   }
   if (std::holds_alternative<Router::RetainedTask>(route)) OnRetainedTask(topic);
   return {};

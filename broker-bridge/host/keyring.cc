@@ -50,7 +50,7 @@ void Keyring::Reload() {
 
 void Keyring::ReloadCa(bool issues_client_certificates) {
   ca_ = issues_client_certificates ? pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair)
-                                   : Invalid("they come from another authority");
+                                   : Invalid("they come from another CA");
   WarnOnce(ca_warning_,
            ca_ ? ""
                : fmt::format("the bridge cannot renew the nodes' certificates: {}; replace each before "
@@ -61,11 +61,10 @@ void Keyring::ReloadCa(bool issues_client_certificates) {
 void Keyring::WarnOfOwnExpiry() {
   const auto expiry = ExpiryOf(bridge_.certificate);
   const bool soon = expiry && *expiry < ReadClocks().wall + kExpiryNotice;
-  WarnOnce(expiry_warning_, soon
-                                ? fmt::format("bridge.crt is good only until {}; replace it, or run `kubectl "
-                                              "edgejobs renew-certificates` if `init` made it",
-                                              FormatTime(*expiry))
-                                : "");
+  WarnOnce(expiry_warning_, soon ? fmt::format("bridge.crt expires at {}; replace it, or run `kubectl "
+                                               "edgejobs renew-certificates` if `init` made it",
+                                               FormatTime(*expiry))
+                                 : "");
 }
 
 }  // namespace edgejobs::bridge

@@ -117,7 +117,9 @@ void LeaderTerm::Perform(const core::DeleteJob& deletion) {
   const protocol::JobRef& job = deletion.job;
   Request(kube::Delete(kube::JobsOf(job.kind), job.name, {job.uid, deletion.resource_version}),
           [job](const Result<Json>& reply) {
-            if (reply) log::Info("{} {} deleted: its time to live is over", InfoOf(job.kind).name, job.name);
+            if (reply)
+              log::Info("{} {} deleted: its ttlSecondsAfterFinished has passed", InfoOf(job.kind).name,
+                        job.name);
           });
 }
 

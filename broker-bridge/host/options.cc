@@ -78,18 +78,21 @@ void Declare(Options& options, CommandLine& line) {
   options.identity = DefaultIdentity();
   for (const protocol::KindInfo& info : protocol::AllKinds()) options.kinds.emplace_back(info.name);
 
-  line.Add("fleet-dir", "The folder that `kubectl edgejobs init` made", options.fleet_dir).ValueName("DIR");
-  line.Add("broker", "Broker addresses to use in place of the fleet's", options.brokers).ValueName("URL");
-  line.Add("publish-rate", "Most messages to publish a second; 0 is no limit", options.publishes_per_second,
-           0, 1'000'000);
+  line.Add("fleet-dir", "The fleet directory, which `kubectl edgejobs init` created", options.fleet_dir)
+      .ValueName("DIR");
+  line.Add("broker", "Broker addresses to use instead of those in the fleet directory", options.brokers)
+      .ValueName("URL");
+  line.Add("publish-rate", "The most messages to publish per second; 0 means no limit",
+           options.publishes_per_second, 0, 1'000'000);
   line.Add("certificate-lifetime",
-           "How long a renewed node certificate lasts; renewal comes when a third is left",
+           "How long a renewed node certificate is valid; it is renewed when a third of that time is left",
            options.certificate_lifetime, pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
-  line.Add("kubeconfig", "In place of $KUBECONFIG, ~/.kube/config or the pod's service account",
+  line.Add("kubeconfig",
+           "The kubeconfig file to use instead of $KUBECONFIG, ~/.kube/config or the pod's service account",
            options.cluster.kubeconfig)
       .ValueName("FILE");
   line.Add("context", "The kubeconfig context to use", options.cluster.context).ValueName("NAME");
-  line.Add("secret-namespaces", "The namespaces whose Secrets a job may use; none unless given",
+  line.Add("secret-namespaces", "The namespaces whose Secrets a job may use (default: none)",
            options.secret_namespaces)
       .ValueName("NAME")
       .Check(CheckNamespace);
@@ -97,7 +100,7 @@ void Declare(Options& options, CommandLine& line) {
            options.job_selector)
       .ValueName("SELECTOR")
       .Check(CheckSelector);
-  line.Add("kinds", "The kinds of job to run; a job of another kind fails and says so", options.kinds)
+  line.Add("kinds", "The kinds of job to run; a job of any other kind fails", options.kinds)
       .ValueName("KIND")
       .Check(CheckKind);
   line.Add("feature-gates",
@@ -105,30 +108,34 @@ void Declare(Options& options, CommandLine& line) {
            options.feature_gates)
       .ValueName("GATE=BOOL")
       .Check(CheckFeatureGate);
-  line.Add("insecure-registries", "Registries that may be asked for digests over plain HTTP",
+  line.Add("insecure-registries", "Registries that the bridge may ask for digests over plain HTTP",
            options.registries.insecure_registries)
       .ValueName("HOST[:PORT]")
       .Check(registry::CheckRegistryName);
-  line.Add("registry-ca", "The authorities of private registries, as PEM", options.registries.authority_file)
+  line.Add("registry-ca", "A PEM file with the CA certificates of private registries",
+           options.registries.authority_file)
       .ValueName("FILE")
       .Check(CheckReadable);
-  line.Add("lease-namespace", "Where the bridges keep the Lease that says which one leads",
-           options.lease_namespace)
+  line.Add("lease-namespace", "The namespace of the Lease for leader election", options.lease_namespace)
       .ValueName("NAME")
       .Check(CheckNamespace);
-  line.Add("identity", "This bridge's name in the Lease; no two may share one", options.identity)
+  line.Add("identity", "This bridge's identity in leader election; it must be unique", options.identity)
       .ValueName("NAME");
-  line.Add("listed-nodes-max", "A job with more nodes gets a grouped status", options.listed_nodes_max, 0,
-           api::kNodesPerJobMax);
-  line.Add("write-rate-kib", "KiB a second that all status writes share", options.write_kib_per_second, 1,
-           1 << 20);
-  line.Add("write-burst-mib", "MiB of status writes before that rate applies", options.write_burst_mib, 2,
-           1 << 20);
-  line.Add("http-address", "Serve /healthz, /readyz and /metrics here; :PORT is every interface",
+  line.Add("listed-nodes-max",
+           "A job with more nodes than this gets a grouped status, which keeps details for only some nodes",
+           options.listed_nodes_max, 0, api::kNodesPerJobMax);
+  line.Add("write-rate-kib", "The rate limit for all status writes together, in KiB per second",
+           options.write_kib_per_second, 1, 1 << 20);
+  line.Add("write-burst-mib",
+           "How many MiB of status writes may go in a burst, before the rate limit applies",
+           options.write_burst_mib, 2, 1 << 20);
+  line.Add("http-address", "The address for /healthz, /readyz and /metrics; :PORT listens on every interface",
            options.http_address)
       .ValueName("HOST:PORT")
       .Check(CheckHttpAddress);
-  line.Add("log-format", "text or json", options.log_format).ValueName("FORMAT").Check(log::SetFormat);
+  line.Add("log-format", "The format of the log: text or json", options.log_format)
+      .ValueName("FORMAT")
+      .Check(log::SetFormat);
   line.AddLogLevel();
 }
 

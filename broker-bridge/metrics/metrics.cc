@@ -71,7 +71,7 @@ class Exposition {
 void AddTerm(const Term& term, Exposition& out) {
   out.Gauge("edgejobs_broker_up", "Whether the leader is connected to the broker.").Add(term.broker_up);
   out.Gauge("edgejobs_certificate_expiry_timestamp_seconds",
-            "When a certificate expires; of the nodes', the first.");
+            "When a certificate expires. For nodes, the earliest expiry.");
   const auto add_expiry = [&](std::string_view certificate, std::optional<WallTime> expiry) {
     if (expiry) out.Add(Seconds(expiry->time_since_epoch()), Label("certificate", certificate));
   };
@@ -89,7 +89,7 @@ void AddTerm(const Term& term, Exposition& out) {
 }
 
 void AddJobs(const PerKind<JobCounters>& jobs, Exposition& out) {
-  out.Counter("edgejobs_jobs_finished_total", "Runs of jobs that reached a verdict.");
+  out.Counter("edgejobs_jobs_finished_total", "Runs of jobs that completed or failed.");
   for (const KindInfo& info : AllKinds()) {
     const std::string kind = Label("kind", info.name);
     out.Add(jobs[info.kind].completed, Label("state", kJobStates.Of(JobState::kCompleted), kind));
@@ -104,7 +104,7 @@ void AddJobs(const PerKind<JobCounters>& jobs, Exposition& out) {
     for (auto index = static_cast<size_t>(ReasonCode::kNotFound); index < api::kReasonCodeCount; ++index)
       out.Add(outcomes.values.at(index), Label("reason", NameOf(static_cast<ReasonCode>(index)), kind));
   }
-  out.Buckets("edgejobs_job_duration_seconds", "Time from a run's start to its verdict.");
+  out.Buckets("edgejobs_job_duration_seconds", "Time from a run's start to its end.");
   for (const KindInfo& info : AllKinds()) out.Add(jobs[info.kind].duration, Label("kind", info.name));
 }
 
@@ -146,7 +146,7 @@ void AddProcess(WallTime started, Exposition& out) {
 std::string WriteMetrics(const MetricsSnapshot& readings, WallTime started) {
   const std::optional<Term>& term = readings.term;
   Exposition out;
-  out.Gauge("edgejobs_build_info", "Always 1; the label gives the release.")
+  out.Gauge("edgejobs_build_info", "Always 1; the label gives the bridge's version.")
       .Add(1, Label("version", Version()));
   out.Gauge("edgejobs_leader", "Whether this bridge holds the Lease.").Add(term.has_value());
   out.Gauge("edgejobs_api_server_up", "Whether this bridge gets all that it needs from the API server.")

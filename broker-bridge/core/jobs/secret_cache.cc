@@ -78,7 +78,7 @@ void SecretCache::Refresh(const protocol::JobRef& job, Subscriber& subscriber, c
     changes_[job] = credentials.error().In(fmt::format("cannot use the Secret {}", secret));
   } else if (!subscriber.credentials || *subscriber.credentials != *credentials) {
     if (credentials->empty())
-      warn(fmt::format("job {}: Secret {} has no login for any of its registries", job.name, secret));
+      warn(fmt::format("job {}: Secret {} has no credentials for any of its registries", job.name, secret));
     subscriber.credentials = std::make_shared<const std::string>(*std::move(credentials));
     changes_[job] = {};
   }

@@ -58,11 +58,10 @@ bool CredentialRotator::SendKeyChain(const std::string& name, const Node& node) 
   const auto found = std::ranges::find(keys_.rbegin(), keys_.rend(), trusted, &SigningKey::fingerprint);
   if (found == keys_.rend()) {
     if (!std::exchange(warned_of_unknown_key_, true)) {
-      context_.Warn(
-          fmt::format("node {} trusts the signing key {}, which signing-keys.yaml lacks, so it ignores this "
-                      "bridge; give the bridge the "
-                      "newest fleet directory. Other such nodes are not logged",
-                      name, trusted));
+      context_.Warn(fmt::format(
+          "node {} trusts the signing key {}, which signing-keys.yaml lacks, so it ignores this bridge; give "
+          "the bridge the newest fleet directory. Other nodes with this problem are not logged",
+          name, trusted));
     }
     return false;
   }
@@ -110,7 +109,7 @@ void CredentialRotator::OnIssued(const IssueCertificate& request, const Result<s
   if (std::exchange(warned_of_unrenewable_, true)) return;
   context_.Warn(
       fmt::format("the bridge cannot renew the certificate of node {}: {}; replace it before its EdgeNode's "
-                  "status.certificateExpiry. Other such nodes are not logged",
+                  "status.certificateExpiry. Other nodes with this problem are not logged",
                   request.node, pem.error().message));
 }
 

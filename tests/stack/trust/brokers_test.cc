@@ -98,7 +98,7 @@ TEST_F(OtherCaTest, RunsJobsAndRotatesAndSaysThatItCannotRenew) {
   EXPECT_TRUE(agent->EventuallyPrints("the bridge's signing key is now"));
   EXPECT_TRUE(Eventually([&] { return NodeStatus("managed")["certificateExpiry"].Exists(); }));
   bridge.Stop();
-  EXPECT_EQ(Occurrences(bridge.Output(), "they come from another authority"), 1) << bridge.Output();
+  EXPECT_EQ(Occurrences(bridge.Output(), "they come from another CA"), 1) << bridge.Output();
   RestartBridge();
 }
 
