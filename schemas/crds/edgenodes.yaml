@@ -75,7 +75,7 @@ spec:
                         check: {type: string, description: What was checked.}
                         verdict: {type: string, description: "ok, warning, failed or skipped."}
                         detail: {type: string, description: What was found.}
-                        remedy: {type: string, description: How to mend it.}
+                        remedy: {type: string, description: How to fix it.}
                   runs:
                     description: Its open runs, and then its latest closed ones.
                     type: array

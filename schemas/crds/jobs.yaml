@@ -305,7 +305,7 @@ items:
                               AgentTooOld, StayedOffline, JournalLost, Superseded, Restored, StatusDamaged or Unhealthy.
                             type: string
                           stage: {type: integer, description: The listed stage that took the node.}
-                          hold: {type: string, description: The action before which the node last waited for a release.}
+                          hold: {type: string, description: The action before which the node last waited for a go-ahead.}
                           lapses: {type: integer, description: How many confirmations on the device ran out there.}
                         nodeNames: {type: array, items: {type: string}, description: The nodes in this state.}
                         attempts: {type: array, items: {type: string}, description: The attempt of each of those nodes.}

@@ -40,7 +40,7 @@ labels:
   {{- end }}
 {{- end }}
 {{- if not $objects }}
-  {{- fail (printf "the chart has no %s; its folder is a symbolic link into schemas/, so use a whole checkout or `helm package`" (last .)) }}
+  {{- fail (printf "the chart has no %s; its directory is a symbolic link into schemas/, so use a whole checkout or `helm package`" (last .)) }}
 {{- end }}
 {{- toJson (compact $objects) }}
 {{- end }}
