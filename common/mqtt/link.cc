@@ -104,11 +104,11 @@ class ReconnectingClient final : public Link {
     Attempt attempt{settings_, Current().route, mqtt5_};
     attempt.settings.broker.retain = retain_;
     attempt.settings.keep_alive = keep_alive_;
-    if (handlers_.pick_certificate) attempt.settings.broker.certificate_pem = handlers_.pick_certificate();
     if (handlers_.make_will) {
       attempt.will = handlers_.make_will();
       attempt.will->retained = attempt.will->retained && retain_;
     }
+    if (handlers_.pick_certificate) attempt.settings.broker.certificate_pem = handlers_.pick_certificate();
     connection_ = std::make_shared<Connection>(
         std::move(attempt),
         Connection::Signals{OnLoop(&ReconnectingClient::ComeUp), OnLoop(&ReconnectingClient::Deliver)});

@@ -32,7 +32,7 @@ struct LinkHandlers {
   std::function<void()> on_down;
   // A payload over protocol::kMessageBytesMax is withheld by the broker, or cut to one byte over that.
   std::function<void(const Publication&)> on_message;
-  // Before each attempt to connect, for a certificate that goes with the settings' key. May be unset.
+  // Before each attempt, after make_will, for a certificate that goes with the settings' key. May be unset.
   std::function<std::string()> pick_certificate;
 };
 

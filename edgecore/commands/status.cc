@@ -5,6 +5,7 @@
 #include "edgecore/doctor/runs.h"
 #include "edgecore/host/options.h"
 #include "edgecore/journal/journal.h"
+#include "edgecore/runner/runner.h"
 
 namespace edgejobs::edgecore {
 namespace {
@@ -29,7 +30,7 @@ Result<Status> ReadJournal(Options& options, const Arguments& arguments) {
   const runner::Runner runner({.insisting_targets = options.agent.targets.Insisting()}, *std::move(memory),
                               Random(0));
   const AgentState agent = control::IsInUse(folder) ? AgentState::kRunning : AgentState::kStopped;
-  return Status{agent, doctor::ListRuns(runner, folder, agent)};
+  return Status{agent, doctor::ListRuns(runner.Runs(), folder, agent)};
 }
 
 Result<Status> ReadStatus(Options& options, const Arguments& arguments) {

@@ -11,9 +11,9 @@ namespace edgejobs::control {
 namespace {
 
 // An empty `job` means the only one that waits.
-Result<Json> Confirm(const runner::Runner& runner, const std::string& job,
+Result<Json> Confirm(const runner::RunTable& table, const std::string& job,
                      const std::function<void(runner::Event)>& handle) {
-  std::vector<protocol::RunRef> waiting = runner.Confirmable();
+  std::vector<protocol::RunRef> waiting = table.Confirmable();
   std::erase_if(waiting, [&](const protocol::RunRef& run) { return !job.empty() && run.job.name != job; });
   if (waiting.empty()) {
     return Invalid("no job {}is waiting for a confirmation on this node",
@@ -34,8 +34,8 @@ Result<Json> Confirm(const runner::Runner& runner, const std::string& job,
             runner::Describe(waiting.back()), WholeSeconds(protocol::kNonceLifetime))}});
 }
 
-Result<Json> Status(const runner::Runner& runner, const std::string& state_folder) {
-  const auto runs = doctor::ListRuns(runner, state_folder, doctor::AgentState::kRunning);
+Result<Json> Status(const runner::RunTable& table, const std::string& state_folder) {
+  const auto runs = doctor::ListRuns(table, state_folder, doctor::AgentState::kRunning);
   return Json::Object({{"runs", protocol::WriteRuns(runs)}});
 }
 
@@ -51,14 +51,14 @@ Result<Json> Examine(doctor::Resident& doctor, JsonView request) {
 }  // namespace
 
 std::unique_ptr<Server> OpenControlApi(EventLoop& loop, const std::string& state_folder,
-                                       const runner::Runner& runner, doctor::Resident& doctor,
+                                       const runner::RunTable& table, doctor::Resident& doctor,
                                        std::function<void(runner::Event)> handle) {
   auto server = Server::Open(
       loop, state_folder,
-      [&runner, &doctor, state_folder, handle = std::move(handle)](JsonView request) -> Result<Json> {
+      [&table, &doctor, state_folder, handle = std::move(handle)](JsonView request) -> Result<Json> {
         const std::string command = request["command"].String();
-        if (command == "confirm") return Confirm(runner, request["job"].String(), handle);
-        if (command == "status") return Status(runner, state_folder);
+        if (command == "confirm") return Confirm(table, request["job"].String(), handle);
+        if (command == "status") return Status(table, state_folder);
         if (command == "doctor") return Examine(doctor, request);
         return Invalid("the running agent, {}, lacks this command", Version());
       });

@@ -6,14 +6,14 @@
 
 #include "edgecore/control/socket.h"
 #include "edgecore/doctor/resident.h"
-#include "edgecore/runner/runner.h"
+#include "edgecore/runner/run_table.h"
 
 namespace edgejobs::control {
 
 // Serves the commands on the device for a running agent. If the socket cannot be made, it logs that and gives
 // null. `handle` must give the event to the runner and perform its effects.
 std::unique_ptr<Server> OpenControlApi(EventLoop& loop, const std::string& state_folder,
-                                       const runner::Runner& runner, doctor::Resident& doctor,
+                                       const runner::RunTable& table, doctor::Resident& doctor,
                                        std::function<void(runner::Event)> handle);
 
 }  // namespace edgejobs::control

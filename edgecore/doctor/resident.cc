@@ -1,9 +1,7 @@
 #include "edgecore/doctor/resident.h"
 
-#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
-#include "common/protocol/codec.h"
 #include "edgecore/doctor/redaction.h"
 #include "edgecore/doctor/runs.h"
 #include "edgecore/host/architecture.h"
@@ -11,15 +9,16 @@
 
 namespace edgejobs::doctor {
 
-Resident::Resident(EventLoop& loop, const edgecore::AgentSettings& settings, Patient patient)
+Resident::Resident(EventLoop& loop, const edgecore::AgentSettings& settings, Patient patient,
+                   std::function<void()> on_round_ended)
     : loop_(loop),
       patient_(std::move(patient)),
+      on_round_ended_(std::move(on_round_ended)),
       device_{.join_path = settings.join_path,
               .join_digest = settings.join_digest,
               .state_folder = settings.state_folder,
               .disk_percent = settings.actions.check.disk_percent,
-              .agent_runs = true},
-      rationed_(loop, [this] { BeginRound(); }) {}
+              .agent_runs = true} {}
 
 const Findings* Resident::Examine(int64_t round) {
   if (round <= rounds_ended_) return &findings_;
@@ -31,17 +30,11 @@ void Resident::OnEcho(const protocol::Echo& echo) {
   if (link_checks_) link_checks_->OnEcho(echo);
 }
 
-void Resident::OnDiagnose(const protocol::Diagnose& request) {
-  if (ration_.IsUsedUp(request.nonce)) return;
-  asked_ = request.nonce;
-  rationed_.SetAt(ration_.NextAllowed());
-}
-
 void Resident::BeginRound() {
   if (examination_) return;
   Device device = device_;
   device.join = patient_.join;
-  device.join->broker.certificate_pem = patient_.trust.Certificate();
+  device.join->broker.certificate_pem = patient_.runner.CertificatePem();
   examination_.emplace(loop_, patient_.runtime, device,
                        [this](Findings findings, const std::vector<std::string>& /*reachable*/) {
                          of_device_ = std::move(findings);
@@ -62,20 +55,16 @@ void Resident::EndRoundIfComplete() {
   examination_.reset();
   link_checks_.reset();
   ++rounds_ended_;
-  if (!asked_.empty() && ReadClocks().instant >= ration_.NextAllowed()) Answer();
+  on_round_ended_();
   edgecore::ReleaseFreeMemory();
 }
 
-void Resident::Answer() {
-  rationed_.Cancel();
-  ration_.Spend(asked_, ReadClocks().instant);
-  protocol::Diagnosis diagnosis{std::exchange(asked_, ""), findings_,
-                                ListRuns(patient_.runner, device_.state_folder, AgentState::kRunning),
+protocol::Diagnosis Resident::LatestDiagnosis(std::string nonce) const {
+  protocol::Diagnosis diagnosis{std::move(nonce), findings_,
+                                ListRuns(patient_.runner.Runs(), device_.state_folder, AgentState::kRunning),
                                 log::Recent()};
-  const JoinFile& join = patient_.join;
-  Redact(diagnosis, join);
-  const protocol::Message message{join.node, std::move(diagnosis)};
-  patient_.uplink.publish({join.topics.Of(message), Encode(message, join.node_key)});
+  Redact(diagnosis, patient_.join);
+  return diagnosis;
 }
 
 }  // namespace edgejobs::doctor

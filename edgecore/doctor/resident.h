@@ -6,9 +6,7 @@
 
 #include "edgecore/doctor/examination.h"
 #include "edgecore/doctor/link_checks.h"
-#include "edgecore/doctor/rate_limiter.h"
 #include "edgecore/host/agent_settings.h"
-#include "edgecore/host/trust.h"
 #include "edgecore/runner/runner.h"
 
 namespace edgejobs::doctor {
@@ -22,13 +20,13 @@ class Resident {
   // The parts of the agent. They must outlive the Resident.
   struct Patient {
     const JoinFile& join;
-    const edgecore::Trust& trust;
     const runner::Runner& runner;
     pull::Runtime& runtime;
     Uplink uplink;
   };
 
-  Resident(EventLoop& loop, const edgecore::AgentSettings& settings, Patient patient);
+  Resident(EventLoop& loop, const edgecore::AgentSettings& settings, Patient patient,
+           std::function<void()> on_round_ended);
 
   // The round that is under way, or that would begin now.
   int64_t NextRound() const { return rounds_ended_ + 1; }
@@ -36,15 +34,17 @@ class Resident {
   const Findings* Examine(int64_t round);
 
   void OnEcho(const protocol::Echo& echo);
-  void OnDiagnose(const protocol::Diagnose& request);
+  // Does nothing if one is under way.
+  void BeginRound();
+  // Fit to leave the device.
+  protocol::Diagnosis LatestDiagnosis(std::string nonce) const;
 
  private:
-  void BeginRound();
   void EndRoundIfComplete();
-  void Answer();
 
   EventLoop& loop_;
   const Patient patient_;
+  const std::function<void()> on_round_ended_;
   const Device device_;  // Without its join file, whose certificate may change.
 
   std::optional<Examination> examination_;
@@ -53,10 +53,6 @@ class Resident {
   std::optional<Findings> of_link_;
   int64_t rounds_ended_ = 0;
   Findings findings_;  // Of the last round that ended.
-
-  std::string asked_;  // The nonce of the latest request that has no answer yet.
-  RateLimiter ration_;
-  Timer rationed_;
 };
 
 }  // namespace edgejobs::doctor

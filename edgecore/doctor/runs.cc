@@ -49,9 +49,9 @@ std::string Activity(const TaskResult& result) {
   return text;
 }
 
-RunSummary OfOpen(const runner::Runner& runner, const TaskResult& result, AgentState agent) {
+RunSummary OfOpen(const runner::RunTable& table, const TaskResult& result, AgentState agent) {
   if (result.IsFinal()) return OfEnded(result, /*closed=*/false);
-  if (runner.WaitsForAnother(result.run)) return Summary(result, "Waiting", "for another change to end");
+  if (table.WaitsForAnother(result.run)) return Summary(result, "Waiting", "for another change to end");
   if (result.hold) return Summary(result, "Waiting", Awaited(*result.hold));
   if (agent == AgentState::kRunning) return Summary(result, "Running", Activity(result));
   return Summary(result, "Interrupted", Activity(result) + "; it resumes when the agent starts");
@@ -59,15 +59,15 @@ RunSummary OfOpen(const runner::Runner& runner, const TaskResult& result, AgentS
 
 }  // namespace
 
-std::vector<RunSummary> ListRuns(const runner::Runner& runner, const std::string& state_folder,
+std::vector<RunSummary> ListRuns(const runner::RunTable& table, const std::string& state_folder,
                                  AgentState agent) {
-  std::vector<TaskResult> open = runner.OpenResults();
+  std::vector<TaskResult> open = table.OpenResults();
   std::ranges::sort(open, {}, [](const TaskResult& result) {
     return std::make_tuple(result.IsFinal(), std::cref(result.run.job.name), result.run.number);
   });
   std::vector<RunSummary> runs;
   runs.reserve(open.size());
-  for (const TaskResult& result : open) runs.push_back(OfOpen(runner, result, agent));
+  for (const TaskResult& result : open) runs.push_back(OfOpen(table, result, agent));
   // The open runs matter most when the disk is failing.
   const auto closed = journal::PeekAtClosed(state_folder, kClosedRunsShown);
   if (!closed) log::Warning("cannot list the closed runs: {}", closed.error().message);

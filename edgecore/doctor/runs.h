@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "edgecore/runner/runner.h"
+#include "edgecore/runner/run_table.h"
 
 namespace edgejobs::doctor {
 
@@ -11,7 +11,7 @@ enum class AgentState { kRunning, kStopped };
 
 // The runs that are open, unfinished ones first, and then the latest closed ones of the journal, newest
 // first.
-std::vector<protocol::RunSummary> ListRuns(const runner::Runner& runner, const std::string& state_folder,
+std::vector<protocol::RunSummary> ListRuns(const runner::RunTable& table, const std::string& state_folder,
                                            AgentState agent);
 
 }  // namespace edgejobs::doctor

@@ -1,20 +1,20 @@
 #include "edgecore/doctor/visit.h"
 
 #include "common/base/clock.h"
-#include "common/crypto/pem.h"
 #include "common/protocol/codec.h"
 #include "edgecore/containerd/client.h"
 #include "edgecore/doctor/link_checks.h"
-#include "edgecore/host/trust.h"
+#include "edgecore/host/trust_file.h"
 
 namespace edgejobs::doctor {
 namespace {
 
 // Takes over what the bridge has replaced since the join file was written.
 void CatchUp(JoinFile& join, const std::string& state_folder) {
-  edgecore::Trust trust(join, state_folder);
-  const bool expired = ExpiryOf(trust.Certificate()) < ReadClocks().wall;
-  join.broker.certificate_pem = expired ? trust.BeginAttempt() : trust.Certificate();
+  const edgecore::TrustFile trust(join, state_folder);
+  const bool expired = trust.State().accepted.expiry < ReadClocks().wall;
+  const std::string& renewed = trust.State().renewed.pem;
+  join.broker.certificate_pem = expired && !renewed.empty() ? renewed : trust.Certificate();
   join.bridge_keys = trust.BridgeKeys();
 }
 

@@ -4,7 +4,6 @@
 #include "common/base/invariant.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
-#include "common/crypto/pem.h"
 #include "common/protocol/codec.h"
 #include "edgecore/control/api.h"
 #include "edgecore/host/architecture.h"
@@ -15,8 +14,15 @@ namespace {
 
 // After this long without a message or an action's end, free memory goes back to the system.
 constexpr Duration kTidyDelay = 1s;
-// How often a bad signature may make the node repeat its presence.
-constexpr Duration kAnnounceGapMin = 5s;
+
+std::optional<std::string> FailureOf(const Result<>& result) {
+  return result ? std::nullopt : std::optional(result.error().message);
+}
+
+runner::Memory WithTrust(runner::Memory memory, const TrustFile& file) {
+  memory.trust = file.State();
+  return memory;
+}
 
 }  // namespace
 
@@ -31,7 +37,7 @@ Result<std::unique_ptr<Agent>> Agent::Start(EventLoop& loop, JoinFile join, cons
   std::unique_ptr<Agent> agent(
       new Agent(loop, std::move(join), settings, *std::move(journal), *std::move(memory)));
   if (auto connecting = agent->Connect(); !connecting) return Forward(connecting);
-  agent->local_ = control::OpenControlApi(loop, settings.state_folder, agent->runner_, agent->doctor_,
+  agent->local_ = control::OpenControlApi(loop, settings.state_folder, agent->runner_.Runs(), agent->doctor_,
                                           std::bind_front(&Agent::Handle, agent.get()));
   return agent;
 }
@@ -41,14 +47,15 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
     : loop_(loop),
       keep_alive_(settings.keep_alive),
       join_(std::move(join)),
-      trust_(join_, settings.state_folder),
+      trust_file_(join_, settings.state_folder),
       journal_(std::move(journal)),
       runner_({.version = std::string(Version()),
                .architecture = std::string(kArchitecture),
                .presence_interval = settings.presence_interval,
                .kinds = settings.kinds,
-               .insisting_targets = settings.targets.Insisting()},
-              std::move(memory), Random::From(RandomSeed)),
+               .insisting_targets = settings.targets.Insisting(),
+               .broker_address_count = join_.broker.addresses.size()},
+              WithTrust(std::move(memory), trust_file_), Random::From(RandomSeed)),
       runtime_(loop, settings.runtime_sockets),
       pull_executor_(loop, runtime_, settings.actions, join_.node_key,
                      [this](runner::Event event) { update_executor_.OnPerformerEvent(std::move(event)); }),
@@ -66,14 +73,14 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                             }}),
       doctor_(loop, settings,
               {join_,
-               trust_,
                runner_,
                runtime_,
                {[this] { return link_->Condition(); },
-                [this](mqtt::Publication publication) { link_->Publish(std::move(publication), ""); }}}),
+                [this](mqtt::Publication publication) { link_->Publish(std::move(publication), ""); }}},
+              [this] { Handle(runner::SelfChecked{}); }),
       wake_(loop, [this] { Handle(runner::Tick{}); }),
       tidy_(loop, ReleaseFreeMemory) {
-  update_executor_.TidyUp(runner_.OpenResults());
+  update_executor_.TidyUp(runner_.Runs().OpenResults());
   pull_executor_.SetLink(false);
   wake_.SetAt(runner_.NextWake());
 }
@@ -86,77 +93,35 @@ Result<> Agent::Connect() {
        .filters = join_.topics.NodeFilters(join_.node),
        .keep_alive = keep_alive_},
       {.make_will = [this] { return ToPublication(runner_.BeginConnection()); },
-       .on_up = [this] { OnLinkUp(); },
+       .on_up =
+           [this] {
+             pull_executor_.SetLink(true);
+             Handle(runner::Connected{});
+           },
        .on_down =
            [this] {
              pull_executor_.SetLink(false);
              Handle(runner::Disconnected{});
            },
        .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); },
-       .pick_certificate = [this] { return trust_.BeginAttempt(); }});
+       .pick_certificate = [this] { return runner_.CertificatePem(); }});
   if (!link) return link.error().In("the join file's broker settings");
   link_ = *std::move(link);
   return {};
 }
 
-void Agent::Reconnect() {
-  link_.reset();
-  Handle(runner::Disconnected{});
-  Invariant(Connect().has_value(), "settings that opened a link open another");
-}
-
-void Agent::OnLinkUp() {
-  pull_executor_.SetLink(true);
-  trust_.OnConnected();
-  AnnounceCredentials();
-  Handle(runner::Connected{});
-}
-
 void Agent::OnMessage(const mqtt::Publication& publication) {
   // The bridge clears a retained task with an empty payload.
   if (publication.payload.empty()) return;
-  auto message = protocol::Decode(join_.topics, publication.topic, publication.payload, trust_.BridgeKeys());
+  auto message = protocol::Decode(join_.topics, publication.topic, publication.payload, runner_.BridgeKeys());
   // The broker could pass on what the bridge signed for another node, on that node's topic.
   if (message && message->node != join_.node) {
     message =
         tl::unexpected(protocol::Rejection{protocol::RejectReason::kMisaddressed, "it is for another node"});
   }
-  if (!message) return Reject(message.error(), publication.topic);
-  if (!TakeControl(message->body, publication.topic)) Handle(runner::Received{std::move(message->body)});
-}
-
-void Agent::Reject(const protocol::Rejection& rejection, std::string_view topic) {
-  rejections_.Count(rejection, topic);
-  // The bridge may have a newer key, and sends the way to it once it knows ours.
-  const Instant now = ReadClocks().instant;
-  if (rejection.reason != protocol::RejectReason::kBadSignature || now < announce_again_at_) return;
-  announce_again_at_ = now + kAnnounceGapMin;
-  AnnounceCredentials();
-}
-
-bool Agent::TakeControl(const protocol::Body& body, std::string_view topic) {
-  if (const auto* rotation = std::get_if<protocol::RotateKey>(&body)) {
-    trust_.Rotate(rotation->key);
-    AnnounceCredentials();
-  } else if (const auto* request = std::get_if<protocol::ShowCertificate>(&body)) {
-    Perform(runner::Send{protocol::Certificate{request->nonce, trust_.Certificate()}});
-  } else if (const auto* renewal = std::get_if<protocol::RenewCertificate>(&body)) {
-    const auto renewed = trust_.Renew(renewal->pem);
-    renewed ? Reconnect() : Reject({protocol::RejectReason::kStale, renewed.error().message}, topic);
-  } else if (const auto* echo = std::get_if<protocol::Echo>(&body)) {
-    update_executor_.OnEcho(*echo);
-    doctor_.OnEcho(*echo);
-  } else if (const auto* diagnose = std::get_if<protocol::Diagnose>(&body)) {
-    doctor_.OnDiagnose(*diagnose);
-  } else {
-    return false;
-  }
-  return true;
-}
-
-void Agent::AnnounceCredentials() {
-  Handle(
-      runner::CredentialsKnown{{trust_.BridgeKeys().back().Fingerprint(), ExpiryOf(trust_.Certificate())}});
+  if (message) return Handle(runner::Received{std::move(message->body)});
+  rejections_.Count(message.error(), publication.topic);
+  Handle(runner::Rejected{message.error().reason});
 }
 
 mqtt::Publication Agent::ToPublication(protocol::Body body) const {
@@ -168,7 +133,7 @@ mqtt::Publication Agent::ToPublication(protocol::Body body) const {
 void Agent::Handle(runner::Event event) {
   if (!std::holds_alternative<runner::Tick>(event)) tidy_.SetAfter(kTidyDelay);
   for (Step(std::move(event)); !effects_.empty(); effects_.pop_front()) {
-    std::visit([this](const auto& effect) { Perform(effect); }, effects_.front());
+    std::visit([this](const auto& effect) { this->Perform(effect); }, effects_.front());
   }
   wake_.SetAt(runner_.NextWake());
 }
@@ -180,23 +145,19 @@ void Agent::Step(runner::Event event) {
 }
 
 void Agent::Perform(const runner::Save& save) {
-  runner::Saved answer{.run = runner::KeyOf(save.entry.result.run)};
-  if (const auto saved = journal_.Save(save.entry, save.bytes_pulled); !saved) {
-    answer.failure = saved.error().message;
-  }
-  Step(std::move(answer));
   const protocol::TaskResult& result = save.entry.result;
+  Step(runner::Saved{runner::KeyOf(result.run), FailureOf(journal_.Save(save.entry, save.bytes_pulled))});
   if (result.IsFinal() && InfoOf(result.run.job.kind).changes_target)
-    update_executor_.TidyUp(runner_.OpenResults());
+    update_executor_.TidyUp(runner_.Runs().OpenResults());
 }
 
 void Agent::Perform(const runner::Start& start) {
   InfoOf(start.run.job.kind).changes_target ? update_executor_.Start(start) : pull_executor_.Start(start);
 }
 
-void Agent::Perform(const runner::RenewLogins& renewal) {
-  pull_executor_.RenewLogins(renewal);
-  update_executor_.RenewLogins(renewal);
+void Agent::Perform(const runner::RenewCredentials& renewal) {
+  pull_executor_.RenewCredentials(renewal);
+  update_executor_.RenewCredentials(renewal);
 }
 
 void Agent::Perform(const runner::Stop& stop) {
@@ -225,6 +186,30 @@ void Agent::Perform(const runner::Send& send) {
   log::Debug("publishing {} bytes on {}", publication.payload.size(), publication.topic);
   // One lane for all, so that the bridge learns of a new connection before it gets its results.
   link_->Publish(std::move(publication), "");
+}
+
+void Agent::Perform(const runner::SaveTrust& save) {
+  Step(runner::TrustSaved{FailureOf(trust_file_.Save(save.state))});
+}
+
+void Agent::Perform(const runner::RejectRenewal& rejection) {
+  rejections_.Count({protocol::RejectReason::kStale, rejection.reason},
+                    join_.topics.Of({join_.node, protocol::RenewCertificate{}}));
+}
+
+void Agent::Perform(runner::Reconnect) {
+  link_.reset();
+  Step(runner::Disconnected{});
+  Invariant(Connect().has_value(), "settings that opened a link open another");
+}
+
+void Agent::Perform(const runner::DeliverEcho& delivery) {
+  update_executor_.OnEcho(delivery.echo);
+  doctor_.OnEcho(delivery.echo);
+}
+
+void Agent::Perform(const runner::SendDiagnosis& send) {
+  link_->Publish(ToPublication(doctor_.LatestDiagnosis(send.nonce)), "");
 }
 
 }  // namespace edgejobs::edgecore

@@ -15,7 +15,7 @@
 #include "edgecore/executors/pull/executor.h"
 #include "edgecore/executors/update/executor.h"
 #include "edgecore/host/agent_settings.h"
-#include "edgecore/host/trust.h"
+#include "edgecore/host/trust_file.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/runner/runner.h"
 
@@ -36,13 +36,7 @@ class Agent {
         runner::Memory memory);
 
   Result<> Connect();
-  void Reconnect();
-  void OnLinkUp();
   void OnMessage(const mqtt::Publication& publication);
-  void Reject(const protocol::Rejection& rejection, std::string_view topic);
-  // False if the message is one for the runner.
-  bool TakeControl(const protocol::Body& body, std::string_view topic);
-  void AnnounceCredentials();
   mqtt::Publication ToPublication(protocol::Body body) const;
 
   void Handle(runner::Event event);
@@ -51,21 +45,27 @@ class Agent {
   void Perform(const runner::Archive& archive);
   void Perform(const runner::Recall& recall);
   void Perform(const runner::Start& start);
-  void Perform(const runner::RenewLogins& renewal);
+  void Perform(const runner::RenewCredentials& renewal);
   void Perform(const runner::Stop& stop);
   void Perform(const runner::CheckHealth& check) { update_executor_.CheckHealth(check); }
   void Perform(const runner::Send& send);
+  void Perform(const runner::SaveTrust& save);
+  void Perform(const runner::InspectCertificate& inspect) { Step(trust_file_.Inspect(inspect.pem)); }
+  void Perform(const runner::RejectRenewal& rejection);
+  void Perform(runner::Reconnect);
+  void Perform(const runner::DeliverEcho& delivery);
+  void Perform(runner::CheckSelf) { doctor_.BeginRound(); }
+  void Perform(const runner::SendDiagnosis& send);
   static void Perform(const log::Line& note) { log::Write(note.level, note.text); }
 
   EventLoop& loop_;
   const Duration keep_alive_;
   JoinFile join_;
-  Trust trust_;
+  TrustFile trust_file_;
   journal::Journal journal_;
   runner::Runner runner_;
   std::deque<runner::Effect> effects_;
   protocol::RejectionLog rejections_{loop_};
-  Instant announce_again_at_;
   containerd::Client runtime_;
   pull::PullExecutor pull_executor_;
   update::UpdateExecutor update_executor_;

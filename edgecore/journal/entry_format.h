@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "common/base/result.h"
-#include "edgecore/runner/entry.h"
+#include "edgecore/runner/memory.h"
 
 // An entry as the journal stores it: a JSON object. Readers ignore fields that they do not know.
 namespace edgejobs::journal {

@@ -6,7 +6,7 @@
 
 #include "common/base/files.h"
 #include "edgecore/journal/database.h"
-#include "edgecore/runner/entry.h"
+#include "edgecore/runner/memory.h"
 
 namespace edgejobs::journal {
 

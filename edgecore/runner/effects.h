@@ -6,12 +6,12 @@
 
 #include "common/base/log_line.h"
 #include "common/protocol/messages.h"
-#include "edgecore/runner/entry.h"
+#include "edgecore/runner/memory.h"
 
 // What the runner asks of its host.
 namespace edgejobs::runner {
 
-// Write the entry and the node's counter to the disk as one, and answer with Saved.
+// Write the entry and the node's counter to the disk as one, and answer at once with Saved.
 struct Save {
   Entry entry;
   int64_t bytes_pulled = 0;
@@ -23,7 +23,7 @@ struct Archive {
   Entry entry;
 };
 
-// Read a closed run's result, and answer with Recalled if there is one.
+// Read a closed run's result, and answer at once with Recalled if there is one.
 struct Recall {
   RunKey run;
 };
@@ -39,7 +39,7 @@ struct Start {
 };
 
 // Hand newer credentials to the run's action.
-struct RenewLogins {
+struct RenewCredentials {
   RunKey run;
   std::string sealed_credentials;
 };
@@ -59,7 +59,41 @@ struct Send {
   protocol::Body body;
 };
 
-using Effect = std::variant<Save, Archive, Recall, Start, RenewLogins, Stop, CheckHealth, Send, log::Line>;
+// Replace what the disk holds, and answer at once with TrustSaved.
+struct SaveTrust {
+  TrustState state;
+};
+
+// Read the certificate's expiry, compare it with the node's TLS key, and answer at once with
+// CertificateInspected.
+struct InspectCertificate {
+  std::string pem;
+};
+
+// Count the bridge's RenewCertificate among the rejected messages.
+struct RejectRenewal {
+  std::string reason;
+};
+
+// End the connection to the broker, answer at once with Disconnected, and connect again.
+struct Reconnect {};
+
+// Hand the echo to whatever has sent a challenge: an agent on trial, or the node's checks on itself.
+struct DeliverEcho {
+  protocol::Echo echo;
+};
+
+// Start the checks of `doctor`, unless they are under way. They end with SelfChecked.
+struct CheckSelf {};
+
+// Send the findings of the latest checks, with the node's runs and its recent log.
+struct SendDiagnosis {
+  std::string nonce;
+};
+
+using Effect = std::variant<Save, Archive, Recall, Start, RenewCredentials, Stop, CheckHealth, Send,
+                            SaveTrust, InspectCertificate, RejectRenewal, Reconnect, DeliverEcho, CheckSelf,
+                            SendDiagnosis, log::Line>;
 using Effects = std::vector<Effect>;
 
 }  // namespace edgejobs::runner

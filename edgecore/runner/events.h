@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "common/protocol/messages.h"
-#include "edgecore/runner/entry.h"
+#include "common/protocol/rejections.h"
+#include "edgecore/runner/memory.h"
 
 // What a host tells the runner.
 namespace edgejobs::runner {
@@ -17,14 +18,14 @@ struct Tick {};
 struct Connected {};
 struct Disconnected {};
 
-// What the node's presence should say from now on. It is announced at once, changed or not.
-struct CredentialsKnown {
-  protocol::Credentials credentials;
-};
-
 // A message that the bridge signed for this node.
 struct Received {
   protocol::Body body;
+};
+
+// A message could not be taken for the bridge's, or was not for this node.
+struct Rejected {
+  protocol::RejectReason reason;
 };
 
 // Answers Save.
@@ -75,7 +76,7 @@ struct ActionWaits {
   std::string reason;
 };
 
-// Someone on the device has confirmed the run. It counts only if Runner::Confirmable lists the run.
+// Someone on the device has confirmed the run. It counts only if RunTable::Confirmable lists the run.
 struct Confirmed {
   RunKey run;
 };
@@ -86,8 +87,22 @@ struct HealthChecked {
   std::string reason;
 };
 
-using Event =
-    std::variant<Tick, Connected, Disconnected, Received, Saved, Recalled, ActionEnded, BytesArrived,
-                 ImagesProgressed, ActionWaits, Confirmed, HealthChecked, CredentialsKnown>;
+// Answers SaveTrust.
+struct TrustSaved {
+  std::optional<std::string> failure;
+};
+
+// Answers InspectCertificate.
+struct CertificateInspected {
+  ClientCertificate certificate;
+  std::optional<std::string> failure;  // Why it is not a certificate for the node's key.
+};
+
+// The node has checked itself, whether for a CheckSelf or for someone on the device.
+struct SelfChecked {};
+
+using Event = std::variant<Tick, Connected, Disconnected, Received, Rejected, Saved, Recalled, ActionEnded,
+                           BytesArrived, ImagesProgressed, ActionWaits, Confirmed, HealthChecked, TrustSaved,
+                           CertificateInspected, SelfChecked>;
 
 }  // namespace edgejobs::runner

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "edgecore/runner/entry.h"
 #include "edgecore/runner/events.h"
+#include "edgecore/runner/memory.h"
 
 // How one entry moves through its kind's table.
 namespace edgejobs::runner {
@@ -16,7 +16,7 @@ inline constexpr int64_t kStartsMax = 50;
 // The entry must not be final.
 protocol::Action CurrentAction(const Entry& entry);
 
-// The action that the entry needs a release for, if any.
+// The action that the entry needs a go-ahead for, if any.
 std::optional<protocol::Action> HeldBefore(const Entry& entry);
 
 // Lets a holding entry go on.

@@ -16,7 +16,7 @@
 #include "common/protocol/registry_credentials.h"
 #include "edgecore/executors/update/slots.h"
 #include "edgecore/executors/update/workspace.h"
-#include "edgecore/host/trust.h"
+#include "edgecore/host/trust_file.h"
 #include "edgecore/journal/entry_format.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/launcher/contract.h"
@@ -95,7 +95,7 @@ TEST_F(Recorded, JoinFilesOpenWithAndWithoutTheirKeys) {
 
 TEST_F(Recorded, TrustKeepsTheRotatedKeyAndTheRenewedCertificate) {
   const JoinFile join = JoinOf("edge-1");
-  const edgecore::Trust trust(join, copy_.Path("edge-1/state"));
+  const edgecore::TrustFile trust(join, copy_.Path("edge-1/state"));
   EXPECT_THAT(trust.BridgeKeys(),
               ElementsAre(Must(pki::LoadFleet(copy_.Path("fleet"))).signing_keys.back().Public()));
   EXPECT_EQ(trust.Certificate(),

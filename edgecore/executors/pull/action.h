@@ -28,7 +28,7 @@ class Action {
   virtual ~Action() = default;
 
   // Later attempts use these.
-  virtual void RenewLogins(const protocol::RegistryCredentials& /*logins*/) {}
+  virtual void RenewCredentials(const protocol::RegistryCredentials& /*logins*/) {}
 };
 
 }  // namespace edgejobs::pull

@@ -57,11 +57,11 @@ void PullExecutor::SetLink(bool up) {
   slots_.Reconsider();
 }
 
-void PullExecutor::RenewLogins(const runner::RenewLogins& renewal) {
+void PullExecutor::RenewCredentials(const runner::RenewCredentials& renewal) {
   const auto running = running_.find(renewal.run);
   if (running == running_.end()) return;
   if (const auto logins = protocol::UnsealCredentials(renewal.sealed_credentials, node_key_)) {
-    running->second->RenewLogins(*logins);
+    running->second->RenewCredentials(*logins);
   } else {
     log::Warning("a running task keeps its credentials, since the new ones are unusable: {}",
                  logins.error().message);

@@ -29,7 +29,7 @@ class PullExecutor {
                std::function<void(runner::Event)> on_event);
 
   void Start(const runner::Start& start);
-  void RenewLogins(const runner::RenewLogins& renewal);
+  void RenewCredentials(const runner::RenewCredentials& renewal);
   void Stop(const runner::Stop& stop);
   // Whether the broker is in reach. It is taken to be until this says otherwise.
   void SetLink(bool up);

@@ -64,7 +64,7 @@ Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol:
 
 Pull::~Pull() { context_.slots.Leave(*this); }
 
-void Pull::RenewLogins(const protocol::RegistryCredentials& logins) {
+void Pull::RenewCredentials(const protocol::RegistryCredentials& logins) {
   if (logins == logins_) return;
   logins_ = logins;
   // An image that waits for a retry may have been waiting for just this.

@@ -48,7 +48,7 @@ class Pull final : public Action, private PullSlots::Claimant {
        OnWait on_wait = {});
   ~Pull() override;
 
-  void RenewLogins(const protocol::RegistryCredentials& logins) override;
+  void RenewCredentials(const protocol::RegistryCredentials& logins) override;
 
  private:
   struct Image {

@@ -37,7 +37,7 @@ void UpdateExecutor::Start(const runner::Start& start) {
   }
 }
 
-void UpdateExecutor::RenewLogins(const runner::RenewLogins& renewal) {
+void UpdateExecutor::RenewCredentials(const runner::RenewCredentials& renewal) {
   const auto running = running_.find(renewal.run);
   if (running != running_.end()) running->second.start.sealed_credentials = renewal.sealed_credentials;
 }

@@ -24,7 +24,7 @@ class UpdateExecutor {
   UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& performer, Callbacks callbacks);
 
   void Start(const runner::Start& start);
-  void RenewLogins(const runner::RenewLogins& renewal);
+  void RenewCredentials(const runner::RenewCredentials& renewal);
   void Stop(const runner::Stop& stop);
   void CheckHealth(const runner::CheckHealth& check);
 

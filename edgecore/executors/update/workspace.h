@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/base/result.h"
-#include "edgecore/runner/entry.h"
+#include "edgecore/runner/memory.h"
 
 namespace edgejobs::update {
 

@@ -15,6 +15,13 @@ runner::Settings SettingsOf(const Node& node) {
   return settings;
 }
 
+runner::Memory MemoryOf(const Disk& disk) {
+  runner::Memory memory = disk.Load();
+  const runner::TrustState of_join_file{.bridge_keys = {KeyOf(kBridgeSigner).Public()}};
+  memory.trust = disk.Read().trust.value_or(of_join_file);
+  return memory;
+}
+
 }  // namespace
 
 Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
@@ -22,7 +29,7 @@ Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
       node_(node),
       disk_(disk),
       process_(world.timeline, world.dice, node.Name()),
-      runner_(SettingsOf(node), disk.Load(), Random(seed)),
+      runner_(SettingsOf(node), MemoryOf(disk), Random(seed)),
       link_(world, {process_, FleetTopics().NodeFilters(node.Name()),
                     [this] {
                       return Pack({Name(), runner_.BeginConnection()}, KeyOf(node_.Signer()));
@@ -39,7 +46,7 @@ void Agent::Kill() {
 }
 
 void Agent::Confirm() {
-  for (const protocol::RunRef& run : runner_.Confirmable()) {
+  for (const protocol::RunRef& run : runner_.Runs().Confirmable()) {
     if (!IsAlive()) return;
     world_.checks.OnConfirmedOnDevice(Name(), run);
     Handle(runner::Confirmed{runner::KeyOf(run)});
@@ -48,16 +55,16 @@ void Agent::Confirm() {
 
 void Agent::OnPacket(const Packet& packet) {
   if (packet.payload->bytes.empty()) return;
-  const PublicKey trusted = KeyOf(kBridgeSigner).Public();
-  std::optional<protocol::Message> message;
+  auto message = Unpack(packet.topic, packet.payload->bytes, runner_.BridgeKeys());
   if (world_.sabotage == Sabotage::kSkipSignatures) {
-    message = UnpackUnverified(packet.payload->bytes);
-  } else if (auto verified = Unpack(packet.topic, packet.payload->bytes, {&trusted, 1})) {
-    message = *std::move(verified);
+    if (auto unverified = UnpackUnverified(packet.payload->bytes)) message = *std::move(unverified);
   }
   const bool accepted = message && message->node == Name();
   world_.timeline.Note(Name(), "{} {}", accepted ? "gets" : "rejects", packet.payload->summary);
-  if (!accepted) return world_.timeline.Tally("node rejects a message");
+  if (!accepted) {
+    world_.timeline.Tally("node rejects a message");
+    return Handle(runner::Rejected{message ? protocol::RejectReason::kMisaddressed : message.error().reason});
+  }
   if (auto* release = std::get_if<protocol::GoAhead>(&message->body)) {
     world_.checks.OnReleaseHeard(Name(), *release);
     if (world_.sabotage == Sabotage::kTakeAnyNonce) release->nonce = latest_nonces_[release->run];
@@ -148,7 +155,7 @@ runner::Verdict Agent::Finish(const runner::Start& start) {
   return verdict;
 }
 
-void Agent::Perform(const runner::RenewLogins& /*renewal*/) { world_.timeline.Tally("logins renewed"); }
+void Agent::Perform(const runner::RenewCredentials& /*renewal*/) { world_.timeline.Tally("logins renewed"); }
 
 void Agent::Perform(const runner::Stop& stop) { acting_.erase(stop.run); }
 
@@ -170,6 +177,13 @@ void Agent::Perform(const runner::Send& send) {
   if (result != nullptr && result->hold) latest_nonces_[result->run] = result->hold->nonce;
   link_.Publish(Pack({Name(), send.body}, KeyOf(node_.Signer())));
   if (result != nullptr) world_.checks.OnReported(Name(), *result);
+}
+
+void Agent::Perform(const runner::SaveTrust& save) {
+  if (world_.faults.Strikes(Hazard::kSaveFails, Name()))
+    return Step(runner::TrustSaved{"input/output error"});
+  disk_.Write(save);
+  Step(runner::TrustSaved{});
 }
 
 void Agent::Perform(const log::Line& note) { world_.timeline.Note(Name(), "logs: {}", note.text); }

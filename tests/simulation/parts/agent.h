@@ -22,7 +22,9 @@ class Agent {
   void JumpClock() { process_.JumpClock(); }
 
   bool IsAlive() const { return process_.IsAlive(); }
-  bool IsIdle() const { return IsAlive() && link_.IsUp() && runner_.OpenRunCount() == 0 && acting_.empty(); }
+  bool IsIdle() const {
+    return IsAlive() && link_.IsUp() && runner_.Runs().OpenCount() == 0 && acting_.empty();
+  }
 
  private:
   void OnPacket(const Packet& packet);
@@ -36,11 +38,14 @@ class Agent {
   void Perform(const runner::Archive& archive);
   void Perform(const runner::Recall& recall);
   void Perform(const runner::Start& start);
-  void Perform(const runner::RenewLogins& renewal);
+  void Perform(const runner::RenewCredentials& renewal);
   void Perform(const runner::Stop& stop);
   void Perform(const runner::CheckHealth& check);
   void Perform(const runner::Send& send);
+  void Perform(const runner::SaveTrust& save);
   void Perform(const log::Line& note);
+  // Simulated nodes have no certificate, and do not check themselves.
+  void Perform(const auto& /*effect*/) {}
 
   World& world_;
   Node& node_;

@@ -132,7 +132,7 @@ TEST_F(PullTest, CredentialsThatChangeDuringAnAttemptSaveItsRetry) {
   rig_.runtime.faults[image] = {Failure("401")};
   rig_.StartPull("job", {image}, 0, {{{0}, "expired", "old-token"}});
   // The attempt takes its logins in the loop's next turn, before this timer fires, and ends in a later one.
-  Timer renewal(rig_.loop, [&] { rig_.performer.RenewLogins({{"job", 1}, rig_.Seal({GoodLogin()})}); });
+  Timer renewal(rig_.loop, [&] { rig_.performer.RenewCredentials({{"job", 1}, rig_.Seal({GoodLogin()})}); });
   renewal.SetAfter(0ms);
   EXPECT_TRUE(rig_.Await("job").succeeded);
   EXPECT_THAT(rig_.runtime.users, ElementsAre("expired", GoodLogin().username));

@@ -3,8 +3,8 @@
 
 #include "common/base/clock.h"
 #include "edgecore/doctor/findings.h"
-#include "edgecore/doctor/rate_limiter.h"
 #include "edgecore/doctor/redaction.h"
+#include "edgecore/runner/replay_limits.h"
 #include "tests/stack/diagnosis/fixture.h"
 #include "tests/support/schemas/matches_schema.h"
 
@@ -68,13 +68,13 @@ TEST_F(Diagnose, ReplaysDrawFewAnswersAndAnOldAnswerCountsForNothing) {
   const auto answers = [&] { return std::ssize(observer.OfType("diagnosis")); };
 
   // `doctor` ends with the round that a replay has begun, if any.
-  for (int replay = 0; replay < 2 * doctor::RateLimiter::kAnswersPerNonceMax; ++replay) {
+  for (int replay = 0; replay < 2 * runner::DiagnosisLimiter::kAnswersPerNonceMax; ++replay) {
     Publish(stack_, request.topic, request.payload);
     test::Run(Edgecore({"doctor"}, "echoed"));
   }
-  ASSERT_TRUE(Eventually([&] { return answers() >= doctor::RateLimiter::kAnswersPerNonceMax; }));
+  ASSERT_TRUE(Eventually([&] { return answers() >= runner::DiagnosisLimiter::kAnswersPerNonceMax; }));
   observer.CatchUp();
-  EXPECT_EQ(answers(), doctor::RateLimiter::kAnswersPerNonceMax);
+  EXPECT_EQ(answers(), runner::DiagnosisLimiter::kAnswersPerNonceMax);
 
   agent->Signal(SIGSTOP);
   const auto silent = Ask({"echoed", "--timeout", "8s"});
@@ -192,18 +192,6 @@ TEST(Remedies, ANewJoinFileCallsForARestartAndNoFurtherEnrollment) {
   doctor::PreferRestart(findings, "shop");
   EXPECT_EQ(findings[0].remedy, "restart the agent");
   EXPECT_EQ(findings[1].remedy, "start containerd");
-}
-
-TEST(RateLimiter, AfterABurstAnswersComeAtAnInterval) {
-  doctor::RateLimiter ration;
-  const Instant start(1h);
-  for (int answer = 0; answer < doctor::RateLimiter::kBurst; ++answer) {
-    ASSERT_LE(ration.NextAllowed(), start);
-    ration.Spend(std::to_string(answer), start);
-  }
-  EXPECT_EQ(ration.NextAllowed(), start + doctor::RateLimiter::kInterval);
-  ration.Spend("later", start + 1h);
-  EXPECT_LE(ration.NextAllowed(), start + 1h);
 }
 
 class Nodes : public DiagnosisTest {};

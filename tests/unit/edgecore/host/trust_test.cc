@@ -1,4 +1,4 @@
-#include "edgecore/host/trust.h"
+#include "edgecore/host/trust_file.h"
 
 #include <gmock/gmock.h>
 
@@ -18,7 +18,7 @@ PublicKey NewKey() { return PrivateKey::Generate().Public(); }
 
 class TrustTest : public testing::Test {
  protected:
-  Trust Start() const { return {join_, state_.Path()}; }
+  TrustFile Start() const { return {join_, state_.Path()}; }
   std::string Renewed(Duration lifetime) const {
     return Must(pki::RenewCertificate(authority_, pair_.certificate, "edge-1", lifetime));
   }
@@ -34,7 +34,7 @@ class TrustTest : public testing::Test {
 
 TEST_F(TrustTest, ARotationOutlivesARestartButNotANewJoinFile) {
   const PublicKey next = NewKey();
-  Start().Rotate(next);
+  Must(Start().Save({.bridge_keys = {next}}));
   EXPECT_THAT(Start().BridgeKeys(), ElementsAre(next));
   join_.node_key = PrivateKey::Generate();
   EXPECT_EQ(Start().BridgeKeys(), join_.bridge_keys);
@@ -42,45 +42,33 @@ TEST_F(TrustTest, ARotationOutlivesARestartButNotANewJoinFile) {
 
 TEST_F(TrustTest, ACertificatePastedIntoTheJoinFileWinsAndKeepsTheKey) {
   const PublicKey next = NewKey();
-  Start().Rotate(next);
-  Must(Start().Renew(Renewed(3h)));
+  Must(Start().Save({{next}, {pair_.certificate}, {Renewed(3h)}}));
   join_.broker.certificate_pem = Renewed(2h);
-  EXPECT_EQ(Start().BeginAttempt(), join_.broker.certificate_pem);
+  EXPECT_EQ(Start().Certificate(), join_.broker.certificate_pem);
+  EXPECT_EQ(Start().State().renewed.pem, "");
   EXPECT_THAT(Start().BridgeKeys(), ElementsAre(next));
 }
 
-TEST_F(TrustTest, TakesOnlyALaterCertificateForItsOwnKey) {
+TEST_F(TrustTest, BothCertificatesOutliveARestartWithTheirExpiry) {
+  const std::string accepted = Renewed(2h);
   const std::string renewed = Renewed(3h);
-  Trust trust = Start();
-  Must(trust.Renew(renewed));
-  EXPECT_FALSE(trust.Renew(renewed));
-  EXPECT_FALSE(trust.Renew(Renewed(2h)));
-  EXPECT_FALSE(trust.Renew(Must(pki::IssueClientCertificate(authority_, "edge-1")).certificate));
-  EXPECT_EQ(Start().BeginAttempt(), renewed);
+  Must(Start().Save({join_.bridge_keys, {accepted}, {renewed}}));
+  const runner::TrustState state = Start().State();
+  EXPECT_EQ(state.accepted.pem, accepted);
+  EXPECT_EQ(state.renewed.pem, renewed);
+  EXPECT_GT(state.renewed.expiry.value(), state.accepted.expiry.value());
 }
 
-TEST_F(TrustTest, CertificatesTakeTurnsUntilTheRenewedOneIsAccepted) {
-  const std::string renewed = Renewed(3h);
-  Trust trust = Start();
-  Must(trust.Renew(renewed));
-  for (const std::string& expected : {renewed, pair_.certificate, renewed}) {
-    for (int attempt = 0; attempt < 3; ++attempt) EXPECT_EQ(trust.BeginAttempt(), expected);
-  }
-  trust.OnConnected();
-  Trust restarted = Start();
-  for (int attempt = 0; attempt < 9; ++attempt) EXPECT_EQ(restarted.BeginAttempt(), renewed);
+TEST_F(TrustTest, OnlyACertificateForTheNodesOwnKeyPassesInspection) {
+  EXPECT_FALSE(Start().Inspect(Renewed(3h)).failure);
+  EXPECT_TRUE(Start().Inspect(Must(pki::IssueClientCertificate(authority_, "edge-1")).certificate).failure);
 }
+
+TEST_F(TrustTest, ASaveThatFailsSaysSo) { EXPECT_FALSE(TrustFile(join_, state_.Path("missing")).Save({})); }
 
 TEST_F(TrustTest, ADamagedFileLeavesTheJoinFile) {
   state_.Write("trust.yaml", "version: 1\nbridgeKeys: [");
   EXPECT_EQ(Start().BridgeKeys(), join_.bridge_keys);
-}
-
-TEST_F(TrustTest, AKeyThatCannotBeSavedStillCounts) {
-  Trust trust(join_, state_.Path("missing"));
-  const PublicKey next = NewKey();
-  trust.Rotate(next);
-  EXPECT_THAT(trust.BridgeKeys(), ElementsAre(next));
 }
 
 TEST(RejectionTallyTest, TheTotalFollowsOnceAFloodHasEnded) {

@@ -100,7 +100,7 @@ TEST_F(HoldsTest, OnlyAWaitingRunCanBeConfirmed) {
   End("a", kCheck, {false, "wrong digest"});
   EXPECT_EQ(Confirm("a"), "");
   ReachHold("b");
-  EXPECT_TRUE(runner->Confirmable().empty());
+  EXPECT_TRUE(runner->Runs().Confirmable().empty());
 }
 
 TEST_F(HoldsTest, ALocalConfirmationLapsesIntoALaterHold) {

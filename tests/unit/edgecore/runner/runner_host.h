@@ -42,7 +42,7 @@ class RunnerHost {
 
   // A crash, a new start and a new connection.
   std::string Restart() {
-    runner::Memory memory{.closed = closed_, .bytes_pulled = bytes_pulled_};
+    runner::Memory memory{.closed = closed_, .bytes_pulled = bytes_pulled_, .trust = trust};
     for (const auto& [key, entry] : open) memory.open.push_back(entry);
     runner.emplace(settings, std::move(memory), Random(++seed_));
     return Step(runner::Connected{});
@@ -53,6 +53,7 @@ class RunnerHost {
   Now now{Instant(1h), {}};
   std::optional<std::string> disk_fault;
   std::map<runner::RunKey, runner::Entry> open;
+  runner::TrustState trust;
   protocol::TaskResult result;  // The last one sent.
   protocol::Presence presence;  // The last one sent.
 
@@ -87,12 +88,26 @@ class RunnerHost {
           return std::string(Trim(fmt::format("start {} {} {}", start.run.job.uid, NameOf(start.action),
                                               start.sealed_credentials)));
         },
-        [](const runner::RenewLogins& renewal) {
+        [](const runner::RenewCredentials& renewal) {
           return "renew " + renewal.run.uid + " " + renewal.sealed_credentials;
         },
         [](const runner::Stop& stop) { return "stop " + stop.run.uid; },
         [](const runner::CheckHealth& check) { return "check health of " + check.target; },
         [&](const runner::Send& send) { return Sent(send.body); },
+        [](const runner::DeliverEcho& delivery) { return "deliver echo " + delivery.echo.nonce; },
+        [](runner::CheckSelf) { return std::string("check self"); },
+        [](const runner::SendDiagnosis& send) { return "diagnosis " + send.nonce; },
+        [&](const runner::SaveTrust& save) {
+          if (!disk_fault) trust = save.state;
+          Feed(runner::TrustSaved{disk_fault});
+          return std::string(disk_fault ? "cannot save trust" : "save trust");
+        },
+        [](const runner::InspectCertificate& inspect) { return "inspect " + inspect.pem; },
+        [](const runner::RejectRenewal& rejection) { return "reject renewal: " + rejection.reason; },
+        [&](runner::Reconnect) {
+          Feed(runner::Disconnected{});
+          return std::string("reconnect");
+        },
         [](const log::Line&) { return std::string(); }};
     if (std::string line = std::visit(perform, effect); !line.empty()) transcript_.push_back(line);
   }
@@ -109,6 +124,7 @@ class RunnerHost {
     if (const auto* report = std::get_if<protocol::HealthReport>(&body)) {
       return fmt::format("report {} {}", report->nonce, report->healthy ? "healthy" : report->reason);
     }
+    if (const auto* shown = std::get_if<protocol::Certificate>(&body)) return "show " + shown->pem;
     constexpr std::array kOutcomes{"InProgress", "Successful", "Failure", "Cancelled"};
     result = std::get<protocol::TaskResult>(body);
     std::string line =

@@ -198,7 +198,7 @@ TEST_F(RunnerTest, OpenRunsAndRefusalsAreBounded) {
     ASSERT_EQ(Task(fmt::format("x{}", job)), fmt::format("send x{} Failure", job));
   }
   EXPECT_THAT(result.reason, HasSubstr("limit of 512 open jobs"));
-  EXPECT_EQ(runner->OpenRunCount(), 2 * kOpenRunsMax);
+  EXPECT_EQ(runner->Runs().OpenCount(), 2 * kOpenRunsMax);
 }
 
 TEST_F(RunnerTest, NewCredentialsReachTheRunningActionAndTheJournal) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,11 +35,24 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
-// The journal's content when a node starts.
+struct ClientCertificate {
+  std::string pem;  // Empty if there is none.
+  std::optional<WallTime> expiry;
+};
+
+// The join file's bridge keys and certificate, or what the bridge has replaced them with.
+struct TrustState {
+  std::vector<PublicKey> bridge_keys;  // The newest is last.
+  ClientCertificate accepted;
+  ClientCertificate renewed;  // Not yet accepted by the broker.
+};
+
+// What is on the disk when a node starts.
 struct Memory {
   std::vector<Entry> open;
   std::vector<RunKey> closed;  // Oldest first.
   int64_t bytes_pulled = 0;
+  TrustState trust;
 };
 
 }  // namespace edgejobs::runner

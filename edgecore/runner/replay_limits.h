@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "edgecore/runner/context.h"
+#include "edgecore/runner/events.h"
+
+// The broker can replay any request of the bridge's. These bound the work and the traffic that replays cause.
+namespace edgejobs::runner {
+
+// Runs one health check at a time. A repeated request gets the first answer again, and runs no command.
+class HealthQueue {
+ public:
+  static constexpr size_t kWaitingMax = 16;
+  static constexpr size_t kAnswersMax = 64;
+
+  explicit HealthQueue(Context& context) : context_(context) {}
+
+  void On(const protocol::HealthCheck& check);
+  void On(const HealthChecked& checked);
+
+ private:
+  Context& context_;
+  std::vector<protocol::HealthCheck> waiting_;  // The first is running.
+  std::vector<protocol::HealthReport> answers_;
+};
+
+// Decides when the node sends a diagnosis: a burst, and then one at each interval. Only the latest request is
+// answered.
+class DiagnosisLimiter {
+ public:
+  static constexpr int kBurst = 10;
+  static constexpr Duration kInterval = 20s;
+  // An answer can be lost, so the bridge asks again with the same nonce.
+  static constexpr int kAnswersPerNonceMax = 3;
+
+  explicit DiagnosisLimiter(Context& context) : context_(context) {}
+
+  void On(const protocol::Diagnose& request);
+  void On(Tick);
+  void On(SelfChecked);
+  Instant NextWake() const { return check_due_; }
+
+ private:
+  static constexpr size_t kNoncesMax = 256;
+
+  Instant NextAllowed() const { return whole_burst_at_ - (kBurst - 1) * kInterval; }
+
+  Context& context_;
+  std::string unanswered_;  // The request's nonce.
+  Instant check_due_ = kNever;
+  Instant whole_burst_at_;  // From when on a whole burst is allowed again.
+  std::deque<std::string> answered_;
+};
+
+}  // namespace edgejobs::runner

@@ -1,0 +1,528 @@
+#include "edgecore/runner/run_table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "edgecore/runner/flow.h"
+
+namespace edgejobs::runner {
+namespace {
+
+using protocol::Action;
+using protocol::Consent;
+using protocol::Outcome;
+
+constexpr Backoff kSaveBackoff{1s, 30s};
+constexpr Backoff kResendBackoff{2s, 60s};
+// A wide job takes seconds to close. Repeats that come sooner would only make its bridge slower.
+constexpr Backoff kFinalResendBackoff{10s, 60s};
+// Refusals wait in memory for their close, on top of the open runs.
+constexpr size_t kRefusalsMax = 512;
+
+void FailAsDisabled(Entry& entry) {
+  EndRun(entry, Outcome::kFailure,
+         fmt::format("{} is disabled on this node; add it to `kinds` in the agent's config",
+                     protocol::InfoOf(entry.result.run.job.kind).name));
+}
+
+// Echoes the requirements that the agent meets. If it lacks one, the run fails, and this returns false.
+bool MeetRequirements(Entry& entry, const std::vector<std::string>& capabilities) {
+  const std::vector<std::string> unmet = protocol::Unmet(entry.spec.requirements, capabilities);
+  entry.result.requirements_met = protocol::Unmet(entry.spec.requirements, unmet);
+  if (!unmet.empty()) EndRun(entry, Outcome::kFailure, protocol::ExplainUnmet(unmet));
+  return unmet.empty();
+}
+
+// A bridge of 0.1.0 sends such a task for a status that it cannot read, and would show it as a success.
+void FailIfNothingToPull(Entry& entry) {
+  if (!InfoOf(entry.result.run.job.kind).lists_images || !entry.spec.images.empty() ||
+      !entry.spec.remove_images.empty())
+    return;
+  EndRun(entry, Outcome::kFailure, "the task names no image, so the job's status is damaged; retry the job");
+}
+
+// Whether a go-ahead has begun something that must be finished or undone.
+bool IsUnderWay(const Entry& entry) {
+  if (HeldBefore(entry)) return false;
+  const Action action = CurrentAction(entry);
+  return entry.released || (action != Action::kCheck && action != Action::kPull);
+}
+
+// Takes the entry back to the hold that `held` shows.
+void UndoGoAhead(Entry& entry, protocol::TaskResult held, bool confirmed) {
+  entry.lapses = std::exchange(held.hold, std::nullopt)->point.lapses;
+  entry.result = std::move(held);
+  entry.released = false;
+  entry.confirmed = confirmed;
+}
+
+bool IsPastBackUpHold(const protocol::TaskResult& result) {
+  return InfoOf(result.run.job.kind).changes_target && !result.IsFinal() &&
+         !result.progress.actions.empty() && !(result.hold && result.hold->point.before == Action::kBackUp);
+}
+
+}  // namespace
+
+std::string Nonces::Issue(Random& random, Instant now) {
+  std::erase_if(issued_, [&](const Issued& issued) { return issued.expiry <= now; });
+  if (issued_.size() == kCountMax) issued_.erase(issued_.begin());
+  issued_.push_back({random.Id(), now + protocol::kNonceLifetime});
+  return issued_.back().nonce;
+}
+
+bool Nonces::IsFresh(std::string_view nonce, Instant now) const {
+  return std::ranges::any_of(
+      issued_, [&](const Issued& issued) { return issued.nonce == nonce && now < issued.expiry; });
+}
+
+RunTable::RunTable(Context& context, const Settings& settings, Memory& memory)
+    : context_(context),
+      settings_(settings),
+      closed_(std::move(memory.closed)),
+      bytes_pulled_(memory.bytes_pulled),
+      bytes_saved_(memory.bytes_pulled) {
+  for (Entry& entry : memory.open) {
+    if (!entry.result.IsFinal()) resumed_ = false;
+    Run& run = runs_[KeyOf(entry.result.run)];
+    run.settled = ResultOf(entry);
+    run.entry = std::move(entry);
+  }
+}
+
+void RunTable::Resume() {
+  if (std::exchange(resumed_, true)) return;
+  for (auto& [key, run] : runs_) {
+    if (run.entry.result.IsFinal()) continue;
+    if (run.entry.confirmed) Lapse(run);
+    if (std::ranges::find(settings_.kinds, run.entry.result.run.job.kind) == settings_.kinds.end() &&
+        !IsUnderWay(run.entry)) {
+      FailAsDisabled(run.entry);
+      Journal(run);
+    } else if (!IsUnderWay(run.entry) && !MeetRequirements(run.entry, settings_.capabilities)) {
+      // A newer agent took the task, and has been rolled back since.
+      Journal(run);
+    } else if (!HeldBefore(run.entry)) {
+      ResumeAction(run.entry, context_.now.wall);
+      Journal(run);
+    }
+  }
+}
+
+Instant RunTable::NextWake() const {
+  if (!resumed_) return Instant{};
+  Instant wake = bytes_due_;
+  for (const auto& [key, run] : runs_) wake = std::min({wake, run.save.due, run.resend.due, run.lapse_due});
+  return wake;
+}
+
+std::vector<protocol::TaskResult> RunTable::OpenResults() const {
+  std::vector<protocol::TaskResult> results;
+  for (const auto& [key, run] : runs_) {
+    if (run.settled) results.push_back(*run.settled);
+  }
+  return results;
+}
+
+std::vector<protocol::RunRef> RunTable::Confirmable() const {
+  std::vector<protocol::RunRef> waiting;
+  for (const auto& [key, run] : runs_) {
+    if (ConsentAskedBy(run.entry) != Consent::kNone) waiting.push_back(run.entry.result.run);
+  }
+  return waiting;
+}
+
+bool RunTable::WaitsForAnother(const protocol::RunRef& run) const {
+  const auto found = runs_.find(KeyOf(run));
+  return found != runs_.end() && MustLetAnotherFinish(found->second);
+}
+
+void RunTable::On(Tick) {
+  if (bytes_due_ <= context_.now.instant) ReportBytes();
+  for (auto& [key, run] : runs_) {
+    if (run.save.due <= context_.now.instant) Journal(run);
+    if (run.lapse_due <= context_.now.instant) {
+      Lapse(run);
+    } else if (run.resend.due <= context_.now.instant && !run.carries_bytes) {
+      ++run.resend.count;
+      Report(run);
+    }
+  }
+}
+
+void RunTable::On(Connected) {
+  for (auto& [key, run] : runs_) {
+    run.resend = {};
+    Report(run);
+  }
+}
+
+void RunTable::On(Disconnected) {
+  for (auto& [key, run] : runs_) run.resend = {};
+}
+
+// ---- Taking and closing runs.
+
+void RunTable::On(const protocol::Task& task) {
+  const RunKey key = KeyOf(task.run);
+  if (Run* run = Find(key)) {
+    Report(*run);
+    Entry& entry = run->entry;
+    if (entry.result.IsFinal() || task.sealed_credentials.empty() ||
+        task.sealed_credentials == entry.sealed_credentials) {
+      return;
+    }
+    entry.sealed_credentials = task.sealed_credentials;
+    Journal(*run);
+    if (run->acting) context_.Emit(RenewCredentials{key, task.sealed_credentials});
+    return;
+  }
+  if (RecallIfClosed(key)) return;
+  for (auto& [other_key, other] : runs_) {
+    if (JobOfRun(other.entry.result.run) == JobOfRun(task.run) && other_key.number < key.number)
+      CancelIfSafe(other, "replaced by a later run");
+  }
+
+  Entry entry = NewEntry(task.run);
+  entry.spec = task.spec;
+  entry.sealed_credentials = task.sealed_credentials;
+  entry.starts = 1;
+  const bool able = MeetRequirements(entry, settings_.capabilities);
+  if (able && std::ranges::find(settings_.kinds, task.run.job.kind) == settings_.kinds.end())
+    FailAsDisabled(entry);
+  if (!entry.result.IsFinal()) FailIfNothingToPull(entry);
+  Admit(std::move(entry));
+}
+
+void RunTable::On(const protocol::Cancel& cancel) {
+  const RunKey key = KeyOf(cancel.run);
+  Run* run = Find(key);
+  if (run == nullptr) {
+    if (RecallIfClosed(key)) return;
+    // The entry keeps a task that comes late from starting.
+    Entry entry = NewEntry(cancel.run);
+    EndRun(entry, Outcome::kCancelled, "cancelled before it started");
+    Admit(std::move(entry));
+  } else if (run->entry.result.IsFinal()) {
+    // An unfinished result would only draw another cancel.
+    if (run->settled && run->settled->IsFinal()) Report(*run);
+  } else {
+    CancelIfSafe(*run, "cancelled");
+  }
+}
+
+void RunTable::On(const protocol::Close& close) {
+  const RunKey key = KeyOf(close.run);
+  Run* run = Find(key);
+  if (run == nullptr || !run->settled || !run->settled->IsFinal()) return;
+  Log(log::Level::kDebug, *run, "closed");
+  context_.Emit(Archive{std::move(run->entry)});
+  runs_.erase(key);
+  closed_.push_back(key);
+  if (closed_.size() > kClosedRunsMax) closed_.erase(closed_.begin());
+}
+
+void RunTable::On(Recalled recalled) { SendResult(std::move(recalled.result)); }
+
+RunTable::Run* RunTable::Find(const RunKey& key) {
+  const auto found = runs_.find(key);
+  return found == runs_.end() ? nullptr : &found->second;
+}
+
+bool RunTable::RecallIfClosed(const RunKey& key) {
+  if (std::ranges::find(closed_, key) == closed_.end()) return false;
+  context_.Emit(Recall{key});
+  return true;
+}
+
+Entry RunTable::NewEntry(const protocol::RunRef& run) {
+  return {.result = {.run = run, .attempt = context_.random.Id()}};
+}
+
+void RunTable::Admit(Entry entry) {
+  const RunKey key = KeyOf(entry.result.run);
+  Run& run = runs_[key];
+  run.entry = std::move(entry);
+  if (runs_.size() <= kOpenRunsMax) {
+    Journal(run);
+    return;
+  }
+  Refuse(run, fmt::format("the node is at its limit of {} open jobs; try again when some have ended",
+                          kOpenRunsMax));
+  if (runs_.size() > kOpenRunsMax + kRefusalsMax) runs_.erase(key);
+}
+
+// Nothing was done for the run, so this is the one result that may be reported without being saved.
+void RunTable::Refuse(Run& run, std::string reason) {
+  if (!run.entry.result.IsFinal()) EndRun(run.entry, Outcome::kFailure, std::move(reason));
+  Settle(run);
+}
+
+// ---- The journal.
+
+void RunTable::Journal(Run& run) {
+  run.save.due = kNever;
+  run.unsaved = true;
+  // A save that is still waiting would be answered first, and be taken for this one.
+  const RunKey key = KeyOf(run.entry.result.run);
+  std::erase_if(context_.effects, [&](const Effect& effect) {
+    const auto* save = std::get_if<Save>(&effect);
+    return save != nullptr && KeyOf(save->entry.result.run) == key;
+  });
+  context_.Emit(Save{run.entry, bytes_pulled_});
+}
+
+void RunTable::On(const Saved& saved) {
+  Run* run = Find(saved.run);
+  if (run == nullptr) return;
+  const bool carries_bytes = std::exchange(run->carries_bytes, false);
+
+  if (!saved.failure) {
+    run->save = {};
+    const bool waited = !std::exchange(run->save_failure, "").empty();
+    bytes_saved_ = bytes_pulled_;
+    run->unsaved = false;
+    run->images_changed = false;
+    if (!run->entry.confirmed) run->lapse_due = kNever;
+    if (carries_bytes) {
+      run->settled = ResultOf(run->entry);
+      Report(*run);
+    } else if (run->settled != ResultOf(run->entry)) {
+      Settle(*run);
+    } else if (waited) {
+      Report(*run);
+    }
+    ActIfFree(*run);
+  } else if (!run->settled) {
+    Refuse(*run, "the node cannot write its journal, so it did not run the task: " + *saved.failure);
+  } else {
+    // A disk that is repaired hours later must not start a change that nobody expects any more.
+    if (run->settled->hold && run->entry.released) {
+      UndoGoAhead(run->entry, *run->settled, run->lapse_due != kNever);
+      for (auto& [key, other] : runs_) ActIfFree(other);
+    }
+    run->save_failure = *saved.failure;
+    if (run->save.count == 0) {
+      Log(log::Level::kError, *run, "waits until the journal can be written: " + *saved.failure);
+      Report(*run);
+    }
+    run->save.due = context_.now.instant + kSaveBackoff.Wait(run->save.count++, context_.random);
+  }
+}
+
+void RunTable::Settle(Run& run) {
+  const std::optional<protocol::TaskResult> before = std::exchange(run.settled, ResultOf(run.entry));
+  const protocol::TaskResult& result = *run.settled;
+  if (!before || !before->hold || !result.hold || before->hold->point != result.hold->point) {
+    run.nonces.Void();
+    if (result.hold)
+      Log(log::Level::kInfo, run, fmt::format("holds before {}", NameOf(result.hold->point.before)));
+  }
+  if (result.outcome == Outcome::kSuccessful) Log(log::Level::kInfo, run, "succeeded");
+  if (result.outcome == Outcome::kFailure) Log(log::Level::kWarning, run, "failed: " + result.reason);
+  if (result.outcome == Outcome::kCancelled) Log(log::Level::kInfo, run, result.reason);
+
+  run.resend = {};
+  if (result.IsFinal() || !result.progress.actions.empty()) {
+    Report(run);
+  } else if (context_.connected) {
+    // The first action usually ends within moments, and its result says all that this one would.
+    run.resend.due = context_.now.instant + kResendBackoff.Wait(0, context_.random);
+  }
+  if (before && result.IsFinal() && InfoOf(result.run.job.kind).exclusive) WakeExclusiveRuns();
+}
+
+// ---- Actions.
+
+void RunTable::ActIfFree(Run& run) {
+  const Entry& entry = run.entry;
+  if (run.acting || run.unsaved || entry.result.IsFinal() || HeldBefore(entry)) return;
+  if (entry.result.progress.actions.empty() && MustLetAnotherFinish(run)) return;
+  const Action action = CurrentAction(entry);
+  Log(log::Level::kInfo, run,
+      fmt::format("{} {}", entry.starts > 1 ? "resuming" : "starting", protocol::NameOf(action)));
+  run.acting = true;
+  context_.Emit(Start{entry.result.run, action, protocol::WithoutNewerAgentCheck(entry.spec),
+                      entry.sealed_credentials, entry.result.progress});
+}
+
+void RunTable::On(ActionEnded ended) {
+  Run* run = Find(ended.run);
+  if (run == nullptr || !run->acting || CurrentAction(run->entry) != ended.action) return;
+  run->acting = false;
+  run->action_wait.clear();
+  EndAction(run->entry, std::move(ended.verdict), context_.now.wall);
+  Journal(*run);
+}
+
+void RunTable::On(BytesArrived arrived) {
+  if (arrived.count <= 0) return;
+  bytes_pulled_ += arrived.count;
+  if (bytes_due_ == kNever) bytes_due_ = context_.now.instant + kBytesReportInterval;
+}
+
+void RunTable::On(ImagesProgressed progressed) {
+  Run* run = Find(progressed.run);
+  if (run == nullptr || !run->acting) return;
+  const std::vector<protocol::ImageRecord> before = run->entry.result.progress.images;
+  MergeImages(run->entry, std::move(progressed.images));
+  if (run->entry.result.progress.images == before) return;
+  run->images_changed = true;
+  if (bytes_due_ == kNever) bytes_due_ = context_.now.instant + kBytesReportInterval;
+}
+
+void RunTable::On(ActionWaits waits) {
+  Run* run = Find(waits.run);
+  if (run == nullptr || !run->acting || run->action_wait == waits.reason) return;
+  run->action_wait = std::move(waits.reason);
+  Report(*run);
+}
+
+void RunTable::CancelIfSafe(Run& run, std::string_view why) {
+  if (run.entry.result.IsFinal()) return;
+  const Action action = CurrentAction(run.entry);
+  const bool holds = HeldBefore(run.entry).has_value();
+  if (!holds && action != Action::kCheck && action != Action::kPull) return;
+  StopAction(run);
+  run.lapse_due = kNever;
+  EndRun(run.entry, Outcome::kCancelled,
+         fmt::format("{} {} {}", why, holds && action != Action::kWaitingConfirmation ? "before" : "during",
+                     protocol::NameOf(action)));
+  Journal(run);
+}
+
+void RunTable::StopAction(Run& run) {
+  if (std::exchange(run.acting, false)) context_.Emit(Stop{KeyOf(run.entry.result.run)});
+}
+
+// ---- Holds, and which exclusive run may go on.
+
+void RunTable::On(const protocol::GoAhead& go_ahead) {
+  const RunKey key = KeyOf(go_ahead.run);
+  Run* run = Find(key);
+  if (run == nullptr) {
+    RecallIfClosed(key);
+    return;
+  }
+  if (run->lapse_due <= context_.now.instant) return Lapse(*run);
+  const std::optional<protocol::Hold> hold = HoldOf(run->entry);
+  // The bridge answers a hold with another go-ahead. So where no go-ahead can help for now, the node keeps
+  // silent, and reports when that changes.
+  if (!run->settled || run->settled->hold != hold) return;
+  const bool consented = hold && (hold->needs == Consent::kNone ||
+                                  (hold->needs == Consent::kConfirmation && go_ahead.confirmed));
+  if (!consented || !run->nonces.IsFresh(go_ahead.nonce, context_.now.instant)) return Report(*run);
+  if (MustLetAnotherFinish(*run)) return;
+
+  PassHold(run->entry, context_.now.wall);
+  Journal(*run);
+  // A Check that ran on would judge a target that is being changed.
+  for (auto& [other_key, other] : runs_) {
+    if (other.acting && MustLetAnotherFinish(other)) StopAction(other);
+  }
+}
+
+void RunTable::On(const Confirmed& confirmed) {
+  Run* run = Find(confirmed.run);
+  if (run == nullptr || ConsentAskedBy(run->entry) == Consent::kNone) return;
+  Log(log::Level::kInfo, *run, "confirmed on the device");
+  run->lapse_due = context_.now.instant + protocol::kNonceLifetime;
+  if (!std::exchange(run->entry.confirmed, true)) Journal(*run);
+}
+
+Consent RunTable::ConsentAskedBy(const Entry& entry) const {
+  const std::optional<Action> before = HeldBefore(entry);
+  if (before != Action::kBackUp && before != Action::kUpgrade) return Consent::kNone;
+  if (std::ranges::find(settings_.insisting_targets, entry.spec.target) !=
+      settings_.insisting_targets.end()) {
+    return Consent::kLocalConfirmation;
+  }
+  // A confirmation from the cluster does not lapse, so it is not asked for again.
+  if (before == Action::kUpgrade && !entry.confirmed && entry.lapses == 0) return Consent::kNone;
+  return entry.spec.require_confirmation ? Consent::kConfirmation : Consent::kNone;
+}
+
+std::optional<protocol::Hold> RunTable::HoldOf(const Entry& entry) const {
+  const std::optional<Action> before = HeldBefore(entry);
+  if (!before) return std::nullopt;
+  return protocol::Hold{.point = {*before, entry.lapses},
+                        .needs = entry.confirmed ? Consent::kNone : ConsentAskedBy(entry)};
+}
+
+protocol::TaskResult RunTable::ResultOf(const Entry& entry) const {
+  protocol::TaskResult result = entry.result;
+  result.hold = HoldOf(entry);
+  return result;
+}
+
+void RunTable::Lapse(Run& run) {
+  Log(log::Level::kWarning, run, "the confirmation has lapsed, since no release came; confirm again");
+  run.lapse_due = kNever;
+  run.entry.confirmed = false;
+  ++run.entry.lapses;
+  Journal(run);
+}
+
+bool RunTable::MustLetAnotherFinish(const Run& run) const {
+  if (!InfoOf(run.entry.result.run.job.kind).exclusive) return false;
+  return std::ranges::any_of(runs_, [&](const auto& keyed) {
+    const Run& other = keyed.second;
+    // What is saved counts as well, since a crash would bring it back.
+    return &other != &run && InfoOf(other.entry.result.run.job.kind).exclusive && other.settled &&
+           (IsPastBackUpHold(*other.settled) || IsPastBackUpHold(ResultOf(other.entry)));
+  });
+}
+
+void RunTable::WakeExclusiveRuns() {
+  for (auto& [key, run] : runs_) {
+    if (!InfoOf(run.entry.result.run.job.kind).exclusive || run.entry.result.IsFinal()) continue;
+    if (run.settled && run.settled->hold) Report(run);
+    ActIfFree(run);
+  }
+}
+
+// ---- Reports.
+
+void RunTable::Report(Run& run) {
+  if (!context_.connected || !run.settled) return;
+  protocol::TaskResult result = *run.settled;
+  if (!result.IsFinal()) {
+    result.reason = run.save_failure.empty()
+                        ? run.action_wait
+                        : "waiting until the node can write its journal: " + run.save_failure;
+  }
+  if (result.hold) result.hold->nonce = run.nonces.Issue(context_.random, context_.now.instant);
+  SendResult(std::move(result));
+  const Backoff& backoff = run.settled->IsFinal() ? kFinalResendBackoff : kResendBackoff;
+  run.resend.due = context_.now.instant + backoff.Wait(run.resend.count, context_.random);
+}
+
+// Each run whose images have changed reports them. If none has, one result carries the node's count for all
+// runs: the one that would be repeated next in any case.
+void RunTable::ReportBytes() {
+  bytes_due_ = kNever;
+  if (!context_.connected) return;
+  const auto carry = [this](Run& run) {
+    run.carries_bytes = true;
+    Journal(run);
+  };
+  Run* next = nullptr;
+  bool carried = false;
+  for (auto& [key, run] : runs_) {
+    if (!run.acting) continue;
+    if (run.images_changed) carry(run);
+    carried = carried || run.images_changed;
+    if (next == nullptr || run.resend.due < next->resend.due) next = &run;
+  }
+  if (!carried && next != nullptr) carry(*next);
+}
+
+void RunTable::SendResult(protocol::TaskResult result) {
+  result.bytes_pulled = bytes_saved_;
+  context_.Emit(Send{std::move(result)});
+}
+
+void RunTable::Log(log::Level level, const Run& run, std::string_view text) {
+  context_.Emit(log::Line{level, fmt::format("{}: {}", Describe(run.entry.result.run), text)});
+}
+
+}  // namespace edgejobs::runner
