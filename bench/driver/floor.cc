@@ -22,10 +22,10 @@ class Floor {
   explicit Floor(Rig& rig)
       : rig_(rig),
         fleet_(Must(pki::LoadFleet(rig.Stack().Env("EDGEJOBS_FLEET_DIR")))),
-        board_(Must(ConnectionPool::Open(rig.Loop(), fleet_.broker))),
-        client_(*board_,
+        pool_(Must(ConnectionPool::Open(rig.Loop(), fleet_.broker))),
+        client_(*pool_,
                 {std::string(protocol::kBridgeIdentity),
-                 Must(board_->Trust().As(fleet_.broker.certificate_pem, fleet_.broker.key_pem)),
+                 Must(pool_->Trust().As(fleet_.broker.certificate_pem, fleet_.broker.key_pem)),
                  {fleet_.topics.BridgeFilters().front()}},
                 {.on_message = [this](const mqtt::Publication& result) { OnResult(result); }}),
         next_batch_(rig.Loop(), [this] { SendBatch(); }) {
@@ -88,7 +88,7 @@ class Floor {
 
   Rig& rig_;
   const pki::Fleet fleet_;
-  const std::unique_ptr<ConnectionPool> board_;
+  const std::unique_ptr<ConnectionPool> pool_;
   Client client_;
   Timer next_batch_;
   JobPlan job_ = rig_.NewJob();

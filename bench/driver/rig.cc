@@ -4,7 +4,7 @@
 #include <array>
 #include <ctime>
 
-#include "bench/fleet/poller.h"
+#include "bench/fleet/connection_pool.h"
 #include "bench/fleet/simulator.h"
 #include "common/base/text.h"
 #include "tests/support/must.h"

@@ -18,22 +18,21 @@ constexpr char kFilterRefused = '\x80';
 
 }  // namespace
 
-Client::Client(ConnectionPool& board, Settings settings, mqtt::LinkHandlers handlers)
-    : board_(board),
+Client::Client(ConnectionPool& pool, Settings settings, mqtt::ClientHandlers handlers)
+    : pool_(pool),
       settings_(std::move(settings)),
       handlers_(std::move(handlers)),
       random_(RandomSeed()),
-      line_(random_.Below(board.LineCount())),
-      due_(board.Sockets().Loop(), [this] { OnDue(); }),
-      flush_(board.Sockets().Loop(), [this] { Serve(); }) {
+      destination_(random_.Below(pool.DestinationCount())),
+      watch_(pool.Loop(), [this] { Serve(); }),
+      due_(pool.Loop(), [this] { OnDue(); }),
+      flush_(pool.Loop(), [this] { Serve(); }) {
   due_.SetAfter(0ms);
 }
 
-Client::~Client() { board_.Sockets().Forget(stream_.Socket()); }
-
 void Client::Publish(mqtt::Publication publication) {
   if (state_ != State::kUp || unsent_.size() > kUnsentBytesMax) return;
-  publication.retained = publication.retained && board_.Broker().retain;
+  publication.retained = publication.retained && pool_.Broker().retain;
   unsent_ += PublishPacket(NextId(), publication);
   ++unacknowledged_;
   if (!flush_.IsSet()) flush_.SetAfter(0ms);
@@ -42,7 +41,7 @@ void Client::Publish(mqtt::Publication publication) {
 uint16_t Client::NextId() { return last_id_ = last_id_ % UINT16_MAX + 1; }
 
 void Client::OnDue() {
-  if (state_ == State::kDown) return board_.AwaitTurn([this] { Dial(); });
+  if (state_ == State::kDown) return pool_.QueueConnect([this] { Dial(); });
   if (state_ != State::kUp) return Drop("no answer");
   unsent_ += PingPacket();
   due_.SetAfter(kKeepAlive);
@@ -51,12 +50,12 @@ void Client::OnDue() {
 
 void Client::Dial() {
   state_ = State::kDialling;
-  const ConnectionPool::Line& line = board_.LineAt(line_);
-  auto stream = mqtt::Stream::Dial(line.socket_address);
+  const ConnectionPool::Destination& destination = pool_.DestinationAt(destination_);
+  auto stream = mqtt::Stream::Dial(destination.socket_address);
   if (!stream) return Drop(stream.error().message);
   stream_ = *std::move(stream);
-  if (line.address.tls) stream_.StartTls(settings_.tls, line.address.endpoint.host);
-  board_.Sockets().Watch(stream_.Socket(), [this] { Serve(); });
+  if (destination.address.tls) stream_.StartTls(settings_.tls, destination.address.endpoint.host);
+  watch_.Set(stream_.Socket(), DescriptorWatch::For::kChanges);
   due_.SetAfter(kConnectTimeout);
 }
 
@@ -79,7 +78,7 @@ Result<> Client::Exchange() {
 
 void Client::Greet() {
   state_ = State::kGreeting;
-  const mqtt::BrokerAccess& broker = board_.Broker();
+  const mqtt::BrokerAccess& broker = pool_.Broker();
   Greeting greeting{settings_.client_id, broker.username, broker.password, kKeepAlive};
   if (handlers_.make_will) {
     greeting.will = handlers_.make_will();
@@ -115,7 +114,7 @@ Result<> Client::Handle(const Packet& packet) {
       return Invalid("a subscription was refused");
     state_ = State::kUp;
     failures_ = 0;
-    board_.EndTurn();
+    pool_.EndConnecting();
     due_.SetAfter(kKeepAlive);
     if (handlers_.on_up) handlers_.on_up();
   }
@@ -141,14 +140,14 @@ Result<> Client::Flush() {
 }
 
 void Client::Drop(std::string_view cause) {
-  board_.NoteTrouble(settings_.client_id, board_.LineAt(line_++), cause);
-  board_.Sockets().Forget(stream_.Socket());
+  pool_.LogFailure(settings_.client_id, pool_.DestinationAt(destination_++), cause);
+  watch_.Cancel();
   stream_ = {};
   received_.clear();
   unsent_.clear();
   unacknowledged_ = 0;
-  due_.SetAfter(kBackoff.Wait(static_cast<int>(failures_++ / board_.LineCount()), random_));
-  if (std::exchange(state_, State::kDown) != State::kUp) return board_.EndTurn();
+  due_.SetAfter(kBackoff.Wait(static_cast<int>(failures_++ / pool_.DestinationCount()), random_));
+  if (std::exchange(state_, State::kDown) != State::kUp) return pool_.EndConnecting();
   if (handlers_.on_down) handlers_.on_down();
 }
 

@@ -7,11 +7,11 @@
 #include "bench/fleet/connection_pool.h"
 #include "bench/fleet/packets.h"
 #include "common/base/random.h"
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 
 namespace edgejobs::bench {
 
-// An MQTT connection that mends itself as mqtt::Link does, but costs one descriptor and no thread, so that
+// An MQTT connection that reconnects as mqtt::Client does, but costs one descriptor and no thread, so that
 // a process can hold thousands. Once its loop has run, it must live for as long as its pool is served.
 class Client {
  public:
@@ -21,8 +21,7 @@ class Client {
     std::vector<std::string> filters;
   };
 
-  Client(ConnectionPool& board, Settings settings, mqtt::LinkHandlers handlers);
-  ~Client();
+  Client(ConnectionPool& pool, Settings settings, mqtt::ClientHandlers handlers);
 
   // Dropped while the connection is down.
   void Publish(mqtt::Publication publication);
@@ -44,11 +43,11 @@ class Client {
   void Drop(std::string_view cause);
   uint16_t NextId();
 
-  ConnectionPool& board_;
+  ConnectionPool& pool_;
   const Settings settings_;
-  const mqtt::LinkHandlers handlers_;
+  const mqtt::ClientHandlers handlers_;
   Random random_;
-  size_t line_;
+  size_t destination_;
   size_t failures_ = 0;
 
   State state_ = State::kDown;
@@ -57,6 +56,7 @@ class Client {
   std::string unsent_;
   uint16_t last_id_ = 0;
   int64_t unacknowledged_ = 0;
+  DescriptorWatch watch_;
   Timer due_;  // By the state: the next attempt, the end of this one, or the next ping.
   Timer flush_;
 };

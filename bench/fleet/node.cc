@@ -18,10 +18,10 @@ Node::Node(Site& site, std::string name, const PrivateKey& key, const mqtt::TlsC
       key_(key),
       echo_topic_(site.echo_job.empty() ? "" : site.topics.OfTask(name_, kEchoKind, site.echo_job)),
       device_(name_, site.behaviour, RandomSeed()),
-      wake_(site.board.Sockets().Loop(), [this] { Handle(runner::Tick{}); }),
-      client_(site.board, {protocol::WireName(name_), tls, site.topics.NodeFilters(name_)}, Handlers()) {}
+      wake_(site.pool.Loop(), [this] { Handle(runner::Tick{}); }),
+      client_(site.pool, {protocol::WireName(name_), tls, site.topics.NodeFilters(name_)}, Handlers()) {}
 
-mqtt::LinkHandlers Node::Handlers() {
+mqtt::ClientHandlers Node::Handlers() {
   const auto on_up = [this] {
     ++site_.connected;
     Handle(runner::Connected{});

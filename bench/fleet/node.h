@@ -12,7 +12,7 @@ namespace edgejobs::bench {
 
 // What the nodes of one process share.
 struct Site {
-  ConnectionPool& board;
+  ConnectionPool& pool;
   protocol::Topics topics;
   std::vector<PublicKey> bridge_keys;
   Behaviour behaviour;
@@ -27,7 +27,7 @@ class Node {
   Node(Site& site, std::string name, const PrivateKey& key, const mqtt::TlsClient& tls);
 
  private:
-  mqtt::LinkHandlers Handlers();
+  mqtt::ClientHandlers Handlers();
   void OnMessage(const mqtt::Publication& publication);
   void Echo(const mqtt::Publication& task);
   void Handle(runner::Event event);

@@ -86,7 +86,7 @@ class Simulator {
   Result<mqtt::TlsClient> IssueIdentity(const std::string& name) const {
     const auto pair = pki::IssueClientCertificate(authority_, protocol::WireName(name));
     if (!pair) return Forward(pair);
-    return site_.board.Trust().As(pair->certificate, pair->key);
+    return site_.pool.Trust().As(pair->certificate, pair->key);
   }
 
   void Report() {
@@ -130,12 +130,10 @@ Result<> Simulate(const SimulatorOptions& options) {
 
   EventLoop loop;
   loop.StopOnSignals();
-  const auto board = ConnectionPool::Open(loop, fleet->broker);
-  if (!board) return Forward(board);
-  Site site{.board = **board,
-            .topics = fleet->topics,
-            .behaviour = options.behaviour,
-            .echo_job = options.echo_job};
+  const auto pool = ConnectionPool::Open(loop, fleet->broker);
+  if (!pool) return Forward(pool);
+  Site site{
+      .pool = **pool, .topics = fleet->topics, .behaviour = options.behaviour, .echo_job = options.echo_job};
   for (const PrivateKey& key : fleet->signing_keys) site.bridge_keys.push_back(key.Public());
   return Simulator(loop, options, std::move(site), *authority, *access).Run();
 }

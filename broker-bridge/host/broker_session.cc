@@ -19,17 +19,17 @@ std::string LaneOf(const protocol::Body& body) {
 
 Result<> BrokerSession::Open(int64_t publishes_per_second) {
   if (link_) return {};
-  auto link =
-      mqtt::Link::Open(loop_,
-                       {.broker = fleet_.broker,
-                        .client_id = std::string(protocol::kBridgeIdentity),
-                        .filters = fleet_.topics.BridgeFilters(),
-                        .keep_alive = 15s,
-                        .publishes_per_second = publishes_per_second},
-                       {.on_up = [this] { OnConnection(true); },
-                        .on_down = [this] { OnConnection(false); },
-                        .on_message = [this](const mqtt::Publication& received) { OnPublication(received); },
-                        .pick_certificate = [this] { return keyring_.BridgeCertificate(); }});
+  auto link = mqtt::Client::Open(
+      loop_,
+      {.broker = fleet_.broker,
+       .client_id = std::string(protocol::kBridgeIdentity),
+       .filters = fleet_.topics.BridgeFilters(),
+       .keep_alive = 15s,
+       .publishes_per_second = publishes_per_second},
+      {.on_up = [this] { OnConnection(true); },
+       .on_down = [this] { OnConnection(false); },
+       .on_message = [this](const mqtt::Publication& received) { OnPublication(received); },
+       .pick_certificate = [this] { return keyring_.BridgeCertificate(); }});
   if (!link) return Forward(link);
   link_ = *std::move(link);
   return {};

@@ -5,7 +5,7 @@
 #include "broker-bridge/host/engine_driver.h"
 #include "broker-bridge/host/keyring.h"
 #include "broker-bridge/metrics/snapshot.h"
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 #include "common/mqtt/rejection_log.h"
 
 namespace edgejobs::bridge {
@@ -37,7 +37,7 @@ class BrokerSession {
   metrics::Counters& counters_;
   bool connected_ = false;
   protocol::RejectionLog rejections_{loop_};
-  std::unique_ptr<mqtt::Link> link_;
+  std::unique_ptr<mqtt::Client> link_;
 };
 
 }  // namespace edgejobs::bridge

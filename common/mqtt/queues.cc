@@ -8,7 +8,7 @@ namespace edgejobs::mqtt {
 
 Inbox::Added Inbox::Add(Publication publication) {
   std::unique_lock lock(mutex_);
-  room_.wait(lock, [this] { return !open_ || closed_ || bytes_ < kBytesMax; });
+  has_space_.wait(lock, [this] { return !open_ || closed_ || bytes_ < kBytesMax; });
   if (closed_) return Added::kQueued;
   if (bytes_ >= kBytesBeforeOpenMax) return Added::kOverflow;
   bytes_ += publication.Weight();
@@ -29,7 +29,7 @@ void Inbox::Open() {
 void Inbox::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  room_.notify_all();
+  has_space_.notify_all();
 }
 
 std::vector<Publication> Inbox::Take(size_t count_max) {
@@ -40,7 +40,7 @@ std::vector<Publication> Inbox::Take(size_t count_max) {
     taken.push_back(std::move(messages_.front()));
   }
   reader_is_idle_ = taken.empty();
-  room_.notify_all();
+  has_space_.notify_all();
   return taken;
 }
 
@@ -48,22 +48,22 @@ bool Outbox::Add(Publication publication, const std::string& lane) {
   if (bytes_ + publication.Weight() > kBytesMax) return false;
   bytes_ += publication.Weight();
   const auto [entry, is_new] = lanes_.try_emplace(lane);
-  if (is_new) turns_.push_back(entry);
+  if (is_new) rotation_.push_back(entry);
   entry->second.push_back(std::move(publication));
   return true;
 }
 
 Publication Outbox::Take() {
   Invariant(!IsEmpty(), "a publication is taken only when there is one");
-  std::list<Publication>& lane = turns_.front()->second;
+  std::list<Publication>& lane = rotation_.front()->second;
   Publication publication = std::move(lane.front());
   lane.pop_front();
   bytes_ -= publication.Weight();
   if (lane.empty()) {
-    lanes_.erase(turns_.front());
-    turns_.pop_front();
+    lanes_.erase(rotation_.front());
+    rotation_.pop_front();
   } else {
-    turns_.splice(turns_.end(), turns_, turns_.begin());
+    rotation_.splice(rotation_.end(), rotation_, rotation_.begin());
   }
   return publication;
 }

@@ -48,7 +48,7 @@ class Inbox {
 
  private:
   std::mutex mutex_;  // Guards all below.
-  std::condition_variable room_;
+  std::condition_variable has_space_;
   std::deque<Publication> messages_;
   size_t bytes_ = 0;
   bool open_ = false;
@@ -56,7 +56,7 @@ class Inbox {
   bool reader_is_idle_ = false;
 };
 
-// Publications that wait to be sent. Each lane keeps its order, and the lanes take turns.
+// Publications that wait to be sent. Each lane keeps its order, and the lanes are served round-robin.
 class Outbox {
  public:
   static constexpr size_t kBytesMax = size_t{64} << 20;
@@ -64,7 +64,7 @@ class Outbox {
   // False if there is no room.
   bool Add(Publication publication, const std::string& lane);
 
-  bool IsEmpty() const { return turns_.empty(); }
+  bool IsEmpty() const { return rotation_.empty(); }
   // Must not be empty.
   Publication Take();
 
@@ -72,7 +72,7 @@ class Outbox {
   using Lanes = std::map<std::string, std::list<Publication>>;
 
   Lanes lanes_;  // None is empty.
-  std::list<Lanes::iterator> turns_;
+  std::list<Lanes::iterator> rotation_;
   size_t bytes_ = 0;
 };
 

@@ -6,7 +6,7 @@ namespace edgejobs::edgecore {
 namespace {
 
 // The agent syncs its journal before it answers.
-constexpr Duration kPatience = 30s;
+constexpr Duration kConfirmTimeout = 30s;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ int RunConfirm(const Arguments& arguments) {
   if (const auto exit_code = Parse(line, WithUsualConfig(arguments))) return *exit_code;
 
   const auto reply = control::Ask(options.agent.state_folder,
-                                  Json::Object({{"command", "confirm"}, {"job", job}}), kPatience);
+                                  Json::Object({{"command", "confirm"}, {"job", job}}), kConfirmTimeout);
   if (!reply) return Complain("confirm", reply.error());
   fmt::print("{}", (*reply)["text"].String());
   return 0;

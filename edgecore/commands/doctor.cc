@@ -6,25 +6,25 @@
 #include "edgecore/commands/arguments.h"
 #include "edgecore/control/in_use.h"
 #include "edgecore/control/socket.h"
-#include "edgecore/doctor/resident.h"
-#include "edgecore/doctor/visit.h"
+#include "edgecore/doctor/agent_checks.h"
+#include "edgecore/doctor/standalone_checks.h"
 #include "edgecore/host/options.h"
 
 namespace edgejobs::edgecore {
 namespace {
 
 using doctor::Finding;
-using doctor::Findings;
 using doctor::kAgent;
+using Findings = std::vector<protocol::Finding>;
 
 // Twice as long as a round of checks can take.
-constexpr Duration kRoundPatience = 30s;
+constexpr Duration kRoundTimeout = 30s;
 constexpr Duration kPollInterval = 50ms;
 
 Result<Findings> AskAgent(const std::string& state_folder) {
   Json request = Json::Object({{"command", "doctor"}});
-  for (const Instant deadline = ReadClocks().instant + kRoundPatience; ReadClocks().instant < deadline;) {
-    const auto reply = control::Ask(state_folder, request, control::kQuestionPatience);
+  for (const Instant deadline = ReadClocks().instant + kRoundTimeout; ReadClocks().instant < deadline;) {
+    const auto reply = control::Ask(state_folder, request, control::kQueryTimeout);
     if (!reply) return Forward(reply);
     if ((*reply)["findings"].Exists()) return protocol::ReadFindings((*reply)["findings"]);
     request.Set("round", (*reply)["round"]);
@@ -46,14 +46,15 @@ std::optional<Finding> SilentAgent(const AgentSettings& agent, const Error& aski
 }
 
 // Nothing if a signal ended it.
-std::optional<Findings> Examine(Options& options, const Arguments& arguments) {
+std::optional<Findings> RunChecks(Options& options, const Arguments& arguments) {
   const AgentSettings& agent = options.agent;
   const auto answer = AskAgent(agent.state_folder);
   if (answer) return *answer;
 
-  Findings findings{SilentAgent(agent, answer.error())
-                        .value_or(kAgent.Warning("it is not running",
-                                                 "start it, as with `systemctl start edgejobs-edgecore`"))};
+  doctor::Findings findings{
+      SilentAgent(agent, answer.error())
+          .value_or(
+              kAgent.Warning("it is not running", "start it, as with `systemctl start edgejobs-edgecore`"))};
   std::optional<JoinFile> join;
   Result<> settled = SettleSettings(options, arguments);
   // The join file has a check of its own.
@@ -65,11 +66,11 @@ std::optional<Findings> Examine(Options& options, const Arguments& arguments) {
   if (!settled) {
     findings.push_back(doctor::Check{"config"}.FailedWith(settled.error().message, "correct that setting"));
   }
-  const auto found =
-      doctor::Visit(agent, std::move(join), [&] { return SilentAgent(agent, answer.error()).has_value(); });
+  const auto found = doctor::RunStandaloneChecks(
+      agent, std::move(join), [&] { return SilentAgent(agent, answer.error()).has_value(); });
   if (!found) return std::nullopt;
   doctor::Append(findings, *found);
-  return findings;
+  return ToProtocol(findings);
 }
 
 }  // namespace
@@ -87,7 +88,7 @@ int RunDoctor(const Arguments& given) {
   // The findings say all that the log would.
   if (!log::Enabled(log::Level::kDebug)) static_cast<void>(log::SetLevel("error"));
 
-  const auto findings = Examine(options, arguments);
+  const auto findings = RunChecks(options, arguments);
   if (!findings) return kExitFailure;
   const bool failed = protocol::HasFailure(*findings);
   if (format.empty()) {

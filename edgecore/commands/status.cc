@@ -2,7 +2,7 @@
 #include "edgecore/commands/arguments.h"
 #include "edgecore/control/in_use.h"
 #include "edgecore/control/socket.h"
-#include "edgecore/doctor/runs.h"
+#include "edgecore/doctor/run_list.h"
 #include "edgecore/host/options.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/runner/runner.h"
@@ -34,8 +34,8 @@ Result<Status> ReadJournal(Options& options, const Arguments& arguments) {
 }
 
 Result<Status> ReadStatus(Options& options, const Arguments& arguments) {
-  const auto reply = control::Ask(options.agent.state_folder, Json::Object({{"command", "status"}}),
-                                  control::kQuestionPatience);
+  const auto reply =
+      control::Ask(options.agent.state_folder, Json::Object({{"command", "status"}}), control::kQueryTimeout);
   if (reply) return Status{AgentState::kRunning, protocol::ReadRuns((*reply)["runs"])};
   if (reply.error().kind == ErrorKind::kDenied) return Forward(reply);
   auto status = ReadJournal(options, arguments);

@@ -120,7 +120,7 @@ std::unique_ptr<Pending> Client::Call(GrpcRequest request, Done<std::string> don
   }
   request.socket = *socket;
   const bool is_cri = request.method.starts_with(kImageService);
-  return grpc_.Call(request, [this, is_cri, path = *socket, done = std::move(done)](GrpcReply reply) {
+  return CallGrpc(loop_, request, [this, is_cri, path = *socket, done = std::move(done)](GrpcReply reply) {
     const bool cut_off = reply.cut_off;
     Result<std::string> outcome = Interpret(std::move(reply), path);
     if (!outcome) NoteFailure(outcome.error(), cut_off);

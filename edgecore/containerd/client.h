@@ -21,8 +21,7 @@ class Client : public pull::Runtime {
  public:
   // Uses the first of `sockets` that listens. Once CRI has answered on one it keeps to it, so that images
   // do not go to a second runtime while the first restarts.
-  Client(EventLoop& loop, std::vector<std::string> sockets)
-      : loop_(loop), sockets_(std::move(sockets)), grpc_(loop) {}
+  Client(EventLoop& loop, std::vector<std::string> sockets) : loop_(loop), sockets_(std::move(sockets)) {}
 
   int64_t Crashes() const override { return crashes_; }
   std::unique_ptr<pull::Pending> InspectImage(const std::string& image, Done<pull::ImageState> done) override;
@@ -71,7 +70,6 @@ class Client : public pull::Runtime {
 
   EventLoop& loop_;
   std::vector<std::string> sockets_;
-  Grpc grpc_;
   std::set<std::string> leases_in_use_;
   int64_t crashes_ = 0;
   enum class Health { kUntried, kUp, kDown } health_ = Health::kUntried;

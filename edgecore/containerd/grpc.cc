@@ -1,108 +1,189 @@
 #include "edgecore/containerd/grpc.h"
 
-#include <sys/eventfd.h>
+#include <nghttp2/nghttp2.h>
+#include <sys/socket.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "common/base/clock.h"
 #include "common/base/invariant.h"
-#include "edgecore/containerd/exchange.h"
+#include "common/base/text.h"
+#include "edgecore/containerd/sockets.h"
 
 namespace edgejobs::containerd {
 namespace {
 
-constexpr Duration kSleepMax = 10s;
+// A flag for compression, then the length in four bytes, the highest first.
+constexpr size_t kFrameHeaderBytes = 5;
+constexpr size_t kResponseBytesMax = size_t{4} << 20;
 
-}  // namespace
+std::string Frame(std::string_view message) {
+  std::string frame(1, '\0');
+  for (const int shift : {24, 16, 8, 0}) frame.push_back(static_cast<char>(message.size() >> shift));
+  return frame.append(message);
+}
 
-// One call.
-class Grpc::Transfer {
+std::string_view TextOf(const uint8_t* bytes, size_t size) {
+  return {reinterpret_cast<const char*>(bytes), size};
+}
+
+// nghttp2 copies both texts, and changes neither.
+nghttp2_nv Header(std::string_view name, std::string_view value) {
+  const auto bytes = [](std::string_view text) {
+    return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
+  };
+  return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
+}
+
+ssize_t Transferred(ssize_t count) {
+  if (count > 0) return count;
+  return count < 0 && (errno == EAGAIN || errno == EINTR) ? NGHTTP2_ERR_WOULDBLOCK
+                                                          : NGHTTP2_ERR_CALLBACK_FAILURE;
+}
+
+class GrpcCall final : public pull::Pending {
  public:
-  std::unique_ptr<Exchange> exchange;   // Only for the serving thread, from Grpc::Call on.
-  std::function<void(GrpcReply)> done;  // Only for the loop's thread.
-  std::atomic<bool> cancelled = false;
-};
-
-class Grpc::Ticket : public pull::Pending {
- public:
-  Ticket(int wake, std::shared_ptr<Transfer> transfer) : wake_(wake), transfer_(std::move(transfer)) {}
-  ~Ticket() override {
-    transfer_->done = nullptr;
-    transfer_->cancelled = true;
-    eventfd_write(wake_, 1);
+  GrpcCall(EventLoop& loop, const GrpcRequest& request, std::function<void(GrpcReply)> done)
+      : exchange_(request),
+        done_(std::move(done)),
+        watch_(loop, [this] { Advance(); }),
+        timer_(loop, [this] { Advance(); }) {
+    timer_.SetAfter(0ms);
   }
 
  private:
-  int wake_;
-  std::shared_ptr<Transfer> transfer_;
+  void Advance() {
+    if (std::optional<GrpcReply> reply = exchange_->Advance()) {
+      watch_.Cancel();
+      timer_.Cancel();
+      exchange_.reset();
+      return std::exchange(done_, nullptr)(*std::move(reply));
+    }
+    using enum DescriptorWatch::For;
+    watch_.Set(exchange_->Socket(), exchange_->WantsToWrite() ? kReadingOrWriting : kReading);
+    timer_.SetAt(exchange_->Deadline());
+  }
+
+  std::optional<Exchange> exchange_;
+  std::function<void(GrpcReply)> done_;
+  DescriptorWatch watch_;
+  Timer timer_;
 };
 
-Grpc::Grpc(EventLoop& loop) : loop_(loop), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  Invariant(static_cast<bool>(wake_), "the gRPC thread has a descriptor to wake it");
-}
+}  // namespace
 
-Grpc::~Grpc() {
-  if (thread_.joinable()) thread_.join();
-}
+struct Exchange::Callbacks {
+  static Exchange& Of(void* self) { return *static_cast<Exchange*>(self); }
 
-std::unique_ptr<pull::Pending> Grpc::Call(const GrpcRequest& request, std::function<void(GrpcReply)> done) {
-  auto transfer = std::make_shared<Transfer>();
-  transfer->exchange = std::make_unique<Exchange>(request);
-  transfer->done = std::move(done);
-
-  const std::lock_guard lock(mutex_);
-  incoming_.push_back(transfer);
-  if (serving_) {
-    eventfd_write(wake_.Get(), 1);
-  } else {
-    if (thread_.joinable()) thread_.join();
-    serving_ = true;
-    thread_ = std::thread([this] { Serve(); });
+  static ssize_t Send(nghttp2_session* /*session*/, const uint8_t* bytes, size_t size, int /*flags*/,
+                      void* self) {
+    return Transferred(send(Of(self).socket_.Get(), bytes, size, MSG_NOSIGNAL));
   }
-  return std::make_unique<Ticket>(wake_.Get(), std::move(transfer));
-}
 
-void Grpc::Serve() {
-  for (Transfers active; TakeChanges(active);) {
-    DeliverFinished(active);
-    if (!active.empty()) Sleep(active);
+  static ssize_t Receive(nghttp2_session* /*session*/, uint8_t* bytes, size_t size, int /*flags*/,
+                         void* self) {
+    return Transferred(recv(Of(self).socket_.Get(), bytes, size, 0));
   }
-}
 
-// Takes on new calls and drops cancelled ones. If none is left, the thread must end without another lock.
-bool Grpc::TakeChanges(Transfers& active) {
-  const std::lock_guard lock(mutex_);
-  for (auto& transfer : std::exchange(incoming_, {})) active.push_back(std::move(transfer));
-  std::erase_if(active, [](const auto& transfer) { return transfer->cancelled.load(); });
-  serving_ = !active.empty();
-  return serving_;
-}
-
-void Grpc::DeliverFinished(Transfers& active) {
-  std::erase_if(active, [this](const std::shared_ptr<Transfer>& transfer) {
-    std::optional<GrpcReply> reply = transfer->exchange->Advance();
-    if (!reply) return false;
-    transfer->exchange.reset();
-    loop_.Post([transfer, reply = *std::move(reply)]() mutable {
-      // Moved out first, because the callback may destroy its ticket.
-      if (const auto done = std::exchange(transfer->done, nullptr)) done(std::move(reply));
-    });
-    return true;
-  });
-}
-
-void Grpc::Sleep(const Transfers& active) {
-  std::vector<pollfd> watched{{wake_.Get(), POLLIN, 0}};
-  Instant due = kNever;
-  for (const auto& transfer : active) {
-    watched.push_back(transfer->exchange->Interest());
-    due = std::min(due, transfer->exchange->Deadline());
+  static ssize_t TakeRequest(nghttp2_session* /*session*/, int32_t /*stream*/, uint8_t* bytes, size_t size,
+                             uint32_t* flags, nghttp2_data_source* /*source*/, void* self) {
+    std::string& unsent = Of(self).unsent_;
+    const size_t count = unsent.copy(reinterpret_cast<char*>(bytes), size);
+    if (unsent.erase(0, count).empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    return static_cast<ssize_t>(count);
   }
-  const Duration wait = std::clamp(due - ReadClocks().instant, 0ms, kSleepMax);
-  poll(watched.data(), watched.size(), static_cast<int>(wait.count()));
-  eventfd_t wakes = 0;
-  eventfd_read(wake_.Get(), &wakes);
+
+  // Trailers come here too.
+  static int OnHeader(nghttp2_session* /*session*/, const nghttp2_frame* /*frame*/, const uint8_t* name,
+                      size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
+                      void* self) {
+    const std::string_view text = TextOf(value, value_size);
+    if (TextOf(name, name_size) == "grpc-status") Of(self).status_ = ParseInteger(text);
+    if (TextOf(name, name_size) == "grpc-message") Of(self).status_text_ = PercentDecode(text);
+    return 0;
+  }
+
+  static int OnData(nghttp2_session* /*session*/, uint8_t /*flags*/, int32_t /*stream*/, const uint8_t* bytes,
+                    size_t size, void* self) {
+    const std::string& response = Of(self).response_.append(TextOf(bytes, size));
+    return response.size() > kResponseBytesMax ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+  }
+
+  static int OnClose(nghttp2_session* /*session*/, int32_t /*stream*/, uint32_t /*error*/, void* self) {
+    Of(self).ended_ = true;
+    return 0;
+  }
+
+  static std::shared_ptr<nghttp2_session> NewSession(Exchange& exchange) {
+    nghttp2_session_callbacks* callbacks = nullptr;
+    Invariant(nghttp2_session_callbacks_new(&callbacks) == 0, "nghttp2 has memory for a call");
+    nghttp2_session_callbacks_set_send_callback(callbacks, Send);
+    nghttp2_session_callbacks_set_recv_callback(callbacks, Receive);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, OnHeader);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, OnData);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, OnClose);
+    nghttp2_session* session = nullptr;
+    Invariant(nghttp2_session_client_new(&session, callbacks, &exchange) == 0,
+              "nghttp2 has memory for a call");
+    nghttp2_session_callbacks_del(callbacks);
+    return {session, nghttp2_session_del};
+  }
+};
+
+Exchange::Exchange(const GrpcRequest& request)
+    : deadline_(request.deadline > 0ms ? ReadClocks().instant + request.deadline : kNever),
+      socket_(Connect(request.socket)),
+      session_(Callbacks::NewSession(*this)),
+      unsent_(Frame(request.message)) {
+  Submit(request);
+}
+
+void Exchange::Submit(const GrpcRequest& request) {
+  const std::string path = "/" + request.method;
+  std::vector<nghttp2_nv> headers{Header(":method", "POST"),
+                                  Header(":scheme", "http"),
+                                  Header(":authority", "localhost"),
+                                  Header(":path", path),
+                                  Header("content-type", "application/grpc"),
+                                  Header("te", "trailers")};
+  for (const std::string_view line : request.metadata) {
+    const size_t colon = line.find(':');
+    headers.push_back(Header(line.substr(0, colon), Trim(line.substr(colon + 1))));
+  }
+  const nghttp2_data_provider body{.read_callback = Callbacks::TakeRequest};
+  ended_ =
+      nghttp2_submit_settings(session_.get(), NGHTTP2_FLAG_NONE, nullptr, 0) != 0 ||
+      nghttp2_submit_request(session_.get(), nullptr, headers.data(), headers.size(), &body, nullptr) < 0;
+}
+
+std::optional<GrpcReply> Exchange::Advance() {
+  if (!socket_) return GrpcReply{GrpcReply::kUnavailable, "nothing is listening"};
+  nghttp2_session* session = session_.get();
+  const bool broken = nghttp2_session_recv(session) != 0 || nghttp2_session_send(session) != 0 ||
+                      (nghttp2_session_want_read(session) == 0 && nghttp2_session_want_write(session) == 0);
+  if (broken || ended_) return Reply();
+  if (ReadClocks().instant >= deadline_)
+    return GrpcReply{GrpcReply::kUnavailable, "it did not answer in time", /*cut_off=*/true};
+  return std::nullopt;
+}
+
+bool Exchange::WantsToWrite() const { return nghttp2_session_want_write(session_.get()) != 0; }
+
+GrpcReply Exchange::Reply() const {
+  if (response_.size() > kResponseBytesMax) {
+    return {GrpcReply::kUnknown,
+            fmt::format("the reply is over the limit of {} MiB", kResponseBytesMax >> 20)};
+  }
+  if (!status_) return {GrpcReply::kUnavailable, "the connection broke", /*cut_off=*/true};
+  if (*status_ != GrpcReply::kOk) return {*status_, status_text_};
+  const std::string message = response_.substr(std::min(kFrameHeaderBytes, response_.size()));
+  if (Frame(message) != response_) return {GrpcReply::kUnknown, "the reply is not one gRPC message"};
+  return {GrpcReply::kOk, message};
+}
+
+std::unique_ptr<pull::Pending> CallGrpc(EventLoop& loop, const GrpcRequest& request,
+                                        std::function<void(GrpcReply)> done) {
+  return std::make_unique<GrpcCall>(loop, request, std::move(done));
 }
 
 }  // namespace edgejobs::containerd

@@ -2,14 +2,16 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "common/async/event_loop.h"
 #include "edgecore/executors/pull/runtime.h"
 
+struct nghttp2_session;
+
+// Unary gRPC calls over Unix sockets: the adapter for nghttp2.
 namespace edgejobs::containerd {
 
 struct GrpcRequest {
@@ -34,35 +36,39 @@ struct GrpcReply {
   bool cut_off = false;  // containerd took the call, and never answered it.
 };
 
-// Unary gRPC calls over Unix sockets. One thread serves all calls, and lives only
-// while there are any. Only for use on the loop's thread, and it must outlive its calls.
-class Grpc {
+// One gRPC call on a connection of its own, so that destroying it cancels just that call. It never blocks.
+class Exchange {
  public:
-  explicit Grpc(EventLoop& loop);
-  Grpc(const Grpc&) = delete;
-  Grpc& operator=(const Grpc&) = delete;
-  ~Grpc();
+  explicit Exchange(const GrpcRequest& request);
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
 
-  // `done` is called later, on the loop.
-  std::unique_ptr<pull::Pending> Call(const GrpcRequest& request, std::function<void(GrpcReply)> done);
+  // Moves what bytes it can, and gives the reply once the call has ended.
+  std::optional<GrpcReply> Advance();
+
+  // What to wait for before the next Advance, and until when at most.
+  int Socket() const { return socket_.Get(); }
+  bool WantsToWrite() const;
+  Instant Deadline() const { return deadline_; }
 
  private:
-  class Transfer;
-  class Ticket;
-  using Transfers = std::vector<std::shared_ptr<Transfer>>;
+  struct Callbacks;
 
-  void Serve();
-  bool TakeChanges(Transfers& active);
-  void DeliverFinished(Transfers& active);
-  void Sleep(const Transfers& active);
+  void Submit(const GrpcRequest& request);
+  GrpcReply Reply() const;
 
-  EventLoop& loop_;
-  Descriptor wake_;
-  std::thread thread_;
-
-  std::mutex mutex_;
-  Transfers incoming_;    // Guarded by mutex_.
-  bool serving_ = false;  // Guarded by mutex_.
+  const Instant deadline_;
+  const Descriptor socket_;
+  std::shared_ptr<nghttp2_session> session_;
+  std::string unsent_;
+  std::string response_;
+  std::optional<int64_t> status_;
+  std::string status_text_;
+  bool ended_ = false;
 };
+
+// Runs an Exchange on the loop. `done` is called later, and may destroy the call.
+std::unique_ptr<pull::Pending> CallGrpc(EventLoop& loop, const GrpcRequest& request,
+                                        std::function<void(GrpcReply)> done);
 
 }  // namespace edgejobs::containerd

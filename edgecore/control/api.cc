@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/protocol/diagnosis.h"
-#include "edgecore/doctor/runs.h"
+#include "edgecore/doctor/run_list.h"
 #include "edgecore/runner/flow.h"
 
 namespace edgejobs::control {
@@ -41,17 +41,17 @@ Result<Json> Status(const runner::RunTable& table, const std::string& state_fold
 
 // The socket serves one request at a time, so the asker does the waiting: it repeats `round` until the reply
 // has findings.
-Result<Json> Examine(doctor::Resident& doctor, JsonView request) {
+Result<Json> RunChecks(doctor::AgentChecks& doctor, JsonView request) {
   const int64_t round = request["round"].Integer(doctor.NextRound());
-  if (const doctor::Findings* findings = doctor.Examine(round))
-    return Json::Object({{"findings", protocol::WriteFindings(*findings)}});
+  if (const doctor::Findings* findings = doctor.FindingsOf(round))
+    return Json::Object({{"findings", protocol::WriteFindings(ToProtocol(*findings))}});
   return Json::Object({{"round", doctor.NextRound()}});
 }
 
 }  // namespace
 
 std::unique_ptr<Server> OpenControlApi(EventLoop& loop, const std::string& state_folder,
-                                       const runner::RunTable& table, doctor::Resident& doctor,
+                                       const runner::RunTable& table, doctor::AgentChecks& doctor,
                                        std::function<void(runner::Event)> handle) {
   auto server = Server::Open(
       loop, state_folder,
@@ -59,7 +59,7 @@ std::unique_ptr<Server> OpenControlApi(EventLoop& loop, const std::string& state
         const std::string command = request["command"].String();
         if (command == "confirm") return Confirm(table, request["job"].String(), handle);
         if (command == "status") return Status(table, state_folder);
-        if (command == "doctor") return Examine(doctor, request);
+        if (command == "doctor") return RunChecks(doctor, request);
         return Invalid("the running agent, {}, lacks this command", Version());
       });
   if (server) return *std::move(server);

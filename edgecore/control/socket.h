@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <thread>
 
 #include "common/async/event_loop.h"
 #include "common/base/json.h"
@@ -12,32 +11,38 @@
 // carries one JSON request, {"command": ...}, and one reply, which is {"error": ...} if it failed.
 namespace edgejobs::control {
 
-// Serves only root and the agent's own user.
+// Serves one connection at a time, on the loop, and only root and the agent's own user.
 class Server {
  public:
-  // Called on the loop.
   using Handler = std::function<Result<Json>(JsonView request)>;
 
   // The caller must hold the state folder's lock, since an earlier socket is replaced.
   static Result<std::unique_ptr<Server>> Open(EventLoop& loop, const std::string& state_folder,
                                               Handler handler);
-  ~Server();
 
  private:
   Server(EventLoop& loop, Descriptor listener, Handler handler);
-  void Serve(const std::stop_token& stop);
-  Result<Json> Answer(const Descriptor& client, const std::stop_token& stop);
+  void AwaitClient();
+  void OnReady();
+  void OnTimeout();
+  void Accept();
+  void ReadRequest();
+  void Reply(const Result<Json>& reply);
+  void WriteReply();
 
-  EventLoop& loop_;
-  Descriptor listener_;
-  std::shared_ptr<Handler> handler_;  // Posted work holds it weakly.
-  std::jthread thread_;
+  const Descriptor listener_;
+  const Handler handler_;
+  Descriptor client_;
+  std::string request_;  // As far as it has come.
+  std::string unsent_;   // Of the reply. Empty until there is one.
+  DescriptorWatch watch_;
+  Timer timeout_;
 };
 
 // For a request that the agent answers without writing anything.
-inline constexpr Duration kQuestionPatience = 5s;
+inline constexpr Duration kQueryTimeout = 5s;
 
 // Blocks until the agent has answered. Gives kNotFound if none listens.
-Result<Json> Ask(const std::string& state_folder, JsonView request, Duration patience);
+Result<Json> Ask(const std::string& state_folder, JsonView request, Duration timeout);
 
 }  // namespace edgejobs::control

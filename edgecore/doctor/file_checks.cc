@@ -60,7 +60,7 @@ Finding CheckJoinFile(const std::string& path, const std::string& state_folder,
                                 : "put the file that `kubectl edgejobs enroll` wrote at " + path);
   }
   if (!digest_in_use.empty() && DigestOf(*join) != digest_in_use)
-    return kJoinFile.Warning(path + " has changed since the agent read it", std::string(kRestartAgent));
+    return WithRestart(kJoinFile.Warning(path + " has changed since the agent read it", ""));
   if ((file.st_mode & S_IROTH) != 0)
     return kJoinFile.Warning("every user may read " + path, "run `chmod 600` on it, since it holds keys");
   return kJoinFile.Ok(fmt::format("{} is for node {}", path, join->node));
@@ -72,9 +72,11 @@ Finding CheckCertificate(const JoinFile& join) {
   const WallTime now = ReadClocks().wall;
   // Only a warning, since it is the broker's clock that counts.
   if (*expiry < now) {
-    return kCertificate.Warning(fmt::format("it expired at {}, and this device's clock says {}",
-                                            FormatTime(*expiry), FormatTime(now)),
-                                "if the clock is right, " + EnrollAgain(join.node));
+    return WithEnrollAgain(
+        kCertificate.Warning(fmt::format("it expired at {}, and this device's clock says {}",
+                                         FormatTime(*expiry), FormatTime(now)),
+                             "if the clock is right, "),
+        join.node);
   }
   if (*expiry < now + kExpiryNotice) {
     return kCertificate.Warning("it expires at " + FormatTime(*expiry),

@@ -8,7 +8,12 @@
 
 namespace edgejobs::doctor {
 
-using protocol::Finding;
+// The fixes that depend on each other.
+enum class Fix { kOther, kRestartAgent, kEnrollAgain };
+
+struct Finding : protocol::Finding {
+  Fix fix = Fix::kOther;  // What its remedy asks for.
+};
 using Findings = std::vector<Finding>;
 
 // Makes the findings of one check. docs/tasks/diagnosis.md lists them all.
@@ -25,13 +30,15 @@ struct Check {
 
 void Append(Findings& findings, const Findings& more);
 
-// What mends a node that is no longer let in.
-std::string EnrollAgain(std::string_view node);
+std::vector<protocol::Finding> ToProtocol(const Findings& findings);
 
-// What mends an agent that still runs on an earlier join file.
-inline constexpr std::string_view kRestartAgent = "restart the agent";
+// Ends the remedy with how to enroll the node again.
+Finding WithEnrollAgain(Finding finding, std::string_view node);
+// For an agent that still runs on an earlier join file.
+Finding WithRestart(Finding finding);
 
-// While a new join file waits for a restart, enrolling again would only revoke it.
-void PreferRestart(Findings& findings, std::string_view node);
+// If one finding asks for a restart, so do all that asked to enroll again. That would only revoke the new
+// join file that waits for the restart.
+void PreferRestart(Findings& findings);
 
 }  // namespace edgejobs::doctor

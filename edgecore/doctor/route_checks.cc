@@ -23,31 +23,29 @@ std::vector<Step> StepsOf(const mqtt::Route& route) {
 }
 
 // The broker's TLS alert says what it holds against the node's certificate.
-std::string RemedyForAlert(std::string_view obstacle, const std::string& node) {
-  const auto says = [&](std::string_view alert) { return obstacle.find(alert) != std::string_view::npos; };
-  if (says("alert certificate revoked"))
-    return "this node was revoked; to let it in again, " + EnrollAgain(node);
-  if (says("alert certificate expired"))
-    return "check the broker's clock; if it is right, " + EnrollAgain(node);
-  if (says("alert unknown ca"))
-    return "make the broker trust the fleet's ca.crt, or use a join file of the fleet that it serves";
-  return "";
+Finding WithFixFor(mqtt::TlsAlert alert, Finding failure, const std::string& node) {
+  using enum mqtt::TlsAlert;
+  if (alert == kUnknownCa)
+    failure.remedy =
+        "make the broker trust the fleet's ca.crt, or use a join file of the fleet that it serves";
+  if (alert != kCertificateRevoked && alert != kCertificateExpired) return failure;
+  failure.remedy = alert == kCertificateRevoked ? "this node was revoked; to let it in again, "
+                                                : "check the broker's clock; if it is right, ";
+  return WithEnrollAgain(std::move(failure), node);
 }
 
 }  // namespace
 
-Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::atomic<bool>& stop) {
-  const auto obstacle = mqtt::FindObstacle(route, join.broker, stop);
+Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::stop_token& stop) {
+  const auto blocked = mqtt::DiagnoseRoute(route, join.broker, stop);
   Findings findings;
   for (const auto& [stage, check, passed] : StepsOf(route)) {
-    if (!obstacle || stage < obstacle->stage) {
+    if (!blocked || stage < blocked->stage) {
       findings.push_back(check.Ok(passed));
-    } else if (stage == obstacle->stage) {
-      Finding failure = check.FailedWith(fmt::format("{}: {}", route.ToText(), obstacle->text),
+    } else if (stage == blocked->stage) {
+      Finding failure = check.FailedWith(fmt::format("{}: {}", route.ToText(), blocked->text),
                                          "check the address, and the network on the way");
-      if (std::string remedy = RemedyForAlert(obstacle->text, join.node); !remedy.empty())
-        failure.remedy = std::move(remedy);
-      findings.push_back(std::move(failure));
+      findings.push_back(WithFixFor(blocked->alert, std::move(failure), join.node));
     }
   }
   return findings;

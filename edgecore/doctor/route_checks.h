@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <stop_token>
 #include <string>
 
 #include "common/enroll/join_file.h"
@@ -13,7 +13,7 @@ inline constexpr Check kDns{"dns"};
 inline constexpr Check kProxy{"proxy"};
 
 // DNS, TCP, the proxy and TLS, up to the first that fails. It speaks no MQTT, so it evicts nobody. Blocks as
-// mqtt::FindObstacle does.
-Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::atomic<bool>& stop);
+// mqtt::DiagnoseRoute does.
+Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::stop_token& stop);
 
 }  // namespace edgejobs::doctor

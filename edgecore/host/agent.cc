@@ -65,7 +65,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                        pull_executor_,
                        {.on_event = [this](runner::Event event) { Handle(std::move(event)); },
                         .send = [this](protocol::Body body) { Perform(runner::Send{std::move(body)}); },
-                        .link_trouble = [this] { return link_->Condition().trouble; },
+                        .link_trouble = [this] { return link_->Status().failure; },
                         .restart =
                             [this, &loop] {
                               wants_restart_ = true;
@@ -75,7 +75,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
               {join_,
                runner_,
                runtime_,
-               {[this] { return link_->Condition(); },
+               {[this] { return link_->Status(); },
                 [this](mqtt::Publication publication) { link_->Publish(std::move(publication), ""); }}},
               [this] { Handle(runner::SelfChecked{}); }),
       wake_(loop, [this] { Handle(runner::Tick{}); }),
@@ -86,7 +86,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
 }
 
 Result<> Agent::Connect() {
-  auto link = mqtt::Link::Open(
+  auto link = mqtt::Client::Open(
       loop_,
       {.broker = join_.broker,
        .client_id = protocol::WireName(join_.node),

@@ -7,11 +7,11 @@
 
 #include "common/base/log.h"
 #include "common/enroll/join_file.h"
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 #include "common/mqtt/rejection_log.h"
 #include "edgecore/containerd/client.h"
 #include "edgecore/control/socket.h"
-#include "edgecore/doctor/resident.h"
+#include "edgecore/doctor/agent_checks.h"
 #include "edgecore/executors/pull/executor.h"
 #include "edgecore/executors/update/executor.h"
 #include "edgecore/host/agent_settings.h"
@@ -69,12 +69,12 @@ class Agent {
   containerd::Client runtime_;
   pull::PullExecutor pull_executor_;
   update::UpdateExecutor update_executor_;
-  doctor::Resident doctor_;
+  doctor::AgentChecks doctor_;
   bool wants_restart_ = false;
   std::unique_ptr<control::Server> local_;
   Timer wake_;
   Timer tidy_;
-  std::unique_ptr<mqtt::Link> link_;
+  std::unique_ptr<mqtt::Client> link_;
 };
 
 }  // namespace edgejobs::edgecore

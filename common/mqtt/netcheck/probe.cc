@@ -7,7 +7,6 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/crypto/keys.h"
-#include "common/mqtt/netcheck/stream.h"
 
 namespace edgejobs::mqtt {
 namespace {
@@ -29,8 +28,8 @@ std::string TunnelRequest(const Proxy& proxy, const Endpoint& target) {
 
 class Probe {
  public:
-  Probe(const Route& route, Duration patience, const std::atomic<bool>& stop)
-      : route_(route), stop_(stop), deadline_(ReadClocks().instant + patience) {}
+  Probe(const Route& route, Duration timeout, const std::stop_token& stop)
+      : route_(route), stop_(stop), deadline_(ReadClocks().instant + timeout) {}
 
   Result<> Open() {
     if (auto dialled = Dial(); !dialled) return dialled;
@@ -43,13 +42,13 @@ class Probe {
   }
 
   Descriptor TakeSocket() { return stream_.TakeSocket(); }
-  Stage Reached() const { return stage_; }
+  RouteFailure Describe(const Error& error) const { return {stage_, error.message, stream_.Alert()}; }
 
  private:
   // Repeats `step` until it gives true or an error.
   template <typename Step>
   Result<> Await(Instant deadline, Step step) {
-    while (!stop_ && ReadClocks().instant < deadline) {
+    while (!stop_.stop_requested() && ReadClocks().instant < deadline) {
       const Result<bool> done = step();
       if (!done) return Forward(done);
       if (*done) return {};
@@ -118,7 +117,7 @@ class Probe {
       if (!count) return Forward(count);
       return *count > 0 || stream_.IsResumable();
     });
-    if (heard || heard.error().message.find("alert") == std::string::npos) return {};
+    if (heard || stream_.Alert() == TlsAlert::kNone) return {};
     return Invalid(
         "the broker refused our TLS certificate ({}); it must be current, and from an authority that the "
         "broker trusts",
@@ -126,7 +125,7 @@ class Probe {
   }
 
   const Route& route_;
-  const std::atomic<bool>& stop_;
+  const std::stop_token& stop_;
   const Instant deadline_;
   Stage stage_ = Stage::kDns;
   Stream stream_;
@@ -135,16 +134,16 @@ class Probe {
 
 }  // namespace
 
-std::optional<Obstacle> FindObstacle(const Route& route, const BrokerAccess& broker,
-                                     const std::atomic<bool>& stop) {
+std::optional<RouteFailure> DiagnoseRoute(const Route& route, const BrokerAccess& broker,
+                                          const std::stop_token& stop) {
   Probe probe(route, kProbeConnectTimeout, stop);
   const Result<> way = probe.Run(broker);
-  if (way || stop) return std::nullopt;
-  return Obstacle{probe.Reached(), way.error().message};
+  if (way || stop.stop_requested()) return std::nullopt;
+  return probe.Describe(way.error());
 }
 
-Result<Descriptor> OpenRoute(const Route& route, Duration patience, const std::atomic<bool>& stop) {
-  Probe probe(route, patience, stop);
+Result<Descriptor> OpenRoute(const Route& route, Duration timeout, const std::stop_token& stop) {
+  Probe probe(route, timeout, stop);
   if (const Result<> opened = probe.Open(); !opened) return Forward(opened);
   return probe.TakeSocket();
 }

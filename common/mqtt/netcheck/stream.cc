@@ -35,6 +35,19 @@ tl::unexpected<Error> Unusable() {
   return Invalid("our TLS certificate, key or authority is unusable ({}); replace it", openssl::TakeReason());
 }
 
+TlsAlert AlertIn(unsigned long error) {
+  const int reason = ERR_GET_REASON(error);
+  if (ERR_GET_LIB(error) != ERR_LIB_SSL || reason < SSL_AD_REASON_OFFSET ||
+      reason > SSL_AD_REASON_OFFSET + UINT8_MAX)
+    return TlsAlert::kNone;
+  switch (reason - SSL_AD_REASON_OFFSET) {
+    case SSL_AD_CERTIFICATE_REVOKED: return TlsAlert::kCertificateRevoked;
+    case SSL_AD_CERTIFICATE_EXPIRED: return TlsAlert::kCertificateExpired;
+    case SSL_AD_UNKNOWN_CA: return TlsAlert::kUnknownCa;
+    default: return TlsAlert::kOther;
+  }
+}
+
 // Null if there is none.
 std::shared_ptr<stack_st_X509> ReadCertificates(const std::string& pem) {
   std::shared_ptr<stack_st_X509> all(sk_X509_new_null(),
@@ -168,12 +181,14 @@ bool Stream::IsResumable() const {
   return session != nullptr && SSL_SESSION_has_ticket(session) == 1;
 }
 
-Result<size_t> Stream::TlsOutcome(int result) const {
+Result<size_t> Stream::TlsOutcome(int result) {
   if (result > 0) return static_cast<size_t>(result);
   switch (SSL_get_error(tls_.get(), result)) {
     case SSL_ERROR_WANT_READ:
     case SSL_ERROR_WANT_WRITE: return 0;
-    case SSL_ERROR_SSL: return Fail(ErrorKind::kUnavailable, "{}", openssl::TakeReason());
+    case SSL_ERROR_SSL:
+      alert_ = AlertIn(ERR_peek_last_error());
+      return Fail(ErrorKind::kUnavailable, "{}", openssl::TakeReason());
     default: return Closed();
   }
 }

@@ -43,6 +43,9 @@ class TlsClient {
   std::shared_ptr<evp_pkey_st> key_;
 };
 
+// What the other side has said in a TLS alert.
+enum class TlsAlert { kNone, kCertificateRevoked, kCertificateExpired, kUnknownCa, kOther };
+
 // A connection that never blocks. After an error it is of no further use.
 class Stream {
  public:
@@ -62,18 +65,22 @@ class Stream {
   // Whether a TLS server has offered to resume this session, as it does only for a client that it accepts.
   bool IsResumable() const;
 
+  // The one that caused the error, if any did.
+  TlsAlert Alert() const { return alert_; }
+
   int Socket() const { return socket_.Get(); }
   // Gives up the socket of a connection without TLS.
   Descriptor TakeSocket() { return std::move(socket_); }
 
  private:
-  Result<size_t> TlsOutcome(int result) const;
+  Result<size_t> TlsOutcome(int result);
   tl::unexpected<Error> HandshakeError(const Error& cause) const;
 
   Descriptor socket_;
   bool connected_ = false;
   std::shared_ptr<ssl_st> tls_;
   std::string host_;
+  TlsAlert alert_ = TlsAlert::kNone;
 };
 
 }  // namespace edgejobs::mqtt

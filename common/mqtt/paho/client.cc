@@ -58,33 +58,36 @@ BrokerLimits LimitsIn(const paho::properties& properties) {
           .keep_alive = std::chrono::seconds(keep_alive == SIZE_MAX ? 0 : keep_alive)};
 }
 
-class Client final : public PahoClient, paho::iaction_listener {
+class PahoAdapter final : public PahoClient, paho::iaction_listener {
  public:
-  Client(const Attempt& attempt, Observer& observer) : mqtt5_(attempt.mqtt5), observer_(observer) {}
+  PahoAdapter(const ConnectParameters& parameters, Observer& observer)
+      : mqtt5_(parameters.mqtt5), observer_(observer) {}
 
-  ~Client() override {
+  ~PahoAdapter() override {
     const std::lock_guard lock(lifecycle_mutex);
     client_.reset();
   }
 
-  Result<> Start(const Attempt& attempt) try {
-    paho::connect_options options = OptionsFor(attempt);
+  Result<> Start(const ConnectParameters& parameters) try {
+    paho::connect_options options = OptionsFor(parameters);
     // Only here, because options that were moved still point at their old properties.
     if (mqtt5_) {
       options.set_properties({{paho::property::MAXIMUM_PACKET_SIZE, kPacketBytesMax},
                               {paho::property::RECEIVE_MAXIMUM, kReceiveMax}});
     }
-    if (attempt.route.address.tls) {
-      auto tls = TlsOptionsFor(attempt.settings.broker);
+    if (parameters.route.address.tls) {
+      auto tls = TlsOptionsFor(parameters.settings.broker);
       if (!tls) return Forward(tls);
-      if (const std::string& alpn = attempt.route.address.alpn; !alpn.empty()) tls->set_alpn_protos({alpn});
+      if (const std::string& alpn = parameters.route.address.alpn; !alpn.empty())
+        tls->set_alpn_protos({alpn});
       options.set_ssl(*tls);
     }
     const std::lock_guard lock(lifecycle_mutex);
-    client_ = std::make_unique<paho::async_client>(UriOf(attempt.route.address), attempt.settings.client_id,
-                                                   paho::create_options(Version()), nullptr);
+    client_ =
+        std::make_unique<paho::async_client>(UriOf(parameters.route.address), parameters.settings.client_id,
+                                             paho::create_options(Version()), nullptr);
     Observe();
-    const PahoSocket::Finder finder(attempt.route.FirstHop().port);
+    const PahoSocket::Finder finder(parameters.route.FirstHop().port);
     client_->connect(options, nullptr, *this);
     FindSocket(finder);
     return {};
@@ -117,20 +120,20 @@ class Client final : public PahoClient, paho::iaction_listener {
  private:
   int Version() const { return mqtt5_ ? MQTTVERSION_5 : MQTTVERSION_3_1_1; }
 
-  paho::connect_options OptionsFor(const Attempt& attempt) const {
+  paho::connect_options OptionsFor(const ConnectParameters& parameters) const {
     paho::connect_options options;
     options.set_mqtt_version(Version());
     options.set_clean_session(!mqtt5_);
     options.set_clean_start(mqtt5_);
     options.set_connect_timeout(kConnectTimeout);
-    options.set_keep_alive_interval(attempt.settings.keep_alive);
-    const BrokerAccess& broker = attempt.settings.broker;
+    options.set_keep_alive_interval(parameters.settings.keep_alive);
+    const BrokerAccess& broker = parameters.settings.broker;
     if (!broker.username.empty()) options.set_user_name(broker.username);
     if (!broker.password.empty()) options.set_password(broker.password);
-    if (const auto& will = attempt.will) {
+    if (const auto& will = parameters.will) {
       options.set_will(paho::will_options(will->topic, will->payload, kQos, will->retained));
     }
-    if (const auto& proxy = attempt.route.proxy) {
+    if (const auto& proxy = parameters.route.proxy) {
       options.set_http_proxy(proxy->WithLogin());
       // The one form that Paho C takes both before and after 1.3.14. It speaks no TLS to the proxy.
       options.set_https_proxy("https://" + proxy->WithLogin());
@@ -215,9 +218,10 @@ class Client final : public PahoClient, paho::iaction_listener {
 
 }  // namespace
 
-Result<std::unique_ptr<PahoClient>> PahoClient::Connect(const Attempt& attempt, Observer& observer) {
-  auto client = std::make_unique<Client>(attempt, observer);
-  if (const auto started = client->Start(attempt); !started) return Forward(started);
+Result<std::unique_ptr<PahoClient>> PahoClient::Connect(const ConnectParameters& parameters,
+                                                        Observer& observer) {
+  auto client = std::make_unique<PahoAdapter>(parameters, observer);
+  if (const auto started = client->Start(parameters); !started) return Forward(started);
   return std::unique_ptr<PahoClient>(std::move(client));
 }
 

@@ -2,12 +2,22 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "common/mqtt/attempt.h"
+#include "common/mqtt/client.h"
 #include "common/mqtt/paho/socket.h"
+#include "common/mqtt/route.h"
 
 namespace edgejobs::mqtt {
+
+// Everything that one connection is made from.
+struct ConnectParameters {
+  ClientSettings settings;
+  Route route;
+  bool mqtt5 = true;  // Otherwise 3.1.1.
+  std::optional<Publication> will;
+};
 
 // What a broker says of itself in MQTT 5.
 struct BrokerLimits {
@@ -36,9 +46,9 @@ class PahoClient {
   };
 
   // Starts to connect. `observer` must outlive the client.
-  static Result<std::unique_ptr<PahoClient>> Connect(const Attempt& attempt, Observer& observer);
+  static Result<std::unique_ptr<PahoClient>> Connect(const ConnectParameters& parameters, Observer& observer);
 
-  // Sends DISCONNECT, unless the socket was severed.
+  // Sends DISCONNECT, unless the socket was aborted.
   virtual ~PahoClient() = default;
 
   virtual void Subscribe(const std::string& filter) = 0;

@@ -34,8 +34,8 @@ Result<bool> NeedsRelay(const Route& route) {
   return false;
 }
 
-bool AwaitReadable(const Descriptor& socket, Instant deadline, const std::atomic<bool>& stop) {
-  while (!stop && ReadClocks().instant < deadline) {
+bool AwaitReadable(const Descriptor& socket, Instant deadline, const std::stop_token& stop) {
+  while (!stop.stop_requested() && ReadClocks().instant < deadline) {
     pollfd readable{socket.Get(), POLLIN, 0};
     if (poll(&readable, 1, kRelayPollInterval.count()) > 0) return true;
   }
@@ -63,12 +63,12 @@ void CopyUntilClosed(int from, int to) {
 
 }  // namespace
 
-Result<std::unique_ptr<Relay>> Relay::OpenIfNeeded(const Route& route, Duration patience,
-                                                   const std::atomic<bool>& stop) {
+Result<std::unique_ptr<Relay>> Relay::OpenIfNeeded(const Route& route, Duration timeout,
+                                                   const std::stop_token& stop) {
   const Result<bool> needed = NeedsRelay(route);
   if (!needed) return Forward(needed);
   if (!*needed) return std::unique_ptr<Relay>();
-  Result<Descriptor> broker = OpenRoute(route, patience, stop);
+  Result<Descriptor> broker = OpenRoute(route, timeout, stop);
   if (!broker) return Forward(broker);
   fcntl(broker->Get(), F_SETFL, 0);
 
@@ -94,8 +94,8 @@ Relay::~Relay() {
   downward_.join();
 }
 
-Result<> Relay::Serve(Duration patience, const std::atomic<bool>& stop) {
-  const Instant deadline = ReadClocks().instant + patience;
+Result<> Relay::Serve(Duration timeout, const std::stop_token& stop) {
+  const Instant deadline = ReadClocks().instant + timeout;
   if (AwaitReadable(listener_, deadline, stop)) {
     paho_ = Descriptor(accept4(listener_.Get(), nullptr, nullptr, SOCK_CLOEXEC));
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
+#include <stop_token>
 #include <thread>
 
 #include "common/base/files.h"
@@ -13,16 +13,16 @@ namespace edgejobs::mqtt {
 // Carries one connection for Paho, on a route that Paho would not follow by itself:
 // - It tries one address of a name, and prefers IPv4 even on a device that has none.
 // - Before 1.3.14 it obeys http_proxy and https_proxy, knows nothing of no_proxy, and has no option to
-// connect
-//   directly.
+//   connect directly.
 // - It asks a proxy for an IPv6 address in a form that is not valid, and hides why a proxy refuses.
 // So we open the route, and Paho is told that its proxy is a port on loopback. TLS stays between Paho and the
 // broker. The port closes at its first caller, who must show a password that only Paho was given.
 class Relay {
  public:
-  // Null if the route needs none. Blocks while it opens the route, until `patience` ends or `stop` is set.
-  static Result<std::unique_ptr<Relay>> OpenIfNeeded(const Route& route, Duration patience,
-                                                     const std::atomic<bool>& stop);
+  // Null if the route needs none. Blocks while it opens the route, until `timeout` ends or a stop is
+  // requested.
+  static Result<std::unique_ptr<Relay>> OpenIfNeeded(const Route& route, Duration timeout,
+                                                     const std::stop_token& stop);
 
   Relay(Descriptor broker, Descriptor listener, Proxy proxy)
       : broker_(std::move(broker)), listener_(std::move(listener)), proxy_(std::move(proxy)) {}
@@ -33,7 +33,7 @@ class Relay {
   const Descriptor& BrokerSocket() const { return broker_; }
 
   // Waits for Paho, which must be connecting by now, and starts to copy in both directions.
-  Result<> Serve(Duration patience, const std::atomic<bool>& stop);
+  Result<> Serve(Duration timeout, const std::stop_token& stop);
 
  private:
   Descriptor broker_;

@@ -8,7 +8,7 @@
 namespace edgejobs::mqtt {
 
 // Our own handle on the socket that Paho opened, which its interface does not offer. One that was not found
-// does nothing, and the link is then slower.
+// does nothing, and the client is then slower.
 class PahoSocket {
  public:
   // Tells Paho's socket from the others in the process: it is new, leads to the port, and lacks TCP_NODELAY,

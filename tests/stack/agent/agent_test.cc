@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "common/enroll/join_file.h"
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 #include "common/protocol/codec.h"
 #include "tests/stack/agent/node_stack.h"
 #include "tests/support/action_rig.h"
@@ -23,10 +23,10 @@ class AgentTest : public testing::Test {
   void SetUp() override {
     folder_.Write("join.yaml", FormatJoinFile({kNode, access_, topics_, node_key_, {bridge_key_.Public()}}));
 
-    link_ = Must(mqtt::Link::Open(loop_, {access_, "bridge", topics_.BridgeFilters()},
-                                  {.on_up = [this] { link_up_ = true; },
-                                   .on_down = [] {},
-                                   .on_message = [this](const mqtt::Publication& heard) { Hear(heard); }}));
+    link_ = Must(mqtt::Client::Open(loop_, {access_, "bridge", topics_.BridgeFilters()},
+                                    {.on_up = [this] { link_up_ = true; },
+                                     .on_down = [] {},
+                                     .on_message = [this](const mqtt::Publication& heard) { Hear(heard); }}));
     ASSERT_TRUE(RunUntil(loop_, [&] { return link_up_; }));
     StartAgent();
   }
@@ -92,7 +92,7 @@ class AgentTest : public testing::Test {
   std::map<std::string, TaskResult> results_;
   bool link_up_ = false;
   EventLoop loop_;
-  std::unique_ptr<mqtt::Link> link_;
+  std::unique_ptr<mqtt::Client> link_;
   std::optional<Process> agent_;
 };
 

@@ -209,7 +209,7 @@ Device::Device(const std::string& demo_settings, const std::string& agent_settin
                                          agent_settings, Repository("edgecore")));
   MustRun({"cp", "-a", Around().new_device.Path("."), folder.Path()});
 
-  link_ = Must(mqtt::Link::Open(
+  link_ = Must(mqtt::Client::Open(
       loop_, {access, NewName("bridge"), {fmt::format("{}/nodes/{}/#", topics_.Prefix(), node_)}},
       {.on_up = [this] { link_up_ = true; },
        .on_down = [] {},

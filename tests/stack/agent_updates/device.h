@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "common/enroll/join_file.h"
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 #include "tests/support/process.h"
 #include "tests/support/temp_dir.h"
 
@@ -70,7 +70,7 @@ class Device {
   bool releases_ = false;
   bool link_up_ = false;
   EventLoop loop_;
-  std::unique_ptr<mqtt::Link> link_;
+  std::unique_ptr<mqtt::Client> link_;
   std::optional<Process> launcher_;
 };
 

@@ -183,13 +183,13 @@ TEST(Redaction, MasksKeysPasswordsAndSignedUrls) {
 
 TEST(Remedies, ANewJoinFileCallsForARestartAndNoFurtherEnrollment) {
   const doctor::Check check{"any"};
-  const std::string enroll = "if need be " + doctor::EnrollAgain("shop");
-  doctor::Findings findings{check.Failed("revoked", enroll), check.Failed("down", "start containerd")};
-  doctor::PreferRestart(findings, "shop");
-  EXPECT_EQ(findings[0].remedy, enroll);
+  const doctor::Finding revoked = WithEnrollAgain(check.Failed("revoked", "if need be "), "shop");
+  doctor::Findings findings{revoked, check.Failed("down", "start containerd")};
+  doctor::PreferRestart(findings);
+  EXPECT_EQ(findings[0].remedy, revoked.remedy);
 
-  findings.push_back(check.Warning("it has changed", std::string(doctor::kRestartAgent)));
-  doctor::PreferRestart(findings, "shop");
+  findings.push_back(WithRestart(check.Warning("it has changed", "")));
+  doctor::PreferRestart(findings);
   EXPECT_EQ(findings[0].remedy, "restart the agent");
   EXPECT_EQ(findings[1].remedy, "start containerd");
 }

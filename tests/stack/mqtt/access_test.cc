@@ -49,13 +49,13 @@ class Access : public LinkTest {
     }
   }
 
-  void ExpectEcho(const LinkSettings& settings) {
+  void ExpectEcho(const ClientSettings& settings) {
     Peer& peer = Connect(settings);
     EXPECT_TRUE(Echoes(peer)) << settings.broker.addresses.front();
     peer.link.reset();
   }
 
-  void ExpectRefusal(const LinkSettings& settings, std::string_view cause) {
+  void ExpectRefusal(const ClientSettings& settings, std::string_view cause) {
     Peer& peer = Open(settings);
     EXPECT_TRUE(RunUntilLogged(cause)) << cause;
     EXPECT_EQ(peer.ups, 0);
@@ -101,11 +101,11 @@ TEST_F(Access, EachProblemInTlsIsRefusedAndNamed) {
   ExpectRefusal(Plain(fmt::format("mqtt://127.0.0.1:{}", port_)),
                 "check that the scheme and path suit its port");
 
-  LinkSettings distrustful = Secure("mqtts://127.0.0.1", port_);
+  ClientSettings distrustful = Secure("mqtts://127.0.0.1", port_);
   distrustful.broker.authority_pem = certificates_.Read("stranger.crt");
   ExpectRefusal(distrustful, "certificate is not trusted");
 
-  LinkSettings stranger = Secure("mqtts://127.0.0.1", port_);
+  ClientSettings stranger = Secure("mqtts://127.0.0.1", port_);
   stranger.broker.key_pem = certificates_.Read("stranger.key");
   ExpectRefusal(stranger, "certificate, key or authority is unusable");
   stranger.broker.certificate_pem = certificates_.Read("stranger.crt");
@@ -121,7 +121,7 @@ TEST_F(Access, APasswordWorksAndAWrongOneIsNamedButNotShown) {
   const std::string passwords = folder_.Path("passwords");
   test::MustRun({"mosquitto_passwd", "-c", "-b", passwords, "device", "right-password"});
   const Mosquitto broker("password_file " + passwords);
-  LinkSettings settings = Plain(broker.Address());
+  ClientSettings settings = Plain(broker.Address());
   settings.broker.username = "device";
   settings.broker.password = "wrong-password";
   ExpectRefusal(settings, "not authorised; check the user name and password");
@@ -140,14 +140,14 @@ TEST_F(Access, AConnectProxyCarriesEachScheme) {
   const test::Process proxy({"tinyproxy", "-d", "-c", folder_.Write("tinyproxy.conf", config)});
   ASSERT_TRUE(test::Eventually([&] { return test::Listens(proxy_port); }));
 
-  for (LinkSettings settings : {Secure("mqtts://localhost", port_), Secure("wss://127.0.0.1", websocket_port),
-                                Plain(broker.Address())}) {
+  for (ClientSettings settings : {Secure("mqtts://localhost", port_),
+                                  Secure("wss://127.0.0.1", websocket_port), Plain(broker.Address())}) {
     settings.broker.proxy = fmt::format("http://device:secret%2Dword@127.0.0.1:{}/", proxy_port);
     ExpectEcho(settings);
     const std::string target = Address::Parse(settings.broker.addresses.front())->endpoint.ToText();
     EXPECT_TRUE(proxy.EventuallyPrints("CONNECT " + target));
   }
-  LinkSettings anonymous = Plain(broker.Address());
+  ClientSettings anonymous = Plain(broker.Address());
   anonymous.broker.proxy = fmt::format("127.0.0.1:{}", proxy_port);
   ExpectRefusal(anonymous, "the proxy answered HTTP 407");
   EXPECT_THAT(Log(), Not(HasSubstr("secret")));
@@ -181,7 +181,7 @@ TEST_F(Access, ARelayedLinkCarriesABurstAndNoticesTheBrokersEnd) {
 TEST_F(Access, ARelayServesNobodyWhoLacksItsPassword) {
   const Descriptor broker = test::ListenOn(port_);
   setenv("http_proxy", "", 1);
-  const std::atomic<bool> stop = false;
+  const std::stop_token stop;
   const auto relay = test::Must(
       Relay::OpenIfNeeded({{.endpoint = {"127.0.0.1", static_cast<uint16_t>(port_)}}}, test::kWaitMax, stop));
   const int relay_port = relay->AsProxy().endpoint.port;
@@ -211,7 +211,7 @@ TEST_F(Access, EachAddressOfANameIsTriedAndTheNameIsStillVerified) {
 
 TEST_F(Access, TheAddressNamesTheProtocolForAlpn) {
   const Descriptor listener = test::ListenOn(port_);
-  LinkSettings settings = Secure("mqtts://127.0.0.1", port_);
+  ClientSettings settings = Secure("mqtts://127.0.0.1", port_);
   settings.broker.addresses.front() += "?alpn=x-shop-mqtt";
   std::atomic<int> named = 0;
   std::atomic<int> hellos = 0;
@@ -301,7 +301,7 @@ TEST_F(Access, BadSettingsAreNamedAndSecretsAreNot) {
   };
   EventLoop loop;
   for (const auto& [broker, cause] : cases) {
-    const auto link = Link::Open(loop, {broker}, {});
+    const auto link = Client::Open(loop, {broker}, {});
     ASSERT_FALSE(link) << cause;
     EXPECT_THAT(link.error().message, HasSubstr(cause));
     EXPECT_THAT(link.error().message, Not(HasSubstr("hunter2")));

@@ -20,9 +20,9 @@ LinkTest::~LinkTest() {
   if (HasFailure()) fmt::print(stderr, "{}", Log());
 }
 
-Peer& LinkTest::Open(LinkSettings settings) {
+Peer& LinkTest::Open(ClientSettings settings) {
   Peer& peer = peers_.emplace_back();
-  LinkHandlers handlers;
+  ClientHandlers handlers;
   handlers.make_will = [&peer, id = settings.client_id] {
     ++peer.attempts;
     return Publication{"will/" + id, "gone", true};
@@ -36,11 +36,11 @@ Peer& LinkTest::Open(LinkSettings settings) {
     EXPECT_TRUE(peer.up);
     peer.messages.push_back(message);
   };
-  peer.link = test::Must(Link::Open(loop_, std::move(settings), std::move(handlers)));
+  peer.link = test::Must(Client::Open(loop_, std::move(settings), std::move(handlers)));
   return peer;
 }
 
-Peer& LinkTest::Connect(LinkSettings settings) {
+Peer& LinkTest::Connect(ClientSettings settings) {
   Peer& peer = Open(std::move(settings));
   if (!RunUntil([&] { return peer.up; })) throw std::runtime_error("the link did not come up");
   return peer;
@@ -60,14 +60,14 @@ bool LinkTest::Echoes(Peer& peer) {
   return RunUntil([&] { return !peer.messages.empty() && peer.messages.back() == message; });
 }
 
-LinkSettings Plain(const std::string& address, const std::string& id,
-                   const std::vector<std::string>& filters) {
+ClientSettings Plain(const std::string& address, const std::string& id,
+                     const std::vector<std::string>& filters) {
   return {.broker = {.addresses = {address}}, .client_id = id, .filters = filters};
 }
 
-LinkSettings Secure(const std::string& scheme_and_host, int port) {
+ClientSettings Secure(const std::string& scheme_and_host, int port) {
   const auto& certificates = test::Certificates::Shared();
-  LinkSettings settings = Plain(fmt::format("{}:{}", scheme_and_host, port));
+  ClientSettings settings = Plain(fmt::format("{}:{}", scheme_and_host, port));
   settings.broker.authority_pem = certificates.Read("ca.crt");
   settings.broker.certificate_pem = certificates.Read("device.crt");
   settings.broker.key_pem = certificates.Read("device.key");

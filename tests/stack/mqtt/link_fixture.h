@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 #include "tests/stack/mqtt/brokers.h"
 
 namespace edgejobs::mqtt {
@@ -15,7 +15,7 @@ struct Peer {
   int attempts = 0;
   int ups = 0;
   std::vector<Publication> messages;
-  std::unique_ptr<Link> link;
+  std::unique_ptr<Client> link;
 };
 
 // Runs links on one loop, and keeps the log for the test to read. It is shown if the test fails.
@@ -25,9 +25,9 @@ class LinkTest : public ::testing::Test {
   ~LinkTest() override;
 
   // A peer's will goes to "will/<its client identifier>", retained.
-  Peer& Open(LinkSettings settings);
+  Peer& Open(ClientSettings settings);
   // Also waits for it to come up, and throws if it does not.
-  Peer& Connect(LinkSettings settings);
+  Peer& Connect(ClientSettings settings);
 
   [[nodiscard]] bool RunUntil(const std::function<bool()>& holds);
   [[nodiscard]] bool RunUntilLogged(std::string_view text);
@@ -45,9 +45,9 @@ class LinkTest : public ::testing::Test {
   std::list<Peer> peers_;
 };
 
-LinkSettings Plain(const std::string& address, const std::string& id = "device",
-                   const std::vector<std::string>& filters = {"echo"});
+ClientSettings Plain(const std::string& address, const std::string& id = "device",
+                     const std::vector<std::string>& filters = {"echo"});
 // With the certificate of "device".
-LinkSettings Secure(const std::string& scheme_and_host, int port);
+ClientSettings Secure(const std::string& scheme_and_host, int port);
 
 }  // namespace edgejobs::mqtt

@@ -40,7 +40,7 @@ TEST_F(Reconnect, ItSubscribesAgainAfterTheBrokerIsKilledUnderLoad) {
 TEST_F(Reconnect, ItMovesOnToTheNextAddress) {
   Mosquitto first;
   Mosquitto second;
-  LinkSettings settings = Plain(first.Address());
+  ClientSettings settings = Plain(first.Address());
   settings.broker.addresses.push_back(second.Address());
   Peer& peer = Connect(settings);
   first.Server().Kill();
@@ -50,7 +50,7 @@ TEST_F(Reconnect, ItMovesOnToTheNextAddress) {
 
 TEST_F(Reconnect, AnUnacknowledgedPublishExposesASilentBroker) {
   Mosquitto broker;
-  LinkSettings settings = Plain(broker.Address());
+  ClientSettings settings = Plain(broker.Address());
   settings.keep_alive = 1h;
   settings.silence_max = 2s;
   Peer& peer = Connect(settings);
@@ -64,7 +64,7 @@ TEST_F(Reconnect, AnUnacknowledgedPublishExposesASilentBroker) {
 
 TEST_F(Reconnect, KeepAliveExposesASilentBroker) {
   Mosquitto broker;
-  LinkSettings settings = Plain(broker.Address());
+  ClientSettings settings = Plain(broker.Address());
   settings.keep_alive = 1s;
   Peer& peer = Connect(settings);
   broker.Server().Signal(SIGSTOP);
@@ -73,7 +73,7 @@ TEST_F(Reconnect, KeepAliveExposesASilentBroker) {
 
 TEST_F(Reconnect, DestructionDoesNotWaitForABrokerThatIsFrozen) {
   Mosquitto broker;
-  LinkSettings settings = Plain(broker.Address());
+  ClientSettings settings = Plain(broker.Address());
   settings.keep_alive = 1h;
   settings.silence_max = 1h;
   Peer& connected = Connect(settings);

@@ -111,7 +111,7 @@ TEST_F(Traffic, RefusedPublishesAreLoggedOnce) {
 
 TEST_F(Traffic, TheRateLimitSpreadsPublishes) {
   Mosquitto broker;
-  LinkSettings settings = Plain(broker.Address());
+  ClientSettings settings = Plain(broker.Address());
   settings.publishes_per_second = 100;
   Peer& peer = Connect(settings);
   const Instant start = ReadClocks().instant;
@@ -122,7 +122,7 @@ TEST_F(Traffic, TheRateLimitSpreadsPublishes) {
 
 TEST_F(Traffic, NothingIsRetainedWhenThatIsTurnedOff) {
   Mosquitto broker;
-  LinkSettings settings = Plain(broker.Address(), "writer");
+  ClientSettings settings = Plain(broker.Address(), "writer");
   settings.broker.retain = false;
   Peer& writer = Connect(settings);
   writer.link->Publish({"kept", "x", true}, "");

@@ -1,7 +1,7 @@
 #include <csignal>
 
 #include "broker-bridge/pki/certificates.h"
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 #include "tests/stack/setup/plugin.h"
 #include "tests/support/free_port.h"
 #include "tests/support/must.h"
@@ -188,9 +188,9 @@ TEST_F(MosquittoTest, AWssAddressGetsAWebSocketListenerOnLoopbackAlone) {
 TEST_F(MosquittoTest, TheBridgeGetsThroughOverWss) {
   ASSERT_NO_FATAL_FAILURE(InitAndStart("wss"));
   EventLoop loop;
-  std::unique_ptr<mqtt::Link> link;
+  std::unique_ptr<mqtt::Client> link;
   std::string echoed;
-  link = Must(mqtt::Link::Open(
+  link = Must(mqtt::Client::Open(
       loop, {.broker = Must(pki::LoadFleet(fleet_dir_)).broker, .client_id = "_bridge", .filters = {"p/#"}},
       {.on_up =
            [&] {

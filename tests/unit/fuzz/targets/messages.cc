@@ -2,7 +2,7 @@
 #include <sys/un.h>
 
 #include "common/protocol/codec.h"
-#include "edgecore/containerd/exchange.h"
+#include "edgecore/containerd/grpc.h"
 #include "edgecore/journal/entry_format.h"
 #include "tests/support/temp_dir.h"
 #include "tests/unit/fuzz/targets/targets.h"

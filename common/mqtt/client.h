@@ -12,7 +12,7 @@
 
 namespace edgejobs::mqtt {
 
-struct LinkSettings {
+struct ClientSettings {
   BrokerAccess broker;
   std::string client_id;
   std::vector<std::string> filters;  // Subscribed to on each connect.
@@ -23,8 +23,8 @@ struct LinkSettings {
   int64_t publishes_per_second = 0;  // Zero is no limit.
 };
 
-// All are called on the event loop, and never from inside a call to the link.
-struct LinkHandlers {
+// All are called on the event loop, and never from inside a call to the client.
+struct ClientHandlers {
   // Before each attempt to connect, for that connection's last will. May be unset.
   std::function<Publication()> make_will;
   // Once the broker has granted every filter. Messages come only between this and on_down.
@@ -39,36 +39,37 @@ struct LinkHandlers {
 // Why the broker refused the latest publication on a topic. Only MQTT 5 tells.
 using Refusals = std::map<std::string, std::string>;
 
-// How a link is doing at one moment.
-struct LinkCondition {
+// How a client is doing at one moment.
+struct ClientStatus {
   bool up = false;
   bool mqtt5 = false;
   std::string route;
-  std::string trouble;  // Why it is down, and what to do. Empty until that is known.
+  std::string failure;  // Why it is down, and what to do. Empty until that is known.
   Refusals refusals;    // Of this connection.
 };
 
-// A connection to the broker that mends itself, with backoff and jitter, and logs why it is down. It uses
-// QoS 1 and a clean start. Delivery is best effort: the protocol repeats whatever matters.
-// Only for use on the loop's thread.
-class Link {
+// A connection to the broker that reconnects by itself, with backoff and jitter, and logs why it is down. It
+// uses QoS 1 and a clean start. Delivery is best effort: the protocol repeats whatever matters. Only for use
+// on the loop's thread.
+class Client {
  public:
   // Fails on bad settings only, and connects in the background.
-  static Result<std::unique_ptr<Link>> Open(EventLoop& loop, LinkSettings settings, LinkHandlers handlers);
+  static Result<std::unique_ptr<Client>> Open(EventLoop& loop, ClientSettings settings,
+                                              ClientHandlers handlers);
 
   // Sends what is queued and then the last will, as far as that takes under a second. Calls no handler.
-  virtual ~Link() = default;
+  virtual ~Client() = default;
 
-  // Never blocks. It is dropped while the link is down, when the link goes down, and when the queue is full.
-  // Publications with the same `lane` keep their order, and lanes take turns, so that a long queue in one
-  // does not hold up another.
+  // Never blocks. It is dropped while the client is down, when the client goes down, and when the queue is
+  // full. Publications with the same `lane` keep their order, and lanes are served round-robin, so that a
+  // long queue in one does not hold up another.
   virtual void Publish(Publication publication, const std::string& lane) = 0;
 
   // Asks once for the retained messages that match `filter`, without staying subscribed. Whatever is
-  // published there meanwhile comes too, with `retained` false. Does nothing while the link is down.
+  // published there meanwhile comes too, with `retained` false. Does nothing while the client is down.
   virtual void FetchRetained(const std::string& filter) = 0;
 
-  virtual LinkCondition Condition() const = 0;
+  virtual ClientStatus Status() const = 0;
 };
 
 }  // namespace edgejobs::mqtt

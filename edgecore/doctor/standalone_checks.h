@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "edgecore/doctor/examination.h"
+#include "edgecore/doctor/device_checks.h"
 #include "edgecore/host/agent_settings.h"
 
 namespace edgejobs::doctor {
@@ -11,7 +11,8 @@ namespace edgejobs::doctor {
 //
 // A second connection under the node's name would evict an agent's. So it connects only if none runs, and
 // then only once, with no will and no presence, and it acts on no task.
-std::optional<Findings> Visit(const edgecore::AgentSettings& settings, std::optional<JoinFile> join,
-                              const std::function<bool()>& agent_runs);
+std::optional<Findings> RunStandaloneChecks(const edgecore::AgentSettings& settings,
+                                            std::optional<JoinFile> join,
+                                            const std::function<bool()>& agent_runs);
 
 }  // namespace edgejobs::doctor

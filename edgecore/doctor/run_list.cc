@@ -1,4 +1,4 @@
-#include "edgecore/doctor/runs.h"
+#include "edgecore/doctor/run_list.h"
 
 #include <algorithm>
 #include <tuple>

@@ -1,16 +1,16 @@
-#include "edgecore/doctor/visit.h"
+#include "edgecore/doctor/standalone_checks.h"
 
 #include "common/base/clock.h"
 #include "common/protocol/codec.h"
 #include "edgecore/containerd/client.h"
-#include "edgecore/doctor/link_checks.h"
+#include "edgecore/doctor/broker_checks.h"
 #include "edgecore/host/trust_file.h"
 
 namespace edgejobs::doctor {
 namespace {
 
 // Takes over what the bridge has replaced since the join file was written.
-void CatchUp(JoinFile& join, const std::string& state_folder) {
+void ApplyTrustFile(JoinFile& join, const std::string& state_folder) {
   const edgecore::TrustFile trust(join, state_folder);
   const bool expired = trust.State().accepted.expiry < ReadClocks().wall;
   const std::string& renewed = trust.State().renewed.pem;
@@ -19,14 +19,14 @@ void CatchUp(JoinFile& join, const std::string& state_folder) {
 }
 
 // One connection to the broker, and the checks on it.
-class Call {
+class OneConnection {
  public:
-  Call(EventLoop& loop, const JoinFile& join) : loop_(loop), join_(join) {}
+  OneConnection(EventLoop& loop, const JoinFile& join) : loop_(loop), join_(join) {}
 
   std::optional<Findings> Run(const std::string& address) {
     mqtt::BrokerAccess broker = join_.broker;
     broker.addresses = {address};
-    auto link = mqtt::Link::Open(
+    auto link = mqtt::Client::Open(
         loop_,
         {.broker = broker,
          .client_id = protocol::WireName(join_.node),
@@ -35,11 +35,12 @@ class Call {
          .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); }});
     if (!link) return Findings{Check{"broker"}.Failed(link.error().message, "correct the join file")};
     link_ = *std::move(link);
-    checks_.emplace(
-        loop_, join_,
-        Uplink{[this] { return link_ ? link_->Condition() : lost_; },
-               [this](mqtt::Publication publication) { link_->Publish(std::move(publication), ""); }},
-        [this](Findings findings) { End(std::move(findings)); });
+    checks_.emplace(loop_, join_,
+                    BrokerConnection{[this] { return link_ ? link_->Status() : lost_; },
+                                     [this](mqtt::Publication publication) {
+                                       link_->Publish(std::move(publication), "");
+                                     }},
+                    [this](Findings findings) { End(std::move(findings)); });
     loop_.Run();
     return findings_;
   }
@@ -47,7 +48,7 @@ class Call {
  private:
   // It may be an agent that has just started, and reconnecting would evict it in turn.
   void HangUp() {
-    lost_ = link_->Condition();
+    lost_ = link_->Status();
     link_.reset();
   }
 
@@ -55,14 +56,14 @@ class Call {
     if (join_.topics.IsTask(publication.topic)) return;
     const auto message = Decode(join_.topics, publication.topic, publication.payload, join_.bridge_keys);
     if (!message) {
-      strange_key_ = strange_key_ || message.error().reason == protocol::RejectReason::kBadSignature;
+      unknown_key_ = unknown_key_ || message.error().reason == protocol::RejectReason::kBadSignature;
     } else if (const auto* echo = std::get_if<protocol::Echo>(&message->body)) {
       checks_->OnEcho(*echo);
     }
   }
 
   void End(Findings findings) {
-    if (strange_key_ && findings.back().verdict == Finding::Verdict::kFailed) {
+    if (unknown_key_ && findings.back().verdict == Finding::Verdict::kFailed) {
       findings.back() = kBridge.Warning("its answer is signed with a key that this node does not have yet",
                                         "start the agent, which follows a rotated key by itself");
     }
@@ -72,45 +73,47 @@ class Call {
 
   EventLoop& loop_;
   const JoinFile& join_;
-  std::unique_ptr<mqtt::Link> link_;
-  mqtt::LinkCondition lost_;
-  std::optional<LinkChecks> checks_;
-  bool strange_key_ = false;
+  std::unique_ptr<mqtt::Client> link_;
+  mqtt::ClientStatus lost_;
+  std::optional<BrokerChecks> checks_;
+  bool unknown_key_ = false;
   std::optional<Findings> findings_;
 };
 
 }  // namespace
 
-std::optional<Findings> Visit(const edgecore::AgentSettings& settings, std::optional<JoinFile> join,
-                              const std::function<bool()>& agent_runs) {
+std::optional<Findings> RunStandaloneChecks(const edgecore::AgentSettings& settings,
+                                            std::optional<JoinFile> join,
+                                            const std::function<bool()>& agent_runs) {
   EventLoop loop;
   loop.StopOnSignals();
-  if (join) CatchUp(*join, settings.state_folder);
+  if (join) ApplyTrustFile(*join, settings.state_folder);
 
   std::optional<Findings> findings;
   std::vector<std::string> addresses;
   containerd::Client runtime(loop, settings.runtime_sockets);
-  const Examination examination(loop, runtime,
-                                {.join_path = settings.join_path,
-                                 .join = join,
-                                 .state_folder = settings.state_folder,
-                                 .disk_percent = settings.actions.check.disk_percent,
-                                 .agent_runs = agent_runs()},
-                                [&](Findings found, std::vector<std::string> reachable) {
-                                  findings = std::move(found);
-                                  addresses = std::move(reachable);
-                                  loop.Stop();
-                                });
+  Worker worker(loop, kCheckWorkerLimits);
+  DeviceChecks device_checks(loop, worker, runtime,
+                             {.join_path = settings.join_path,
+                              .join = join,
+                              .state_folder = settings.state_folder,
+                              .disk_percent = settings.actions.check.disk_percent,
+                              .agent_runs = agent_runs()},
+                             [&](Findings found, std::vector<std::string> reachable) {
+                               findings = std::move(found);
+                               addresses = std::move(reachable);
+                               loop.Stop();
+                             });
   loop.Run();
   if (!findings) return std::nullopt;
 
   std::optional<Findings> link;
   if (addresses.empty()) {
-    link = LinkChecks::Skipped(join ? "the broker cannot be reached" : "it needs the join file");
+    link = BrokerChecks::Skipped(join ? "the broker cannot be reached" : "it needs the join file");
   } else if (agent_runs()) {
-    link = LinkChecks::Skipped("connecting could evict the agent");
+    link = BrokerChecks::Skipped("connecting could evict the agent");
   } else {
-    link = Call(loop, *join).Run(addresses.front());
+    link = OneConnection(loop, *join).Run(addresses.front());
   }
   if (!link) return std::nullopt;
   Append(*findings, *link);

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "edgecore/doctor/examination.h"
-#include "edgecore/doctor/link_checks.h"
+#include "edgecore/doctor/broker_checks.h"
+#include "edgecore/doctor/device_checks.h"
 #include "edgecore/host/agent_settings.h"
 #include "edgecore/runner/runner.h"
 
@@ -15,23 +15,23 @@ inline constexpr Check kAgent{"agent"};
 
 // The checks as a running agent makes them, on its own link, for `doctor` on the device and for the bridge's
 // `diagnose`. They go in rounds, which all who are waiting share. Only for use on the loop's thread.
-class Resident {
+class AgentChecks {
  public:
-  // The parts of the agent. They must outlive the Resident.
-  struct Patient {
+  // The parts of the agent. They must outlive the AgentChecks.
+  struct AgentParts {
     const JoinFile& join;
     const runner::Runner& runner;
     pull::Runtime& runtime;
-    Uplink uplink;
+    BrokerConnection connection;
   };
 
-  Resident(EventLoop& loop, const edgecore::AgentSettings& settings, Patient patient,
-           std::function<void()> on_round_ended);
+  AgentChecks(EventLoop& loop, const edgecore::AgentSettings& settings, AgentParts agent,
+              std::function<void()> on_round_ended);
 
   // The round that is under way, or that would begin now.
   int64_t NextRound() const { return rounds_ended_ + 1; }
   // The findings if `round` has ended. Otherwise it sees that one is under way, and gives null.
-  const Findings* Examine(int64_t round);
+  const Findings* FindingsOf(int64_t round);
 
   void OnEcho(const protocol::Echo& echo);
   // Does nothing if one is under way.
@@ -43,14 +43,15 @@ class Resident {
   void EndRoundIfComplete();
 
   EventLoop& loop_;
-  const Patient patient_;
+  const AgentParts agent_;
   const std::function<void()> on_round_ended_;
-  const Device device_;  // Without its join file, whose certificate may change.
+  const DeviceSetup device_;  // Without its join file, whose certificate may change.
 
-  std::optional<Examination> examination_;
-  std::optional<LinkChecks> link_checks_;
+  Worker worker_{loop_, kCheckWorkerLimits};
+  std::optional<DeviceChecks> device_checks_;
+  std::optional<BrokerChecks> broker_checks_;
   std::optional<Findings> of_device_;
-  std::optional<Findings> of_link_;
+  std::optional<Findings> of_broker_;
   int64_t rounds_ended_ = 0;
   Findings findings_;  // Of the last round that ended.
 };

@@ -1,13 +1,11 @@
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 
-#include <future>
-#include <thread>
-
+#include "common/async/worker.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/random.h"
 #include "common/crypto/keys.h"
-#include "common/mqtt/connection.h"
+#include "common/mqtt/paho/connection.h"
 
 namespace edgejobs::mqtt {
 namespace {
@@ -20,58 +18,27 @@ constexpr int kDropsBeforeHint = 3;
 constexpr int kHangUpsBeforeFallback = 2;
 constexpr Duration kRepeatWarningAfter = 5min;
 constexpr Duration kGoodbyeMax = 500ms;
+// Nothing can interrupt a DNS lookup, so after this long a thread that is in one is left to finish alone.
 constexpr Duration kDestructionMax = 900ms;
-// Timers and other events get their turn between batches.
+// Timers and other events run between batches.
 constexpr size_t kDeliveryBatchMax = 128;
 
-// Lets other threads post to the loop for as long as the link lives, since they may outlive both.
-class Gate : public std::enable_shared_from_this<Gate> {
- public:
-  explicit Gate(EventLoop& loop) : loop_(&loop) {}
-
-  void Post(std::function<void()> work) {
-    const std::lock_guard lock(mutex_);
-    if (loop_ == nullptr) return;
-    loop_->Post([gate = shared_from_this(), work = std::move(work)] {
-      if (gate->IsOpen()) work();
-    });
-  }
-
-  // These two are for the loop's thread.
-  bool IsOpen() const { return loop_ != nullptr; }
-  void Close() {
-    const std::lock_guard lock(mutex_);
-    loop_ = nullptr;
-  }
-
- private:
-  std::mutex mutex_;
-  EventLoop* loop_;
-};
-
 // Makes one Connection after another, each on a thread of its own.
-class ReconnectingClient final : public Link {
+class ReconnectingClient final : public Client {
  public:
-  ReconnectingClient(EventLoop& loop, LinkSettings settings, const std::vector<Route>& routes,
-                     LinkHandlers handlers)
+  ReconnectingClient(EventLoop& loop, ClientSettings settings, const std::vector<Route>& routes,
+                     ClientHandlers handlers)
       : settings_(std::move(settings)),
         handlers_(std::move(handlers)),
-        gate_(std::make_shared<Gate>(loop)),
-        retry_(loop, [this] { Connect(); }) {
+        guard_(loop),
+        retry_(loop, [this] { Connect(); }),
+        worker_(loop, {.stop_wait_max = kDestructionMax}) {
     for (const Route& route : routes) targets_.push_back({route});
     retry_.SetAfter(0ms);
   }
 
   ~ReconnectingClient() override {
-    gate_->Close();
-    if (!connection_) return;
-    connection_->Stop(kGoodbyeMax);
-    // Nothing can interrupt a DNS lookup, so a thread that is in one is left to finish alone.
-    if (ending_.wait_for(kDestructionMax) == std::future_status::ready) {
-      thread_.join();
-    } else {
-      thread_.detach();
-    }
+    if (connection_) connection_->Stop(kGoodbyeMax);
   }
 
   void Publish(Publication publication, const std::string& lane) override {
@@ -82,8 +49,8 @@ class ReconnectingClient final : public Link {
     if (up_since_) connection_->FetchRetained(filter);
   }
 
-  LinkCondition Condition() const override {
-    if (!up_since_) return {.route = targets_[troubled_].route.ToText(), .trouble = trouble_};
+  ClientStatus Status() const override {
+    if (!up_since_) return {.route = targets_[failed_target_].route.ToText(), .failure = failure_};
     return {.up = true,
             .mqtt5 = mqtt5_,
             .route = targets_[current_].route.ToText(),
@@ -101,29 +68,25 @@ class ReconnectingClient final : public Link {
   Target& Current() { return targets_[current_]; }
 
   void Connect() {
-    Attempt attempt{settings_, Current().route, mqtt5_};
-    attempt.settings.broker.retain = retain_;
-    attempt.settings.keep_alive = keep_alive_;
+    ConnectParameters parameters{settings_, Current().route, mqtt5_};
+    parameters.settings.broker.retain = retain_;
+    parameters.settings.keep_alive = keep_alive_;
     if (handlers_.make_will) {
-      attempt.will = handlers_.make_will();
-      attempt.will->retained = attempt.will->retained && retain_;
+      parameters.will = handlers_.make_will();
+      parameters.will->retained = parameters.will->retained && retain_;
     }
-    if (handlers_.pick_certificate) attempt.settings.broker.certificate_pem = handlers_.pick_certificate();
+    if (handlers_.pick_certificate) parameters.settings.broker.certificate_pem = handlers_.pick_certificate();
     connection_ = std::make_shared<Connection>(
-        std::move(attempt),
+        std::move(parameters),
         Connection::Signals{OnLoop(&ReconnectingClient::ComeUp), OnLoop(&ReconnectingClient::Deliver)});
-    std::promise<Ending> ending;
-    ending_ = ending.get_future();
-    thread_ = std::thread([connection = connection_, ending = std::move(ending),
-                           ended = OnLoop(&ReconnectingClient::Finish)]() mutable {
-      ending.set_value(connection->Run());
-      ended();
+    worker_.Add([this, connection = connection_](const std::stop_token& /*stop*/) {
+      return [this, reason = connection->Run()] { Finish(reason); };
     });
   }
 
   // A function that any thread may call to have `step` run on the loop.
   std::function<void()> OnLoop(void (ReconnectingClient::*step)()) {
-    return [this, step, gate = gate_] { gate->Post([this, step] { (this->*step)(); }); };
+    return [this, step, guard = guard_.NewHandle()] { guard.Post([this, step] { (this->*step)(); }); };
   }
 
   void ComeUp() {
@@ -131,45 +94,44 @@ class ReconnectingClient final : public Link {
     failures_ = 0;
     Current() = {Current().route};
     log::Info("connected to the broker at {} (MQTT {})", Current().route.ToText(), mqtt5_ ? "5" : "3.1.1");
-    OnLoop (&ReconnectingClient::Deliver)();
+    guard_.Post([this] { Deliver(); });
     if (handlers_.on_up) handlers_.on_up();
   }
 
   void Deliver() {
-    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) OnLoop (&ReconnectingClient::Deliver)();
+    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) guard_.Post([this] { Deliver(); });
   }
 
-  // True if there were messages, and no handler destroyed the link.
+  // True if there were messages, and no handler destroyed the client.
   bool DeliverBatch(size_t count_max) {
-    const std::shared_ptr<Gate> gate = gate_;
+    const CallbackGuard::Handle guard = guard_.NewHandle();
     const std::vector<Publication> batch = connection_->TakeMessages(count_max);
     for (const Publication& message : batch) {
       if (handlers_.on_message) handlers_.on_message(message);
-      if (!gate->IsOpen()) return false;
+      if (!guard.IsAlive()) return false;
     }
     return !batch.empty();
   }
 
-  void Finish() {
-    const std::shared_ptr<Gate> gate = gate_;
-    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) return OnLoop(&ReconnectingClient::Finish)();
-    if (!gate->IsOpen()) return;
+  // Delivers what the connection has left in its inbox, and then plans the next.
+  void Finish(const DisconnectReason& reason) {
+    const CallbackGuard::Handle guard = guard_.NewHandle();
+    if (up_since_ && DeliverBatch(kDeliveryBatchMax)) return guard_.Post([this, reason] { Finish(reason); });
+    if (!guard.IsAlive()) return;
 
-    thread_.join();
     connection_.reset();
-    const Ending ending = ending_.get();
     const std::optional<Instant> up_since = std::exchange(up_since_, std::nullopt);
-    if (!up_since && LowerDemands(ending)) return Connect();
+    if (!up_since && LowerDemands(reason)) return Connect();
 
     if (up_since) {
-      NoteLoss(ending, ReadClocks().instant - *up_since);
+      NoteLoss(reason, ReadClocks().instant - *up_since);
     } else {
-      NoteFailure(ending);
+      NoteFailure(reason);
     }
     // A broker that hung up may yet take 3.1.1.
-    if (!(ending.hung_up && mqtt5_)) {
-      trouble_ = ending.cause;
-      troubled_ = current_;
+    if (!(reason.hung_up && mqtt5_)) {
+      failure_ = reason.cause;
+      failed_target_ = current_;
     }
     mqtt5_ = true;
     retain_ = settings_.broker.retain;
@@ -181,51 +143,51 @@ class ReconnectingClient final : public Link {
   }
 
   // True if the same address may take us with 3.1.1, a will that is not retained, or a shorter keep-alive.
-  bool LowerDemands(const Ending& ending) {
-    Current().hang_ups = ending.hung_up ? Current().hang_ups + 1 : 0;
-    if (mqtt5_ && (RefusesVersion(ending.code) || Current().hang_ups >= kHangUpsBeforeFallback)) {
+  bool LowerDemands(const DisconnectReason& reason) {
+    Current().hang_ups = reason.hung_up ? Current().hang_ups + 1 : 0;
+    if (mqtt5_ && (RefusesVersion(reason.code) || Current().hang_ups >= kHangUpsBeforeFallback)) {
       mqtt5_ = false;
       return true;
     }
-    if (retain_ && ending.code == kRetainNotSupported) {
+    if (retain_ && reason.code == kRetainNotSupported) {
       log::Info("the broker keeps no retained messages, so none are sent; set retain to false to say so");
       retain_ = false;
       return true;
     }
-    if (ending.keep_alive && keep_alive_ == settings_.keep_alive) {
-      keep_alive_ = *ending.keep_alive;
+    if (reason.keep_alive && keep_alive_ == settings_.keep_alive) {
+      keep_alive_ = *reason.keep_alive;
       log::Info("the broker wants a keep-alive of {} s, so that is used", WholeSeconds(keep_alive_));
       return true;
     }
     return false;
   }
 
-  void NoteLoss(const Ending& ending, Duration lasted) {
+  void NoteLoss(const DisconnectReason& reason, Duration lasted) {
     drops_ = lasted < kSettledAfter ? drops_ + 1 : 0;
-    const bool puzzling = drops_ >= kDropsBeforeHint && ending.code == kNoAnswer;
-    log::Warning("lost the broker at {}: {}; reconnecting{}", Current().route.ToText(), ending.cause,
+    const bool puzzling = drops_ >= kDropsBeforeHint && reason.code == kNoAnswer;
+    log::Warning("lost the broker at {}: {}; reconnecting{}", Current().route.ToText(), reason.cause,
                  puzzling ? ". It keeps dropping us at once: check that no other device or program connects "
                             "under our identity, and that it allows retained messages"
                           : "");
   }
 
-  void NoteFailure(const Ending& ending) {
+  void NoteFailure(const DisconnectReason& reason) {
     ++failures_;
     Target& target = Current();
     const Instant now = ReadClocks().instant;
-    const bool is_news = ending.cause != target.logged_cause || now >= target.quiet_until;
+    const bool is_news = reason.cause != target.logged_cause || now >= target.quiet_until;
     if (is_news) {
-      target.logged_cause = ending.cause;
+      target.logged_cause = reason.cause;
       target.quiet_until = now + kRepeatWarningAfter;
     }
     log::Write(
         is_news ? log::Level::kWarning : log::Level::kDebug,
-        fmt::format("cannot connect to {}, and will keep trying: {}", target.route.ToText(), ending.cause));
+        fmt::format("cannot connect to {}, and will keep trying: {}", target.route.ToText(), reason.cause));
   }
 
-  const LinkSettings settings_;
-  const LinkHandlers handlers_;
-  const std::shared_ptr<Gate> gate_;
+  const ClientSettings settings_;
+  const ClientHandlers handlers_;
+  CallbackGuard guard_;
   Random random_{RandomSeed()};
   Timer retry_;
 
@@ -234,18 +196,17 @@ class ReconnectingClient final : public Link {
   bool mqtt5_ = true;
   bool retain_ = settings_.broker.retain;
   Duration keep_alive_ = settings_.keep_alive;
-  int failures_ = 0;  // Attempts since the link was last up.
+  int failures_ = 0;  // Attempts since the client was last up.
   int drops_ = 0;     // Connections in a row that did not settle.
-  std::string trouble_;
-  size_t troubled_ = 0;  // The target that `trouble_` is about.
+  std::string failure_;
+  size_t failed_target_ = 0;  // The target that `failure_` is about.
 
   std::shared_ptr<Connection> connection_;  // Null between attempts.
-  std::thread thread_;
-  std::future<Ending> ending_;
   std::optional<Instant> up_since_;
+  Worker worker_;
 };
 
-Result<> Check(const LinkSettings& settings) {
+Result<> Check(const ClientSettings& settings) {
   const BrokerAccess& broker = settings.broker;
   for (const auto& [name, pem] :
        {std::pair{"authority", &broker.authority_pem},
@@ -268,11 +229,12 @@ Result<> Check(const LinkSettings& settings) {
 
 }  // namespace
 
-Result<std::unique_ptr<Link>> Link::Open(EventLoop& loop, LinkSettings settings, LinkHandlers handlers) {
+Result<std::unique_ptr<Client>> Client::Open(EventLoop& loop, ClientSettings settings,
+                                             ClientHandlers handlers) {
   if (const auto checked = Check(settings); !checked) return Forward(checked);
   const auto routes = PlanRoutes(settings.broker);
   if (!routes) return Forward(routes);
-  return std::unique_ptr<Link>(
+  return std::unique_ptr<Client>(
       std::make_unique<ReconnectingClient>(loop, std::move(settings), *routes, std::move(handlers)));
 }
 

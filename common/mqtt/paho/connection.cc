@@ -1,4 +1,4 @@
-#include "common/mqtt/connection.h"
+#include "common/mqtt/paho/connection.h"
 
 #include <algorithm>
 
@@ -24,18 +24,18 @@ constexpr size_t kRefusalsMax = 64;
 
 }  // namespace
 
-Ending Connection::Run() {
+DisconnectReason Connection::Run() {
   const Result<> started = Start();
 
   Lock lock(mutex_);
-  if (!started) ending_ = {started.error().message};
+  if (!started) reason_ = {started.error().message};
   const bool connected = started && Handshake(lock);
   if (connected && SubscribeToAll(lock)) {
     inbox_.Open();
     signals_.on_up();
     Serve(lock);
   }
-  const std::optional<Ending> ending = ending_;
+  const std::optional<DisconnectReason> reason = reason_;
   const bool said_goodbye = said_goodbye_;
   lock.unlock();
 
@@ -43,30 +43,30 @@ Ending Connection::Run() {
   if (client_ && !said_goodbye) client_->Socket().Abort();
   client_.reset();
   relay_.reset();
-  if (ending || stopping_) return ending.value_or(Ending{});
-  return connected ? Ending{"the connection was closed"} : Diagnose();
+  if (reason || stopping_.stop_requested()) return reason.value_or(DisconnectReason{});
+  return connected ? DisconnectReason{"the connection was closed"} : Diagnose();
 }
 
 Result<> Connection::Start() {
-  const Duration patience = 2 * attempt_.settings.silence_max;
-  auto relay = Relay::OpenIfNeeded(attempt_.route, patience, stopping_);
+  const Duration timeout = 2 * parameters_.settings.silence_max;
+  auto relay = Relay::OpenIfNeeded(parameters_.route, timeout, stopping_);
   if (!relay) return Forward(relay);
   relay_ = std::move(*relay);
 
-  Attempt attempt = attempt_;
-  if (relay_) attempt.route.proxy = relay_->AsProxy();
-  auto client = PahoClient::Connect(attempt, *this);
+  ConnectParameters parameters = parameters_;
+  if (relay_) parameters.route.proxy = relay_->AsProxy();
+  auto client = PahoClient::Connect(parameters, *this);
   if (!client) return Forward(client);
   client_ = std::move(*client);
   found_socket_ = static_cast<bool>(client_->Socket());
   if (!relay_) return {};
   client_->Socket() = PahoSocket(relay_->BrokerSocket());
-  return relay_->Serve(patience, stopping_);
+  return relay_->Serve(timeout, stopping_);
 }
 
 void Connection::Publish(Publication publication, const std::string& lane) {
   const Lock lock(mutex_);
-  if (ending_) return;
+  if (reason_) return;
   if (publication.topic.size() + publication.payload.size() + kPublishHeaderBytes >
       limits_.packet_bytes_max) {
     return WarnOfLoss(publication.topic, fmt::format("it is over the broker's limit of {} bytes; raise that",
@@ -94,24 +94,24 @@ Refusals Connection::LatestRefusals() {
 void Connection::Stop(Duration grace) {
   inbox_.Close();
   const Lock lock(mutex_);
-  stopping_ = true;
+  stop_.request_stop();
   stop_by_ = Clock::now() + grace;
   changed_.notify_one();
 }
 
 bool Connection::Handshake(Lock& lock) {
-  const int code = AwaitAnswer(lock, 2 * attempt_.settings.silence_max);
-  if (code > kAccepted) ending_ = {"the broker refused us: " + Explain(code), code};
+  const int code = AwaitAnswer(lock, 2 * parameters_.settings.silence_max);
+  if (code > kAccepted) reason_ = {"the broker refused us: " + Explain(code), code};
   if (code != kAccepted) return false;
   // Before 1.3.14 Paho keeps its own interval, and the broker would drop us whenever we are idle.
-  if (limits_.keep_alive > 0s && limits_.keep_alive < attempt_.settings.keep_alive) {
-    ending_ = {
+  if (limits_.keep_alive > 0s && limits_.keep_alive < parameters_.settings.keep_alive) {
+    reason_ = {
         .cause = fmt::format("the broker wants a keep-alive of {} s", WholeSeconds(limits_.keep_alive)),
         .keep_alive = limits_.keep_alive};
     said_goodbye_ = true;
     return false;
   }
-  if (!limits_.retain && attempt_.settings.broker.retain) {
+  if (!limits_.retain && parameters_.settings.broker.retain) {
     log::Info("the broker keeps no retained messages, so none are sent; set retain to false to say so");
   }
   if (!found_socket_) {
@@ -124,7 +124,7 @@ bool Connection::Handshake(Lock& lock) {
 
 bool Connection::SubscribeToAll(Lock& lock) {
   // One at a time: Paho calls a SUBACK for several filters a success even if all were refused.
-  return std::ranges::all_of(attempt_.settings.filters, [&](const std::string& filter) {
+  return std::ranges::all_of(parameters_.settings.filters, [&](const std::string& filter) {
     const int code = Ask(lock, &PahoClient::Subscribe, filter);
     if (code > kAccepted)
       End({fmt::format("the broker refused to subscribe us to {}: {}", filter, Explain(code))});
@@ -133,37 +133,38 @@ bool Connection::SubscribeToAll(Lock& lock) {
 }
 
 void Connection::Serve(Lock& lock) {
-  std::optional<Publication> will = attempt_.will;
-  for (auto now = Clock::now(); !ending_ && now < stop_by_; now = Clock::now()) {
+  std::optional<Publication> will = parameters_.will;
+  for (auto now = Clock::now(); !reason_ && now < stop_by_; now = Clock::now()) {
     const bool may_send =
         !outbox_.IsEmpty() && unacknowledged_ < std::min(kUnacknowledgedMax, limits_.unacknowledged_max);
     const auto send_at = may_send ? next_send_ : Clock::time_point::max();
-    const auto fetch_at = fetches_.empty() || stopping_ ? Clock::time_point::max() : fetches_.front().due;
+    const auto fetch_at =
+        fetches_.empty() || stopping_.stop_requested() ? Clock::time_point::max() : fetches_.front().due;
     if (now >= fetch_at) {
       FetchNext(lock);
     } else if (now >= send_at) {
       SendNext(lock);
-    } else if (stopping_ && outbox_.IsEmpty() && will) {
+    } else if (stopping_.stop_requested() && outbox_.IsEmpty() && will) {
       outbox_.Add(*std::exchange(will, std::nullopt), "");
-    } else if (stopping_ && outbox_.IsEmpty() && unacknowledged_ == 0) {
+    } else if (stopping_.stop_requested() && outbox_.IsEmpty() && unacknowledged_ == 0) {
       said_goodbye_ = true;
       return;
     } else {
       const auto check_at = unacknowledged_ > 0 ? now + kSilenceCheckInterval : Clock::time_point::max();
       Sleep(lock, std::min({send_at, fetch_at, check_at, stop_by_}));
-      if (unacknowledged_ > 0) WatchForSilence(attempt_.settings.silence_max);
+      if (unacknowledged_ > 0) WatchForSilence(parameters_.settings.silence_max);
     }
   }
 }
 
 void Connection::SendNext(Lock& lock) {
   const auto now = Clock::now();
-  if (const int64_t rate = attempt_.settings.publishes_per_second; rate > 0) {
+  if (const int64_t rate = parameters_.settings.publishes_per_second; rate > 0) {
     next_send_ = std::max(next_send_, now - kBurstMax) + Clock::duration(1s) / rate;
   }
   if (unacknowledged_++ == 0) silent_since_ = now;
   Publication publication = outbox_.Take();
-  publication.retained = publication.retained && attempt_.settings.broker.retain && limits_.retain;
+  publication.retained = publication.retained && parameters_.settings.broker.retain && limits_.retain;
   lock.unlock();
   client_->Publish(std::move(publication));
   lock.lock();
@@ -173,7 +174,7 @@ void Connection::FetchNext(Lock& lock) {
   Fetch fetch = std::move(fetches_.front());
   fetches_.pop_front();
   const int code = Ask(lock, &PahoClient::Subscribe, fetch.filter);
-  if (code == kAccepted && std::ranges::count(attempt_.settings.filters, fetch.filter) == 0) {
+  if (code == kAccepted && std::ranges::count(parameters_.settings.filters, fetch.filter) == 0) {
     Ask(lock, &PahoClient::Unsubscribe, fetch.filter);
   } else if (code > kAccepted && ++fetch.refusals < kFetchRefusalsMax) {
     fetch.due = Clock::now() + kFetchRetryWait;
@@ -188,12 +189,12 @@ int Connection::Ask(Lock& lock, void (PahoClient::*request)(const std::string&),
   lock.unlock();
   (*client_.*request)(filter);
   lock.lock();
-  return AwaitAnswer(lock, attempt_.settings.silence_max);
+  return AwaitAnswer(lock, parameters_.settings.silence_max);
 }
 
 int Connection::AwaitAnswer(Lock& lock, Duration silence_max) {
   silent_since_ = Clock::now();
-  while (!answer_ && !ending_ && !stopping_) {
+  while (!answer_ && !reason_ && !stopping_.stop_requested()) {
     Sleep(lock, Clock::now() + kSilenceCheckInterval);
     WatchForSilence(silence_max);
   }
@@ -218,8 +219,8 @@ void Connection::WatchForSilence(Duration silence_max) {
   }
 }
 
-void Connection::End(Ending ending) {
-  if (!ending_) ending_ = std::move(ending);
+void Connection::End(DisconnectReason reason) {
+  if (!reason_) reason_ = std::move(reason);
   changed_.notify_one();
 }
 
@@ -230,14 +231,14 @@ void Connection::WarnOfLoss(std::string_view topic, std::string_view why) {
   log::Warning("cannot publish to {}: {} ({} lost on this connection)", topic, why, losses_);
 }
 
-Ending Connection::Diagnose() const {
-  const Address& address = attempt_.route.address;
+DisconnectReason Connection::Diagnose() const {
+  const Address& address = parameters_.route.address;
   const bool may_need_alpn =
       address.tls && !address.websocket && address.endpoint.port == kHttpsPort && address.alpn.empty();
   const std::string hint =
       may_need_alpn ? ". On this port, some brokers need ?alpn=NAME after the address" : "";
-  if (auto obstacle = FindObstacle(attempt_.route, attempt_.settings.broker, stopping_))
-    return {obstacle->text + (obstacle->stage == Stage::kTls ? hint : "")};
+  if (auto failure = DiagnoseRoute(parameters_.route, parameters_.settings.broker, stopping_))
+    return {failure->text + (failure->stage == Stage::kTls ? hint : "")};
   return {.cause =
               "the broker hung up without an answer; check that the scheme and path suit its port, and "
               "set retain to false if it keeps no retained messages" +

@@ -1,4 +1,4 @@
-#include "edgecore/doctor/link_checks.h"
+#include "edgecore/doctor/broker_checks.h"
 
 #include "common/base/clock.h"
 #include "common/base/random.h"
@@ -10,8 +10,8 @@ namespace {
 constexpr Check kBroker{"broker"};
 constexpr Check kAcl{"acl"};
 
-constexpr Duration kConnectPatience = 10s;
-constexpr Duration kEchoPatience = 5s;
+constexpr Duration kConnectTimeout = 10s;
+constexpr Duration kEchoTimeout = 5s;
 constexpr Duration kRepeatInterval = 1s;
 constexpr Duration kLinkPollInterval = 25ms;
 
@@ -23,41 +23,42 @@ std::string TrialTopic(const JoinFile& join) {
 }
 
 Finding NoEcho(const std::string& node) {
-  return kBridge.Failed(
-      fmt::format("it sent no echo within {} s", WholeSeconds(kEchoPatience)),
+  const Finding finding = kBridge.Failed(
+      fmt::format("it sent no echo within {} s", WholeSeconds(kEchoTimeout)),
       fmt::format(
           "see that a bridge runs and reaches this broker, and that the broker's ACL lets the node use "
           "its control topics. A node that was revoked, replaced or never enrolled gets no echo "
-          "either: look at `kubectl edgejobs nodes {}`, and if need be {}",
-          node, EnrollAgain(node)));
+          "either: look at `kubectl edgejobs nodes {}`, and if need be ",
+          node));
+  return WithEnrollAgain(finding, node);
 }
 
 }  // namespace
 
-LinkChecks::LinkChecks(EventLoop& loop, const JoinFile& join, Uplink uplink,
-                       std::function<void(Findings)> done)
+BrokerChecks::BrokerChecks(EventLoop& loop, const JoinFile& join, BrokerConnection connection,
+                           std::function<void(Findings)> done)
     : join_(join),
-      uplink_(std::move(uplink)),
+      connection_(std::move(connection)),
       done_(std::move(done)),
       nonce_(Random(RandomSeed()).Id()),
       challenge_topic_(join.topics.Of({join.node, protocol::Challenge{}})),
       trial_topic_(TrialTopic(join)),
-      deadline_(ReadClocks().instant + kConnectPatience),
+      deadline_(ReadClocks().instant + kConnectTimeout),
       poll_(loop, [this] { Poll(); }) {
   poll_.SetAfter(0ms);
 }
 
-Findings LinkChecks::Skipped(const std::string& why) {
+Findings BrokerChecks::Skipped(const std::string& why) {
   return {kBroker.Skipped(why), kAcl.Skipped(why), kBridge.Skipped(why)};
 }
 
-void LinkChecks::Poll() {
-  const mqtt::LinkCondition link = uplink_.condition();
+void BrokerChecks::Poll() {
+  const mqtt::ClientStatus link = connection_.status();
   const Instant now = ReadClocks().instant;
-  if (link.up && !ask_again_at_) deadline_ = now + kEchoPatience;
+  if (link.up && !ask_again_at_) deadline_ = now + kEchoTimeout;
   // A refusal counts only once there was time to judge this challenge, since it may be an earlier one's.
   const bool refused = ask_again_at_ && now >= *ask_again_at_ && link.refusals.contains(challenge_topic_);
-  if (echoed_ || refused || !link.trouble.empty() || now >= deadline_)
+  if (echoed_ || refused || !link.failure.empty() || now >= deadline_)
     return std::exchange(done_, nullptr)(Judge(link));
   if (link.up && now >= ask_again_at_.value_or(now)) {
     ask_again_at_ = now + kRepeatInterval;
@@ -67,13 +68,13 @@ void LinkChecks::Poll() {
 }
 
 // The bridge ignores an empty payload. It goes first, so that the broker has judged it when the echo comes.
-void LinkChecks::Ask() {
-  uplink_.publish({trial_topic_, ""});
-  uplink_.publish(
+void BrokerChecks::Ask() {
+  connection_.publish({trial_topic_, ""});
+  connection_.publish(
       {challenge_topic_, protocol::Encode({join_.node, protocol::Challenge{nonce_}}, join_.node_key)});
 }
 
-std::optional<Finding> LinkChecks::FindRefusal(const mqtt::LinkCondition& link) const {
+std::optional<Finding> BrokerChecks::FindRefusal(const mqtt::ClientStatus& link) const {
   for (const std::string& topic :
        {challenge_topic_, trial_topic_, join_.topics.Of({join_.node, protocol::Presence{}})}) {
     if (!link.refusals.contains(topic)) continue;
@@ -84,11 +85,11 @@ std::optional<Finding> LinkChecks::FindRefusal(const mqtt::LinkCondition& link) 
   return std::nullopt;
 }
 
-Findings LinkChecks::Judge(const mqtt::LinkCondition& link) const {
+Findings BrokerChecks::Judge(const mqtt::ClientStatus& link) const {
   if (!link.up) {
     Findings findings = Skipped("there is no connection");
-    const std::string trouble = link.trouble.empty() ? "it did not answer" : link.trouble;
-    findings.front() = kBroker.FailedWith(fmt::format("{}: {}", link.route, trouble), "see the broker's log");
+    const std::string failure = link.failure.empty() ? "it did not answer" : link.failure;
+    findings.front() = kBroker.FailedWith(fmt::format("{}: {}", link.route, failure), "see the broker's log");
     return findings;
   }
   Finding acl = kAcl.Ok("the broker takes this node's messages");

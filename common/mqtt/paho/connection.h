@@ -1,10 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <stop_token>
 
 #include "common/mqtt/paho/client.h"
 #include "common/mqtt/paho/relay.h"
@@ -14,7 +14,7 @@
 namespace edgejobs::mqtt {
 
 // Why a connection ended, or never came up.
-struct Ending {
+struct DisconnectReason {
   std::string cause;     // For the log, with what to do.
   int code = kNoAnswer;  // The broker's reason, if it gave one.
   bool hung_up = false;  // The way to the broker is clear, yet it closed without answering CONNECT.
@@ -31,9 +31,10 @@ class Connection final : PahoClient::Observer {
     std::function<void()> on_messages;  // See Inbox::Take.
   };
 
-  Connection(Attempt attempt, Signals signals) : attempt_(std::move(attempt)), signals_(std::move(signals)) {}
+  Connection(ConnectParameters parameters, Signals signals)
+      : parameters_(std::move(parameters)), signals_(std::move(signals)) {}
 
-  Ending Run();
+  DisconnectReason Run();
 
   void Publish(Publication publication, const std::string& lane);
   void FetchRetained(const std::string& filter);
@@ -65,10 +66,10 @@ class Connection final : PahoClient::Observer {
   int AwaitAnswer(Lock& lock, Duration silence_max);
   void Sleep(Lock& lock, Clock::time_point until);
   void WatchForSilence(Duration silence_max);
-  void End(Ending ending);
+  void End(DisconnectReason reason);
   void WarnOfLoss(std::string_view topic, std::string_view why);
 
-  Ending Diagnose() const;
+  DisconnectReason Diagnose() const;
 
   void OnAnswer(int code) override;
   void OnLimits(const BrokerLimits& limits) override;
@@ -76,10 +77,11 @@ class Connection final : PahoClient::Observer {
   void OnMessage(Publication publication) override;
   void OnLost(int code) override;
 
-  const Attempt attempt_;
+  const ConnectParameters parameters_;
   const Signals signals_;
   Inbox inbox_;
-  std::atomic<bool> stopping_ = false;
+  std::stop_source stop_;
+  const std::stop_token stopping_ = stop_.get_token();
   // These three are only for Run's thread.
   std::unique_ptr<Relay> relay_;
   std::unique_ptr<PahoClient> client_;
@@ -94,7 +96,7 @@ class Connection final : PahoClient::Observer {
   Refusals refusals_;
   size_t unacknowledged_ = 0;
   std::optional<int> answer_;
-  std::optional<Ending> ending_;
+  std::optional<DisconnectReason> reason_;
   bool said_goodbye_ = false;
   Clock::time_point silent_since_;
   Clock::time_point next_send_;

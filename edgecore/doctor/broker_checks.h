@@ -5,7 +5,7 @@
 #include <string>
 
 #include "common/enroll/join_file.h"
-#include "common/mqtt/link.h"
+#include "common/mqtt/client.h"
 #include "edgecore/doctor/findings.h"
 
 namespace edgejobs::doctor {
@@ -13,17 +13,18 @@ namespace edgejobs::doctor {
 inline constexpr Check kBridge{"bridge"};
 
 // The agent's link to the broker, or one that `doctor` opened.
-struct Uplink {
-  std::function<mqtt::LinkCondition()> condition;
+struct BrokerConnection {
+  std::function<mqtt::ClientStatus()> status;
   std::function<void(mqtt::Publication)> publish;
 };
 
 // Whether the broker lets the node in, takes its messages, and carries a challenge to the bridge and its echo
 // back. It never blocks, and ends within fifteen seconds.
-class LinkChecks {
+class BrokerChecks {
  public:
   // `join` must outlive it. `done` is called once, on the loop, and may destroy it.
-  LinkChecks(EventLoop& loop, const JoinFile& join, Uplink uplink, std::function<void(Findings)> done);
+  BrokerChecks(EventLoop& loop, const JoinFile& join, BrokerConnection connection,
+               std::function<void(Findings)> done);
 
   void OnEcho(const protocol::Echo& echo) { echoed_ = echoed_ || echo.nonce == nonce_; }
 
@@ -33,11 +34,11 @@ class LinkChecks {
  private:
   void Poll();
   void Ask();
-  std::optional<Finding> FindRefusal(const mqtt::LinkCondition& link) const;
-  Findings Judge(const mqtt::LinkCondition& link) const;
+  std::optional<Finding> FindRefusal(const mqtt::ClientStatus& link) const;
+  Findings Judge(const mqtt::ClientStatus& link) const;
 
   const JoinFile& join_;
-  const Uplink uplink_;
+  const BrokerConnection connection_;
   std::function<void(Findings)> done_;
   const std::string nonce_;
   const std::string challenge_topic_;
