@@ -58,7 +58,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
               WithTrust(std::move(memory), trust_file_), Random::From(RandomSeed)),
       runtime_(loop, settings.runtime_sockets),
       pull_executor_(loop, runtime_, settings.actions, join_.node_key,
-                     [this](runner::Event event) { update_executor_.OnPerformerEvent(std::move(event)); }),
+                     [this](runner::Event event) { Handle(std::move(event)); }),
       update_executor_(loop,
                        {settings.state_folder, settings.targets, settings.runtime_sockets,
                         std::string(kArchitecture), settings.slots},
@@ -130,6 +130,11 @@ mqtt::Publication Agent::ToPublication(protocol::Body body) const {
           protocol::IsRetained(message.body)};
 }
 
+Executor& Agent::ExecutorOf(protocol::Kind kind) {
+  if (InfoOf(kind).changes_target) return update_executor_;
+  return pull_executor_;
+}
+
 void Agent::Handle(runner::Event event) {
   if (!std::holds_alternative<runner::Tick>(event)) tidy_.SetAfter(kTidyDelay);
   for (Step(std::move(event)); !effects_.empty(); effects_.pop_front()) {
@@ -149,20 +154,6 @@ void Agent::Perform(const runner::Save& save) {
   Step(runner::Saved{runner::KeyOf(result.run), FailureOf(journal_.Save(save.entry, save.bytes_pulled))});
   if (result.IsFinal() && InfoOf(result.run.job.kind).changes_target)
     update_executor_.TidyUp(runner_.Runs().OpenResults());
-}
-
-void Agent::Perform(const runner::Start& start) {
-  InfoOf(start.run.job.kind).changes_target ? update_executor_.Start(start) : pull_executor_.Start(start);
-}
-
-void Agent::Perform(const runner::RenewCredentials& renewal) {
-  pull_executor_.RenewCredentials(renewal);
-  update_executor_.RenewCredentials(renewal);
-}
-
-void Agent::Perform(const runner::Stop& stop) {
-  pull_executor_.Stop(stop);
-  update_executor_.Stop(stop);
 }
 
 void Agent::Perform(const runner::Archive& archive) {

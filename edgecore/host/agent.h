@@ -38,15 +38,18 @@ class Agent {
   Result<> Connect();
   void OnMessage(const mqtt::Publication& publication);
   mqtt::Publication ToPublication(protocol::Body body) const;
+  Executor& ExecutorOf(protocol::Kind kind);
 
   void Handle(runner::Event event);
   void Step(runner::Event event);
   void Perform(const runner::Save& save);
   void Perform(const runner::Archive& archive);
   void Perform(const runner::Recall& recall);
-  void Perform(const runner::Start& start);
-  void Perform(const runner::RenewCredentials& renewal);
-  void Perform(const runner::Stop& stop);
+  void Perform(const runner::Start& start) { ExecutorOf(start.run.job.kind).Start(start); }
+  void Perform(const runner::RenewCredentials& renewal) {
+    ExecutorOf(renewal.kind).RenewCredentials(renewal);
+  }
+  void Perform(const runner::Stop& stop) { ExecutorOf(stop.kind).Stop(stop); }
   void Perform(const runner::CheckHealth& check) { update_executor_.CheckHealth(check); }
   void Perform(const runner::Send& send);
   void Perform(const runner::SaveTrust& save);

@@ -42,11 +42,13 @@ struct Start {
 struct RenewCredentials {
   RunKey run;
   std::string sealed_credentials;
+  protocol::Kind kind = protocol::Kind::kImagePrePull;
 };
 
 // Abandon the run's action. It needs no answer.
 struct Stop {
   RunKey run;
+  protocol::Kind kind = protocol::Kind::kImagePrePull;
 };
 
 // Run the target's health check, and answer with HealthChecked at any later time.

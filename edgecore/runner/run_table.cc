@@ -173,7 +173,7 @@ void RunTable::On(const protocol::Task& task) {
     }
     entry.sealed_credentials = task.sealed_credentials;
     Journal(*run);
-    if (run->acting) context_.Emit(RenewCredentials{key, task.sealed_credentials});
+    if (run->acting) context_.Emit(RenewCredentials{key, task.sealed_credentials, entry.result.run.job.kind});
     return;
   }
   if (RecallIfClosed(key)) return;
@@ -391,7 +391,8 @@ void RunTable::CancelIfSafe(Run& run, std::string_view why) {
 }
 
 void RunTable::StopAction(Run& run) {
-  if (std::exchange(run.acting, false)) context_.Emit(Stop{KeyOf(run.entry.result.run)});
+  const protocol::RunRef& ref = run.entry.result.run;
+  if (std::exchange(run.acting, false)) context_.Emit(Stop{KeyOf(ref), ref.job.kind});
 }
 
 // ---- Holds, and which exclusive run may go on.

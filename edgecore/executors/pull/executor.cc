@@ -24,7 +24,7 @@ class Refusal : public Action {
 }  // namespace
 
 PullExecutor::PullExecutor(EventLoop& loop, Runtime& runtime, Settings settings, const PrivateKey& node_key,
-                           std::function<void(runner::Event)> on_event)
+                           OnEvent on_event)
     : loop_(loop),
       runtime_(runtime),
       settings_(std::move(settings)),
@@ -36,14 +36,15 @@ PullExecutor::PullExecutor(EventLoop& loop, Runtime& runtime, Settings settings,
           [this](int64_t count) { on_event_(runner::BytesArrived{count}); }),
       pins_(loop, runtime, settings_.pin_interval) {}
 
-void PullExecutor::Start(const runner::Start& start) {
+void PullExecutor::StartFor(const OnEvent& on_event, const runner::Start& start) {
   const runner::RunKey run = runner::KeyOf(start.run);
   running_[run] =
-      Begin(start, [this, run, action = start.action, pins = start.spec.pin](runner::Verdict verdict) {
-        if (pins) pins_.Wake();
-        running_.erase(run);
-        on_event_(runner::ActionEnded{run, action, std::move(verdict)});
-      });
+      Begin(start, on_event,
+            [this, on_event, run, action = start.action, pins = start.spec.pin](runner::Verdict verdict) {
+              if (pins) pins_.Wake();
+              running_.erase(run);
+              on_event(runner::ActionEnded{run, action, std::move(verdict)});
+            });
 }
 
 void PullExecutor::Stop(const runner::Stop& stop) {
@@ -68,12 +69,13 @@ void PullExecutor::RenewCredentials(const runner::RenewCredentials& renewal) {
   }
 }
 
-std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, OnVerdict done) {
+std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, const OnEvent& on_event,
+                                            OnVerdict done) {
   const auto refuse = [&](const std::string& reason) {
     return std::make_unique<Refusal>(loop_, start.spec, reason, std::move(done));
   };
-  const OnWait on_wait = [this, run = runner::KeyOf(start.run)](std::string reason) {
-    on_event_(runner::ActionWaits{run, std::move(reason)});
+  const OnWait on_wait = [on_event, run = runner::KeyOf(start.run)](std::string reason) {
+    on_event(runner::ActionWaits{run, std::move(reason)});
   };
   if (start.action == protocol::Action::kCheck) {
     return std::make_unique<Check>(loop_, runtime_, settings_.check, start.spec.check_items, std::move(done),
@@ -95,8 +97,8 @@ std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, OnVerdic
                   settings_.retry_backoff,
                   {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff}},
       start.spec, *std::move(logins), std::move(done), start.progress.images,
-      [this, run = runner::KeyOf(start.run)](const protocol::ImageRecord& record) {
-        on_event_(runner::ImagesProgressed{run, {record}});
+      [on_event, run = runner::KeyOf(start.run)](const protocol::ImageRecord& record) {
+        on_event(runner::ImagesProgressed{run, {record}});
       },
       on_wait);
 }

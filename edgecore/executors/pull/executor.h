@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "common/crypto/keys.h"
+#include "edgecore/executors/executor.h"
 #include "edgecore/executors/pull/check.h"
 #include "edgecore/executors/pull/pin_keeper.h"
 #include "edgecore/executors/pull/pull.h"
-#include "edgecore/runner/effects.h"
 
 namespace edgejobs::pull {
 
@@ -21,27 +21,29 @@ struct Settings {
   std::string pre_pull_refusal;  // If set, why no pre-pull can succeed on this node.
 };
 
-// Carries out the runner's effects on actions, and gives it their events: on the loop, and
-// never from inside a call. Credentials are unsealed here, and live only as long as their action.
-class PullExecutor {
+// Runs the actions of pre-pulls: Check and Pull. Credentials are unsealed here, and live only as long as
+// their action.
+class PullExecutor final : public edgecore::Executor {
  public:
   PullExecutor(EventLoop& loop, Runtime& runtime, Settings settings, const PrivateKey& node_key,
-               std::function<void(runner::Event)> on_event);
+               OnEvent on_event);
 
-  void Start(const runner::Start& start);
-  void RenewCredentials(const runner::RenewCredentials& renewal);
-  void Stop(const runner::Stop& stop);
+  void Start(const runner::Start& start) override { StartFor(on_event_, start); }
+  void RenewCredentials(const runner::RenewCredentials& renewal) override;
+  void Stop(const runner::Stop& stop) override;
+  // Starts a Check or a Pull as part of another executor's action. Its events go to `on_event`.
+  void StartFor(const OnEvent& on_event, const runner::Start& start);
   // Whether the broker is in reach. It is taken to be until this says otherwise.
   void SetLink(bool up);
 
  private:
-  std::unique_ptr<Action> Begin(const runner::Start& start, OnVerdict done);
+  std::unique_ptr<Action> Begin(const runner::Start& start, const OnEvent& on_event, OnVerdict done);
 
   EventLoop& loop_;
   Runtime& runtime_;
   Settings settings_;
   PrivateKey node_key_;
-  std::function<void(runner::Event)> on_event_;
+  OnEvent on_event_;
   Uplink uplink_;
   PullSlots slots_;
   ByteMeter meter_;

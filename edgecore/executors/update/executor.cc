@@ -11,12 +11,14 @@ constexpr int64_t kPullRetries = 2;
 
 }  // namespace
 
-UpdateExecutor::UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& performer, Callbacks callbacks)
+UpdateExecutor::UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& pull_executor,
+                               Callbacks callbacks)
     : node_(std::move(node)),
-      pull_executor_(performer),
+      pull_executor_(pull_executor),
       callbacks_(std::move(callbacks)),
-      probe_([this, &loop](protocol::Challenge challenge) {
-        loop.Post([this, challenge = std::move(challenge)] {
+      guard_(loop),
+      probe_([this](protocol::Challenge challenge) {
+        guard_.Post([this, challenge = std::move(challenge)] {
           probe_.SetLinkTrouble(callbacks_.link_trouble());
           callbacks_.send(challenge);
         });
@@ -31,18 +33,20 @@ UpdateExecutor::UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& p
 void UpdateExecutor::Start(const runner::Start& start) {
   const Running& running = running_[runner::KeyOf(start.run)] = {.start = start};
   if (start.action == Action::kCheck) {
-    pull_executor_.Start({start.run, Action::kCheck, {.check_items = start.spec.check_items}});
+    StartPart({start.run, Action::kCheck, {.check_items = start.spec.check_items}});
   } else {
     Queue(running, [this, start](const std::stop_token& stop) { return Perform(node_, start, stop); });
   }
 }
 
 void UpdateExecutor::RenewCredentials(const runner::RenewCredentials& renewal) {
+  pull_executor_.RenewCredentials(renewal);
   const auto running = running_.find(renewal.run);
   if (running != running_.end()) running->second.start.sealed_credentials = renewal.sealed_credentials;
 }
 
 void UpdateExecutor::Stop(const runner::Stop& stop) {
+  pull_executor_.Stop(stop);
   if (auto running = running_.extract(stop.run)) running.mapped().stop.request_stop();
 }
 
@@ -56,15 +60,6 @@ void UpdateExecutor::CheckHealth(const runner::CheckHealth& check) {
   });
 }
 
-void UpdateExecutor::OnPerformerEvent(runner::Event event) {
-  if (const auto* ended = std::get_if<runner::ActionEnded>(&event); ended && running_.contains(ended->run)) {
-    return OnPartEnded(running_.at(ended->run), *ended);
-  }
-  // An upgrade's status has no list of images.
-  const auto* progressed = std::get_if<runner::ImagesProgressed>(&event);
-  if (progressed == nullptr || !running_.contains(progressed->run)) callbacks_.on_event(std::move(event));
-}
-
 void UpdateExecutor::TidyUp(const std::vector<protocol::TaskResult>& open) {
   std::set<std::string> unfinished;
   for (const protocol::TaskResult& result : open) {
@@ -74,6 +69,16 @@ void UpdateExecutor::TidyUp(const std::vector<protocol::TaskResult>& open) {
     Sweep(node_, unfinished, stop);
     return nullptr;
   });
+}
+
+void UpdateExecutor::StartPart(const runner::Start& part) {
+  const auto on_event = [this](runner::Event event) {
+    if (const auto* ended = std::get_if<runner::ActionEnded>(&event))
+      return OnPartEnded(running_.at(ended->run), *ended);
+    // An upgrade's status has no list of images.
+    if (!std::holds_alternative<runner::ImagesProgressed>(event)) callbacks_.on_event(std::move(event));
+  };
+  pull_executor_.StartFor(on_event, part);
 }
 
 void UpdateExecutor::OnPartEnded(Running& running, const runner::ActionEnded& ended) {
@@ -96,10 +101,10 @@ void UpdateExecutor::OnPlanned(Running& running, Plan plan) {
   const runner::Start& start = running.start;
   if (plan.verdict) return End(runner::KeyOf(start.run), std::move(plan.verdict));
   running.image = std::move(plan.image);
-  pull_executor_.Start({start.run,
-                        Action::kPull,
-                        {.images = {running.image}, .retry_times = kPullRetries},
-                        start.sealed_credentials});
+  StartPart({start.run,
+             Action::kPull,
+             {.images = {running.image}, .retry_times = kPullRetries},
+             start.sealed_credentials});
 }
 
 void UpdateExecutor::Queue(const Running& running, std::function<Ending(const std::stop_token&)> step) {

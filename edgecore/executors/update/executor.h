@@ -9,27 +9,24 @@
 
 namespace edgejobs::update {
 
-// Carries out the runner's effects for upgrades and config changes, and its health checks. Only for use on
-// the loop's thread. Its callbacks come on the loop, and never from inside a Start.
-class UpdateExecutor {
+// Runs the actions of upgrades and config changes, and the health checks of their targets.
+class UpdateExecutor final : public edgecore::Executor {
  public:
   struct Callbacks {
-    std::function<void(runner::Event)> on_event;
+    OnEvent on_event;
     std::function<void(protocol::Body)> send;
     std::function<std::string()> link_trouble;  // Why the broker is out of reach, or nothing.
     std::function<void()> restart;              // End the agent with launcher::kExitRestart.
   };
 
-  // `performer` does the parts of Check that a pre-pull has too: the check items and the pull.
-  UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& performer, Callbacks callbacks);
+  // `pull_executor` does the parts of Check that a pre-pull has too: the check items and the pull.
+  UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& pull_executor, Callbacks callbacks);
 
-  void Start(const runner::Start& start);
-  void RenewCredentials(const runner::RenewCredentials& renewal);
-  void Stop(const runner::Stop& stop);
+  void Start(const runner::Start& start) override;
+  void RenewCredentials(const runner::RenewCredentials& renewal) override;
+  void Stop(const runner::Stop& stop) override;
   void CheckHealth(const runner::CheckHealth& check);
 
-  // Every event of the performer must come here. Those that are not about a change are passed on.
-  void OnPerformerEvent(runner::Event event);
   void OnEcho(const protocol::Echo& echo) { probe_.OnEcho(echo); }
 
   // Call it at the start, before any action, and whenever a change has ended.
@@ -42,6 +39,7 @@ class UpdateExecutor {
     std::stop_source stop;
   };
 
+  void StartPart(const runner::Start& part);
   void OnPartEnded(Running& running, const runner::ActionEnded& ended);
   void OnPlanned(Running& running, Plan plan);
   void Queue(const Running& running, std::function<Ending(const std::stop_token&)> step);
@@ -50,6 +48,7 @@ class UpdateExecutor {
   Node node_;
   pull::PullExecutor& pull_executor_;
   Callbacks callbacks_;
+  CallbackGuard guard_;
   BridgeProbe probe_;
   std::map<runner::RunKey, Running> running_;
   // Last, so that their threads end before anything that they use.
