@@ -1,9 +1,8 @@
 #include "edgecore/containerd/client.h"
 
 #include "common/base/log.h"
-#include "edgecore/containerd/cri.h"
-#include "edgecore/containerd/download.h"
-#include "edgecore/containerd/replies.h"
+#include "common/protocol/image_name.h"
+#include "edgecore/containerd/operations.h"
 #include "edgecore/containerd/sockets.h"
 #include "schemas/proto/content.pb.h"
 
@@ -35,6 +34,46 @@ class Deferred : public Pending {
 };
 
 }  // namespace
+
+std::string StoredName(const std::string& image) {
+  auto name = ParseImage(image);
+  if (!name) return NormalizeImage(image);
+  if (!name->digest.empty()) name->tag.clear();
+  if (name->digest.empty() && name->tag.empty()) name->tag = "latest";
+  return name->ToText();
+}
+
+Result<std::string> Interpret(GrpcReply reply, const std::string& socket) {
+  if (reply.status == GrpcReply::kOk) return std::move(reply.message);
+  // While its CRI plugin starts, containerd says so with no status of its own.
+  if (reply.status == GrpcReply::kUnavailable || reply.message == "server is not initialized yet") {
+    return Fail(ErrorKind::kUnavailable, "containerd at {} is unavailable: {}", socket, reply.message);
+  }
+  if (reply.status == GrpcReply::kUnimplemented && reply.message.starts_with("unknown service containerd.")) {
+    return Invalid("the runtime at {} is not containerd, which is the only one that the agent supports",
+                   socket);
+  }
+  if (reply.status == GrpcReply::kUnimplemented && reply.message.starts_with("unknown service")) {
+    return Invalid(
+        "containerd at {} does not serve CRI ({}), so no kubelet uses it; it may be Docker's. Name the "
+        "kubelet's socket with --runtime-socket. Only if this is that socket, take \"cri\" out of "
+        "disabled_plugins in containerd's configuration",
+        socket, reply.message);
+  }
+  if (reply.status == GrpcReply::kNotFound) return Fail(ErrorKind::kNotFound, "{}", reply.message);
+  if (reply.status == GrpcReply::kAlreadyExists) return Fail(ErrorKind::kConflict, "{}", reply.message);
+  // The rest are ordinary failures, CANCELLED included: a call that we cancel gets no reply at all.
+  if (reply.message.empty()) return Invalid("containerd answered with gRPC status {}", reply.status);
+  return Invalid("{}", reply.message);
+}
+
+// containerd gives these no status of their own, so its wording is all that tells them.
+pull::FailureCause Client::CauseOf(const Error& error) const {
+  if (error.message.find("no space left on device") != std::string::npos)
+    return pull::FailureCause::kDiskSpace;
+  if (error.message.find(": 429 ") != std::string::npos) return pull::FailureCause::kRateLimit;
+  return pull::FailureCause::kOther;
+}
 
 std::unique_ptr<Pending> Client::InspectImage(const std::string& image, Done<pull::ImageState> done) {
   return FindImage(image, [done = std::move(done)](const Result<StoredImage>& found) {
@@ -69,7 +108,46 @@ std::unique_ptr<Pending> Client::PullImage(const std::string& image,
 }
 
 std::unique_ptr<pull::Download> Client::NewDownload(const std::string& image) {
-  return std::make_unique<LeasedDownload>(*this, leases_in_use_, StoredName(image));
+  return NewLeasedDownload(*this, leases_in_use_, StoredName(image));
+}
+
+std::unique_ptr<Pending> Client::FindDigest(const std::string& image, Done<std::string> done) {
+  return Ask<images::GetImageResponse>(kGetImage, GetRequest(StoredName(image)),
+                                       [done = std::move(done)](const auto& found) {
+                                         if (!found && !IsNotFound(found)) return done(Forward(found));
+                                         done(found ? found->image().target().digest() : "");
+                                       });
+}
+
+std::unique_ptr<Pending> Client::TagImage(const std::string& source, const std::string& tag,
+                                          Done<void> done) {
+  return StartTagging(*this, loop_, source, tag, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::PinImage(const std::string& image, Done<bool> done) {
+  return StartPinning(*this, loop_, image, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::SyncPins(Done<bool> done) {
+  return StartPinSync(*this, loop_, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::RemoveImage(const std::string& image, const std::vector<std::string>& wanted,
+                                             Done<bool> done) {
+  return StartRemoval(*this, image, wanted, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::UnpackImage(const std::string& image, const std::string& lease,
+                                             Done<void> done) {
+  return StartUnpacking(*this, image, lease, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::FindSnapshotter(Done<Snapshotter> done) {
+  return StartSnapshotterSearch(*this, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::FindImage(const std::string& image, Done<StoredImage> done) {
+  return StartInspection(*this, image, std::move(done));
 }
 
 std::unique_ptr<Pending> Client::FindImageFolder(Done<std::string> done) {

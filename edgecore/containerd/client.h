@@ -15,6 +15,9 @@ namespace edgejobs::containerd {
 // The name under which containerd keeps an image: with its digest, or else its tag, or else "latest".
 std::string StoredName(const std::string& image);
 
+// The response, or an error by Runtime's rules: kUnavailable only if containerd itself is away.
+Result<std::string> Interpret(GrpcReply reply, const std::string& socket);
+
 // containerd as a Runtime: the adapter for protobuf. Images go through CRI, so they land in the namespace
 // that the kubelet uses, by way of the mirrors and certificates that containerd is configured with.
 class Client : public pull::Runtime {
@@ -24,6 +27,7 @@ class Client : public pull::Runtime {
   Client(EventLoop& loop, std::vector<std::string> sockets) : loop_(loop), sockets_(std::move(sockets)) {}
 
   int64_t Crashes() const override { return crashes_; }
+  pull::FailureCause CauseOf(const Error& error) const override;
   std::unique_ptr<pull::Pending> InspectImage(const std::string& image, Done<pull::ImageState> done) override;
   std::unique_ptr<pull::Pending> UnpackImage(const std::string& image, const std::string& lease,
                                              Done<void> done) override;

@@ -1,8 +1,6 @@
-// The Client's work on the names of images, which CRI has no calls for.
+// Tags and pins, which CRI has no calls for.
 #include "common/base/clock.h"
-#include "common/protocol/image_name.h"
-#include "edgecore/containerd/call_chain.h"
-#include "edgecore/containerd/cri.h"
+#include "edgecore/containerd/operations.h"
 #include "schemas/proto/images.pb.h"
 
 namespace edgejobs::containerd {
@@ -241,33 +239,18 @@ class PinSync final : public NameChange {
 
 }  // namespace
 
-std::string StoredName(const std::string& image) {
-  auto name = ParseImage(image);
-  if (!name) return NormalizeImage(image);
-  if (!name->digest.empty()) name->tag.clear();
-  if (name->digest.empty() && name->tag.empty()) name->tag = "latest";
-  return name->ToText();
+std::unique_ptr<pull::Pending> StartTagging(Client& client, EventLoop& loop, const std::string& source,
+                                            const std::string& tag, Client::Done<void> done) {
+  return std::make_unique<Tagging>(client, loop, source, tag, std::move(done));
 }
 
-std::unique_ptr<pull::Pending> Client::FindDigest(const std::string& image, Done<std::string> done) {
-  return Ask<images::GetImageResponse>(kGetImage, GetRequest(StoredName(image)),
-                                       [done = std::move(done)](const auto& found) {
-                                         if (!found && !IsNotFound(found)) return done(Forward(found));
-                                         done(found ? found->image().target().digest() : "");
-                                       });
+std::unique_ptr<pull::Pending> StartPinning(Client& client, EventLoop& loop, const std::string& image,
+                                            Client::Done<bool> done) {
+  return std::make_unique<Pinning>(client, loop, image, std::move(done));
 }
 
-std::unique_ptr<pull::Pending> Client::TagImage(const std::string& source, const std::string& tag,
-                                                Done<void> done) {
-  return std::make_unique<Tagging>(*this, loop_, source, tag, std::move(done));
-}
-
-std::unique_ptr<pull::Pending> Client::PinImage(const std::string& image, Done<bool> done) {
-  return std::make_unique<Pinning>(*this, loop_, image, std::move(done));
-}
-
-std::unique_ptr<pull::Pending> Client::SyncPins(Done<bool> done) {
-  return std::make_unique<PinSync>(*this, loop_, std::move(done));
+std::unique_ptr<pull::Pending> StartPinSync(Client& client, EventLoop& loop, Client::Done<bool> done) {
+  return std::make_unique<PinSync>(client, loop, std::move(done));
 }
 
 }  // namespace edgejobs::containerd

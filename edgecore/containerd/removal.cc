@@ -1,9 +1,8 @@
-// The Client's removal of images. CRI would remove one that a container uses, and all of its tags at once.
+// The removal of images. CRI would remove one that a container uses, and all of its tags at once.
 #include <algorithm>
 
 #include "common/protocol/image_name.h"
-#include "edgecore/containerd/call_chain.h"
-#include "edgecore/containerd/cri.h"
+#include "edgecore/containerd/operations.h"
 #include "schemas/proto/containers.pb.h"
 #include "schemas/proto/images.pb.h"
 
@@ -109,9 +108,9 @@ class Removal final : public CallChain {
 
 }  // namespace
 
-std::unique_ptr<pull::Pending> Client::RemoveImage(const std::string& image,
-                                                   const std::vector<std::string>& wanted, Done<bool> done) {
-  return std::make_unique<Removal>(*this, image, wanted, std::move(done));
+std::unique_ptr<pull::Pending> StartRemoval(Client& client, const std::string& image,
+                                            const std::vector<std::string>& wanted, Client::Done<bool> done) {
+  return std::make_unique<Removal>(client, image, wanted, std::move(done));
 }
 
 }  // namespace edgejobs::containerd

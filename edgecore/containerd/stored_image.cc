@@ -1,12 +1,11 @@
-// The Client's look at what a name stands for. CRI calls an image present as soon as it has the name.
+// Finds out what a name stands for. CRI calls an image present as soon as it has the name.
 #include "edgecore/containerd/stored_image.h"
 
 #include <algorithm>
 
 #include "common/base/json.h"
 #include "common/crypto/keys.h"
-#include "edgecore/containerd/call_chain.h"
-#include "edgecore/containerd/cri.h"
+#include "edgecore/containerd/operations.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/introspection.pb.h"
 #include "schemas/proto/snapshots.pb.h"
@@ -168,12 +167,13 @@ std::string ChainId(const std::string& parent, const std::string& diff_id) {
   return parent.empty() ? diff_id : "sha256:" + Sha256Hex(parent + " " + diff_id);
 }
 
-std::unique_ptr<pull::Pending> Client::FindSnapshotter(Done<Snapshotter> done) {
-  return std::make_unique<SnapshotterSearch>(*this, std::move(done));
+std::unique_ptr<pull::Pending> StartSnapshotterSearch(Client& client, Client::Done<Snapshotter> done) {
+  return std::make_unique<SnapshotterSearch>(client, std::move(done));
 }
 
-std::unique_ptr<pull::Pending> Client::FindImage(const std::string& image, Done<StoredImage> done) {
-  return std::make_unique<Inspection>(*this, image, std::move(done));
+std::unique_ptr<pull::Pending> StartInspection(Client& client, const std::string& image,
+                                               Client::Done<StoredImage> done) {
+  return std::make_unique<Inspection>(client, image, std::move(done));
 }
 
 }  // namespace edgejobs::containerd

@@ -1,6 +1,6 @@
-// The Client's unpacking of an image. CRI has no call for it, and would leave it to the first container: for
+// The unpacking of an image. CRI has no call for it, and would leave it to the first container: for
 // an image that was only imported or fetched, and from 2.1 on for any snapshotter but overlayfs.
-#include "edgecore/containerd/call_chain.h"
+#include "edgecore/containerd/operations.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/diff.pb.h"
 #include "schemas/proto/leases.pb.h"
@@ -106,9 +106,9 @@ class Unpacking final : public CallChain {
 
 }  // namespace
 
-std::unique_ptr<pull::Pending> Client::UnpackImage(const std::string& image, const std::string& lease,
-                                                   Done<void> done) {
-  return std::make_unique<Unpacking>(*this, image, lease, std::move(done));
+std::unique_ptr<pull::Pending> StartUnpacking(Client& client, const std::string& image,
+                                              const std::string& lease, Client::Done<void> done) {
+  return std::make_unique<Unpacking>(client, image, lease, std::move(done));
 }
 
 }  // namespace edgejobs::containerd

@@ -11,7 +11,7 @@ double Mebibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 20);
 
 }  // namespace
 
-Result<> CheckRoom(const Extent& extent, int64_t free_percent) {
+Result<> CheckDiskSpace(const Extent& extent, int64_t free_percent) {
   const Result<Usage> disk = ReadDiskUsage(extent.folder);
   if (!disk || disk->total == 0) return {};
   const int64_t free = disk->total - disk->used;

@@ -14,6 +14,6 @@ inline constexpr int64_t kKubeletFreePercent = 15;
 
 // Fails if the rest of a download cannot fit and leave `free_percent` free, and says how much is missing. A
 // disk that cannot be measured passes.
-Result<> CheckRoom(const Extent& extent, int64_t free_percent);
+Result<> CheckDiskSpace(const Extent& extent, int64_t free_percent);
 
 }  // namespace edgejobs::pull

@@ -15,17 +15,9 @@ constexpr Duration kSampleWaitFirst = 50ms;
 constexpr Duration kBlindWaitMax = 200ms;
 constexpr Duration kSampleWaitMax = 1s;
 // A pull that is cancelled as it ends may leave its image behind. So one that needs no more than this gets
-// one more wait, to end by itself and be removed.
+// one more wait, to end by itself and be removed. If the image is left even so, a retry must not take it for
+// a success: see ImageGoal::lacked_space.
 constexpr int64_t kNearItsEndBytes = 8 << 20;
-
-// containerd gives these two no status of their own.
-bool FilledTheDisk(const Result<>& outcome) {
-  return !outcome && outcome.error().message.find("no space left on device") != std::string::npos;
-}
-
-bool HitRateLimit(const Result<>& outcome) {
-  return !outcome && outcome.error().message.find(": 429 ") != std::string::npos;
-}
 
 bool RuntimeIsDown(const Result<>& outcome) {
   return !outcome && outcome.error().kind == ErrorKind::kUnavailable;
@@ -68,7 +60,8 @@ void Fetch::PullWith(size_t login) {
   const protocol::RegistryCredential used =
       request_.logins.empty() ? protocol::RegistryCredential{} : request_.logins[login];
   const auto on_pulled = [this, login, used](const Result<>& pulled) {
-    if (pulled || RuntimeIsDown(pulled) || FilledTheDisk(pulled)) return OnPulled(pulled);
+    if (pulled || RuntimeIsDown(pulled) || runtime_.CauseOf(pulled.error()) == Cause::kDiskSpace)
+      return OnPulled(pulled);
     // CRI does not tell a refused login from any other failure, so each failure moves on to the next.
     const std::string error = WithTokenHint(pulled.error(), used);
     if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
@@ -112,8 +105,8 @@ void Fetch::Sample() {
     const bool known = extent && *extent;
     if (known) {
       advanced_ |= on_extent_(**extent);
-      if (const Result<> room = CheckRoomFor(**extent); !room) {
-        if ((*extent)->disk_bytes > kNearItsEndBytes || had_grace_) return CloseForLackOfRoom(room);
+      if (const Result<> space = CheckDiskSpaceFor(**extent); !space) {
+        if ((*extent)->disk_bytes > kNearItsEndBytes || had_grace_) return CloseForLackOfSpace(space);
         had_grace_ = true;
         sample_wait_ = kSampleWaitMax;
       }
@@ -124,43 +117,43 @@ void Fetch::Sample() {
 }
 
 // An image that takes no new space is not to blame for a full disk.
-Result<> Fetch::CheckRoomFor(const Extent& extent) const {
-  if (extent.total_bytes == 0 && !unpacks_ && !request_.lacked_room) return {};
-  return CheckRoom(extent, request_.free_disk_percent);
+Result<> Fetch::CheckDiskSpaceFor(const Extent& extent) const {
+  if (extent.total_bytes == 0 && !unpacks_ && !request_.lacked_space) return {};
+  return CheckDiskSpace(extent, request_.free_disk_percent);
 }
 
 void Fetch::Conclude(const Result<>& outcome) {
   sampler_.Cancel();
   if (RuntimeIsDown(outcome)) return End(outcome);
-  if (HitRateLimit(outcome)) cause_ = Cause::kRateLimit;
-  if (FilledTheDisk(outcome)) cause_ = Cause::kNoRoom;
+  if (const Cause known = outcome ? Cause::kOther : runtime_.CauseOf(outcome.error()); known != Cause::kOther)
+    cause_ = known;
   download_->Measure(outcome.has_value(), [this, outcome](const Result<std::optional<Extent>>& extent) {
     if (!extent) advanced_ = true;  // Unknown, so nothing is thrown away.
     if (!extent || !*extent) return Close(outcome);
     advanced_ |= on_extent_(**extent);
-    if (!outcome && cause_ != Cause::kNoRoom) return Close(outcome);
+    if (!outcome && cause_ != Cause::kDiskSpace) return Close(outcome);
     // Only now is it known what the layers unpack to.
-    if (const Result<> room = CheckRoomFor(**extent); !room) return CloseForLackOfRoom(room);
+    if (const Result<> space = CheckDiskSpaceFor(**extent); !space) return CloseForLackOfSpace(space);
     Close(outcome ? outcome : outcome.error().In("not enough disk space to unpack it"));
   });
 }
 
-void Fetch::CloseForLackOfRoom(const Result<>& shortage) {
-  cause_ = Cause::kNoRoom;
+void Fetch::CloseForLackOfSpace(const Result<>& shortage) {
+  cause_ = Cause::kDiskSpace;
   Close(shortage);
 }
 
 void Fetch::Close(const Result<>& outcome) {
-  using Ending = Download::Ending;
+  using Outcome = Download::Outcome;
   call_.reset();
   // A retry would find the image present.
-  if (cause_ == Cause::kNoRoom && has_name_ && !MayRemove()) cause_ = Cause::kFinal;
-  const bool abandons = cause_ == Cause::kNoRoom || cause_ == Cause::kFinal;
-  Ending ending = advanced_ ? Ending::kAdvanced : Ending::kFruitless;
-  if (abandons) ending = Ending::kAbandoned;
-  if (outcome) ending = Ending::kComplete;
-  const auto close = [this, ending, outcome] {
-    download_->Close(ending, outcome ? "" : outcome.error().message, [this, outcome] { End(outcome); });
+  if (cause_ == Cause::kDiskSpace && has_name_ && !MayRemove()) cause_ = Cause::kFinal;
+  const bool abandons = cause_ == Cause::kDiskSpace || cause_ == Cause::kFinal;
+  Outcome ended_as = advanced_ ? Outcome::kAdvanced : Outcome::kFruitless;
+  if (abandons) ended_as = Outcome::kAbandoned;
+  if (outcome) ended_as = Outcome::kComplete;
+  const auto close = [this, ended_as, outcome] {
+    download_->Close(ended_as, outcome ? "" : outcome.error().message, [this, outcome] { End(outcome); });
   };
   if (!abandons || !MayRemove()) return close();
   // The kubelet would take the name for an image that is ready. The failure stands whatever comes of this.

@@ -12,9 +12,9 @@ namespace edgejobs::pull {
 struct FetchRequest {
   std::string image;
   protocol::RegistryCredentials logins;
-  bool only_unpack = false;  // The node has all of its layers.
-  bool is_new = false;       // The node lacks the name, so a failure must not leave it behind.
-  bool lacked_room = false;  // See ImageGoal.
+  bool only_unpack = false;   // The node has all of its layers.
+  bool is_new = false;        // The node lacks the name, so a failure must not leave it behind.
+  bool lacked_space = false;  // See ImageGoal.
   int64_t free_disk_percent = 0;
   std::string proc;
 };
@@ -27,26 +27,25 @@ Result<> CheckUsable(const ImageState& image, const std::string& proc);
 // cancels the pull, and keeps what has arrived for the next.
 class Fetch {
  public:
-  // The failures that call for a treatment of their own. No retry mends a final one.
-  enum class Cause { kOther, kNoRoom, kRateLimit, kFinal };
-
   // `on_extent` gives whether the download has come further than ever. `done` may destroy the fetch.
   Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request, std::function<bool(const Extent&)> on_extent,
         Runtime::Done<ImageState> done);
 
-  Cause CauseOfFailure() const { return cause_; }
-  bool NewImageLackedRoom() const { return request_.is_new && cause_ == Cause::kNoRoom; }
+  FailureCause CauseOfFailure() const { return cause_; }
+  bool NewImageLackedSpace() const { return request_.is_new && cause_ == Cause::kDiskSpace; }
 
  private:
+  using Cause = FailureCause;
+
   void PullWith(size_t login);
   void OnPulled(const Result<>& pulled);
   void Judge(const Result<>& pulled);
   void Unpack();
   void Sample();
-  Result<> CheckRoomFor(const Extent& extent) const;
+  Result<> CheckDiskSpaceFor(const Extent& extent) const;
   void Conclude(const Result<>& outcome);
   bool MayRemove() const { return request_.is_new && !state_.has_other_tags; }
-  void CloseForLackOfRoom(const Result<>& shortage);
+  void CloseForLackOfSpace(const Result<>& shortage);
   void Close(const Result<>& outcome);
   void End(const Result<>& outcome);
 

@@ -150,7 +150,7 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
     if (!outcome) image.record.reason = outcome.error().message;
     SetWait(place, "");
   }
-  image.goal.lacked_room |= image.attempt->NewImageLackedRoom();
+  image.goal.lacked_space |= image.attempt->NewImageLackedSpace();
   image.attempt.reset();
   context_.slots.Reconsider();
   if (std::ranges::all_of(images_, [](const Image& other) { return other.record.ended; })) {
@@ -164,14 +164,14 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
 std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) {
   Image& image = images_[place];
   const std::string& name = image.record.image;
-  const Fetch::Cause cause = image.attempt->CauseOfFailure();
-  if (cause == Fetch::Cause::kFinal) return std::nullopt;
+  const FailureCause cause = image.attempt->CauseOfFailure();
+  if (cause == FailureCause::kFinal) return std::nullopt;
   if (error.kind == ErrorKind::kUnavailable) {
     if (image.attempt->SawCrash() && ++image.crashes > kCrashesForgivenMax) return CountFailure(image, error);
     SetWait(place, "waiting for containerd: " + error.message);
     return context_.node.runtime_backoff.Wait(image.outages++, random_);
   }
-  if (cause == Fetch::Cause::kRateLimit && image.rate_limits < kRateLimitsForgivenMax) {
+  if (cause == FailureCause::kRateLimit && image.rate_limits < kRateLimitsForgivenMax) {
     log::Warning("{} is over the registry's rate limit, and waits: {}", name, error.message);
     SetWait(place, fmt::format("waiting for the registry's rate limit (HTTP 429) on {}", name));
     const Backoff slower{5 * context_.retry_backoff.first, 10 * context_.retry_backoff.longest};
@@ -182,7 +182,7 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
     log::Info("{} failed with credentials that have changed since; trying the new ones", name);
     return 0ms;
   }
-  const bool network_may_be_at_fault = image.attempt->ReachedPull() && cause != Fetch::Cause::kNoRoom;
+  const bool network_may_be_at_fault = image.attempt->ReachedPull() && cause != FailureCause::kDiskSpace;
   if (network_may_be_at_fault && (!context_.uplink.up || context_.uplink.changes != image.uplink_changes)) {
     log::Info("{} failed while the node had no link to the broker; it goes on with the link: {}", name,
               error.message);

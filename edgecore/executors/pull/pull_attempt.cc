@@ -79,7 +79,7 @@ void PullAttempt::CheckTag() {
 void PullAttempt::Obtain(bool even_if_present) {
   call_ = runtime_.InspectImage(source_, [this, even_if_present](const Result<ImageState>& state) {
     if (!state) return End(Forward(state));
-    if (goal_.lacked_room) return StartFetch({.logins = logins_, .is_new = true, .lacked_room = true});
+    if (goal_.lacked_space) return StartFetch({.logins = logins_, .is_new = true, .lacked_space = true});
     if (IsUsable(*state) && !even_if_present) return Use(*state);
     StartFetch({.logins = logins_, .is_new = state->stage == ImageState::Stage::kAbsent});
   });
@@ -129,7 +129,7 @@ bool PullAttempt::NoteExtent(const Extent& extent) {
 // What an interrupted pull left behind is of no use once the image is here, or is to be gone.
 void PullAttempt::DropLeftovers(std::function<void()> next) {
   leftovers_ = runtime_.NewDownload(source_);
-  leftovers_->Close(Download::Ending::kComplete, "", std::move(next));
+  leftovers_->Close(Download::Outcome::kComplete, "", std::move(next));
 }
 
 void PullAttempt::Tag() {

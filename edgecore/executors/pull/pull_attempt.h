@@ -18,9 +18,9 @@ struct ImageGoal {
   bool pin = false;
   bool remove = false;
   std::vector<std::string> wanted;  // For a removal: the images that must stay.
-  // The image was new, and an earlier attempt stopped for lack of room. containerd may finish a pull that is
+  // The image was new, and an earlier attempt stopped for lack of space. containerd may finish a pull that is
   // cancelled at its very end, so an image that is there now still has to pass the check.
-  bool lacked_room = false;
+  bool lacked_space = false;
 };
 
 // What a pull must know of the node.
@@ -48,8 +48,8 @@ class PullAttempt {
   bool Advanced() const { return record_.bytes > bytes_before_; }
   // Whether the runtime went down after the attempt began. Any of its calls may have been the cause.
   bool SawCrash() const { return ReachedPull() || runtime_.Crashes() != crashes_before_; }
-  Fetch::Cause CauseOfFailure() const { return fetch_ ? fetch_->CauseOfFailure() : Fetch::Cause::kOther; }
-  bool NewImageLackedRoom() const { return fetch_ && fetch_->NewImageLackedRoom(); }
+  FailureCause CauseOfFailure() const { return fetch_ ? fetch_->CauseOfFailure() : FailureCause::kOther; }
+  bool NewImageLackedSpace() const { return fetch_ && fetch_->NewImageLackedSpace(); }
 
  private:
   void Remove();

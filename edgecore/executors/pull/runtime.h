@@ -52,7 +52,7 @@ struct ImageState {
 // day, and the next attempt goes on from there. Each call cancels the one before it.
 class Download {
  public:
-  enum class Ending {
+  enum class Outcome {
     kComplete,   // Lets go of all that was kept for the image.
     kAbandoned,  // The same, and waits until the space is free.
     kAdvanced,   // Keeps what has arrived.
@@ -68,8 +68,11 @@ class Download {
   virtual void Measure(bool pulled, std::function<void(Result<std::optional<Extent>>)> done) = 0;
   // Needs no Open. A layer that the pull's `failure` shows to be corrupt is never kept. `done` may be called
   // at once.
-  virtual void Close(Ending ending, std::string_view failure, std::function<void()> done) = 0;
+  virtual void Close(Outcome outcome, std::string_view failure, std::function<void()> done) = 0;
 };
+
+// The failures of a pull that are treated in a way of their own. No retry can help with a final one.
+enum class FailureCause { kOther, kDiskSpace, kRateLimit, kFinal };
 
 // What the actions need of a container runtime. Callbacks come later, on the event loop, and may destroy
 // their Pending. ErrorKind::kUnavailable means that the runtime itself is down, or went down; whatever it
@@ -83,6 +86,8 @@ class Runtime {
 
   // How often the runtime has been seen to go down, during a call or after one.
   virtual int64_t Crashes() const = 0;
+  // Of an error that PullImage or UnpackImage gave.
+  virtual FailureCause CauseOf(const Error& error) const = 0;
 
   virtual std::unique_ptr<Pending> InspectImage(const std::string& image, Done<ImageState> done) = 0;
   // Unpacks a kPacked image for the kubelet's containers. Has no deadline, and needs an open Download's

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "edgecore/containerd/replies.h"
+#include "edgecore/containerd/client.h"
 #include "edgecore/containerd/sockets.h"
 #include "edgecore/host/options.h"
 #include "tests/support/must.h"
