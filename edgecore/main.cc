@@ -5,8 +5,7 @@
 #include <string_view>
 
 #include "edgecore/commands/commands.h"
-#include "edgecore/host/bundle.h"
-#include "edgecore/host/footprint.h"
+#include "edgecore/host/process.h"
 
 namespace edgejobs::edgecore {
 namespace {

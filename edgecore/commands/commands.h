@@ -1,7 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "common/flags/command_line.h"
 
 // What `edgejobs-edgecore` can be told to do. Each takes the arguments after its name, prints its own
 // messages, and gives the exit code.
@@ -16,5 +20,19 @@ int RunDoctor(const Arguments& given);
 int RunStatus(const Arguments& given);
 int RunRequest(const Arguments& arguments);
 int RunConfirm(const Arguments& arguments);
+
+// As CommandLine::Parse.
+std::optional<int> Parse(CommandLine& line, const Arguments& arguments);
+
+// For a command about this device's agent. Unless `arguments` say which agent is meant, by --config,
+// --state-dir or --join, this adds the config that $EDGEJOBS_CONFIG names, or else the installed one.
+Arguments WithUsualConfig(Arguments arguments);
+
+// Declares `-o`, which takes json or yaml.
+void DeclareOutput(CommandLine& line, std::string& format);
+void PrintDocument(std::string_view format, JsonView document);
+
+// Prints the error, and gives the exit code.
+int Complain(std::string_view command, const Error& error);
 
 }  // namespace edgejobs::edgecore

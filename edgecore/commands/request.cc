@@ -2,7 +2,7 @@
 
 #include "common/base/files.h"
 #include "common/enroll/device_keys.h"
-#include "edgecore/commands/arguments.h"
+#include "edgecore/commands/commands.h"
 #include "edgecore/host/options.h"
 
 namespace edgejobs::edgecore {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "common/base/log.h"
-#include "edgecore/commands/arguments.h"
-#include "edgecore/control/in_use.h"
-#include "edgecore/executors/update/job_settings.h"
+#include "edgecore/commands/commands.h"
+#include "edgecore/control/socket.h"
+#include "edgecore/executors/update/edited_config.h"
 #include "edgecore/executors/update/staging.h"
 #include "edgecore/host/agent.h"
 #include "edgecore/host/options.h"
@@ -27,7 +27,7 @@ Result<Arguments> OnTrial(const Arguments& arguments) {
 // Any other must start, so that the node can still be reached.
 Result<> TakeJobSettings(const Options& options, const Arguments& arguments, CommandLine& line) {
   const std::string path = update::JobSettingsPath(options.agent.state_folder);
-  if (options.validate || options.agent.slots.StartedOnTrial()) {
+  if (options.validate || options.agent.launcher.StartedOnTrial()) {
     const auto staged = update::StagedPathOf(path);
     if (!staged && !options.validate) return Forward(staged);
     if (staged && Exists(*staged)) return update::ApplyJobSettings(*staged, arguments, line);
@@ -60,14 +60,14 @@ Result<int> Serve(Options& options, const Arguments& arguments, CommandLine& lin
 
 int RunAgent(const Arguments& arguments, std::string summary) {
   Options options;
-  options.agent.slots = update::Slots::OfThisProcess();
+  options.agent.launcher = update::LauncherState::OfThisProcess();
   CommandLine line("edgejobs-edgecore", std::move(summary));
   Declare(line, options);
   std::ranges::find(line.All(), "join", &Setting::name)->Required();
-  const bool on_trial = options.agent.slots.StartedOnTrial();
+  const bool on_trial = options.agent.launcher.StartedOnTrial();
   const Result<Arguments> in_effect = on_trial ? OnTrial(arguments) : arguments;
   if (!in_effect) {
-    options.agent.slots.GiveUp(in_effect.error().message);
+    options.agent.launcher.GiveUp(in_effect.error().message);
     return kExitFailure;
   }
   if (const auto exit_code = Parse(line, *in_effect)) return *exit_code;
@@ -75,7 +75,7 @@ int RunAgent(const Arguments& arguments, std::string summary) {
   const auto exit_code = Serve(options, arguments, line);
   if (exit_code) return *exit_code;
   log::Error("{}", exit_code.error().message);
-  if (on_trial) options.agent.slots.GiveUp(exit_code.error().message);
+  if (on_trial) options.agent.launcher.GiveUp(exit_code.error().message);
   return kExitFailure;
 }
 

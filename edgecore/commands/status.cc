@@ -1,6 +1,5 @@
 #include "common/protocol/diagnosis.h"
-#include "edgecore/commands/arguments.h"
-#include "edgecore/control/in_use.h"
+#include "edgecore/commands/commands.h"
 #include "edgecore/control/socket.h"
 #include "edgecore/doctor/run_list.h"
 #include "edgecore/host/options.h"

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/async/event_loop.h"
+#include "common/base/files.h"
 #include "common/base/json.h"
 
 // agent.sock in the state folder, by which commands on the device talk to the running agent. A connection
@@ -44,5 +45,13 @@ inline constexpr Duration kQueryTimeout = 5s;
 
 // Blocks until the agent has answered. Gives kNotFound if none listens.
 Result<Json> Ask(const std::string& state_folder, JsonView request, Duration timeout);
+
+// How a command tells that an agent runs, even one whose socket is missing or that has another state folder.
+// Asking takes no lock, so it cannot keep an agent from starting.
+
+// The file or folder is in use for as long as the descriptor lives. Does nothing where locks are not offered.
+[[nodiscard]] Descriptor MarkInUse(const std::string& path);
+
+bool IsInUse(const std::string& path);
 
 }  // namespace edgejobs::control

@@ -4,8 +4,7 @@
 #include "common/base/version.h"
 #include "edgecore/doctor/redaction.h"
 #include "edgecore/doctor/run_list.h"
-#include "edgecore/host/architecture.h"
-#include "edgecore/host/footprint.h"
+#include "edgecore/host/process.h"
 
 namespace edgejobs::doctor {
 

@@ -6,7 +6,7 @@
 
 #include "edgecore/doctor/broker_checks.h"
 #include "edgecore/doctor/device_checks.h"
-#include "edgecore/host/agent_settings.h"
+#include "edgecore/host/options.h"
 #include "edgecore/runner/runner.h"
 
 namespace edgejobs::doctor {

@@ -1,17 +1,44 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "common/async/worker.h"
 #include "common/enroll/join_file.h"
+#include "common/mqtt/route.h"
 #include "edgecore/doctor/findings.h"
 #include "edgecore/executors/pull/runtime.h"
 
+// The checks that read the device's disks, and so may block. None leaves anything changed.
 namespace edgejobs::doctor {
+
+inline constexpr Check kJoinFile{"join-file"};
+inline constexpr Check kStateFolder{"state-folder"};
+inline constexpr Check kImageDisk{"image-disk"};
+
+std::string DigestOf(const JoinFile& join);
+
+// `digest_in_use` is that of the join file that the agent has read, or empty if there is none.
+Finding CheckJoinFile(const std::string& path, const std::string& state_folder,
+                      const std::string& digest_in_use);
+Finding CheckCertificate(const JoinFile& join);
+
+Finding CheckStateFolder(const std::string& folder);
+// A running agent has read its journal already, and must not wait for another reader.
+Finding CheckJournal(const std::string& folder, bool read_it);
+Finding CheckImageDisk(const std::string& folder, int64_t threshold_percent);
+
+inline constexpr Check kDns{"dns"};
+inline constexpr Check kProxy{"proxy"};
+
+// DNS, TCP, the proxy and TLS, up to the first that fails. It speaks no MQTT, so it evicts nobody. Blocks as
+// mqtt::DiagnoseRoute does.
+Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::stop_token& stop);
 
 // For the Worker that runs the checks. Nothing can interrupt a DNS lookup or a dead disk, so threads may get
 // stuck. The wait is long enough for any other to leave OpenSSL, which the program's exit tears down.

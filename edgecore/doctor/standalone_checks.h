@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "edgecore/doctor/device_checks.h"
-#include "edgecore/host/agent_settings.h"
+#include "edgecore/host/options.h"
 
 namespace edgejobs::doctor {
 

@@ -6,8 +6,7 @@
 #include "common/base/version.h"
 #include "common/protocol/codec.h"
 #include "edgecore/control/api.h"
-#include "edgecore/host/architecture.h"
-#include "edgecore/host/footprint.h"
+#include "edgecore/host/process.h"
 
 namespace edgejobs::edgecore {
 namespace {
@@ -61,11 +60,11 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                      [this](runner::Event event) { Handle(std::move(event)); }),
       update_executor_(loop,
                        {settings.state_folder, settings.targets, settings.runtime_sockets,
-                        std::string(kArchitecture), settings.slots},
+                        std::string(kArchitecture), settings.launcher},
                        pull_executor_,
                        {.on_event = [this](runner::Event event) { Handle(std::move(event)); },
                         .send = [this](protocol::Body body) { Perform(runner::Send{std::move(body)}); },
-                        .link_trouble = [this] { return link_->Status().failure; },
+                        .connection_failure = [this] { return link_->Status().failure; },
                         .restart =
                             [this, &loop] {
                               wants_restart_ = true;
@@ -81,7 +80,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
       wake_(loop, [this] { Handle(runner::Tick{}); }),
       tidy_(loop, ReleaseFreeMemory) {
   update_executor_.TidyUp(runner_.Runs().OpenResults());
-  pull_executor_.SetLink(false);
+  pull_executor_.SetConnected(false);
   wake_.SetAt(runner_.NextWake());
 }
 
@@ -95,12 +94,12 @@ Result<> Agent::Connect() {
       {.make_will = [this] { return ToPublication(runner_.BeginConnection()); },
        .on_up =
            [this] {
-             pull_executor_.SetLink(true);
+             pull_executor_.SetConnected(true);
              Handle(runner::Connected{});
            },
        .on_down =
            [this] {
-             pull_executor_.SetLink(false);
+             pull_executor_.SetConnected(false);
              Handle(runner::Disconnected{});
            },
        .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); },

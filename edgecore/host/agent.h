@@ -14,7 +14,7 @@
 #include "edgecore/doctor/agent_checks.h"
 #include "edgecore/executors/pull/executor.h"
 #include "edgecore/executors/update/executor.h"
-#include "edgecore/host/agent_settings.h"
+#include "edgecore/host/options.h"
 #include "edgecore/host/trust_file.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/runner/runner.h"

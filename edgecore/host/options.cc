@@ -4,8 +4,8 @@
 
 #include "common/enroll/join_file.h"
 #include "common/mqtt/address.h"
-#include "edgecore/doctor/file_checks.h"
-#include "edgecore/host/bundle.h"
+#include "edgecore/doctor/device_checks.h"
+#include "edgecore/host/process.h"
 
 namespace edgejobs::edgecore {
 namespace {

@@ -6,9 +6,24 @@
 #include "common/enroll/join_file.h"
 #include "common/flags/command_line.h"
 #include "edgecore/containerd/sockets.h"
-#include "edgecore/host/agent_settings.h"
+#include "edgecore/executors/pull/executor.h"
+#include "edgecore/executors/update/launcher_state.h"
+#include "edgecore/targets/target.h"
 
 namespace edgejobs::edgecore {
+
+struct AgentSettings {
+  std::string join_path;
+  std::string join_digest;  // Of the join file when it was read, so that a later change can be told.
+  std::string state_folder;
+  std::vector<std::string> runtime_sockets;  // The first that listens is used.
+  pull::Settings actions;
+  std::vector<protocol::Kind> kinds;
+  targets::Catalog targets;
+  update::LauncherState launcher;
+  Duration presence_interval = protocol::kPresenceInterval;
+  Duration keep_alive = 60s;
+};
 
 // The agent's flags and config file.
 struct Options {

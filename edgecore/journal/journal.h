@@ -3,12 +3,21 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "common/base/files.h"
+#include "common/base/result.h"
 #include "edgecore/journal/database.h"
 #include "edgecore/runner/memory.h"
 
+// An entry as the journal stores it: a JSON object. Readers ignore fields that they do not know.
 namespace edgejobs::journal {
+
+std::string WriteEntry(const runner::Entry& entry);
+
+// Refuses an entry that the runner could not have written, or with kConflict one that only a newer agent
+// knows the kind or an action of.
+Result<runner::Entry> ReadEntry(std::string_view text);
 
 // After a failed upgrade the earlier agent reads what the newer one wrote. So a release only adds tables,
 // columns with defaults, and fields, and leaves this number alone.

@@ -25,7 +25,7 @@ constexpr int kSignalExitBase = 128;
 using Text = std::array<char, PATH_MAX>;
 
 struct Record {
-  char slot = kInstalledSlot;
+  char bank = kInstalledBank;
   unsigned seconds = 0;
 };
 
@@ -37,7 +37,7 @@ struct Ending {
 
 class Launcher {
  public:
-  Launcher(const char* slots, char** command) : slots_(slots), command_(command) {
+  Launcher(const char* banks, char** command) : banks_(banks), command_(command) {
     sigemptyset(&signals_);
     for (const int signal : std::array{SIGCHLD, SIGALRM, SIGTERM, SIGINT}) sigaddset(&signals_, signal);
     // If our parent ignored SIGCHLD, we would never hear of the agent's end.
@@ -54,7 +54,7 @@ class Launcher {
         dprintf(STDERR_FILENO, "edgejobs-launcher: cannot read %s, so the installed agent runs\n",
                 PathOf(kCurrent).data());
       }
-      const pid_t agent = Spawn(record.slot, on_trial);
+      const pid_t agent = Spawn(record.bank, on_trial);
       if (agent < 0) return kExitCannotRun;
       alarm(on_trial ? record.seconds : 0);
       const Ending ending = Wait(agent);
@@ -72,7 +72,7 @@ class Launcher {
  private:
   Text PathOf(const char* name) const {
     Text path{};
-    static_cast<void>(snprintf(path.data(), path.size(), "%s/%s", slots_, name));
+    static_cast<void>(snprintf(path.data(), path.size(), "%s/%s", banks_, name));
     return path;
   }
 
@@ -91,7 +91,7 @@ class Launcher {
 
   bool Move(const char* from, const char* to) const {
     if (rename(PathOf(from).data(), PathOf(to).data()) != 0) return false;
-    if (const int folder = open(slots_, O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
+    if (const int folder = open(banks_, O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
       fsync(folder);
       close(folder);
     }
@@ -127,7 +127,7 @@ class Launcher {
     return text;
   }
 
-  pid_t Spawn(char slot, bool on_trial) const {
+  pid_t Spawn(char bank, bool on_trial) const {
     const pid_t launcher = getpid();
     const pid_t child = fork();
     if (child < 0) perror("edgejobs-launcher: cannot start the agent");
@@ -136,15 +136,15 @@ class Launcher {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != launcher) _exit(kExitCannotRun);
     sigprocmask(SIG_SETMASK, &first_mask_, nullptr);
-    setenv(kSlotsVariable, slots_, 1);
+    setenv(kBanksVariable, banks_, 1);
     on_trial ? setenv(kTrialVariable, "1", 1) : unsetenv(kTrialVariable);
-    if (slot != kInstalledSlot) {
+    if (bank != kInstalledBank) {
       Text program{};
-      static_cast<void>(snprintf(program.data(), program.size(), "%s/%c/%s", slots_, slot, kAgentFile));
+      static_cast<void>(snprintf(program.data(), program.size(), "%s/%c/%s", banks_, bank, kAgentFile));
       Execute(program.data());
       if (on_trial) _exit(kExitCannotRun);
     }
-    // For a committed slot that has been damaged, the installed agent is better than none.
+    // For a committed bank that has been damaged, the installed agent is better than none.
     Execute(command_[0]);
     _exit(kExitCannotRun);
   }
@@ -176,7 +176,7 @@ class Launcher {
     }
   }
 
-  const char* slots_;
+  const char* banks_;
   char** command_;
   sigset_t signals_{};
   sigset_t first_mask_{};

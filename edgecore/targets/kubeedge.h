@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,5 +23,21 @@ Result<std::string> EdgeCoreVersion(const Target& target);
 
 // Refuses a field that this version of EdgeCore would ignore. An empty version has only the keys of all.
 Result<> CheckEdgeCoreKeys(std::string_view version, const StringMap& fields);
+
+// The keys of edgecore.yaml. The file itself cannot tell, since EdgeCore leaves empty values out of it.
+
+// The table covers these releases of KubeEdge v1.
+inline constexpr int64_t kEdgeCoreMinorFirst = 15;
+inline constexpr int64_t kEdgeCoreMinorLast = 23;
+
+// In a dotted path, "[]" stands for a list's items, and "*" for the keys of a free-form map.
+struct EdgeCoreKeys {
+  std::string_view parent;
+  std::string_view names;  // Separated by spaces.
+  int64_t first_minor = kEdgeCoreMinorFirst;
+  int64_t last_minor = kEdgeCoreMinorLast;
+};
+
+std::span<const EdgeCoreKeys> EdgeCoreKeyTable();
 
 }  // namespace edgejobs::targets

@@ -72,13 +72,13 @@ Result<std::string> Service::Version() const {
   return Invalid("the version command of {}{}: {}", target_.name, kNoVersion, EndOf(*output));
 }
 
-Result<> Service::AwaitHealth(Duration patience) const {
+Result<> Service::AwaitHealth(Duration timeout) const {
   const Instant begun = ReadClocks().instant;
   const auto left = [&](Duration allowed) {
     return std::chrono::duration_cast<Duration>(begun + allowed - ReadClocks().instant);
   };
   Result<> health = Succeeds("health", target_.health, target_.start_timeout);
-  while (!health && Pause(kHealthInterval, stop_) && left(std::min(patience, target_.start_timeout)) > 0s) {
+  while (!health && Pause(kHealthInterval, stop_) && left(std::min(timeout, target_.start_timeout)) > 0s) {
     auto next = Succeeds("health", target_.health, left(target_.start_timeout));
     // A check that the deadline cut short says less than the one before it.
     if (next || left(target_.start_timeout) > 0s) health = std::move(next);

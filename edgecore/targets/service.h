@@ -22,8 +22,8 @@ class Service {
 
   // One health check.
   Result<> CheckHealth() const { return Succeeds("health", target_.health); }
-  // Until a check passes. None starts after `patience`, and none outlasts the target's start timeout.
-  Result<> AwaitHealth(Duration patience) const;
+  // Until a check passes. None starts after `timeout`, and none outlasts the target's start timeout.
+  Result<> AwaitHealth(Duration timeout) const;
   // Until a check fails, as it must once the service has stopped.
   Result<> AwaitDown() const;
   // AwaitHealth for the target's start timeout, and then every check must pass for its `healthy_for`.

@@ -24,7 +24,7 @@ struct Target {
   std::string name;
   std::string image;                      // The default repository.
   std::vector<std::string> repositories;  // Allowed besides `image`. One may end in "/*".
-  StringMap files;                        // From the path in the image to that on the device, or in a slot.
+  StringMap files;                        // From the path in the image to that on the device, or in a bank.
   std::string config;
   std::string config_format;  // Empty if the file itself decides.
   std::vector<std::string> back_up;

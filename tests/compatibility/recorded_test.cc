@@ -14,10 +14,9 @@
 #include "common/enroll/join_file.h"
 #include "common/protocol/codec.h"
 #include "common/protocol/registry_credentials.h"
-#include "edgecore/executors/update/slots.h"
+#include "edgecore/executors/update/launcher_state.h"
 #include "edgecore/executors/update/workspace.h"
 #include "edgecore/host/trust_file.h"
-#include "edgecore/journal/entry_format.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/launcher/contract.h"
 #include "tests/support/must.h"
@@ -148,16 +147,16 @@ TEST_F(Recorded, OpenRunsFindTheirLoginsAndTheRecordsOfTheirChanges) {
 }
 
 TEST_F(Recorded, TheLaunchersRecordsSayHowEachTrialEnded) {
-  setenv(launcher::kSlotsVariable, copy_.Path("edge-1/slots").c_str(), 1);
-  const update::Slots slots = update::Slots::OfThisProcess();
-  std::map<std::string, update::Slots::Trial> trials;
+  setenv(launcher::kBanksVariable, copy_.Path("edge-1/slots").c_str(), 1);
+  const update::LauncherState launcher = update::LauncherState::OfThisProcess();
+  std::map<std::string, update::LauncherState::Trial> trials;
   for (const protocol::TaskResult& result : Must(journal::PeekAtClosed(copy_.Path("edge-1/state"), 100))) {
-    trials[result.run.job.name] = Must(slots.StateOf(update::Workspace::IdOf(runner::KeyOf(result.run))));
+    trials[result.run.job.name] = Must(launcher.StateOf(update::Workspace::IdOf(runner::KeyOf(result.run))));
   }
-  EXPECT_EQ(trials.at("committed"), update::Slots::Trial::kCommitted);
-  EXPECT_EQ(trials.at("rolled-back"), update::Slots::Trial::kFailed);
-  EXPECT_EQ(trials.at("soaked"), update::Slots::Trial::kNotRequested);
-  EXPECT_THAT(slots.Cause(), testing::HasSubstr("did not reach the bridge"));
+  EXPECT_EQ(trials.at("committed"), update::LauncherState::Trial::kCommitted);
+  EXPECT_EQ(trials.at("rolled-back"), update::LauncherState::Trial::kFailed);
+  EXPECT_EQ(trials.at("soaked"), update::LauncherState::Trial::kNotRequested);
+  EXPECT_THAT(launcher.Cause(), testing::HasSubstr("did not reach the bridge"));
 }
 
 TEST_F(Recorded, StatusesAreReadWholeAndTheirSpecsCountAsUnedited) {

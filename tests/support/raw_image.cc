@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "common/crypto/keys.h"
-#include "edgecore/host/architecture.h"
+#include "edgecore/host/process.h"
 #include "tests/support/must.h"
 
 namespace edgejobs::test {

@@ -28,7 +28,7 @@ class Action {
   virtual ~Action() = default;
 
   // Later attempts use these.
-  virtual void RenewCredentials(const protocol::RegistryCredentials& /*logins*/) {}
+  virtual void RenewCredentials(const protocol::RegistryCredentials& /*credentials*/) {}
 };
 
 }  // namespace edgejobs::pull

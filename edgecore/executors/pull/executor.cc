@@ -1,6 +1,7 @@
 #include "edgecore/executors/pull/executor.h"
 
 #include "common/base/log.h"
+#include "edgecore/executors/pull/action.h"
 
 namespace edgejobs::pull {
 namespace {
@@ -23,6 +24,19 @@ class Refusal : public Action {
 
 }  // namespace
 
+void PinKeeper::Sync() {
+  call_ = runtime_.SyncPins([this, before = runtime_.Crashes()](const Result<bool>& has_pins) {
+    if (has_pins) {
+      crashes_ = 0;
+      if (*has_pins) Wake();
+      return;
+    }
+    log::Debug("cannot look after the pins: {}", has_pins.error().message);
+    if (runtime_.Crashes() != before) ++crashes_;
+    if (crashes_ <= kCrashesForgivenMax) Wake();
+  });
+}
+
 PullExecutor::PullExecutor(EventLoop& loop, Runtime& runtime, Settings settings, const PrivateKey& node_key,
                            OnEvent on_event)
     : loop_(loop),
@@ -30,9 +44,9 @@ PullExecutor::PullExecutor(EventLoop& loop, Runtime& runtime, Settings settings,
       settings_(std::move(settings)),
       node_key_(node_key),
       on_event_(std::move(on_event)),
-      slots_(loop, settings_.parallel_pulls),
+      limiter_(loop, settings_.parallel_pulls),
       meter_(
-          loop, runtime, [this] { return slots_.InUse() > 0; },
+          loop, runtime, [this] { return limiter_.Running() > 0; },
           [this](int64_t count) { on_event_(runner::BytesArrived{count}); }),
       pins_(loop, runtime, settings_.pin_interval) {}
 
@@ -52,20 +66,20 @@ void PullExecutor::Stop(const runner::Stop& stop) {
   if (running_.erase(stop.run) > 0) pins_.Wake();
 }
 
-void PullExecutor::SetLink(bool up) {
-  if (up == uplink_.up) return;
-  uplink_ = {up, uplink_.changes + 1};
-  slots_.Reconsider();
+void PullExecutor::SetConnected(bool up) {
+  if (up == connectivity_.up) return;
+  connectivity_ = {up, connectivity_.changes + 1};
+  limiter_.Reconsider();
 }
 
 void PullExecutor::RenewCredentials(const runner::RenewCredentials& renewal) {
   const auto running = running_.find(renewal.run);
   if (running == running_.end()) return;
-  if (const auto logins = protocol::UnsealCredentials(renewal.sealed_credentials, node_key_)) {
-    running->second->RenewCredentials(*logins);
+  if (const auto credentials = protocol::UnsealCredentials(renewal.sealed_credentials, node_key_)) {
+    running->second->RenewCredentials(*credentials);
   } else {
     log::Warning("a running task keeps its credentials, since the new ones are unusable: {}",
-                 logins.error().message);
+                 credentials.error().message);
   }
 }
 
@@ -86,17 +100,18 @@ std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, const On
   }
   if (start.run.job.kind == protocol::Kind::kImagePrePull && !settings_.pre_pull_refusal.empty())
     return refuse(settings_.pre_pull_refusal);
-  auto logins = protocol::UnsealCredentials(start.sealed_credentials, node_key_);
-  if (!logins) return refuse(logins.error().message + "; check that the node uses its latest join file");
+  auto credentials = protocol::UnsealCredentials(start.sealed_credentials, node_key_);
+  if (!credentials)
+    return refuse(credentials.error().message + "; check that the node uses its latest join file");
   return std::make_unique<Pull>(
       PullContext{loop_,
                   runtime_,
-                  slots_,
+                  limiter_,
                   meter_,
-                  uplink_,
+                  connectivity_,
                   settings_.retry_backoff,
                   {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff}},
-      start.spec, *std::move(logins), std::move(done), start.progress.images,
+      start.spec, *std::move(credentials), std::move(done), start.progress.images,
       [on_event, run = runner::KeyOf(start.run)](const protocol::ImageRecord& record) {
         on_event(runner::ImagesProgressed{run, {record}});
       },

@@ -4,13 +4,36 @@
 #include <map>
 #include <memory>
 
+#include "common/async/event_loop.h"
 #include "common/crypto/keys.h"
 #include "edgecore/executors/executor.h"
 #include "edgecore/executors/pull/check.h"
-#include "edgecore/executors/pull/pin_keeper.h"
 #include "edgecore/executors/pull/pull.h"
+#include "edgecore/executors/pull/runtime.h"
 
 namespace edgejobs::pull {
+
+// Lets pins follow the tags that others move, such as a pod with `imagePullPolicy: Always`. It looks at an
+// interval from the agent's start, and rests once the node has no pin.
+class PinKeeper {
+ public:
+  PinKeeper(EventLoop& loop, Runtime& runtime, Duration interval)
+      : runtime_(runtime), interval_(interval), timer_(loop, [this] { Sync(); }) {
+    Wake();
+  }
+
+  // Call it when a job may have pinned an image.
+  void Wake() { timer_.SetAfter(interval_); }
+
+ private:
+  void Sync();
+
+  Runtime& runtime_;
+  Duration interval_;
+  Timer timer_;
+  std::unique_ptr<Pending> call_;
+  int crashes_ = 0;  // In a row.
+};
 
 struct Settings {
   CheckSettings check;
@@ -34,7 +57,7 @@ class PullExecutor final : public edgecore::Executor {
   // Starts a Check or a Pull as part of another executor's action. Its events go to `on_event`.
   void StartFor(const OnEvent& on_event, const runner::Start& start);
   // Whether the broker is in reach. It is taken to be until this says otherwise.
-  void SetLink(bool up);
+  void SetConnected(bool up);
 
  private:
   std::unique_ptr<Action> Begin(const runner::Start& start, const OnEvent& on_event, OnVerdict done);
@@ -44,8 +67,8 @@ class PullExecutor final : public edgecore::Executor {
   Settings settings_;
   PrivateKey node_key_;
   OnEvent on_event_;
-  Uplink uplink_;
-  PullSlots slots_;
+  Connectivity connectivity_;
+  PullLimiter limiter_;
   ByteMeter meter_;
   PinKeeper pins_;
   std::map<runner::RunKey, std::unique_ptr<Action>> running_;

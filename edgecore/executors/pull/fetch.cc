@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/base/text.h"
-#include "edgecore/executors/pull/disk_space.h"
 #include "edgecore/executors/pull/platform.h"
+#include "edgecore/executors/pull/usage.h"
 
 namespace edgejobs::pull {
 namespace {
@@ -58,14 +58,14 @@ Fetch::Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request,
 
 void Fetch::PullWith(size_t login) {
   const protocol::RegistryCredential used =
-      request_.logins.empty() ? protocol::RegistryCredential{} : request_.logins[login];
+      request_.credentials.empty() ? protocol::RegistryCredential{} : request_.credentials[login];
   const auto on_pulled = [this, login, used](const Result<>& pulled) {
     if (pulled || RuntimeIsDown(pulled) || runtime_.CauseOf(pulled.error()) == Cause::kDiskSpace)
       return OnPulled(pulled);
     // CRI does not tell a refused login from any other failure, so each failure moves on to the next.
     const std::string error = WithTokenHint(pulled.error(), used);
     if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
-    if (login + 1 < request_.logins.size()) return PullWith(login + 1);
+    if (login + 1 < request_.credentials.size()) return PullWith(login + 1);
     OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with another login: ")));
   };
   call_ = runtime_.PullImage(request_.image, used, download_->Lease(), on_pulled);

@@ -11,7 +11,7 @@ namespace edgejobs::pull {
 
 struct FetchRequest {
   std::string image;
-  protocol::RegistryCredentials logins;
+  protocol::RegistryCredentials credentials;
   bool only_unpack = false;   // The node has all of its layers.
   bool is_new = false;        // The node lacks the name, so a failure must not leave it behind.
   bool lacked_space = false;  // See ImageGoal.

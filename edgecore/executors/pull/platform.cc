@@ -6,7 +6,7 @@
 #include <array>
 
 #include "common/base/files.h"
-#include "edgecore/host/architecture.h"
+#include "edgecore/host/process.h"
 
 namespace edgejobs::pull {
 namespace {

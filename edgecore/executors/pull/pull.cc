@@ -33,17 +33,17 @@ std::string DescribeFailures(const std::vector<protocol::ImageRecord>& records, 
 
 }  // namespace
 
-Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::RegistryCredentials logins,
-           OnVerdict done, const std::vector<protocol::ImageRecord>& earlier, OnRecord on_record,
-           OnWait on_wait)
+Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec,
+           protocol::RegistryCredentials credentials, OnVerdict done,
+           const std::vector<protocol::ImageRecord>& earlier, OnRecord on_record, OnWait on_wait)
     : context_(context),
       retry_times_(spec.retry_times),
-      logins_(std::move(logins)),
+      credentials_(std::move(credentials)),
       done_(std::move(done)),
       on_record_(std::move(on_record)),
       on_wait_(std::move(on_wait)),
       random_(RandomSeed()),
-      ending_(context.loop, [this] { std::exchange(done_, nullptr)(Conclude()); }) {
+      finish_(context.loop, [this] { std::exchange(done_, nullptr)(Conclude()); }) {
   for (size_t place = 0; place < spec.images.size(); ++place) {
     Image& image = images_.emplace_back();
     image.record = {.image = spec.images[place], .ended = false};
@@ -58,28 +58,28 @@ Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol:
     images_.push_back({.record = {.image = name, .ended = false, .removed = true},
                        .goal = {.image = NormalizeImage(name), .remove = true, .wanted = spec.images}});
   }
-  if (images_.empty()) ending_.SetAfter(0ms);
-  context_.slots.Join(*this);
+  if (images_.empty()) finish_.SetAfter(0ms);
+  context_.limiter.Join(*this);
 }
 
-Pull::~Pull() { context_.slots.Leave(*this); }
+Pull::~Pull() { context_.limiter.Leave(*this); }
 
-void Pull::RenewCredentials(const protocol::RegistryCredentials& logins) {
-  if (logins == logins_) return;
-  logins_ = logins;
+void Pull::RenewCredentials(const protocol::RegistryCredentials& credentials) {
+  if (credentials == credentials_) return;
+  credentials_ = credentials;
   // An image that waits for a retry may have been waiting for just this.
   for (Image& image : images_) {
     if (image.due != kNever) image.due = Instant{};
   }
-  context_.slots.Reconsider();
+  context_.limiter.Reconsider();
 }
 
-size_t Pull::SlotsHeld() const {
+size_t Pull::PullsRunning() const {
   return std::ranges::count_if(images_, [](const Image& image) { return image.attempt != nullptr; });
 }
 
 Instant Pull::DueOf(const Image& image) const {
-  return image.awaits_uplink && !context_.uplink.up ? kNever : image.due;
+  return image.awaits_connectivity && !context_.connectivity.up ? kNever : image.due;
 }
 
 // Removals wait for the pulls, which may need the layers of the images that they replace.
@@ -95,16 +95,16 @@ size_t Pull::NextDue() const {
   return next;
 }
 
-Instant Pull::WantsSlotAt() const { return images_.empty() ? kNever : DueOf(images_[NextDue()]); }
+Instant Pull::NextPullDue() const { return images_.empty() ? kNever : DueOf(images_[NextDue()]); }
 
-void Pull::TakeSlot() {
+void Pull::StartPull() {
   const size_t place = NextDue();
   Image& image = images_[place];
   image.due = kNever;
-  image.awaits_uplink = false;
-  image.uplink_changes = context_.uplink.changes;
+  image.awaits_connectivity = false;
+  image.connectivity_changes = context_.connectivity.changes;
   image.attempt = std::make_unique<PullAttempt>(
-      context_.loop, context_.runtime, context_.node, image.goal, CredentialsFor(place), image.record,
+      context_.loop, context_.runtime, context_.device, image.goal, CredentialsFor(place), image.record,
       [this, place] {
         SetWait(place, "");
         Report(place);
@@ -127,7 +127,7 @@ void Pull::SetWait(size_t place, std::string text) {
 
 protocol::RegistryCredentials Pull::CredentialsFor(size_t place) const {
   protocol::RegistryCredentials matching;
-  for (protocol::RegistryCredential login : logins_) {
+  for (protocol::RegistryCredential login : credentials_) {
     if (std::ranges::find(login.images, place) == login.images.end()) continue;
     login.images.clear();
     matching.push_back(std::move(login));
@@ -152,9 +152,9 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
   }
   image.goal.lacked_space |= image.attempt->NewImageLackedSpace();
   image.attempt.reset();
-  context_.slots.Reconsider();
+  context_.limiter.Reconsider();
   if (std::ranges::all_of(images_, [](const Image& other) { return other.record.ended; })) {
-    ending_.SetAfter(0ms);
+    finish_.SetAfter(0ms);
   } else if (image.record.ended) {
     Report(place);
   }
@@ -169,7 +169,7 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
   if (error.kind == ErrorKind::kUnavailable) {
     if (image.attempt->SawCrash() && ++image.crashes > kCrashesForgivenMax) return CountFailure(image, error);
     SetWait(place, "waiting for containerd: " + error.message);
-    return context_.node.runtime_backoff.Wait(image.outages++, random_);
+    return context_.device.runtime_backoff.Wait(image.outages++, random_);
   }
   if (cause == FailureCause::kRateLimit && image.rate_limits < kRateLimitsForgivenMax) {
     log::Warning("{} is over the registry's rate limit, and waits: {}", name, error.message);
@@ -183,10 +183,11 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
     return 0ms;
   }
   const bool network_may_be_at_fault = image.attempt->ReachedPull() && cause != FailureCause::kDiskSpace;
-  if (network_may_be_at_fault && (!context_.uplink.up || context_.uplink.changes != image.uplink_changes)) {
+  if (network_may_be_at_fault &&
+      (!context_.connectivity.up || context_.connectivity.changes != image.connectivity_changes)) {
     log::Info("{} failed while the node had no link to the broker; it goes on with the link: {}", name,
               error.message);
-    image.awaits_uplink = true;
+    image.awaits_connectivity = true;
     return context_.retry_backoff.first;
   }
   if (network_may_be_at_fault && image.attempt->Advanced()) {

@@ -7,9 +7,8 @@
 
 #include "common/protocol/task_spec.h"
 #include "edgecore/executors/pull/action.h"
-#include "edgecore/executors/pull/byte_meter.h"
 #include "edgecore/executors/pull/pull_attempt.h"
-#include "edgecore/executors/pull/pull_slots.h"
+#include "edgecore/executors/pull/shared.h"
 
 namespace edgejobs::pull {
 
@@ -17,38 +16,32 @@ namespace edgejobs::pull {
 // usual waits this takes about six hours, so the job's timeout comes first.
 inline constexpr int kRateLimitsForgivenMax = 80;
 
-// The node's link to the broker, which shows whether the node has a network.
-struct Uplink {
-  bool up = true;
-  int64_t changes = 0;
-};
-
-// What all pulls on a node share. It must outlive them.
+// All that it refers to must outlive the pull.
 struct PullContext {
   EventLoop& loop;
   Runtime& runtime;
-  PullSlots& slots;
+  PullLimiter& limiter;
   ByteMeter& meter;
-  const Uplink& uplink;
+  const Connectivity& connectivity;
   Backoff retry_backoff;
-  NodeSettings node;
+  DeviceSettings device;
 };
 
 // Gets a task's images onto the node, and then removes those that it names for that. Each image has its own
 // 1 + retry_times attempts, and one that fails does not stop the others. The verdict lists every image, in
 // the task's order.
-class Pull final : public Action, private PullSlots::Claimant {
+class Pull final : public Action, private PullLimiter::Job {
  public:
   // Is told an image's record whenever that has changed. It must not destroy the action.
   using OnRecord = std::function<void(const protocol::ImageRecord&)>;
 
   // `earlier` is what the run had recorded before a restart.
-  Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::RegistryCredentials logins,
+  Pull(const PullContext& context, const protocol::TaskSpec& spec, protocol::RegistryCredentials credentials,
        OnVerdict done, const std::vector<protocol::ImageRecord>& earlier = {}, OnRecord on_record = {},
        OnWait on_wait = {});
   ~Pull() override;
 
-  void RenewCredentials(const protocol::RegistryCredentials& logins) override;
+  void RenewCredentials(const protocol::RegistryCredentials& credentials) override;
 
  private:
   struct Image {
@@ -60,14 +53,14 @@ class Pull final : public Action, private PullSlots::Claimant {
     int outages = 0;
     int crashes = 0;
     int rate_limits = 0;
-    std::string waits_for;       // From a failure that used up no retry, until the pull makes progress.
-    int64_t uplink_changes = 0;  // When its last attempt began.
-    bool awaits_uplink = false;
+    std::string waits_for;             // From a failure that used up no retry, until the pull makes progress.
+    int64_t connectivity_changes = 0;  // When its last attempt began.
+    bool awaits_connectivity = false;
   };
 
-  size_t SlotsHeld() const override;
-  Instant WantsSlotAt() const override;
-  void TakeSlot() override;
+  size_t PullsRunning() const override;
+  Instant NextPullDue() const override;
+  void StartPull() override;
 
   Instant DueOf(const Image& image) const;
   size_t NextDue() const;
@@ -81,13 +74,13 @@ class Pull final : public Action, private PullSlots::Claimant {
 
   PullContext context_;
   int64_t retry_times_;
-  protocol::RegistryCredentials logins_;
+  protocol::RegistryCredentials credentials_;
   OnVerdict done_;
   OnRecord on_record_;
   OnWait on_wait_;
   std::vector<Image> images_;
   Random random_;
-  Timer ending_;
+  Timer finish_;
 };
 
 }  // namespace edgejobs::pull

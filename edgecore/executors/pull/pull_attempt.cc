@@ -6,7 +6,6 @@
 #include "common/crypto/keys.h"
 #include "common/protocol/image_name.h"
 #include "common/protocol/limits.h"
-#include "edgecore/executors/pull/disk_space.h"
 #include "edgecore/executors/pull/platform.h"
 #include "edgecore/executors/pull/usage.h"
 #include "edgecore/host/masking.h"
@@ -15,9 +14,9 @@ namespace edgejobs::pull {
 namespace {
 
 // A registry may quote what it was sent, and the runtime passes that on.
-std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials& logins) {
+std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials& credentials) {
   std::vector<std::string> secrets;
-  for (const protocol::RegistryCredential& login : logins) {
+  for (const protocol::RegistryCredential& login : credentials) {
     secrets.insert(secrets.end(), {login.password, login.identity_token, login.registry_token});
     if (!login.password.empty()) secrets.push_back(ToBase64(login.username + ":" + login.password));
   }
@@ -26,15 +25,15 @@ std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials
 
 }  // namespace
 
-PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, NodeSettings node, ImageGoal goal,
-                         protocol::RegistryCredentials logins, protocol::ImageRecord& record,
+PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, DeviceSettings device, ImageGoal goal,
+                         protocol::RegistryCredentials credentials, protocol::ImageRecord& record,
                          std::function<void()> on_bytes, Runtime::Done<void> done)
     : loop_(loop),
       runtime_(runtime),
-      node_(std::move(node)),
+      device_(std::move(device)),
       goal_(std::move(goal)),
       source_(goal_.image),
-      logins_(std::move(logins)),
+      credentials_(std::move(credentials)),
       record_(record),
       bytes_before_(record.bytes),
       crashes_before_(runtime.Crashes()),
@@ -79,14 +78,15 @@ void PullAttempt::CheckTag() {
 void PullAttempt::Obtain(bool even_if_present) {
   call_ = runtime_.InspectImage(source_, [this, even_if_present](const Result<ImageState>& state) {
     if (!state) return End(Forward(state));
-    if (goal_.lacked_space) return StartFetch({.logins = logins_, .is_new = true, .lacked_space = true});
+    if (goal_.lacked_space)
+      return StartFetch({.credentials = credentials_, .is_new = true, .lacked_space = true});
     if (IsUsable(*state) && !even_if_present) return Use(*state);
-    StartFetch({.logins = logins_, .is_new = state->stage == ImageState::Stage::kAbsent});
+    StartFetch({.credentials = credentials_, .is_new = state->stage == ImageState::Stage::kAbsent});
   });
 }
 
 bool PullAttempt::IsUsable(const ImageState& state) const {
-  return state.stage >= ImageState::Stage::kPacked && CheckUsable(state, node_.proc);
+  return state.stage >= ImageState::Stage::kPacked && CheckUsable(state, device_.proc);
 }
 
 void PullAttempt::Use(const ImageState& state) {
@@ -97,10 +97,10 @@ void PullAttempt::Use(const ImageState& state) {
 
 void PullAttempt::StartFetch(FetchRequest request) {
   request.image = source_;
-  request.proc = node_.proc;
-  request.free_disk_percent = node_.min_free_disk_percent;
+  request.proc = device_.proc;
+  request.free_disk_percent = device_.min_free_disk_percent;
   if (request.free_disk_percent < 0)
-    request.free_disk_percent = KubeletRuns(node_.proc) ? kKubeletFreePercent : 0;
+    request.free_disk_percent = KubeletRuns(device_.proc) ? kKubeletFreePercent : 0;
   fetch_.emplace(
       loop_, runtime_, std::move(request), [this](const Extent& extent) { return NoteExtent(extent); },
       [this](const Result<ImageState>& fetched) {
@@ -164,7 +164,7 @@ void PullAttempt::SyncPins() {
 void PullAttempt::End(Result<> outcome) {
   if (!outcome) {
     std::string& message = outcome.error().message;
-    message = Shorten(WithoutSecrets(message, logins_), protocol::kReasonBytesMax);
+    message = Shorten(WithoutSecrets(message, credentials_), protocol::kReasonBytesMax);
   }
   std::exchange(done_, nullptr)(std::move(outcome));
 }

@@ -24,7 +24,7 @@ struct ImageGoal {
 };
 
 // What a pull must know of the node.
-struct NodeSettings {
+struct DeviceSettings {
   int64_t min_free_disk_percent = -1;  // Negative if it is not set.
   std::string proc;
   Backoff runtime_backoff;
@@ -36,11 +36,11 @@ class PullAttempt {
  public:
   // Writes the digest, the bytes, the pin and any remark into `record`, and calls `on_bytes` when the bytes
   // have changed. `done` may destroy the attempt.
-  PullAttempt(EventLoop& loop, Runtime& runtime, NodeSettings node, ImageGoal goal,
-              protocol::RegistryCredentials logins, protocol::ImageRecord& record,
+  PullAttempt(EventLoop& loop, Runtime& runtime, DeviceSettings device, ImageGoal goal,
+              protocol::RegistryCredentials credentials, protocol::ImageRecord& record,
               std::function<void()> on_bytes, Runtime::Done<void> done);
 
-  const protocol::RegistryCredentials& RegistryCredentials() const { return logins_; }
+  const protocol::RegistryCredentials& RegistryCredentials() const { return credentials_; }
   // Whether the runtime was up long enough to be asked for the pull.
   bool ReachedPull() const { return fetch_.has_value(); }
   // Whether more of the image has arrived than in any attempt before. A layer that fails at the same place
@@ -69,10 +69,10 @@ class PullAttempt {
 
   EventLoop& loop_;
   Runtime& runtime_;
-  NodeSettings node_;
+  DeviceSettings device_;
   ImageGoal goal_;
   std::string source_;  // What to pull: the image, or its repository with the goal's digest.
-  protocol::RegistryCredentials logins_;
+  protocol::RegistryCredentials credentials_;
   protocol::ImageRecord& record_;
   int64_t bytes_before_;
   int64_t crashes_before_;

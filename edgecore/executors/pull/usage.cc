@@ -27,6 +27,8 @@ std::vector<int64_t> NumbersAfter(std::string_view label, std::string_view text)
   return numbers;
 }
 
+double Mebibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
+
 }  // namespace
 
 Result<Usage> ReadCpuTicks(const std::string& proc) {
@@ -72,6 +74,26 @@ bool KubeletRuns(const std::string& proc) {
     if (std::ranges::find(kPrograms, Trim(program)) != kPrograms.end()) return true;
   }
   return false;
+}
+
+Result<> CheckDiskSpace(const Extent& extent, int64_t free_percent) {
+  const Result<Usage> disk = ReadDiskUsage(extent.folder);
+  if (!disk || disk->total == 0) return {};
+  const int64_t free = disk->total - disk->used;
+  // The kubelet takes its share of the whole disk, root's blocks included.
+  const int64_t share = (disk->total + disk->reserved) / 100 * free_percent;
+  const int64_t reserve = std::max(share, std::min(disk->total / 50, kReserveBytesMax));
+  const int64_t missing = extent.disk_bytes + reserve - free;
+  if (missing <= 0) return {};
+  const std::string need =
+      extent.disk_bytes == 0
+          ? " with the image on it"
+          : fmt::format(", the image needs {:.1f} MiB or more of that", Mebibytes(extent.disk_bytes));
+  return Invalid(
+      "not enough disk space: at least {:.1f} MiB is missing. The file system of {} has {:.1f} MiB free{}, "
+      "and {:.1f} MiB must stay free{}",
+      std::max(Mebibytes(missing), 0.1), extent.folder, Mebibytes(free), need, Mebibytes(reserve),
+      reserve == share ? fmt::format(" (minFreeDiskPercent is {})", free_percent) : "");
 }
 
 }  // namespace edgejobs::pull

@@ -1,18 +1,69 @@
 #include "edgecore/executors/update/change.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "common/base/text.h"
 #include "edgecore/executors/update/staging.h"
 
 namespace edgejobs::update {
+namespace {
 
-Result<Change> Change::Load(const Node& node, Workspace workspace, std::stop_token stop) {
-  const auto unsaved = node.unsaved_records.find(workspace.Id());
-  const bool is_unsaved = unsaved != node.unsaved_records.end();
+// statx has this only from Linux 5.8.
+Result<std::string> MountIdOf(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (!file) return SystemError("read", path);
+  const auto info = ReadFile(fmt::format("/proc/self/fdinfo/{}", file.Get()));
+  if (!info) return Invalid("{}", info.error().message);
+  for (const std::string_view line : Split(*info, '\n')) {
+    if (line.starts_with("mnt_id:")) return std::string(line);
+  }
+  return "";
+}
+
+bool IsLocked(const std::string& path) {
+  struct statx status {};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &status) == 0 &&
+         (status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0;
+}
+
+// Whether a rename can put another file in its place.
+Result<> CheckReplaceable(const std::string& destination) {
+  const auto path = ResolveLinks(destination);
+  if (!path) return Forward(path);
+  const std::string folder = FolderOf(*path);
+  if (access(folder.c_str(), W_OK) != 0 && errno != ENOENT) return SystemError("replace", *path);
+  const auto mount = MountIdOf(*path);
+  if (!mount) return mount.error().kind == ErrorKind::kNotFound ? Result<>() : Forward(mount);
+  const auto folder_mount = MountIdOf(folder);
+  if (!folder_mount) return Forward(folder_mount);
+  if (*mount != *folder_mount) {
+    return Invalid("{} is a bind mount, which cannot be replaced; mount its folder instead", *path);
+  }
+  if (IsLocked(*path)) return Invalid("{} is immutable or append-only; clear that with chattr", *path);
+  return {};
+}
+
+// Such a file is still as it was when a rollback comes to it.
+bool IsReadOnly(const std::string& path) {
+  const std::string nearest = Exists(path) ? path : FolderOf(path);
+  return access(nearest.c_str(), W_OK) != 0 && (errno == EROFS || errno == EPERM);
+}
+
+}  // namespace
+
+Result<Change> Change::Load(const DeviceContext& device, Workspace workspace, std::stop_token stop) {
+  const auto unsaved = device.unsaved_records.find(workspace.Id());
+  const bool is_unsaved = unsaved != device.unsaved_records.end();
   auto record = is_unsaved ? Result<Record>(unsaved->second) : workspace.Load();
-  if (is_unsaved && workspace.Save(*record)) node.unsaved_records.erase(unsaved);
+  if (is_unsaved && workspace.Save(*record)) device.unsaved_records.erase(unsaved);
   if (!record) return Forward(record);
-  const auto target = node.catalog.Find(record->target);
+  const auto target = device.catalog.Find(record->target);
   if (!target) return Forward(target);
-  return Change{node, **target, std::move(workspace), *std::move(record), std::move(stop)};
+  return Change{device, **target, std::move(workspace), *std::move(record), std::move(stop)};
 }
 
 Result<> Change::Enter(Phase phase) {
@@ -20,11 +71,11 @@ Result<> Change::Enter(Phase phase) {
   Record next = record;
   next.phase = phase;
   if (auto saved = workspace.Save(next)) {
-    node.unsaved_records.erase(workspace.Id());
+    device.unsaved_records.erase(workspace.Id());
   } else if (record.undoing && !target.IsSelf()) {
     // A service is brought back even if the state folder's disk has failed. Doing that a second time would
     // discard what it has written since.
-    node.unsaved_records[workspace.Id()] = next;
+    device.unsaved_records[workspace.Id()] = next;
   } else {
     return saved;
   }
@@ -41,6 +92,42 @@ Result<> Change::BackUpFiles() const {
 
 void Change::UnstageAll() const {
   for (const std::string& path : record.covered) Unstage(path);
+}
+
+std::vector<std::string> ReplacedFiles(const targets::Target& target, bool is_upgrade) {
+  if (!is_upgrade) return {target.config};
+  std::vector<std::string> destinations;
+  if (target.IsSelf()) return destinations;
+  for (const auto& [source, destination] : target.files) destinations.push_back(destination);
+  return destinations;
+}
+
+Result<std::vector<std::string>> CoveredFiles(const targets::Target& target, bool is_upgrade,
+                                              const Workspace& workspace) {
+  std::vector<std::string> changing = ReplacedFiles(target, is_upgrade);
+  // A new version of EdgeCore rewrites its config when it starts.
+  if (is_upgrade && target.IsKubeEdge()) changing.push_back(target.config);
+  for (const std::string& path : target.back_up) {
+    if (!IsReadOnly(path)) changing.push_back(path);
+  }
+  for (const std::string& path : changing) {
+    if (auto replaceable = CheckReplaceable(path); !replaceable) return Forward(replaceable);
+  }
+
+  std::vector<std::string> covered;
+  const std::string scratch = workspace.NewFileFor("");
+  for (const std::string& path : ReplacedFiles(target, true)) {
+    // A config change leaves the programs alone, so it can do without their backup.
+    if (is_upgrade || CanMirror(path, scratch)) covered.push_back(path);
+  }
+  if (!target.config.empty()) covered.push_back(target.config);
+  covered.insert(covered.end(), target.back_up.begin(), target.back_up.end());
+  for (const std::string& path : covered) {
+    if (auto can = CanMirror(path, scratch); !can) {
+      return can.error().In(fmt::format("a rollback could not restore {}", path));
+    }
+  }
+  return covered;
 }
 
 }  // namespace edgejobs::update

@@ -4,34 +4,37 @@
 #include <map>
 #include <optional>
 #include <stop_token>
+#include <string>
+#include <vector>
 
-#include "edgecore/executors/update/slots.h"
+#include "edgecore/executors/update/launcher_state.h"
 #include "edgecore/executors/update/workspace.h"
 #include "edgecore/runner/events.h"
 #include "edgecore/targets/service.h"
+#include "edgecore/targets/target.h"
 
 namespace edgejobs::update {
 
-// What changes need to know of the node. Safe to share between threads.
-struct Node {
+// What changes need to know of the device. Safe to share between threads.
+struct DeviceContext {
   std::string state_folder;
   targets::Catalog catalog;
   std::vector<std::string> runtime_sockets;
   std::string architecture;
-  Slots slots;
+  LauncherState launcher;
   Duration runtime_retry = 2s;  // Between tries to read an image while containerd is down.
   // Blocks until the bridge has echoed a fresh nonce.
-  std::function<Result<>(Duration patience, const std::stop_token& stop)> reach_bridge;
+  std::function<Result<>(Duration timeout, const std::stop_token& stop)> reach_bridge;
   // By workspace: the records of rollbacks that are ahead of the disk. Only for the thread that runs steps.
   mutable std::map<std::string, Record> unsaved_records;
 };
 
 // A verdict, or none if the agent must restart before there can be one.
-using Ending = std::optional<runner::Verdict>;
+using StepResult = std::optional<runner::Verdict>;
 
 // One run's change to one target, loaded from its workspace. Everything that takes it blocks.
 struct Change {
-  static Result<Change> Load(const Node& node, Workspace workspace, std::stop_token stop);
+  static Result<Change> Load(const DeviceContext& device, Workspace workspace, std::stop_token stop);
 
   // Saves the record. This fails once a stop is requested, so that an interrupted step is never taken as
   // done.
@@ -42,11 +45,21 @@ struct Change {
 
   targets::Service Service() const { return {target, stop}; }
 
-  const Node& node;
+  const DeviceContext& device;
   const targets::Target& target;
   Workspace workspace;
   Record record;
   std::stop_token stop;
 };
+
+// Which files a change concerns, and whether it can replace and restore them. Nothing here writes outside the
+// workspace, so Check can refuse a change while its service still runs.
+
+// Those that the change replaces. An upgrade of `self` replaces none.
+std::vector<std::string> ReplacedFiles(const targets::Target& target, bool is_upgrade);
+
+// Those that its backup stands for. It refuses a file that the change could not replace or restore exactly.
+Result<std::vector<std::string>> CoveredFiles(const targets::Target& target, bool is_upgrade,
+                                              const Workspace& workspace);
 
 }  // namespace edgejobs::update

@@ -1,8 +1,14 @@
 #include "edgecore/executors/update/executor.h"
-#include "edgecore/executors/update/sweep.h"
+
+#include "common/base/clock.h"
+#include "common/base/random.h"
+#include "common/crypto/keys.h"
+#include "edgecore/executors/update/steps.h"
 
 namespace edgejobs::update {
 namespace {
+
+constexpr Backoff kRepeat{200ms, 3s};
 
 using protocol::Action;
 
@@ -11,22 +17,48 @@ constexpr int64_t kPullRetries = 2;
 
 }  // namespace
 
-UpdateExecutor::UpdateExecutor(EventLoop& loop, Node node, pull::PullExecutor& pull_executor,
+Result<> BridgeProbe::Reach(Duration timeout, const std::stop_token& stop) {
+  Random random(RandomSeed());
+  const Instant deadline = ReadClocks().instant + timeout;
+  std::unique_lock lock(mutex_);
+  awaited_ = random.Id();
+  for (int sent = 0; !stop.stop_requested() && ReadClocks().instant < deadline; ++sent) {
+    send_({awaited_});
+    const Duration wait = std::min(kRepeat.Wait(sent, random), deadline - ReadClocks().instant);
+    if (echoed_.wait_for(lock, stop, wait, [this] { return awaited_.empty(); })) return {};
+  }
+  return Fail(ErrorKind::kUnavailable, "it did not reach the bridge within {} s{}{}", WholeSeconds(timeout),
+              connection_failure_.empty() ? "" : ": ", connection_failure_);
+}
+
+void BridgeProbe::SetConnectionFailure(std::string failure) {
+  const std::lock_guard lock(mutex_);
+  connection_failure_ = std::move(failure);
+}
+
+void BridgeProbe::OnEcho(const protocol::Echo& echo) {
+  const std::lock_guard lock(mutex_);
+  if (echo.nonce != awaited_) return;
+  awaited_.clear();
+  echoed_.notify_all();
+}
+
+UpdateExecutor::UpdateExecutor(EventLoop& loop, DeviceContext device, pull::PullExecutor& pull_executor,
                                Callbacks callbacks)
-    : node_(std::move(node)),
+    : device_(std::move(device)),
       pull_executor_(pull_executor),
       callbacks_(std::move(callbacks)),
       guard_(loop),
       probe_([this](protocol::Challenge challenge) {
         guard_.Post([this, challenge = std::move(challenge)] {
-          probe_.SetLinkTrouble(callbacks_.link_trouble());
+          probe_.SetConnectionFailure(callbacks_.connection_failure());
           callbacks_.send(challenge);
         });
       }),
       steps_(loop),
       health_checks_(loop) {
-  node_.reach_bridge = [this](Duration patience, const std::stop_token& stop) {
-    return probe_.Reach(patience, stop);
+  device_.reach_bridge = [this](Duration timeout, const std::stop_token& stop) {
+    return probe_.Reach(timeout, stop);
   };
 }
 
@@ -35,7 +67,7 @@ void UpdateExecutor::Start(const runner::Start& start) {
   if (start.action == Action::kCheck) {
     StartPart({start.run, Action::kCheck, {.check_items = start.spec.check_items}});
   } else {
-    Queue(running, [this, start](const std::stop_token& stop) { return Perform(node_, start, stop); });
+    Queue(running, [this, start](const std::stop_token& stop) { return Perform(device_, start, stop); });
   }
 }
 
@@ -52,7 +84,7 @@ void UpdateExecutor::Stop(const runner::Stop& stop) {
 
 void UpdateExecutor::CheckHealth(const runner::CheckHealth& check) {
   health_checks_.Add([this, check](const std::stop_token& stop) -> Worker::Then {
-    const auto target = node_.catalog.Find(check.target);
+    const auto target = device_.catalog.Find(check.target);
     const Result<> health = target ? targets::Service(**target, stop).CheckHealth() : Forward(target);
     return [this, health] {
       callbacks_.on_event(runner::HealthChecked{health.has_value(), health ? "" : health.error().message});
@@ -66,7 +98,7 @@ void UpdateExecutor::TidyUp(const std::vector<protocol::TaskResult>& open) {
     if (!result.IsFinal()) unfinished.insert(Workspace::IdOf(runner::KeyOf(result.run)));
   }
   steps_.Add([this, unfinished](const std::stop_token& stop) -> Worker::Then {
-    Sweep(node_, unfinished, stop);
+    Sweep(device_, unfinished, stop);
     return nullptr;
   });
 }
@@ -85,12 +117,12 @@ void UpdateExecutor::OnPartEnded(Running& running, const runner::ActionEnded& en
   if (!ended.verdict.succeeded) return End(ended.run, runner::Verdict{.reason = ended.verdict.reason});
   if (ended.action == Action::kPull) {
     return Queue(running, [this, start = running.start, image = running.image](const std::stop_token& stop) {
-      return TakeFiles(node_, start, image, stop);
+      return TakeFiles(device_, start, image, stop);
     });
   }
   steps_.Add(
       [this, start = running.start](const std::stop_token& stop) -> Worker::Then {
-        return [this, run = runner::KeyOf(start.run), plan = PlanChange(node_, start, stop)] {
+        return [this, run = runner::KeyOf(start.run), plan = PlanChange(device_, start, stop)] {
           OnPlanned(running_.at(run), plan);
         };
       },
@@ -107,17 +139,17 @@ void UpdateExecutor::OnPlanned(Running& running, Plan plan) {
              start.sealed_credentials});
 }
 
-void UpdateExecutor::Queue(const Running& running, std::function<Ending(const std::stop_token&)> step) {
+void UpdateExecutor::Queue(const Running& running, std::function<StepResult(const std::stop_token&)> step) {
   steps_.Add(
       [this, run = runner::KeyOf(running.start.run), step = std::move(step)](const std::stop_token& stop)
-          -> Worker::Then { return [this, run, ending = step(stop)] { End(run, ending); }; },
+          -> Worker::Then { return [this, run, result = step(stop)] { End(run, result); }; },
       running.stop);
 }
 
-void UpdateExecutor::End(const runner::RunKey& run, Ending ending) {
-  if (!ending) return callbacks_.restart();
+void UpdateExecutor::End(const runner::RunKey& run, StepResult result) {
+  if (!result) return callbacks_.restart();
   const Action action = running_.extract(run).mapped().start.action;
-  callbacks_.on_event(runner::ActionEnded{run, action, *std::move(ending)});
+  callbacks_.on_event(runner::ActionEnded{run, action, *std::move(result)});
 }
 
 }  // namespace edgejobs::update

@@ -11,7 +11,7 @@
 namespace edgejobs::update {
 namespace {
 
-using Trial = Slots::Trial;
+using Trial = LauncherState::Trial;
 
 // The launcher waits this much longer than the agent on trial, which can give a better cause.
 constexpr Duration kLauncherMargin = 5s;
@@ -25,10 +25,10 @@ Result<> Prove(const Change& change, const std::string& version) {
   if (!version.empty() && !FitsTag(Version(), version)) {
     return Invalid("the image of {} holds the agent {}", version, Version());
   }
-  const Duration patience = change.target.start_timeout;
-  if (auto reached = change.node.reach_bridge(patience, change.stop); !reached) return reached;
+  const Duration timeout = change.target.start_timeout;
+  if (auto reached = change.device.reach_bridge(timeout, change.stop); !reached) return reached;
   if (auto healthy = change.Service().WatchHealth(); !healthy) return healthy;
-  return change.node.reach_bridge(patience, change.stop);
+  return change.device.reach_bridge(timeout, change.stop);
 }
 
 // A config is committed by its own rename, which comes before that of the launcher's record.
@@ -38,7 +38,7 @@ Result<Trial> TrialOf(const Change& change) {
     if (!staged) return Forward(staged);
     if (!*staged) return Trial::kCommitted;
   }
-  return change.node.slots.StateOf(change.workspace.Id());
+  return change.device.launcher.StateOf(change.workspace.Id());
 }
 
 Result<> Commit(Change& change) {
@@ -46,7 +46,7 @@ Result<> Commit(Change& change) {
   for (const std::string& config : change.record.staged) {
     if (auto swapped = SwapIn(config); !swapped) return swapped;
   }
-  return change.node.slots.Commit();
+  return change.device.launcher.Commit();
 }
 
 // A crash between the renames of a commit leaves the job settings staged, and this agent has read the old
@@ -91,40 +91,40 @@ Result<> SaveLibrary(const Change& change, const std::string& path, const Descri
   return SaveCopy(file, fmt::format("{}/{}", folder, BaseNameOf(path)));
 }
 
-Result<> FillSpareSlot(const Change& change) {
-  const auto spare = change.node.slots.Spare();
+Result<> FillSpareBank(const Change& change) {
+  const auto spare = change.device.launcher.Spare();
   if (!spare) return Forward(spare);
-  const std::string slot = change.node.slots.FolderOf(*spare);
-  if (auto emptied = RemoveTree(slot); !emptied) return emptied;
+  const std::string bank = change.device.launcher.FolderOf(*spare);
+  if (auto emptied = RemoveTree(bank); !emptied) return emptied;
   for (const auto& [source, destination] : change.target.files) {
-    const std::string path = fmt::format("{}/{}", slot, destination);
+    const std::string path = fmt::format("{}/{}", bank, destination);
     if (auto put = PutProgram(change.workspace.NewFileFor(destination), path); !put) return put;
   }
   const std::string saved = SavedLibraries(change);
   const auto names = NamesIn(saved);
   if (!names) return Forward(names);
   for (const std::string& name : *names) {
-    const std::string path = fmt::format("{}/{}/{}", slot, LibrariesBeside(launcher::kAgentFile), name);
+    const std::string path = fmt::format("{}/{}/{}", bank, LibrariesBeside(launcher::kAgentFile), name);
     if (auto put = PutProgram(fmt::format("{}/{}", saved, name), path); !put) return put;
   }
   return {};
 }
 
 Result<SelfSwap> SwapSelf(Change& change, const std::string& version) {
-  const Slots& slots = change.node.slots;
+  const LauncherState& launcher = change.device.launcher;
   const std::string& id = change.workspace.Id();
   const auto trial = TrialOf(change);
   if (!trial) return Forward(trial);
   if (*trial == Trial::kCommitted) return FinishCommit(change);
   if (*trial == Trial::kFailed) {
     return Invalid("the agent failed its trial of the new {}: {}", version.empty() ? "config" : "version",
-                   slots.Cause());
+                   launcher.Cause());
   }
   if (*trial == Trial::kNotRequested) {
     if (auto entered = change.Enter(Phase::kStarting); !entered) return Forward(entered);
-    const auto slot = version.empty() ? slots.Current() : slots.Spare();
-    if (!slot) return Forward(slot);
-    if (auto requested = slots.Request(id, *slot, TimeAllowed(change.target)); !requested) {
+    const auto bank = version.empty() ? launcher.Current() : launcher.Spare();
+    if (!bank) return Forward(bank);
+    if (auto requested = launcher.Request(id, *bank, TimeAllowed(change.target)); !requested) {
       return Forward(requested);
     }
     return SelfSwap::kRestart;
@@ -134,20 +134,20 @@ Result<SelfSwap> SwapSelf(Change& change, const std::string& version) {
   Result<> committed = Prove(change, version);
   if (committed) committed = Commit(change);
   if (committed) return SelfSwap::kDone;
-  if (!change.stop.stop_requested()) slots.GiveUp(committed.error().message);
+  if (!change.stop.stop_requested()) launcher.GiveUp(committed.error().message);
   return SelfSwap::kRestart;
 }
 
 Result<SelfSwap> RestoreSelf(Change& change) {
-  const Slots& slots = change.node.slots;
-  const auto recorded = slots.StateOf(change.workspace.Id());
-  if (recorded ? *recorded == Trial::kRunning : slots.StartedOnTrial()) return SelfSwap::kRestart;
+  const LauncherState& launcher = change.device.launcher;
+  const auto recorded = launcher.StateOf(change.workspace.Id());
+  if (recorded ? *recorded == Trial::kRunning : launcher.StartedOnTrial()) return SelfSwap::kRestart;
   const auto trial = TrialOf(change);
   if (!trial) return Forward(trial);
   if (*trial == Trial::kCommitted) {
     return Invalid("the change was committed already, and the agent runs with it");
   }
-  slots.Withdraw();
+  launcher.Withdraw();
   // Saved first, since in kSwapping a staged config that is gone counts as committed.
   change.record.undoing = true;
   if (auto entered = change.Enter(Phase::kDone); !entered) return Forward(entered);

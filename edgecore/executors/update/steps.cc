@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/protocol/versions.h"
 #include "edgecore/containerd/image_files.h"
+#include "edgecore/executors/update/change.h"
 #include "edgecore/executors/update/edited_config.h"
-#include "edgecore/executors/update/job_settings.h"
-#include "edgecore/executors/update/preflight.h"
 #include "edgecore/executors/update/self_swap.h"
 #include "edgecore/executors/update/service_swap.h"
 #include "edgecore/executors/update/staging.h"
@@ -19,8 +19,8 @@ using runner::Verdict;
 
 bool IsUpgrade(const runner::Start& start) { return start.run.job.kind == protocol::Kind::kNodeUpgrade; }
 
-Workspace WorkspaceOf(const Node& node, const runner::Start& start) {
-  return {node.state_folder, Workspace::IdOf(runner::KeyOf(start.run))};
+Workspace WorkspaceOf(const DeviceContext& device, const runner::Start& start) {
+  return {device.state_folder, Workspace::IdOf(runner::KeyOf(start.run))};
 }
 
 Verdict VerdictOf(const Result<>& result) {
@@ -75,18 +75,19 @@ struct EditedTexts {
   bool ChangesNothing() const { return !config && !job_settings; }
 };
 
-Result<EditedTexts> EditFiles(const Node& node, const targets::Target& target,
+Result<EditedTexts> EditFiles(const DeviceContext& device, const targets::Target& target,
                               const protocol::TaskSpec& spec) {
   auto config = EditedConfig(target, spec.update_fields);
   if (!config) return Forward(config);
   if (!SetsJobSettings(target, spec)) return EditedTexts{*std::move(config)};
-  auto job_settings = EditedJobSettings(JobSettingsPath(node.state_folder), spec.update_fields);
+  auto job_settings = EditedJobSettings(JobSettingsPath(device.state_folder), spec.update_fields);
   if (!job_settings) return Forward(job_settings);
   return EditedTexts{*std::move(config), *std::move(job_settings)};
 }
 
-Result<Plan> PlanOrFail(const Node& node, const runner::Start& start, const std::stop_token& stop) {
-  const auto found = node.catalog.Find(start.spec.target);
+Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
+                        const std::stop_token& stop) {
+  const auto found = device.catalog.Find(start.spec.target);
   if (!found) return Forward(found);
   const targets::Target& target = **found;
   Plan plan;
@@ -99,27 +100,27 @@ Result<Plan> PlanOrFail(const Node& node, const runner::Start& start, const std:
     if (verdict.ends_flow) return Plan{std::move(verdict)};
     plan.image = *std::move(image);
   } else {
-    const auto edited = EditFiles(node, target, start.spec);
+    const auto edited = EditFiles(device, target, start.spec);
     if (!edited) return Forward(edited);
     if (edited->ChangesNothing()) return Plan{NothingToChange({target, stop})};
     plan.verdict = Verdict{.succeeded = true};
   }
-  if (target.IsSelf() && !node.slots.HasLauncher()) {
+  if (target.IsSelf() && !device.launcher.HasLauncher()) {
     return Invalid("the agent can change itself only when edgejobs-launcher has started it");
   }
-  const Workspace workspace = WorkspaceOf(node, start);
+  const Workspace workspace = WorkspaceOf(device, start);
   if (auto created = workspace.Create({.target = target.name}); !created) return Forward(created);
   if (auto covered = CoveredFiles(target, IsUpgrade(start), workspace); !covered) return Forward(covered);
   return plan;
 }
 
-Result<> CheckDigest(const Node& node, const StringMap& wanted, const std::string& image,
+Result<> CheckDigest(const DeviceContext& device, const StringMap& wanted, const std::string& image,
                      const std::vector<std::string>& digests) {
   if (wanted.empty()) return {};
-  auto digest = wanted.find(node.architecture);
+  auto digest = wanted.find(device.architecture);
   if (digest == wanted.end()) digest = wanted.find("value");
   if (digest == wanted.end()) {
-    return Invalid("imageDigestGatter has no digest for this node's architecture, {}", node.architecture);
+    return Invalid("imageDigestGatter has no digest for this node's architecture, {}", device.architecture);
   }
   if (std::ranges::find(digests, digest->second) != digests.end()) return {};
   return Invalid("the digest of {} on this node is {}, but the job expects {}", image,
@@ -130,7 +131,8 @@ Result<> CopyFiles(containerd::ImageFiles& reader, const Change& change, const p
                    const std::string& image) {
   const auto found = reader.Find(image);
   if (!found) return Forward(found);
-  if (auto checked = CheckDigest(change.node, spec.digests, image, found->digests); !checked) return checked;
+  if (auto checked = CheckDigest(change.device, spec.digests, image, found->digests); !checked)
+    return checked;
   std::vector<std::string> paths;
   for (const auto& [source, destination] : change.target.files) paths.push_back(source);
   const std::string libraries = change.target.IsSelf() ? LibrariesInImage(change.target) : "";
@@ -171,7 +173,7 @@ Verdict BackUp(Change& change, const runner::Start& start) {
   record.staged = ReplacedFiles(target, IsUpgrade(start));
   record.covered = *std::move(covered);
   if (SetsJobSettings(target, start.spec)) {
-    record.covered.push_back(record.staged.emplace_back(JobSettingsPath(change.node.state_folder)));
+    record.covered.push_back(record.staged.emplace_back(JobSettingsPath(change.device.state_folder)));
   }
   Result<> saved = change.BackUpFiles();
   if (saved) saved = change.Enter(Phase::kPreparing);
@@ -183,7 +185,7 @@ Result<> StageTexts(const Change& change, const EditedTexts& texts) {
   const auto config = texts.config ? Result<std::string>(*texts.config) : ReadFile(change.target.config);
   if (!config) return Forward(config);
   if (auto staged = StageText(*config, change.target.config); !staged || !texts.job_settings) return staged;
-  return StageText(*texts.job_settings, JobSettingsPath(change.node.state_folder));
+  return StageText(*texts.job_settings, JobSettingsPath(change.device.state_folder));
 }
 
 // Gives whether there is anything to swap in.
@@ -194,7 +196,7 @@ Result<bool> Stage(const Change& change, const runner::Start& start) {
     if (*installed) return false;
     // An agent on trial would read a config that is left staged.
     change.UnstageAll();
-    Result<> staged = change.target.IsSelf() ? FillSpareSlot(change) : Result<>();
+    Result<> staged = change.target.IsSelf() ? FillSpareBank(change) : Result<>();
     for (const std::string& path : change.record.staged) {
       if (staged) staged = StageProgram(change.workspace.NewFileFor(path), path);
     }
@@ -203,7 +205,7 @@ Result<bool> Stage(const Change& change, const runner::Start& start) {
   const std::string& config = change.target.config;
   if (change.record.staged.empty() || change.record.staged.front() != config)
     return Invalid("the target's config has moved since its backup");
-  const auto edited = EditFiles(change.node, change.target, start.spec);
+  const auto edited = EditFiles(change.device, change.target, start.spec);
   if (!edited) return Forward(edited);
   if (edited->ChangesNothing()) return false;
   if (auto staged = StageTexts(change, *edited); !staged) return Forward(staged);
@@ -215,12 +217,12 @@ Result<bool> Stage(const Change& change, const runner::Start& start) {
   return true;
 }
 
-Ending EndingOf(const Result<SelfSwap>& swap) {
+StepResult StepResultOf(const Result<SelfSwap>& swap) {
   if (!swap) return VerdictOf(Forward(swap));
-  return *swap == SelfSwap::kDone ? Ending(Verdict{.succeeded = true}) : std::nullopt;
+  return *swap == SelfSwap::kDone ? StepResult(Verdict{.succeeded = true}) : std::nullopt;
 }
 
-Ending Apply(Change& change, const runner::Start& start) {
+StepResult Apply(Change& change, const runner::Start& start) {
   if (change.record.phase == Phase::kPreparing) {
     const auto staged = Stage(change, start);
     if (!staged || !*staged) {
@@ -230,36 +232,62 @@ Ending Apply(Change& change, const runner::Start& start) {
     }
   }
   const std::string version = IsUpgrade(start) ? start.spec.version : "";
-  Ending ending = change.target.IsSelf() ? EndingOf(SwapSelf(change, version))
-                                         : VerdictOf(SwapService(change, start.spec));
-  if (ending && ending->succeeded && IsUpgrade(start)) {
-    ending->current_version = change.Service().Version().value_or(version);
-    ending->historic_version = change.record.from_version;
+  StepResult result = change.target.IsSelf() ? StepResultOf(SwapSelf(change, version))
+                                             : VerdictOf(SwapService(change, start.spec));
+  if (result && result->succeeded && IsUpgrade(start)) {
+    result->current_version = change.Service().Version().value_or(version);
+    result->historic_version = change.record.from_version;
   }
-  return ending;
+  return result;
 }
 
-Ending RollBack(Change& change, const runner::Start& start) {
-  Ending ending = change.target.IsSelf() ? EndingOf(RestoreSelf(change)) : VerdictOf(RestoreService(change));
-  if (ending && IsUpgrade(start)) ending->current_version = change.Service().Version().value_or("");
-  return ending;
+StepResult RollBack(Change& change, const runner::Start& start) {
+  StepResult result =
+      change.target.IsSelf() ? StepResultOf(RestoreSelf(change)) : VerdictOf(RestoreService(change));
+  if (result && IsUpgrade(start)) result->current_version = change.Service().Version().value_or("");
+  return result;
+}
+
+Result<> ClearAway(const DeviceContext& device, const Workspace& workspace, const std::stop_token& stop) {
+  auto change = Change::Load(device, workspace, stop);
+  if (!change) {
+    // Whatever a change left midway is the operator's only way back.
+    const auto record = workspace.Load();
+    const bool needed = record ? record->IsMidway() : record.error().kind != ErrorKind::kNotFound;
+    return needed ? Forward(change) : workspace.Remove();
+  }
+  if (change->record.IsMidway() && !change->target.IsSelf()) {
+    log::Warning("rolling back a change of {} that no job accounts for", change->target.name);
+    if (auto restored = RestoreService(*change); !restored) {
+      if (change->record.IsMidway()) return restored;
+      log::Error("{}", restored.error().message);
+    }
+  }
+  change->UnstageAll();
+  // An older record must never be found without its backup.
+  if (device.unsaved_records.contains(workspace.Id())) return Invalid("its record cannot be saved");
+  // A run that changed nothing must not push out a backup that differs from what is there.
+  if (change->record.phase != Phase::kPreparing) {
+    if (auto kept = workspace.Archive(change->record, change->target.keep_backups); !kept) return kept;
+  }
+  return workspace.Remove();
 }
 
 }  // namespace
 
-Plan PlanChange(const Node& node, const runner::Start& start, const std::stop_token& stop) {
-  auto plan = PlanOrFail(node, start, stop);
+Plan PlanChange(const DeviceContext& device, const runner::Start& start, const std::stop_token& stop) {
+  auto plan = PlanOrFail(device, start, stop);
   return plan ? *std::move(plan) : Plan{VerdictOf(Forward(plan))};
 }
 
-Verdict TakeFiles(const Node& node, const runner::Start& start, const std::string& image,
+Verdict TakeFiles(const DeviceContext& device, const runner::Start& start, const std::string& image,
                   const std::stop_token& stop) {
-  const auto change = Change::Load(node, WorkspaceOf(node, start), stop);
+  const auto change = Change::Load(device, WorkspaceOf(device, start), stop);
   if (!change) return VerdictOf(Forward(change));
-  containerd::ImageFiles reader(node.runtime_sockets, stop);
+  containerd::ImageFiles reader(device.runtime_sockets, stop);
   Result<> copied = CopyFiles(reader, *change, start.spec, image);
   while (!copied && copied.error().kind == ErrorKind::kUnavailable && !reader.KeepsCrashing() &&
-         targets::Pause(node.runtime_retry, stop)) {
+         targets::Pause(device.runtime_retry, stop)) {
     copied = CopyFiles(reader, *change, start.spec, image);
   }
   const std::string version = change->Service().Version().value_or("");
@@ -272,11 +300,23 @@ Verdict TakeFiles(const Node& node, const runner::Start& start, const std::strin
   return verdict;
 }
 
-Ending Perform(const Node& node, const runner::Start& start, const std::stop_token& stop) {
-  auto change = Change::Load(node, WorkspaceOf(node, start), stop);
+StepResult Perform(const DeviceContext& device, const runner::Start& start, const std::stop_token& stop) {
+  auto change = Change::Load(device, WorkspaceOf(device, start), stop);
   if (!change) return VerdictOf(Forward(change));
   if (start.action == protocol::Action::kBackUp) return BackUp(*change, start);
   return start.action == protocol::Action::kRollBack ? RollBack(*change, start) : Apply(*change, start);
+}
+
+void Sweep(const DeviceContext& device, const std::set<std::string>& unfinished,
+           const std::stop_token& stop) {
+  const auto all = Workspace::All(device.state_folder);
+  if (!all) return log::Warning("cannot clear away ended changes: {}", all.error().message);
+  for (const Workspace& workspace : *all) {
+    if (unfinished.contains(workspace.Id())) continue;
+    if (const auto cleared = ClearAway(device, workspace, stop); !cleared) {
+      log::Warning("cannot clear away the change {}: {}", workspace.Id(), cleared.error().message);
+    }
+  }
 }
 
 }  // namespace edgejobs::update

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <stop_token>
 #include <string>
 
 #include "edgecore/executors/update/change.h"
@@ -11,16 +13,20 @@ namespace edgejobs::update {
 
 // Check's first part: a verdict, or else the image that an upgrade goes on to pull.
 struct Plan {
-  Ending verdict;
+  StepResult verdict;
   std::string image;
 };
-Plan PlanChange(const Node& node, const runner::Start& start, const std::stop_token& stop);
+Plan PlanChange(const DeviceContext& device, const runner::Start& start, const std::stop_token& stop);
 
 // Check's last part, once the image is there: compares its digest, and copies its files to the workspace.
-runner::Verdict TakeFiles(const Node& node, const runner::Start& start, const std::string& image,
+runner::Verdict TakeFiles(const DeviceContext& device, const runner::Start& start, const std::string& image,
                           const std::stop_token& stop);
 
 // BackUp, Upgrade, Update or RollBack.
-Ending Perform(const Node& node, const runner::Start& start, const std::stop_token& stop);
+StepResult Perform(const DeviceContext& device, const runner::Start& start, const std::stop_token& stop);
+
+// Clears away the workspaces of all runs but `unfinished`, and prunes backups. A change that was left midway,
+// because the journal was lost, is rolled back first. It blocks, and must not run beside a step.
+void Sweep(const DeviceContext& device, const std::set<std::string>& unfinished, const std::stop_token& stop);
 
 }  // namespace edgejobs::update

@@ -104,14 +104,14 @@ TEST_F(InterruptedPullTest, OnlyAnAttemptWithoutProgressUsesUpARetry) {
 }
 
 TEST_F(InterruptedPullTest, AFailureWithoutTheBrokerWaitsForIt) {
-  rig_.performer.SetLink(false);
+  rig_.performer.SetConnected(false);
   CutOff();
   ASSERT_TRUE(rig_.Until([&] { return rig_.runtime.in_flight == 0; }));
   rig_.StartPull("other", {NewImage()});
   EXPECT_TRUE(rig_.Await("other").succeeded);
   EXPECT_EQ(std::ranges::count(rig_.runtime.pulls, image_), 1);
   proxy_.Pass();
-  rig_.performer.SetLink(true);
+  rig_.performer.SetConnected(true);
   EXPECT_EQ(rig_.Await("job").reason, "");
 }
 

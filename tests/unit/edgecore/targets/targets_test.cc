@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "common/protocol/versions.h"
-#include "edgecore/journal/entry_format.h"
+#include "edgecore/journal/journal.h"
 #include "edgecore/targets/kubeedge.h"
 #include "edgecore/targets/service.h"
 #include "edgecore/targets/target.h"

@@ -3,7 +3,7 @@
 
 #include "common/protocol/codec.h"
 #include "edgecore/containerd/grpc.h"
-#include "edgecore/journal/entry_format.h"
+#include "edgecore/journal/journal.h"
 #include "tests/support/temp_dir.h"
 #include "tests/unit/fuzz/targets/targets.h"
 

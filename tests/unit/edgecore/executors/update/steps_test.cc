@@ -13,7 +13,6 @@
 #include "edgecore/executors/update/edited_config.h"
 #include "edgecore/executors/update/self_swap.h"
 #include "edgecore/executors/update/staging.h"
-#include "edgecore/executors/update/sweep.h"
 #include "edgecore/host/options.h"
 #include "edgecore/launcher/contract.h"
 #include "tests/support/must.h"
@@ -44,15 +43,15 @@ class StepsTest : public testing::Test {
  protected:
   StepsTest() {
     for (const char* file : {"config", "running", "cache", "data"}) folder.Write(file, kOld);
-    Must(node.catalog.Read(Must(ParseYamlTree(fmt::format(kTargets, folder.Path())))));
+    Must(device.catalog.Read(Must(ParseYamlTree(fmt::format(kTargets, folder.Path())))));
     EXPECT_TRUE(Check().succeeded);
     EXPECT_TRUE(Do(kBackUp).succeeded);
   }
 
-  runner::Verdict Check() { return PlanChange(node, start, {}).verdict.value_or(runner::Verdict{}); }
+  runner::Verdict Check() { return PlanChange(device, start, {}).verdict.value_or(runner::Verdict{}); }
   runner::Verdict Do(protocol::Action action) {
     start.action = action;
-    return Perform(node, start, {}).value_or(runner::Verdict{});
+    return Perform(device, start, {}).value_or(runner::Verdict{});
   }
   void Remove(std::string_view file) { Must(RemoveTree(folder.Path(file))); }
 
@@ -67,10 +66,10 @@ class StepsTest : public testing::Test {
   }
 
   test::TempDir folder;
-  Node node{.state_folder = folder.Path("state")};
+  DeviceContext device{.state_folder = folder.Path("state")};
   runner::Start start{.run = {{protocol::Kind::kConfigUpdate, "job", "job"}, 1},
                       .spec = {.target = "demo", .update_fields = {{"greeting", "new"}}}};
-  Workspace workspace{node.state_folder, Workspace::IdOf(runner::KeyOf(start.run))};
+  Workspace workspace{device.state_folder, Workspace::IdOf(runner::KeyOf(start.run))};
   std::string record_path = fmt::format("state/changes/{}/record.json", workspace.Id());
 };
 
@@ -88,9 +87,9 @@ TEST_F(StepsTest, AnImageIsNotReadForEverFromARuntimeThatCrashesAtEachTry) {
       if (read(call.Get(), &first, 1) == 1) ++calls;
     }
   });
-  node.runtime_sockets = {path};
-  node.runtime_retry = 1ms;
-  EXPECT_THAT(TakeFiles(node, start, "app:v1", {}).reason, HasSubstr("is unavailable"));
+  device.runtime_sockets = {path};
+  device.runtime_retry = 1ms;
+  EXPECT_THAT(TakeFiles(device, start, "app:v1", {}).reason, HasSubstr("is unavailable"));
   shutdown(listener.Get(), SHUT_RDWR);
   runtime.join();
   EXPECT_EQ(calls, pull::kCrashesForgivenMax + 1);
@@ -102,15 +101,15 @@ TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
   folder.Write("data", "live");
   EXPECT_TRUE(Do(kRollBack).succeeded);
   RepairTheDisk();
-  Sweep(node, {}, {});
+  Sweep(device, {}, {});
   EXPECT_EQ(folder.Read("data"), "live");
-  EXPECT_TRUE(Must(Workspace::All(node.state_folder)).empty());
+  EXPECT_TRUE(Must(Workspace::All(device.state_folder)).empty());
 }
 
 TEST_F(StepsTest, AnUndoingThatARestartForgetsIsNoSuccess) {
   UpdateWhileTheDiskFails();
   RepairTheDisk();
-  node.unsaved_records.clear();
+  device.unsaved_records.clear();
   EXPECT_THAT(Do(kUpdate).reason, HasSubstr("was undone"));
 }
 
@@ -150,7 +149,7 @@ TEST_F(StepsTest, ARollBackGoesOnPastAFileThatItCannotRestore) {
 }
 
 TEST_F(StepsTest, AStopThatLeavesTheOldProcessRunningIsNoSuccess) {
-  Must(node.catalog.Read(Must(ParseYamlTree("demo: {stop: ['true'], start: ['true']}"))));
+  Must(device.catalog.Read(Must(ParseYamlTree("demo: {stop: ['true'], start: ['true']}"))));
   EXPECT_THAT(Do(kUpdate).reason, HasSubstr("still healthy"));
   EXPECT_EQ(folder.Read("config"), kOld);
 }
@@ -176,7 +175,7 @@ TEST_F(StepsTest, ABackupThatCannotBeListedIsNotDeleted) {
   const std::string backup = FolderOf(workspace.BackupOf("x"));
   Must(Move(backup, backup + "-real"));
   ASSERT_EQ(symlink("backup", backup.c_str()), 0);
-  Sweep(node, {}, {});
+  Sweep(device, {}, {});
   EXPECT_THAT(Must(NamesIn(backup + "-real")), testing::SizeIs(3));
 }
 
@@ -184,10 +183,10 @@ TEST_F(StepsTest, TheRunningAgentsSlotIsKeptIfItsRecordCannotBeRead) {
   const std::string agent = folder.Write("slots/a/edgejobs-edgecore", "running");
   // Reading this fails with EIO.
   ASSERT_EQ(symlink("/proc/self/mem", folder.Path("slots/current").c_str()), 0);
-  setenv(launcher::kSlotsVariable, folder.Path("slots").c_str(), 1);
-  node.slots = Slots::OfThisProcess();
-  Change change{node, *Must(node.catalog.Find("self")), workspace, {}, {}};
-  EXPECT_THAT(FillSpareSlot(change).error().message, HasSubstr("Input/output error"));
+  setenv(launcher::kBanksVariable, folder.Path("slots").c_str(), 1);
+  device.launcher = LauncherState::OfThisProcess();
+  Change change{device, *Must(device.catalog.Find("self")), workspace, {}, {}};
+  EXPECT_THAT(FillSpareBank(change).error().message, HasSubstr("Input/output error"));
   EXPECT_FALSE(SwapSelf(change, "v2.0.0"));
   EXPECT_TRUE(Exists(agent));
 }

@@ -8,26 +8,26 @@
 namespace edgejobs::update {
 
 // The agent's side of launcher/contract.h. A trial is known by the id of the run that asked for it.
-class Slots {
+class LauncherState {
  public:
   enum class Trial { kNotRequested, kRunning, kFailed, kCommitted };
 
   // By what the launcher has put in the environment. Call it before any thread starts.
-  static Slots OfThisProcess();
+  static LauncherState OfThisProcess();
 
   bool HasLauncher() const { return !folder_.empty(); }
   bool StartedOnTrial() const { return on_trial_; }
 
   Result<char> Current() const;
   Result<char> Spare() const;
-  std::string FolderOf(char slot) const;
+  std::string FolderOf(char bank) const;
 
   Result<Trial> StateOf(const std::string& id) const;
   // Why the last trial failed.
   std::string Cause() const;
 
   // The caller then restarts the agent.
-  Result<> Request(const std::string& id, char slot, Duration allowed) const;
+  Result<> Request(const std::string& id, char bank, Duration allowed) const;
   void Withdraw() const;
   // On trial: the caller then restarts the agent, and the earlier one comes back.
   void GiveUp(std::string_view cause) const;

@@ -1,4 +1,4 @@
-#include "edgecore/commands/arguments.h"
+#include "edgecore/commands/commands.h"
 
 #include <algorithm>
 #include <cstdlib>
