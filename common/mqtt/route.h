@@ -13,9 +13,9 @@ namespace edgejobs::mqtt {
 // An HTTP CONNECT proxy.
 struct Proxy {
   Endpoint endpoint;
-  std::string login;  // Percent-encoded "user:password@", or empty. Never logged.
+  std::string credentials;  // Percent-encoded "user:password@", or empty. Never logged.
 
-  std::string WithLogin() const { return login + endpoint.ToText(); }
+  std::string WithCredentials() const { return credentials + endpoint.ToText(); }
 };
 
 // The way to one of a broker's addresses.

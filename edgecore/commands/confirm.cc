@@ -18,7 +18,7 @@ int RunConfirm(const Arguments& arguments) {
   Declare(line, options);
   if (const auto exit_code = Parse(line, WithUsualConfig(arguments))) return *exit_code;
 
-  const auto reply = control::Ask(options.agent.state_folder,
+  const auto reply = control::Ask(options.agent.state_directory,
                                   Json::Object({{"command", "confirm"}, {"job", job}}), kConfirmTimeout);
   if (!reply) return Complain("confirm", reply.error());
   fmt::print("{}", (*reply)["text"].String());

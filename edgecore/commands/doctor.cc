@@ -20,10 +20,10 @@ using Findings = std::vector<protocol::Finding>;
 constexpr Duration kRoundTimeout = 30s;
 constexpr Duration kPollInterval = 50ms;
 
-Result<Findings> AskAgent(const std::string& state_folder) {
+Result<Findings> AskAgent(const std::string& state_directory) {
   Json request = Json::Object({{"command", "doctor"}});
   for (const Instant deadline = ReadClocks().instant + kRoundTimeout; ReadClocks().instant < deadline;) {
-    const auto reply = control::Ask(state_folder, request, control::kQueryTimeout);
+    const auto reply = control::Ask(state_directory, request, control::kQueryTimeout);
     if (!reply) return Forward(reply);
     if ((*reply)["findings"].Exists()) return protocol::ReadFindings((*reply)["findings"]);
     request.Set("round", (*reply)["round"]);
@@ -35,19 +35,19 @@ Result<Findings> AskAgent(const std::string& state_folder) {
 // Nothing if no agent runs. `asking` is why it gave no findings.
 std::optional<Finding> SilentAgent(const AgentSettings& agent, const Error& asking) {
   if (asking.kind != ErrorKind::kNotFound) return kAgent.FailedWith(asking.message, "restart the agent");
-  if (control::IsInUse(agent.state_folder)) {
-    return kAgent.Failed("it runs, but has no socket in " + agent.state_folder,
+  if (control::IsInUse(agent.state_directory)) {
+    return kAgent.Failed("it runs, but has no socket in " + agent.state_directory,
                          "mend the state folder, and restart the agent");
   }
   if (!control::IsInUse(agent.join_path)) return std::nullopt;
-  return kAgent.Failed("one runs with this join file, but not in " + agent.state_folder,
+  return kAgent.Failed("one runs with this join file, but not in " + agent.state_directory,
                        "give its --config or --state-dir");
 }
 
 // Nothing if a signal ended it.
 std::optional<Findings> RunChecks(Options& options, const Arguments& arguments) {
   const AgentSettings& agent = options.agent;
-  const auto answer = AskAgent(agent.state_folder);
+  const auto answer = AskAgent(agent.state_directory);
   if (answer) return *answer;
 
   doctor::Findings findings{

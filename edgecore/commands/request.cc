@@ -9,13 +9,13 @@ namespace edgejobs::edgecore {
 namespace {
 
 // Keys that exist are kept, since a join file may already depend on them.
-Result<DeviceKeys> KeysIn(const std::string& state_folder, bool renew) {
-  if (state_folder.empty()) return Invalid("--state-dir cannot be empty");
-  const std::string path = DeviceKeysPath(state_folder);
+Result<DeviceKeys> KeysIn(const std::string& state_directory, bool renew) {
+  if (state_directory.empty()) return Invalid("--state-dir cannot be empty");
+  const std::string path = DeviceKeysPath(state_directory);
   if (!renew && Exists(path)) return ReadDeviceKeys(path);
   auto keys = MakeDeviceKeys();
   if (!keys) return keys;
-  if (auto made = MakeFolder(state_folder, S_IRWXU); !made) return Forward(made);
+  if (auto made = MakeFolder(state_directory, S_IRWXU); !made) return Forward(made);
   if (auto saved = ReplaceFile(path, FormatDeviceKeys(*keys), kPrivateFile); !saved) return Forward(saved);
   return keys;
 }
@@ -34,7 +34,7 @@ int RunRequest(const Arguments& arguments) {
   Declare(line, options);
   if (const auto exit_code = Parse(line, WithUsualConfig(arguments))) return *exit_code;
 
-  const auto keys = KeysIn(options.agent.state_folder, new_keys);
+  const auto keys = KeysIn(options.agent.state_directory, new_keys);
   const auto request = keys ? FormatJoinRequest(node, *keys) : Forward(keys);
   if (!request) return Complain("request", request.error());
   fmt::print("{}", *request);
@@ -42,7 +42,7 @@ int RunRequest(const Arguments& arguments) {
   fmt::print(stderr,
              "# The keys stay in {}, and their fingerprint is {}.\n"
              "# Next: kubectl edgejobs enroll --request FILE --output {}.join\n",
-             DeviceKeysPath(options.agent.state_folder), keys->node_key.Public().Fingerprint(), node);
+             DeviceKeysPath(options.agent.state_directory), keys->node_key.Public().Fingerprint(), node);
   return 0;
 }
 

@@ -26,7 +26,7 @@ Result<Arguments> OnTrial(const Arguments& arguments) {
 // An agent that judges a change, or is on trial for one, takes the staged job settings and fails on bad ones.
 // Any other must start, so that the node can still be reached.
 Result<> TakeJobSettings(const Options& options, const Arguments& arguments, CommandLine& line) {
-  const std::string path = update::JobSettingsPath(options.agent.state_folder);
+  const std::string path = update::JobSettingsPath(options.agent.state_directory);
   if (options.validate || options.agent.launcher.StartedOnTrial()) {
     const auto staged = update::StagedPathOf(path);
     if (!staged && !options.validate) return Forward(staged);
@@ -51,7 +51,7 @@ Result<int> Serve(Options& options, const Arguments& arguments, CommandLine& lin
   loop.StopOnSignals();
   const auto agent = Agent::Start(loop, *std::move(join), options.agent);
   if (!agent) return Forward(agent);
-  const Descriptor folder_in_use = control::MarkInUse(options.agent.state_folder);
+  const Descriptor directory_in_use = control::MarkInUse(options.agent.state_directory);
   loop.Run();
   return (*agent)->WantsRestart() ? launcher::kExitRestart : 0;
 }

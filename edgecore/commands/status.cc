@@ -17,24 +17,24 @@ struct Status {
 };
 
 Result<Status> ReadJournal(Options& options, const Arguments& arguments) {
-  const std::string& folder = options.agent.state_folder;
+  const std::string& directory = options.agent.state_directory;
   if (auto settled = SettleSettings(options, arguments); !settled) return Forward(settled);
-  if (!Exists(folder))
-    return Invalid("no agent has run in {}; give the agent's --config or --state-dir", folder);
-  auto memory = journal::PeekAtMemory(folder);
-  if (!memory && journal::WasCutShort(folder))
+  if (!Exists(directory))
+    return Invalid("no agent has run in {}; give the agent's --config or --state-dir", directory);
+  auto memory = journal::PeekAtMemory(directory);
+  if (!memory && journal::WasCutShort(directory))
     return Invalid("a write to the journal was cut short; start the agent, which takes it back");
   if (!memory) return Forward(memory);
   // It gets no event, and only says what each run holds for.
   const runner::Runner runner({.insisting_targets = options.agent.targets.Insisting()}, *std::move(memory),
                               Random(0));
-  const AgentState agent = control::IsInUse(folder) ? AgentState::kRunning : AgentState::kStopped;
-  return Status{agent, doctor::ListRuns(runner.Runs(), folder, agent)};
+  const AgentState agent = control::IsInUse(directory) ? AgentState::kRunning : AgentState::kStopped;
+  return Status{agent, doctor::ListRuns(runner.Runs(), directory, agent)};
 }
 
 Result<Status> ReadStatus(Options& options, const Arguments& arguments) {
-  const auto reply =
-      control::Ask(options.agent.state_folder, Json::Object({{"command", "status"}}), control::kQueryTimeout);
+  const auto reply = control::Ask(options.agent.state_directory, Json::Object({{"command", "status"}}),
+                                  control::kQueryTimeout);
   if (reply) return Status{AgentState::kRunning, protocol::ReadRuns((*reply)["runs"])};
   if (reply.error().kind == ErrorKind::kDenied) return Forward(reply);
   auto status = ReadJournal(options, arguments);

@@ -83,16 +83,16 @@ std::unique_ptr<Pending> Client::InspectImage(const std::string& image, Done<pul
 }
 
 std::unique_ptr<Pending> Client::PullImage(const std::string& image,
-                                           const protocol::RegistryCredential& login,
+                                           const protocol::RegistryCredential& credential,
                                            const std::string& lease, Done<void> done) {
   cri::PullImageRequest request;
   request.mutable_image()->set_image(image);
-  if (login != protocol::RegistryCredential{}) {
+  if (credential != protocol::RegistryCredential{}) {
     cri::AuthConfig& auth = *request.mutable_auth();
-    auth.set_username(login.username);
-    auth.set_password(login.password);
-    auth.set_identity_token(login.identity_token);
-    auth.set_registry_token(login.registry_token);
+    auth.set_username(credential.username);
+    auth.set_password(credential.password);
+    auth.set_identity_token(credential.identity_token);
+    auth.set_registry_token(credential.registry_token);
   }
   std::vector<std::string> metadata;
   if (!lease.empty()) metadata.push_back("containerd-lease: " + lease);
@@ -150,9 +150,9 @@ std::unique_ptr<Pending> Client::FindImage(const std::string& image, Done<Stored
   return StartInspection(*this, image, std::move(done));
 }
 
-std::unique_ptr<Pending> Client::FindImageFolder(Done<std::string> done) {
+std::unique_ptr<Pending> Client::FindImageDirectory(Done<std::string> done) {
   return FindSnapshotter([done = std::move(done)](const Result<Snapshotter>& snapshotter) {
-    snapshotter ? done(snapshotter->folder) : done(Forward(snapshotter));
+    snapshotter ? done(snapshotter->directory) : done(Forward(snapshotter));
   });
 }
 

@@ -32,7 +32,7 @@ class Client : public pull::Runtime {
   std::unique_ptr<pull::Pending> UnpackImage(const std::string& image, const std::string& lease,
                                              Done<void> done) override;
   std::unique_ptr<pull::Pending> PullImage(const std::string& image,
-                                           const protocol::RegistryCredential& login,
+                                           const protocol::RegistryCredential& credential,
                                            const std::string& lease, Done<void> done) override;
   std::unique_ptr<pull::Download> NewDownload(const std::string& image) override;
   std::unique_ptr<pull::Pending> FindDigest(const std::string& image, Done<std::string> done) override;
@@ -42,7 +42,7 @@ class Client : public pull::Runtime {
   std::unique_ptr<pull::Pending> SyncPins(Done<bool> done) override;
   std::unique_ptr<pull::Pending> RemoveImage(const std::string& image, const std::vector<std::string>& wanted,
                                              Done<bool> done) override;
-  std::unique_ptr<pull::Pending> FindImageFolder(Done<std::string> done) override;
+  std::unique_ptr<pull::Pending> FindImageDirectory(Done<std::string> done) override;
   std::unique_ptr<pull::Pending> ListDownloads(Done<pull::Downloads> done) override;
 
   std::unique_ptr<pull::Pending> FindImage(const std::string& image, Done<StoredImage> done);

@@ -236,7 +236,7 @@ void PullProgress::LookForSnapshot(size_t place) {
 }
 
 pull::Extent PullProgress::Sum() const {
-  pull::Extent extent{.folder = snapshotter_.folder};
+  pull::Extent extent{.directory = snapshotter_.directory};
   for (const Layer& layer : layers_) {
     if (layer.state == Layer::State::kNotNeeded) continue;
     int64_t bytes = layer.state == Layer::State::kFetched ? layer.size : 0;

@@ -18,20 +18,20 @@ namespace {
 
 namespace snapshots = ::containerd::services::snapshots::v1;
 
-constexpr size_t kFolderFilesMax = 128;
+constexpr size_t kDirectoryFilesMax = 128;
 // A stopped read must still remove its view, which would keep the image's layers on the disk.
 constexpr Duration kStopGrace = 500ms;
 // Always the same, so that a view that a crash left behind is removed by the next.
 constexpr const char* kViewKey = "edgejobs-image-files";
 
 Result<> OpenInside(const std::vector<Mount>& mounts, std::vector<std::string>& paths,
-                    const std::string& folder, std::vector<Descriptor>& files) {
+                    const std::string& directory, std::vector<Descriptor>& files) {
   if (auto entered = EnterSnapshot(mounts); !entered) return entered;
-  const auto names = NamesIn(folder);
+  const auto names = NamesIn(directory);
   if (!names) return Forward(names);
-  if (names->size() > kFolderFilesMax)
-    return Invalid("the image's {} has over {} files", folder, kFolderFilesMax);
-  for (const std::string& name : *names) paths.push_back(fmt::format("{}/{}", folder, name));
+  if (names->size() > kDirectoryFilesMax)
+    return Invalid("the image's {} has over {} files", directory, kDirectoryFilesMax);
+  for (const std::string& name : *names) paths.push_back(fmt::format("{}/{}", directory, name));
   for (const std::string& path : paths) {
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -44,13 +44,13 @@ Result<> OpenInside(const std::vector<Mount>& mounts, std::vector<std::string>& 
 }
 
 Result<> TakeFrom(const snapshots::ViewSnapshotResponse& view, std::vector<std::string> paths,
-                  const std::string& folder, const ImageFiles::Take& take) {
+                  const std::string& directory, const ImageFiles::Take& take) {
   std::vector<Mount> mounts;
   for (const snapshots::Mount& mount : view.mounts())
     mounts.push_back({mount.type(), mount.source(), {mount.options().begin(), mount.options().end()}});
   std::vector<Descriptor> files;
   Result<> opened;
-  std::thread([&] { opened = OpenInside(mounts, paths, folder, files); }).join();
+  std::thread([&] { opened = OpenInside(mounts, paths, directory, files); }).join();
   if (!opened) return Invalid("{}", opened.error().message);
   for (size_t place = 0; place < paths.size(); ++place) {
     if (auto taken = take(paths[place], files[place]); !taken) return taken;
@@ -91,8 +91,8 @@ Result<StoredImage> ImageFiles::Find(const std::string& image) {
 
 bool ImageFiles::KeepsCrashing() const { return client_.Crashes() > pull::kCrashesForgivenMax; }
 
-Result<> ImageFiles::Read(const StoredImage& image, std::vector<std::string> paths, const std::string& folder,
-                          const Take& take) {
+Result<> ImageFiles::Read(const StoredImage& image, std::vector<std::string> paths,
+                          const std::string& directory, const Take& take) {
   const auto remove_view = [&] {
     snapshots::RemoveSnapshotRequest request;
     request.set_snapshotter(image.snapshotter);
@@ -110,7 +110,7 @@ Result<> ImageFiles::Read(const StoredImage& image, std::vector<std::string> pat
   (*request.mutable_labels())["containerd.io/gc.root"] = FormatTime(ReadClocks().wall);
   const auto view =
       Call<snapshots::ViewSnapshotResponse>("containerd.services.snapshots.v1.Snapshots/View", request);
-  Result<> taken = view ? TakeFrom(*view, std::move(paths), folder, take) : Forward(view);
+  Result<> taken = view ? TakeFrom(*view, std::move(paths), directory, take) : Forward(view);
   remove_view();
   return taken;
 }

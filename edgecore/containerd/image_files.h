@@ -26,9 +26,9 @@ class ImageFiles {
   // Whether containerd has gone down so often that these calls may be the cause.
   bool KeepsCrashing() const;
 
-  // Hands over each path as an open regular file, and then all that is in `folder`, if the image has one by
-  // that name. Symbolic links resolve inside the image.
-  Result<> Read(const StoredImage& image, std::vector<std::string> paths, const std::string& folder,
+  // Hands over each path as an open regular file, and then all that is in `directory`, if the image has one
+  // by that name. Symbolic links resolve inside the image.
+  Result<> Read(const StoredImage& image, std::vector<std::string> paths, const std::string& directory,
                 const Take& take);
 
  private:

@@ -20,7 +20,8 @@ namespace snapshots = ::containerd::services::snapshots::v1;
 // Of an index and the indexes in it.
 constexpr size_t kManifestsMax = 1024;
 
-// CRI tells only its snapshotter's folder. Before 1.7 it gives the default one, even if that is not in use.
+// CRI tells only its snapshotter's directory. Before 1.7 it gives the default one, even if that is not in
+// use.
 class SnapshotterSearch final : public CallChain {
  public:
   SnapshotterSearch(Client& client, Client::Done<Snapshotter> done) : CallChain(client) {
@@ -34,19 +35,19 @@ class SnapshotterSearch final : public CallChain {
   }
 
  private:
-  void Match(const std::string& folder, const Client::Done<Snapshotter>& done) {
+  void Match(const std::string& directory, const Client::Done<Snapshotter>& done) {
     introspection::PluginsRequest request;
     request.add_filters("type==io.containerd.snapshotter.v1");
     Ask<introspection::PluginsResponse>(
         "containerd.services.introspection.v1.Introspection/Plugins", request,
-        [folder, done](const auto& listed) {
+        [directory, done](const auto& listed) {
           if (!listed) return done(Forward(listed));
           for (const introspection::Plugin& plugin : listed->plugins()) {
             const std::string root = plugin.exports().contains("root") ? plugin.exports().at("root") : "";
-            if (root == folder || folder.ends_with("/io.containerd.snapshotter.v1." + plugin.id()))
-              return done(Snapshotter{plugin.id(), root.empty() ? folder : root});
+            if (root == directory || directory.ends_with("/io.containerd.snapshotter.v1." + plugin.id()))
+              return done(Snapshotter{plugin.id(), root.empty() ? directory : root});
           }
-          done(Invalid("none of containerd's snapshotters has the folder that CRI names, {}", folder));
+          done(Invalid("none of containerd's snapshotters has the folder that CRI names, {}", directory));
         });
   }
 };

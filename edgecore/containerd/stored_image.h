@@ -11,7 +11,7 @@ namespace edgejobs::containerd {
 // The one that CRI unpacks images with.
 struct Snapshotter {
   std::string name;
-  std::string folder;
+  std::string directory;
 };
 
 // All that containerd has under an image's name. Its parts belong together even if the tag moves meanwhile.

@@ -25,7 +25,7 @@ Result<Json> Confirm(const runner::RunTable& table, const std::string& job,
     for (const protocol::RunRef& run : waiting) names.push_back(run.job.name);
     return Invalid("several jobs are waiting; name one of {}", Join(names, ", "));
   }
-  // A deleted job may still wait beside its namesake. The bridge releases only the live one.
+  // A deleted job may still wait beside its namesake. Only the live one gets a go-ahead.
   for (const protocol::RunRef& run : waiting) handle(runner::Confirmed{runner::KeyOf(run)});
   return Json::Object(
       {{"text",
@@ -34,8 +34,8 @@ Result<Json> Confirm(const runner::RunTable& table, const std::string& job,
             runner::Describe(waiting.back()), WholeSeconds(protocol::kNonceLifetime))}});
 }
 
-Result<Json> Status(const runner::RunTable& table, const std::string& state_folder) {
-  const auto runs = doctor::ListRuns(table, state_folder, doctor::AgentState::kRunning);
+Result<Json> Status(const runner::RunTable& table, const std::string& state_directory) {
+  const auto runs = doctor::ListRuns(table, state_directory, doctor::AgentState::kRunning);
   return Json::Object({{"runs", protocol::WriteRuns(runs)}});
 }
 
@@ -50,15 +50,15 @@ Result<Json> RunChecks(doctor::AgentChecks& doctor, JsonView request) {
 
 }  // namespace
 
-std::unique_ptr<Server> OpenControlApi(EventLoop& loop, const std::string& state_folder,
+std::unique_ptr<Server> OpenControlApi(EventLoop& loop, const std::string& state_directory,
                                        const runner::RunTable& table, doctor::AgentChecks& doctor,
                                        std::function<void(runner::Event)> handle) {
   auto server = Server::Open(
-      loop, state_folder,
-      [&table, &doctor, state_folder, handle = std::move(handle)](JsonView request) -> Result<Json> {
+      loop, state_directory,
+      [&table, &doctor, state_directory, handle = std::move(handle)](JsonView request) -> Result<Json> {
         const std::string command = request["command"].String();
         if (command == "confirm") return Confirm(table, request["job"].String(), handle);
-        if (command == "status") return Status(table, state_folder);
+        if (command == "status") return Status(table, state_directory);
         if (command == "doctor") return RunChecks(doctor, request);
         return Invalid("the running agent, {}, lacks this command", Version());
       });

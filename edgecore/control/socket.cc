@@ -22,17 +22,17 @@ constexpr Duration kAcceptRetryWait = 20ms;
 
 // Each call on the socket blocks for `timeout` at most. An address holds only 107 bytes, so it names the
 // directory by a descriptor.
-Result<Descriptor> OpenSocket(const std::string& state_folder, std::string_view verb, Duration timeout,
+Result<Descriptor> OpenSocket(const std::string& state_directory, std::string_view verb, Duration timeout,
                               int (*attach)(int, const sockaddr*, socklen_t)) {
-  const std::string path = fmt::format("{}/{}", state_folder, kSocketName);
-  const Descriptor folder(open(state_folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) return SystemError(verb, path);
+  const std::string path = fmt::format("{}/{}", state_directory, kSocketName);
+  const Descriptor directory(open(state_directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!directory) return SystemError(verb, path);
   Descriptor end(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (timeout == 0s ? SOCK_NONBLOCK : 0), 0));
   const timeval limit{.tv_sec = static_cast<time_t>(WholeSeconds(timeout))};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     setsockopt(end.Get(), SOL_SOCKET, option, &limit, sizeof limit);
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format("/proc/self/fd/{}/{}", folder.Get(), kSocketName)
+  fmt::format("/proc/self/fd/{}/{}", directory.Get(), kSocketName)
       .copy(address.sun_path, sizeof address.sun_path - 1);
   // On Linux, the file that bind makes takes this mode.
   if (!end || fchmod(end.Get(), kPrivateFile) != 0 ||
@@ -69,10 +69,10 @@ Descriptor Open(const std::string& path) {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::Open(EventLoop& loop, const std::string& state_folder,
+Result<std::unique_ptr<Server>> Server::Open(EventLoop& loop, const std::string& state_directory,
                                              Handler handler) {
-  unlink(fmt::format("{}/{}", state_folder, kSocketName).c_str());
-  auto listener = OpenSocket(state_folder, "listen on", /*timeout=*/0s, bind);
+  unlink(fmt::format("{}/{}", state_directory, kSocketName).c_str());
+  auto listener = OpenSocket(state_directory, "listen on", /*timeout=*/0s, bind);
   if (!listener) return Forward(listener);
   if (listen(listener->Get(), kBacklog) != 0) return SystemError("listen on", kSocketName);
   return std::unique_ptr<Server>(new Server(loop, *std::move(listener), std::move(handler)));
@@ -137,8 +137,8 @@ void Server::WriteReply() {
   if (count < 0 ? errno != EAGAIN : unsent_.erase(0, count).empty()) AwaitClient();
 }
 
-Result<Json> Ask(const std::string& state_folder, JsonView request, Duration timeout) {
-  const auto agent = OpenSocket(state_folder, "connect to", timeout, connect);
+Result<Json> Ask(const std::string& state_directory, JsonView request, Duration timeout) {
+  const auto agent = OpenSocket(state_directory, "connect to", timeout, connect);
   if (!agent && agent.error().kind == ErrorKind::kDenied)
     return Fail(ErrorKind::kDenied, "{}; run this as root", agent.error().message);
   if (!agent) {

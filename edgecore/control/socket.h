@@ -8,7 +8,7 @@
 #include "common/base/files.h"
 #include "common/base/json.h"
 
-// agent.sock in the state folder, by which commands on the device talk to the running agent. A connection
+// agent.sock in the state directory, by which commands on the device talk to the running agent. A connection
 // carries one JSON request, {"command": ...}, and one reply, which is {"error": ...} if it failed.
 namespace edgejobs::control {
 
@@ -17,8 +17,8 @@ class Server {
  public:
   using Handler = std::function<Result<Json>(JsonView request)>;
 
-  // The caller must hold the state folder's lock, since an earlier socket is replaced.
-  static Result<std::unique_ptr<Server>> Open(EventLoop& loop, const std::string& state_folder,
+  // The caller must hold the state directory's lock, since an earlier socket is replaced.
+  static Result<std::unique_ptr<Server>> Open(EventLoop& loop, const std::string& state_directory,
                                               Handler handler);
 
  private:
@@ -44,12 +44,13 @@ class Server {
 inline constexpr Duration kQueryTimeout = 5s;
 
 // Blocks until the agent has answered. Gives kNotFound if none listens.
-Result<Json> Ask(const std::string& state_folder, JsonView request, Duration timeout);
+Result<Json> Ask(const std::string& state_directory, JsonView request, Duration timeout);
 
-// How a command tells that an agent runs, even one whose socket is missing or that has another state folder.
-// Asking takes no lock, so it cannot keep an agent from starting.
+// How a command tells that an agent runs, even one whose socket is missing or that has another state
+// directory. Asking takes no lock, so it cannot keep an agent from starting.
 
-// The file or folder is in use for as long as the descriptor lives. Does nothing where locks are not offered.
+// The file or directory is in use for as long as the descriptor lives. Does nothing where locks are not
+// offered.
 [[nodiscard]] Descriptor MarkInUse(const std::string& path);
 
 bool IsInUse(const std::string& path);

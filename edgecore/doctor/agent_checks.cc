@@ -15,7 +15,7 @@ AgentChecks::AgentChecks(EventLoop& loop, const edgecore::AgentSettings& setting
       on_round_ended_(std::move(on_round_ended)),
       device_{.join_path = settings.join_path,
               .join_digest = settings.join_digest,
-              .state_folder = settings.state_folder,
+              .state_directory = settings.state_directory,
               .disk_percent = settings.actions.check.disk_percent,
               .agent_runs = true} {}
 
@@ -60,7 +60,7 @@ void AgentChecks::EndRoundIfComplete() {
 
 protocol::Diagnosis AgentChecks::LatestDiagnosis(std::string nonce) const {
   protocol::Diagnosis diagnosis{std::move(nonce), ToProtocol(findings_),
-                                ListRuns(agent_.runner.Runs(), device_.state_folder, AgentState::kRunning),
+                                ListRuns(agent_.runner.Runs(), device_.state_directory, AgentState::kRunning),
                                 log::Recent()};
   Redact(diagnosis, agent_.join);
   return diagnosis;

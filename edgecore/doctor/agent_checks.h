@@ -13,8 +13,8 @@ namespace edgejobs::doctor {
 
 inline constexpr Check kAgent{"agent"};
 
-// The checks as a running agent makes them, on its own link, for `doctor` on the device and for the bridge's
-// `diagnose`. They go in rounds, which all who are waiting share. Only for use on the loop's thread.
+// The checks as a running agent makes them, on its own connection, for `doctor` on the device and for the
+// bridge's `diagnose`. They go in rounds, which all who are waiting share. Only for use on the loop's thread.
 class AgentChecks {
  public:
   // The parts of the agent. They must outlive the AgentChecks.

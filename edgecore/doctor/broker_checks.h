@@ -12,7 +12,7 @@ namespace edgejobs::doctor {
 
 inline constexpr Check kBridge{"bridge"};
 
-// The agent's link to the broker, or one that `doctor` opened.
+// The agent's connection to the broker, or one that `doctor` opened.
 struct BrokerConnection {
   std::function<mqtt::ClientStatus()> status;
   std::function<void(mqtt::Publication)> publish;

@@ -22,7 +22,7 @@ constexpr Check kCertificate{"certificate"};
 constexpr Check kJournal{"journal"};
 
 constexpr Duration kExpiryNotice = 30 * 24h;
-// An upgrade keeps backups of its target in the state folder.
+// An upgrade keeps backups of its target in the state directory.
 constexpr int64_t kFreeBytesWanted = int64_t{256} << 20;
 constexpr size_t kTrialBytes = 4096;
 
@@ -32,12 +32,12 @@ std::string FreeSpace(const pull::Usage& usage) {
                           : fmt::format("{:.1f} GiB free", mebibytes / 1024);
 }
 
-Result<> TryWriting(const std::string& folder) {
-  std::string path = folder + "/.doctor-XXXXXX";
+Result<> TryWriting(const std::string& directory) {
+  std::string path = directory + "/.doctor-XXXXXX";
   const Descriptor file(mkostemp(path.data(), O_CLOEXEC));
   if (!file || unlink(path.c_str()) != 0 || !WriteAll(file, std::string(kTrialBytes, 'x')) ||
       fsync(file.Get()) != 0) {
-    return SystemError("write in", folder);
+    return SystemError("write in", directory);
   }
   return {};
 }
@@ -91,13 +91,13 @@ Finding DiskOverdue(const Check& check) {
 
 std::string DigestOf(const JoinFile& join) { return Sha256Hex(FormatJoinFile(join)); }
 
-Finding CheckJoinFile(const std::string& path, const std::string& state_folder,
+Finding CheckJoinFile(const std::string& path, const std::string& state_directory,
                       const std::string& digest_in_use) {
   if (path.empty()) return kJoinFile.Failed("none is named", "give the agent's --config, or --join FILE");
   struct stat file {};
   if (stat(path.c_str(), &file) == 0 && S_ISFIFO(file.st_mode))
     return kJoinFile.Skipped(path + " is a pipe, which can be read only once");
-  const auto join = ReadJoinFileWithKeys(path, state_folder);
+  const auto join = ReadJoinFileWithKeys(path, state_directory);
   if (!join) {
     return kJoinFile.Failed(join.error().message,
                             join.error().kind == ErrorKind::kDenied
@@ -131,34 +131,36 @@ Finding CheckCertificate(const JoinFile& join) {
   return kCertificate.Ok("good until " + FormatTime(*expiry));
 }
 
-Finding CheckStateFolder(const std::string& folder) {
-  std::string nearest = folder;
+Finding CheckStateDirectory(const std::string& directory) {
+  std::string nearest = directory;
   while (IsMissing(nearest) && nearest != FolderOf(nearest)) nearest = FolderOf(nearest);
   if (const auto written = TryWriting(nearest); !written) {
-    return kStateFolder.Failed(written.error().message,
-                               "free some space, make the folder writable for the agent, or choose another "
-                               "--state-dir; until then the node refuses every job");
+    return kStateDirectory.Failed(
+        written.error().message,
+        "free some space, make the folder writable for the agent, or choose another "
+        "--state-dir; until then the node refuses every job");
   }
   const auto usage = pull::ReadDiskUsage(nearest);
-  if (!usage) return kStateFolder.Warning(usage.error().message, "check the disk");
-  std::string detail = fmt::format("{} {}, with {}", folder,
-                                   nearest == folder ? "is writable" : "can be made", FreeSpace(*usage));
-  if (usage->total - usage->used >= kFreeBytesWanted) return kStateFolder.Ok(std::move(detail));
-  return kStateFolder.Warning(std::move(detail), "free some space, since upgrades keep their backups there");
+  if (!usage) return kStateDirectory.Warning(usage.error().message, "check the disk");
+  std::string detail = fmt::format("{} {}, with {}", directory,
+                                   nearest == directory ? "is writable" : "can be made", FreeSpace(*usage));
+  if (usage->total - usage->used >= kFreeBytesWanted) return kStateDirectory.Ok(std::move(detail));
+  return kStateDirectory.Warning(std::move(detail),
+                                 "free some space, since upgrades keep their backups there");
 }
 
-Finding CheckJournal(const std::string& folder, bool read_it) {
-  if (read_it && !IsMissing(folder)) {
-    const auto memory = journal::PeekAtMemory(folder);
+Finding CheckJournal(const std::string& directory, bool read_it) {
+  if (read_it && !IsMissing(directory)) {
+    const auto memory = journal::PeekAtMemory(directory);
     if (!memory && memory.error().kind == ErrorKind::kInvalid) {
       return kJournal.Failed(memory.error().message,
                              "check the disk; the agent's next start sets the file aside and begins anew");
     }
-    if (!memory && journal::WasCutShort(folder))
+    if (!memory && journal::WasCutShort(directory))
       return kJournal.Skipped("a write was cut short, which the agent's next start takes back");
     if (!memory) return kJournal.FailedWith(memory.error().message, "run this as root, or check the disk");
   }
-  if (const std::string aside = journal::SetAsidePath(folder); Exists(aside)) {
+  if (const std::string aside = journal::SetAsidePath(directory); Exists(aside)) {
     return kJournal.Warning(
         "a corrupt journal was set aside as " + aside,
         "check the disk, retry the jobs that show this node as Unknown, and delete that file");
@@ -166,14 +168,14 @@ Finding CheckJournal(const std::string& folder, bool read_it) {
   return kJournal.Ok("no damage found");
 }
 
-Finding CheckImageDisk(const std::string& folder, int64_t threshold_percent) {
-  const auto usage = pull::ReadDiskUsage(folder);
+Finding CheckImageDisk(const std::string& directory, int64_t threshold_percent) {
+  const auto usage = pull::ReadDiskUsage(directory);
   if (!usage) return kImageDisk.Failed(usage.error().message, "let the agent see containerd's root folder");
   std::string detail = fmt::format("{:.1f}% in use, with {}", usage->Percent(), FreeSpace(*usage));
   if (usage->Percent() <= static_cast<double>(threshold_percent)) return kImageDisk.Ok(std::move(detail));
-  return kImageDisk.Failed(
-      fmt::format("{}, so a job's disk check fails", detail),
-      fmt::format("free some space under {}, or raise --disk-threshold from {}", folder, threshold_percent));
+  return kImageDisk.Failed(fmt::format("{}, so a job's disk check fails", detail),
+                           fmt::format("free some space under {}, or raise --disk-threshold from {}",
+                                       directory, threshold_percent));
 }
 
 Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::stop_token& stop) {
@@ -199,8 +201,8 @@ DeviceChecks::DeviceChecks(EventLoop& loop, Worker& worker, pull::Runtime& runti
   ++unfinished_;
   runtime_ = {Overdue(kContainerd, "it", "restart containerd, and see its log")};
   runtime_call_ =
-      runtime.FindImageFolder([this, percent = device.disk_percent](const Result<std::string>& folder) {
-        OnImageFolder(folder, percent);
+      runtime.FindImageDirectory([this, percent = device.disk_percent](const Result<std::string>& directory) {
+        OnImageDirectory(directory, percent);
         EndOne();
       });
   deadline_.SetAfter(kCheckTimeout);
@@ -221,13 +223,13 @@ void DeviceChecks::Start(Findings& findings, Finding overdue,
 
 void DeviceChecks::CheckFiles(const DeviceSetup& device) {
   Start(join_file_, DiskOverdue(kJoinFile), [device](const std::stop_token& /*stop*/) {
-    Findings findings{CheckJoinFile(device.join_path, device.state_folder, device.join_digest)};
+    Findings findings{CheckJoinFile(device.join_path, device.state_directory, device.join_digest)};
     if (device.join) findings.push_back(CheckCertificate(*device.join));
     return findings;
   });
-  Start(state_, DiskOverdue(kStateFolder),
-        [folder = device.state_folder, runs = device.agent_runs](const std::stop_token& /*stop*/) {
-          return Findings{CheckStateFolder(folder), CheckJournal(folder, /*read_it=*/!runs)};
+  Start(state_, DiskOverdue(kStateDirectory),
+        [directory = device.state_directory, runs = device.agent_runs](const std::stop_token& /*stop*/) {
+          return Findings{CheckStateDirectory(directory), CheckJournal(directory, /*read_it=*/!runs)};
         });
 }
 
@@ -245,14 +247,14 @@ void DeviceChecks::CheckRoutes(const JoinFile& join) {
   }
 }
 
-void DeviceChecks::OnImageFolder(const Result<std::string>& folder, int64_t disk_percent) {
-  if (!folder) {
-    runtime_ = {kContainerd.FailedWith(folder.error().message, "start containerd, or see its log")};
+void DeviceChecks::OnImageDirectory(const Result<std::string>& directory, int64_t disk_percent) {
+  if (!directory) {
+    runtime_ = {kContainerd.FailedWith(directory.error().message, "start containerd, or see its log")};
     return;
   }
   runtime_ = {kContainerd.Ok("it serves CRI")};
   Start(image_disk_, DiskOverdue(kImageDisk),
-        [path = *folder, disk_percent](const std::stop_token& /*stop*/) {
+        [path = *directory, disk_percent](const std::stop_token& /*stop*/) {
           return Findings{CheckImageDisk(path, disk_percent)};
         });
 }

@@ -18,20 +18,20 @@
 namespace edgejobs::doctor {
 
 inline constexpr Check kJoinFile{"join-file"};
-inline constexpr Check kStateFolder{"state-folder"};
+inline constexpr Check kStateDirectory{"state-folder"};
 inline constexpr Check kImageDisk{"image-disk"};
 
 std::string DigestOf(const JoinFile& join);
 
 // `digest_in_use` is that of the join file that the agent has read, or empty if there is none.
-Finding CheckJoinFile(const std::string& path, const std::string& state_folder,
+Finding CheckJoinFile(const std::string& path, const std::string& state_directory,
                       const std::string& digest_in_use);
 Finding CheckCertificate(const JoinFile& join);
 
-Finding CheckStateFolder(const std::string& folder);
+Finding CheckStateDirectory(const std::string& directory);
 // A running agent has read its journal already, and must not wait for another reader.
-Finding CheckJournal(const std::string& folder, bool read_it);
-Finding CheckImageDisk(const std::string& folder, int64_t threshold_percent);
+Finding CheckJournal(const std::string& directory, bool read_it);
+Finding CheckImageDisk(const std::string& directory, int64_t threshold_percent);
 
 inline constexpr Check kDns{"dns"};
 inline constexpr Check kProxy{"proxy"};
@@ -48,7 +48,7 @@ struct DeviceSetup {
   std::string join_path;
   std::string join_digest;
   std::optional<JoinFile> join;  // With the addresses and the certificate that the agent uses.
-  std::string state_folder;
+  std::string state_directory;
   int64_t disk_percent = 0;
   bool agent_runs = false;
 };
@@ -69,7 +69,7 @@ class DeviceChecks {
   void Start(Findings& findings, Finding overdue, std::function<Findings(const std::stop_token&)> check);
   void CheckFiles(const DeviceSetup& device);
   void CheckRoutes(const JoinFile& join);
-  void OnImageFolder(const Result<std::string>& folder, int64_t disk_percent);
+  void OnImageDirectory(const Result<std::string>& directory, int64_t disk_percent);
   void EndOne();
   void Finish();
   Findings RouteFindings(std::vector<std::string>& reachable) const;

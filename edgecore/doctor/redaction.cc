@@ -18,11 +18,11 @@ std::vector<std::string> SecretsOf(const JoinFile& join) {
     if (!line.starts_with("-----")) secrets.emplace_back(Trim(line));
   }
   for (const mqtt::Route& route : mqtt::PlanRoutes(join.broker).value_or(std::vector<mqtt::Route>())) {
-    if (!route.proxy || route.proxy->login.empty()) continue;
-    const std::string login = route.proxy->login.substr(0, route.proxy->login.size() - 1);
+    if (!route.proxy || route.proxy->credentials.empty()) continue;
+    const std::string credentials = route.proxy->credentials.substr(0, route.proxy->credentials.size() - 1);
     // With no colon, the whole of it is a token.
-    const std::string password = login.substr(login.find(':') + 1);
-    secrets.insert(secrets.end(), {password, PercentDecode(password), ToBase64(PercentDecode(login))});
+    const std::string password = credentials.substr(credentials.find(':') + 1);
+    secrets.insert(secrets.end(), {password, PercentDecode(password), ToBase64(PercentDecode(credentials))});
   }
   return secrets;
 }

@@ -59,7 +59,7 @@ RunSummary OfOpen(const runner::RunTable& table, const TaskResult& result, Agent
 
 }  // namespace
 
-std::vector<RunSummary> ListRuns(const runner::RunTable& table, const std::string& state_folder,
+std::vector<RunSummary> ListRuns(const runner::RunTable& table, const std::string& state_directory,
                                  AgentState agent) {
   std::vector<TaskResult> open = table.OpenResults();
   std::ranges::sort(open, {}, [](const TaskResult& result) {
@@ -69,7 +69,7 @@ std::vector<RunSummary> ListRuns(const runner::RunTable& table, const std::strin
   runs.reserve(open.size());
   for (const TaskResult& result : open) runs.push_back(OfOpen(table, result, agent));
   // The open runs matter most when the disk is failing.
-  const auto closed = journal::PeekAtClosed(state_folder, kClosedRunsShown);
+  const auto closed = journal::PeekAtClosed(state_directory, kClosedRunsShown);
   if (!closed) log::Warning("cannot list the closed runs: {}", closed.error().message);
   for (const TaskResult& result : closed.value_or(std::vector<TaskResult>()))
     runs.push_back(OfEnded(result, /*closed=*/true));

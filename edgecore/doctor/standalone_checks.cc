@@ -10,8 +10,8 @@ namespace edgejobs::doctor {
 namespace {
 
 // Takes over what the bridge has replaced since the join file was written.
-void ApplyTrustFile(JoinFile& join, const std::string& state_folder) {
-  const edgecore::TrustFile trust(join, state_folder);
+void ApplyTrustFile(JoinFile& join, const std::string& state_directory) {
+  const edgecore::TrustFile trust(join, state_directory);
   const bool expired = trust.State().accepted.expiry < ReadClocks().wall;
   const std::string& renewed = trust.State().renewed.pem;
   join.broker.certificate_pem = expired && !renewed.empty() ? renewed : trust.Certificate();
@@ -87,7 +87,7 @@ std::optional<Findings> RunStandaloneChecks(const edgecore::AgentSettings& setti
                                             const std::function<bool()>& agent_runs) {
   EventLoop loop;
   loop.StopOnSignals();
-  if (join) ApplyTrustFile(*join, settings.state_folder);
+  if (join) ApplyTrustFile(*join, settings.state_directory);
 
   std::optional<Findings> findings;
   std::vector<std::string> addresses;
@@ -96,7 +96,7 @@ std::optional<Findings> RunStandaloneChecks(const edgecore::AgentSettings& setti
   DeviceChecks device_checks(loop, worker, runtime,
                              {.join_path = settings.join_path,
                               .join = join,
-                              .state_folder = settings.state_folder,
+                              .state_directory = settings.state_directory,
                               .disk_percent = settings.actions.check.disk_percent,
                               .agent_runs = agent_runs()},
                              [&](Findings found, std::vector<std::string> reachable) {

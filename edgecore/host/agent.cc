@@ -26,18 +26,18 @@ runner::Memory WithTrust(runner::Memory memory, const TrustFile& file) {
 }  // namespace
 
 Result<std::unique_ptr<Agent>> Agent::Start(EventLoop& loop, JoinFile join, const AgentSettings& settings) {
-  auto journal = journal::Journal::Open(settings.state_folder);
+  auto journal = journal::Journal::Open(settings.state_directory);
   if (!journal) return journal.error().In("state folder (--state-dir)");
   auto memory = journal->Load();
   if (!memory) return memory.error().In("cannot use the journal");
   log::Info("edgejobs-edgecore {} ({}) is node {}; its journal in {} has {} open runs", Version(),
-            kArchitecture, join.node, settings.state_folder, memory->open.size());
+            kArchitecture, join.node, settings.state_directory, memory->open.size());
 
   std::unique_ptr<Agent> agent(
       new Agent(loop, std::move(join), settings, *std::move(journal), *std::move(memory)));
   if (auto connecting = agent->Connect(); !connecting) return Forward(connecting);
-  agent->local_ = control::OpenControlApi(loop, settings.state_folder, agent->runner_.Runs(), agent->doctor_,
-                                          std::bind_front(&Agent::Handle, agent.get()));
+  agent->local_ = control::OpenControlApi(loop, settings.state_directory, agent->runner_.Runs(),
+                                          agent->doctor_, std::bind_front(&Agent::Handle, agent.get()));
   return agent;
 }
 
@@ -46,7 +46,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
     : loop_(loop),
       keep_alive_(settings.keep_alive),
       join_(std::move(join)),
-      trust_file_(join_, settings.state_folder),
+      trust_file_(join_, settings.state_directory),
       journal_(std::move(journal)),
       runner_({.version = std::string(Version()),
                .architecture = std::string(kArchitecture),
@@ -59,7 +59,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
       pull_executor_(loop, runtime_, settings.actions, join_.node_key,
                      [this](runner::Event event) { Handle(std::move(event)); }),
       update_executor_(loop,
-                       {settings.state_folder, settings.targets, settings.runtime_sockets,
+                       {settings.state_directory, settings.targets, settings.runtime_sockets,
                         std::string(kArchitecture), settings.launcher},
                        pull_executor_,
                        {.on_event = [this](runner::Event event) { Handle(std::move(event)); },

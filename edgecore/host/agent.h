@@ -21,7 +21,7 @@
 
 namespace edgejobs::edgecore {
 
-// The runner's host: it turns what happens on the link and in the actions into events, and performs the
+// The runner's host: it turns what happens at the broker and in the actions into events, and performs the
 // effects. Destroying it stops all work at once; the journal resumes it at the next start.
 class Agent {
  public:

@@ -59,7 +59,7 @@ void Declare(CommandLine& line, Options& options) {
   pull::CheckSettings& check = agent.actions.check;
   line.Add("join", "The join file that `kubectl edgejobs enroll` wrote", agent.join_path).ValueName("FILE");
   line.Add("broker", "Addresses to use in place of the join file's", options.brokers).ValueName("URL");
-  line.Add("state-dir", "The folder for the journal and backups", agent.state_folder).ValueName("DIR");
+  line.Add("state-dir", "The folder for the journal and backups", agent.state_directory).ValueName("DIR");
   line.Add("runtime-socket",
            "containerd's socket, if not that of EdgeCore, k3s, k0s, MicroK8s or a plain containerd",
            options.runtime_socket)
@@ -93,7 +93,7 @@ Result<JoinFile> Settle(Options& options, const std::vector<std::string>& argume
 
 Result<> SettleSettings(Options& options, const std::vector<std::string>& arguments) {
   AgentSettings& agent = options.agent;
-  if (agent.state_folder.empty()) return Invalid("--state-dir cannot be empty");
+  if (agent.state_directory.empty()) return Invalid("--state-dir cannot be empty");
   if (!options.runtime_socket.empty()) {
     const auto socket = containerd::ReadSocketAddress(options.runtime_socket);
     if (!socket) return socket.error().In("--runtime-socket");
@@ -118,7 +118,7 @@ Result<> SettleSettings(Options& options, const std::vector<std::string>& argume
 
 Result<JoinFile> LoadJoin(Options& options) {
   AgentSettings& agent = options.agent;
-  auto join = ReadJoinFileWithKeys(agent.join_path, agent.state_folder);
+  auto join = ReadJoinFileWithKeys(agent.join_path, agent.state_directory);
   if (!join) return join;
   agent.join_digest = doctor::DigestOf(*join);
   if (WouldTellAnyHostItsPassword(join->broker)) agent.targets.LockOwnBroker();

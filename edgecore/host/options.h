@@ -15,7 +15,7 @@ namespace edgejobs::edgecore {
 struct AgentSettings {
   std::string join_path;
   std::string join_digest;  // Of the join file when it was read, so that a later change can be told.
-  std::string state_folder;
+  std::string state_directory;
   std::vector<std::string> runtime_sockets;  // The first that listens is used.
   pull::Settings actions;
   std::vector<protocol::Kind> kinds;
@@ -32,7 +32,7 @@ struct Options {
   std::vector<std::string> kinds;
   std::string default_target;
   bool validate = false;
-  AgentSettings agent{.state_folder = "/var/lib/edgejobs", .runtime_sockets = containerd::UsualSockets()};
+  AgentSettings agent{.state_directory = "/var/lib/edgejobs", .runtime_sockets = containerd::UsualSockets()};
 };
 
 void Declare(CommandLine& line, Options& options);

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+// The agent's own process: what it was built for, how it was started, and its heap.
 namespace edgejobs::edgecore {
 
 // What the agent was built for, as Go and image manifests name it.
@@ -21,18 +22,16 @@ inline constexpr std::string_view kArchitecture =
     "unknown";
 #endif
 
-// The agent of the tarball and the image runs on its own C library: see packaging/starter.cc.
-
-// A path that starts this very program again.
+// A path that starts this very program again. The agent of the tarball and the image is bundled with its own
+// C library, and so is started through packaging/starter.cc.
 std::string OwnProgram();
 
 // Keeps a bundled agent from loading the device's name service modules, which are made for another C
 // library. Call it before any thread starts.
 void UseOwnResolver();
 
-// Keeps the agent small on a device where it idles for months.
-
-// Call it before any thread starts. By default each thread gets a heap of its own, and keeps it.
+// Keeps the agent small, since by default each thread gets a heap of its own, and keeps it. Call it before
+// any thread starts.
 void UseOneHeap();
 
 // Gives the heap's free pages back to the system.

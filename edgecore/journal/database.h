@@ -13,7 +13,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-// The adapter for SQLite. A damaged file gives ErrorKind::kInvalid, and any other trouble kUnavailable.
+// The adapter for SQLite. A damaged file gives ErrorKind::kInvalid, and any other failure kUnavailable.
 namespace edgejobs::journal {
 
 // Valid only during the call that it is passed to.

@@ -35,7 +35,7 @@ bool IsFromNewerAgent(JsonView object) {
          });
 }
 
-constexpr mode_t kPrivateFolder = 0700;
+constexpr mode_t kPrivateDirectory = 0700;
 
 // Zero for a file that nothing has been written to yet.
 Result<int64_t> ReadVersion(Database& database) {
@@ -105,11 +105,11 @@ Result<> ReadMemory(Database& database, runner::Memory& memory) {
 
 bool IsDamage(const Result<>& result) { return !result && result.error().kind == ErrorKind::kInvalid; }
 
-std::string PathIn(const std::string& folder) { return folder + "/journal.db"; }
+std::string PathIn(const std::string& directory) { return directory + "/journal.db"; }
 
 // Calls `read` if anything has been written to the journal.
-Result<> Peek(const std::string& folder, const std::function<Result<>(Database&)>& read) {
-  const std::string path = PathIn(folder);
+Result<> Peek(const std::string& directory, const std::function<Result<>(Database&)>& read) {
+  const std::string path = PathIn(directory);
   if (access(path.c_str(), R_OK) != 0) return errno == ENOENT ? Result<>() : SystemError("read", path);
   auto database = Database::OpenToRead(path);
   const Result<int64_t> version = database ? ReadVersion(*database) : Forward(database);
@@ -131,7 +131,7 @@ std::string WriteEntry(const runner::Entry& entry) {
                               {"outcome", kOutcomes.Of(result.outcome)}});
   object.SetIfAny("reason", result.reason).SetIfAny("spec", protocol::ToJson(entry.spec));
   object.SetIfAny("credentials", ToBase64(entry.sealed_credentials)).SetIfAny("starts", entry.starts);
-  object.SetIfAny("released", entry.released).SetIfAny("confirmed", entry.confirmed);
+  object.SetIfAny("released", entry.has_go_ahead).SetIfAny("confirmed", entry.confirmed);
   object.SetIfAny("lapses", entry.lapses).SetIfAny("requires", result.requirements_met);
   protocol::WriteProgress(result.progress, protocol::kReasonBytesMax, object);
   return object.Dump();
@@ -159,23 +159,23 @@ Result<runner::Entry> ReadEntry(std::string_view text) {
       .spec = *std::move(spec),
       .sealed_credentials = *std::move(logins),
       .starts = object["starts"].Integer(),
-      .released = object["released"].Bool(),
+      .has_go_ahead = object["released"].Bool(),
       .confirmed = object["confirmed"].Bool(),
       .lapses = object["lapses"].Integer()};
   if (!IsSound(entry.result)) return Invalid("an entry contradicts itself");
   return entry;
 }
 
-Result<runner::Memory> PeekAtMemory(const std::string& folder) {
+Result<runner::Memory> PeekAtMemory(const std::string& directory) {
   runner::Memory memory;
-  const auto read = Peek(folder, [&](Database& database) { return ReadMemory(database, memory); });
+  const auto read = Peek(directory, [&](Database& database) { return ReadMemory(database, memory); });
   if (!read) return Forward(read);
   return memory;
 }
 
-Result<std::vector<protocol::TaskResult>> PeekAtClosed(const std::string& folder, size_t count_max) {
+Result<std::vector<protocol::TaskResult>> PeekAtClosed(const std::string& directory, size_t count_max) {
   std::vector<protocol::TaskResult> results;
-  const auto read = Peek(folder, [&](Database& database) {
+  const auto read = Peek(directory, [&](Database& database) {
     return database.Run("SELECT entry FROM runs WHERE closed IS NOT NULL ORDER BY closed DESC LIMIT ?",
                         {static_cast<int64_t>(count_max)}, [&](const Row& row) {
                           if (auto entry = ReadEntry(row.Text(0)))
@@ -186,24 +186,24 @@ Result<std::vector<protocol::TaskResult>> PeekAtClosed(const std::string& folder
   return results;
 }
 
-bool WasCutShort(const std::string& folder) {
+bool WasCutShort(const std::string& directory) {
   struct stat undo {};
-  return stat((PathIn(folder) + "-journal").c_str(), &undo) == 0 && undo.st_size > 0;
+  return stat((PathIn(directory) + "-journal").c_str(), &undo) == 0 && undo.st_size > 0;
 }
 
-std::string SetAsidePath(const std::string& folder) { return PathIn(folder) + ".corrupt"; }
+std::string SetAsidePath(const std::string& directory) { return PathIn(directory) + ".corrupt"; }
 
-Result<Journal> Journal::Open(const std::string& folder) {
-  if (auto made = MakeFolder(folder, kPrivateFolder); !made) return Forward(made);
-  // The lock is on the folder itself: it needs no write, and goes with the process.
-  Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!lock) return SystemError("open", folder);
+Result<Journal> Journal::Open(const std::string& directory) {
+  if (auto made = MakeFolder(directory, kPrivateDirectory); !made) return Forward(made);
+  // The lock is on the directory itself: it needs no write, and goes with the process.
+  Descriptor lock(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock) return SystemError("open", directory);
   if (flock(lock.Get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return SystemError("lock", folder);
+    if (errno != EWOULDBLOCK) return SystemError("lock", directory);
     return Fail(ErrorKind::kConflict,
-                "another agent is using {}; stop it, or give this one its own --state-dir", folder);
+                "another agent is using {}; stop it, or give this one its own --state-dir", directory);
   }
-  return Journal(PathIn(folder), std::move(lock));
+  return Journal(PathIn(directory), std::move(lock));
 }
 
 Result<runner::Memory> Journal::Load() {

@@ -23,12 +23,12 @@ Result<runner::Entry> ReadEntry(std::string_view text);
 // columns with defaults, and fields, and leaves this number alone.
 inline constexpr int64_t kFormatVersion = 1;
 
-// A node's runs, in journal.db in its state folder. A write that succeeds survives a power cut. Whenever the
-// file proves damaged, it is renamed to journal.db.corrupt, an error is logged, and a new one is begun.
+// A node's runs, in journal.db in its state directory. A write that succeeds survives a power cut. Whenever
+// the file proves damaged, it is renamed to journal.db.corrupt, an error is logged, and a new one is begun.
 class Journal {
  public:
-  // Makes the folder if it is missing, and locks it for as long as the Journal lives.
-  static Result<Journal> Open(const std::string& folder);
+  // Makes the directory if it is missing, and locks it for as long as the Journal lives.
+  static Result<Journal> Open(const std::string& directory);
 
   // Works on a full or read-only disk. Fails for a newer format, and for a file that cannot be read, since
   // going on without it could repeat a run.
@@ -50,19 +50,19 @@ class Journal {
 
   std::string path_;
   Descriptor lock_;
-  std::optional<Database> database_;  // Dropped after any failure, so that a mended disk is noticed.
+  std::optional<Database> database_;  // Dropped after any failure, so that a repaired disk is noticed.
 };
 
-// These read the journal in a state folder without its lock, and change nothing. A missing one is empty, and
-// a damaged one gives kInvalid.
-Result<runner::Memory> PeekAtMemory(const std::string& folder);
+// These read the journal in a state directory without its lock, and change nothing. A missing one is empty,
+// and a damaged one gives kInvalid.
+Result<runner::Memory> PeekAtMemory(const std::string& directory);
 // Newest first.
-Result<std::vector<protocol::TaskResult>> PeekAtClosed(const std::string& folder, size_t count_max);
+Result<std::vector<protocol::TaskResult>> PeekAtClosed(const std::string& directory, size_t count_max);
 
 // Whether a crash has left a write that only an agent can take back. Until it has, peeking fails.
-bool WasCutShort(const std::string& folder);
+bool WasCutShort(const std::string& directory);
 
 // Where a corrupt journal is put.
-std::string SetAsidePath(const std::string& folder);
+std::string SetAsidePath(const std::string& directory);
 
 }  // namespace edgejobs::journal

@@ -91,9 +91,9 @@ class Launcher {
 
   bool Move(const char* from, const char* to) const {
     if (rename(PathOf(from).data(), PathOf(to).data()) != 0) return false;
-    if (const int folder = open(banks_, O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
-      fsync(folder);
-      close(folder);
+    if (const int directory = open(banks_, O_RDONLY | O_DIRECTORY | O_CLOEXEC); directory >= 0) {
+      fsync(directory);
+      close(directory);
     }
     return true;
   }

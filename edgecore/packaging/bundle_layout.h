@@ -1,10 +1,10 @@
 #pragma once
 
-// A bundled agent is a starter, and beside it a flat folder with its libraries. Older agents install newer
+// A bundled agent is a starter, and beside it a flat directory with its libraries. Older agents install newer
 // ones by this rule, so it may not change.
 namespace edgejobs::packaging {
 
-// The folder's path is the starter's with this added.
+// The directory's path is the starter's with this added.
 inline constexpr const char* kLibrariesSuffix = ".libs";
 
 }  // namespace edgejobs::packaging

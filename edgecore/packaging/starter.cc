@@ -1,7 +1,7 @@
 // Stands in for EDGEJOBS_PROGRAM, the agent or the plugin, in a tarball or the image. It is linked
 // statically, and becomes the real program by way of the loader that is bundled with that. The libraries'
-// folder is an argument of the loader, and no variable, so the commands that the program runs do not inherit
-// it.
+// directory is an argument of the loader, and no variable, so the commands that the program runs do not
+// inherit it.
 #include <unistd.h>
 
 #include <array>
@@ -28,8 +28,8 @@ Path Joined(const Path& start, const char* end) {
   return path;
 }
 
-// The bundled OpenSSL looks only where Debian keeps the system's authorities.
-void FindAuthorities() {
+// The bundled OpenSSL looks only where Debian keeps the system's CAs.
+void FindSystemCas() {
   if (access("/usr/lib/ssl/certs", F_OK) == 0) return;
   for (const char* file : std::array{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                      "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
@@ -50,14 +50,14 @@ int Start(int count, char** arguments) {
   // The agent starts itself again by this path. The plugin learns from its name that it is to complete a
   // word.
   const char* name = strcmp(EDGEJOBS_BUNDLED_NAME, "agent") == 0 ? self.data() : arguments[0];
-  // The loader would split the folder's own path at a colon.
+  // The loader would split the directory's own path at a colon.
   const std::array<const char*, kLoaderArguments> first{
       loader.data(), "--inhibit-cache", "--library-path", "$ORIGIN", "--argv0", name, program.data()};
   auto** command = static_cast<char**>(calloc(first.size() + count, sizeof(char*)));
   if (command != nullptr) {
     memcpy(command, first.data(), sizeof first);
     memcpy(command + first.size(), arguments + 1, (count - 1) * sizeof(char*));
-    FindAuthorities();
+    FindSystemCas();
     execv(loader.data(), command);
   }
   dprintf(STDERR_FILENO, EDGEJOBS_PROGRAM ": cannot run %s: %s\n", loader.data(), strerror(errno));

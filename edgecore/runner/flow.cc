@@ -17,7 +17,7 @@ protocol::Action CurrentAction(const Entry& entry) {
 }
 
 std::optional<protocol::Action> HeldBefore(const Entry& entry) {
-  if (entry.result.IsFinal() || entry.released) return std::nullopt;
+  if (entry.result.IsFinal() || entry.has_go_ahead) return std::nullopt;
   protocol::Action action = CurrentAction(entry);
   // WaitingConfirmation is no work of its own: it is how an upgrade's flow shows the hold before BackUp.
   if (action == protocol::Action::kWaitingConfirmation) action = protocol::Action::kBackUp;
@@ -28,7 +28,7 @@ std::optional<protocol::Action> HeldBefore(const Entry& entry) {
 void PassHold(Entry& entry, WallTime time) {
   const bool waits = CurrentAction(entry) == protocol::Action::kWaitingConfirmation;
   if (waits) EndAction(entry, {.succeeded = true}, time);
-  entry.released = true;
+  entry.has_go_ahead = true;
   // In lockstep the swap has a hold of its own, so a confirmation on the device must last until that one.
   entry.confirmed = entry.confirmed && waits && entry.spec.lockstep;
   entry.lapses = 0;
@@ -65,7 +65,7 @@ void EndAction(Entry& entry, Verdict verdict, WallTime time) {
   if (!verdict.historic_version.empty()) progress.historic_version = std::move(verdict.historic_version);
 
   entry.starts = 1;
-  entry.released = false;
+  entry.has_go_ahead = false;
   if (!verdict.ends_flow && protocol::NextAction(entry.result.run.job.kind, progress.actions)) return;
   // The first failure decides, so that a rollback that works does not hide it.
   const auto failed = std::ranges::find(progress.actions, false, &ActionRecord::succeeded);

@@ -27,10 +27,10 @@ struct Entry {
   protocol::TaskResult result;  // Without its hold, and without bytes_pulled, which belongs to the node.
   protocol::TaskSpec spec;
   std::string sealed_credentials;
-  int64_t starts = 0;      // How often the current action has been started.
-  bool released = false;   // The hold before the current action has been passed.
-  bool confirmed = false;  // On the device. It is kept so that a restart can count the lapse.
-  int64_t lapses = 0;      // Of confirmations, at the current hold.
+  int64_t starts = 0;         // How often the current action has been started.
+  bool has_go_ahead = false;  // The hold before the current action has been passed.
+  bool confirmed = false;     // On the device. It is kept so that a restart can count the lapse.
+  int64_t lapses = 0;         // Of confirmations, at the current hold.
 
   bool operator==(const Entry&) const = default;
 };

@@ -45,14 +45,14 @@ void FailIfNothingToPull(Entry& entry) {
 bool IsUnderWay(const Entry& entry) {
   if (HeldBefore(entry)) return false;
   const Action action = CurrentAction(entry);
-  return entry.released || (action != Action::kCheck && action != Action::kPull);
+  return entry.has_go_ahead || (action != Action::kCheck && action != Action::kPull);
 }
 
 // Takes the entry back to the hold that `held` shows.
 void UndoGoAhead(Entry& entry, protocol::TaskResult held, bool confirmed) {
   entry.lapses = std::exchange(held.hold, std::nullopt)->point.lapses;
   entry.result = std::move(held);
-  entry.released = false;
+  entry.has_go_ahead = false;
   entry.confirmed = confirmed;
 }
 
@@ -296,7 +296,7 @@ void RunTable::On(const Saved& saved) {
     Refuse(*run, "the node cannot write its journal, so it did not run the task: " + *saved.failure);
   } else {
     // A disk that is repaired hours later must not start a change that nobody expects any more.
-    if (run->settled->hold && run->entry.released) {
+    if (run->settled->hold && run->entry.has_go_ahead) {
       UndoGoAhead(run->entry, *run->settled, run->lapse_due != kNever);
       for (auto& [key, other] : runs_) ActIfFree(other);
     }

@@ -31,8 +31,8 @@ class FaultyRuntime : public containerd::Client {
       done(state);
     });
   }
-  std::unique_ptr<pull::Pending> FindImageFolder(Done<std::string> done) override {
-    return Client::FindImageFolder([this, done](const Result<std::string>& folder) {
+  std::unique_ptr<pull::Pending> FindImageDirectory(Done<std::string> done) override {
+    return Client::FindImageDirectory([this, done](const Result<std::string>& folder) {
       outages += !folder;
       done(folder);
     });

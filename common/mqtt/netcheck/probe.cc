@@ -19,9 +19,9 @@ constexpr int64_t kHttpSuccessLast = 299;
 
 std::string TunnelRequest(const Proxy& proxy, const Endpoint& target) {
   std::string request = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", target.ToText());
-  if (!proxy.login.empty()) {
-    const std::string login = PercentDecode(proxy.login.substr(0, proxy.login.size() - 1));
-    request += fmt::format("Proxy-Authorization: Basic {}\r\n", ToBase64(login));
+  if (!proxy.credentials.empty()) {
+    const std::string credentials = PercentDecode(proxy.credentials.substr(0, proxy.credentials.size() - 1));
+    request += fmt::format("Proxy-Authorization: Basic {}\r\n", ToBase64(credentials));
   }
   return request + "\r\n";
 }

@@ -30,7 +30,7 @@ Result<std::vector<SocketAddress>> Resolve(const Endpoint& endpoint);
 // Whom a TLS client trusts, and who it is. Copies are cheap.
 class TlsClient {
  public:
-  // With no authority, those of the system are trusted.
+  // With no CA, those of the system are trusted.
   static Result<TlsClient> Trusting(const std::string& authority_pem);
   // The same trust, with a client certificate if one is given.
   Result<TlsClient> As(const std::string& certificate_pem, const std::string& key_pem) const;

@@ -134,9 +134,9 @@ class PahoAdapter final : public PahoClient, paho::iaction_listener {
       options.set_will(paho::will_options(will->topic, will->payload, kQos, will->retained));
     }
     if (const auto& proxy = parameters.route.proxy) {
-      options.set_http_proxy(proxy->WithLogin());
+      options.set_http_proxy(proxy->WithCredentials());
       // The one form that Paho C takes both before and after 1.3.14. It speaks no TLS to the proxy.
-      options.set_https_proxy("https://" + proxy->WithLogin());
+      options.set_https_proxy("https://" + proxy->WithCredentials());
     }
     return options;
   }

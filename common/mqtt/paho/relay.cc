@@ -109,7 +109,7 @@ Result<> Relay::Serve(Duration timeout, const std::stop_token& stop) {
     if (count <= 0) break;
     request.append(chunk.data(), count);
   }
-  const std::string password = ToBase64(proxy_.login.substr(0, proxy_.login.size() - 1));
+  const std::string password = ToBase64(proxy_.credentials.substr(0, proxy_.credentials.size() - 1));
   if (request.find(password) == std::string::npos || !SendWhole(paho_.Get(), "HTTP/1.1 200 OK\r\n\r\n")) {
     paho_ = Descriptor();
     return Fail(

@@ -45,16 +45,16 @@ void Check::CheckCpu() {
 }
 
 void Check::CheckDisk() {
-  call_ = runtime_.FindImageFolder([this](const Result<std::string>& folder) {
-    if (folder) {
+  call_ = runtime_.FindImageDirectory([this](const Result<std::string>& directory) {
+    if (directory) {
       if (on_wait_ && outages_ > 0) on_wait_("");
-      Judge(ReadDiskUsage(*folder), settings_.disk_percent, "the file system of " + *folder);
-    } else if (folder.error().kind == ErrorKind::kUnavailable &&
+      Judge(ReadDiskUsage(*directory), settings_.disk_percent, "the file system of " + *directory);
+    } else if (directory.error().kind == ErrorKind::kUnavailable &&
                runtime_.Crashes() - crashes_before_ <= kCrashesForgivenMax) {
-      if (on_wait_) on_wait_("waiting for containerd: " + folder.error().message);
+      if (on_wait_) on_wait_("waiting for containerd: " + directory.error().message);
       After(settings_.runtime_backoff.Wait(outages_++, random_), [this] { CheckDisk(); });
     } else {
-      Judge(Forward(folder), settings_.disk_percent, "the image file system");
+      Judge(Forward(directory), settings_.disk_percent, "the image file system");
     }
   });
 }

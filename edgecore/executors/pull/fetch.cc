@@ -23,9 +23,9 @@ bool RuntimeIsDown(const Result<>& outcome) {
   return !outcome && outcome.error().kind == ErrorKind::kUnavailable;
 }
 
-// containerd drops a registry token, and asks as if it had no login.
-std::string WithTokenHint(const Error& refusal, const protocol::RegistryCredential& login) {
-  if (login.registry_token.empty() || !login.username.empty() || !login.identity_token.empty())
+// containerd drops a registry token, and asks as if it had no credential.
+std::string WithTokenHint(const Error& refusal, const protocol::RegistryCredential& credential) {
+  if (credential.registry_token.empty() || !credential.username.empty() || !credential.identity_token.empty())
     return refusal.message;
   return "containerd cannot use a registry token, so it pulled without a login: " + refusal.message;
 }
@@ -56,16 +56,16 @@ Fetch::Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request,
   });
 }
 
-void Fetch::PullWith(size_t login) {
+void Fetch::PullWith(size_t credential) {
   const protocol::RegistryCredential used =
-      request_.credentials.empty() ? protocol::RegistryCredential{} : request_.credentials[login];
-  const auto on_pulled = [this, login, used](const Result<>& pulled) {
+      request_.credentials.empty() ? protocol::RegistryCredential{} : request_.credentials[credential];
+  const auto on_pulled = [this, credential, used](const Result<>& pulled) {
     if (pulled || RuntimeIsDown(pulled) || runtime_.CauseOf(pulled.error()) == Cause::kDiskSpace)
       return OnPulled(pulled);
-    // CRI does not tell a refused login from any other failure, so each failure moves on to the next.
+    // CRI does not tell a refused credential from any other failure, so each failure moves on to the next.
     const std::string error = WithTokenHint(pulled.error(), used);
     if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
-    if (login + 1 < request_.credentials.size()) return PullWith(login + 1);
+    if (credential + 1 < request_.credentials.size()) return PullWith(credential + 1);
     OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with another login: ")));
   };
   call_ = runtime_.PullImage(request_.image, used, download_->Lease(), on_pulled);

@@ -23,8 +23,8 @@ struct FetchRequest {
 Result<> CheckUsable(const ImageState& image, const std::string& proc);
 
 // Has the runtime download and unpack one image, and watches its progress and the disk meanwhile. As the
-// kubelet does, it tries each login until one works, and pulls anonymously only if it has none. Destroying it
-// cancels the pull, and keeps what has arrived for the next.
+// kubelet does, it tries each credential until one works, and pulls anonymously only if it has none.
+// Destroying it cancels the pull, and keeps what has arrived for the next.
 class Fetch {
  public:
   // `on_extent` gives whether the download has come further than ever. `done` may destroy the fetch.
@@ -37,7 +37,7 @@ class Fetch {
  private:
   using Cause = FailureCause;
 
-  void PullWith(size_t login);
+  void PullWith(size_t credential);
   void OnPulled(const Result<>& pulled);
   void Judge(const Result<>& pulled);
   void Unpack();

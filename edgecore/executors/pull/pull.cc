@@ -127,10 +127,10 @@ void Pull::SetWait(size_t place, std::string text) {
 
 protocol::RegistryCredentials Pull::CredentialsFor(size_t place) const {
   protocol::RegistryCredentials matching;
-  for (protocol::RegistryCredential login : credentials_) {
-    if (std::ranges::find(login.images, place) == login.images.end()) continue;
-    login.images.clear();
-    matching.push_back(std::move(login));
+  for (protocol::RegistryCredential credential : credentials_) {
+    if (std::ranges::find(credential.images, place) == credential.images.end()) continue;
+    credential.images.clear();
+    matching.push_back(std::move(credential));
   }
   return matching;
 }

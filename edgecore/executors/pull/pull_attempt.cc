@@ -16,9 +16,11 @@ namespace {
 // A registry may quote what it was sent, and the runtime passes that on.
 std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials& credentials) {
   std::vector<std::string> secrets;
-  for (const protocol::RegistryCredential& login : credentials) {
-    secrets.insert(secrets.end(), {login.password, login.identity_token, login.registry_token});
-    if (!login.password.empty()) secrets.push_back(ToBase64(login.username + ":" + login.password));
+  for (const protocol::RegistryCredential& credential : credentials) {
+    secrets.insert(secrets.end(),
+                   {credential.password, credential.identity_token, credential.registry_token});
+    if (!credential.password.empty())
+      secrets.push_back(ToBase64(credential.username + ":" + credential.password));
   }
   return edgecore::Mask(std::move(text), std::move(secrets));
 }

@@ -23,7 +23,7 @@ struct ImageGoal {
   bool lacked_space = false;
 };
 
-// What a pull must know of the node.
+// What a pull must know of the device.
 struct DeviceSettings {
   int64_t min_free_disk_percent = -1;  // Negative if it is not set.
   std::string proc;
@@ -31,7 +31,7 @@ struct DeviceSettings {
 };
 
 // One try at an image's goal. An image that is there as wanted is not pulled. An error holds none of the
-// logins' secrets. Destroying it cancels the work.
+// credentials' secrets. Destroying it cancels the work.
 class PullAttempt {
  public:
   // Writes the digest, the bytes, the pin and any remark into `record`, and calls `on_bytes` when the bytes

@@ -28,7 +28,7 @@ struct Extent {
   int64_t bytes = 0;
   int64_t total_bytes = 0;
   int64_t disk_bytes = 0;  // The least that the rest will take on the disk.
-  std::string folder;      // On that disk.
+  std::string directory;   // On that disk.
 };
 
 // What a node has under an image's name.
@@ -94,9 +94,9 @@ class Runtime {
   // lease.
   virtual std::unique_ptr<Pending> UnpackImage(const std::string& image, const std::string& lease,
                                                Done<void> done) = 0;
-  // Has no deadline. An empty login pulls anonymously. With no lease, an interrupted pull keeps nothing.
+  // Has no deadline. An empty credential pulls anonymously. With no lease, an interrupted pull keeps nothing.
   virtual std::unique_ptr<Pending> PullImage(const std::string& image,
-                                             const protocol::RegistryCredential& login,
+                                             const protocol::RegistryCredential& credential,
                                              const std::string& lease, Done<void> done) = 0;
   virtual std::unique_ptr<Download> NewDownload(const std::string& image) = 0;
   // The digest of the manifest or index that the name stands for on this node. Empty if there is none.
@@ -112,8 +112,8 @@ class Runtime {
   // tags, or is one of `wanted` by another name, only the tag goes.
   virtual std::unique_ptr<Pending> RemoveImage(const std::string& image,
                                                const std::vector<std::string>& wanted, Done<bool> done) = 0;
-  // A folder on the file system that holds the images.
-  virtual std::unique_ptr<Pending> FindImageFolder(Done<std::string> done) = 0;
+  // A directory on the file system that holds the images.
+  virtual std::unique_ptr<Pending> FindImageDirectory(Done<std::string> done) = 0;
   virtual std::unique_ptr<Pending> ListDownloads(Done<Downloads> done) = 0;
 };
 

@@ -53,11 +53,11 @@ Result<Usage> ReadMemoryUsage(const std::string& proc) {
   return Usage{total.front() - available.front(), total.front()};
 }
 
-Result<Usage> ReadDiskUsage(std::string folder) {
-  // containerd names its snapshotter's folder before it has made it.
-  while (!Exists(folder) && folder != FolderOf(folder)) folder = FolderOf(folder);
+Result<Usage> ReadDiskUsage(std::string directory) {
+  // containerd names its snapshotter's directory before it has made it.
+  while (!Exists(directory) && directory != FolderOf(directory)) directory = FolderOf(directory);
   struct statvfs disk {};
-  if (statvfs(folder.c_str(), &disk) != 0) return SystemError("measure", folder);
+  if (statvfs(directory.c_str(), &disk) != 0) return SystemError("measure", directory);
   const auto block_bytes = static_cast<int64_t>(disk.f_frsize);
   const int64_t used = static_cast<int64_t>(disk.f_blocks - disk.f_bfree) * block_bytes;
   const int64_t total = used + static_cast<int64_t>(disk.f_bavail) * block_bytes;
@@ -77,7 +77,7 @@ bool KubeletRuns(const std::string& proc) {
 }
 
 Result<> CheckDiskSpace(const Extent& extent, int64_t free_percent) {
-  const Result<Usage> disk = ReadDiskUsage(extent.folder);
+  const Result<Usage> disk = ReadDiskUsage(extent.directory);
   if (!disk || disk->total == 0) return {};
   const int64_t free = disk->total - disk->used;
   // The kubelet takes its share of the whole disk, root's blocks included.
@@ -92,7 +92,7 @@ Result<> CheckDiskSpace(const Extent& extent, int64_t free_percent) {
   return Invalid(
       "not enough disk space: at least {:.1f} MiB is missing. The file system of {} has {:.1f} MiB free{}, "
       "and {:.1f} MiB must stay free{}",
-      std::max(Mebibytes(missing), 0.1), extent.folder, Mebibytes(free), need, Mebibytes(reserve),
+      std::max(Mebibytes(missing), 0.1), extent.directory, Mebibytes(free), need, Mebibytes(reserve),
       reserve == share ? fmt::format(" (minFreeDiskPercent is {})", free_percent) : "");
 }
 

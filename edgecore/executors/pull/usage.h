@@ -25,8 +25,8 @@ Result<Usage> ReadCpuTicks(const std::string& proc);
 // Caches that the kernel can give back do not count as used.
 Result<Usage> ReadMemoryUsage(const std::string& proc);
 
-// In bytes, as df counts them, for the file system that holds `folder`, or would if it existed.
-Result<Usage> ReadDiskUsage(std::string folder);
+// In bytes, as df counts them, for the file system that holds `directory`, or would if it existed.
+Result<Usage> ReadDiskUsage(std::string directory);
 
 // Whether a kubelet runs, on its own or inside EdgeCore, k3s or MicroK8s.
 bool KubeletRuns(const std::string& proc);

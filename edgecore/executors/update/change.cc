@@ -34,13 +34,13 @@ bool IsLocked(const std::string& path) {
 Result<> CheckReplaceable(const std::string& destination) {
   const auto path = ResolveLinks(destination);
   if (!path) return Forward(path);
-  const std::string folder = FolderOf(*path);
-  if (access(folder.c_str(), W_OK) != 0 && errno != ENOENT) return SystemError("replace", *path);
+  const std::string directory = FolderOf(*path);
+  if (access(directory.c_str(), W_OK) != 0 && errno != ENOENT) return SystemError("replace", *path);
   const auto mount = MountIdOf(*path);
   if (!mount) return mount.error().kind == ErrorKind::kNotFound ? Result<>() : Forward(mount);
-  const auto folder_mount = MountIdOf(folder);
-  if (!folder_mount) return Forward(folder_mount);
-  if (*mount != *folder_mount) {
+  const auto directory_mount = MountIdOf(directory);
+  if (!directory_mount) return Forward(directory_mount);
+  if (*mount != *directory_mount) {
     return Invalid("{} is a bind mount, which cannot be replaced; mount its folder instead", *path);
   }
   if (IsLocked(*path)) return Invalid("{} is immutable or append-only; clear that with chattr", *path);
@@ -73,7 +73,7 @@ Result<> Change::Enter(Phase phase) {
   if (auto saved = workspace.Save(next)) {
     device.unsaved_records.erase(workspace.Id());
   } else if (record.undoing && !target.IsSelf()) {
-    // A service is brought back even if the state folder's disk has failed. Doing that a second time would
+    // A service is brought back even if the state directory's disk has failed. Doing that a second time would
     // discard what it has written since.
     device.unsaved_records[workspace.Id()] = next;
   } else {

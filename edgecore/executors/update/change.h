@@ -17,7 +17,7 @@ namespace edgejobs::update {
 
 // What changes need to know of the device. Safe to share between threads.
 struct DeviceContext {
-  std::string state_folder;
+  std::string state_directory;
   targets::Catalog catalog;
   std::vector<std::string> runtime_sockets;
   std::string architecture;

@@ -59,7 +59,7 @@ Result<std::string> Edit(const targets::Target& target, std::string_view text, c
 
 bool IsJobSetting(std::string_view key) { return std::ranges::count(kJobSettingKeys, key) > 0; }
 
-std::string JobSettingsPath(const std::string& state_folder) { return state_folder + "/settings.yaml"; }
+std::string JobSettingsPath(const std::string& state_directory) { return state_directory + "/settings.yaml"; }
 
 Result<StringMap> ReadJobSettings(const std::string& path) {
   StringMap values;

@@ -17,7 +17,7 @@ namespace edgejobs::update {
 inline constexpr auto kJobSettingKeys = std::to_array<std::string_view>({"minFreeDiskPercent"});
 
 bool IsJobSetting(std::string_view key);
-std::string JobSettingsPath(const std::string& state_folder);
+std::string JobSettingsPath(const std::string& state_directory);
 
 // A missing file has none. Keys of a later release are kept, for when that one comes back.
 Result<StringMap> ReadJobSettings(const std::string& path);

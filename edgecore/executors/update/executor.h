@@ -22,7 +22,7 @@ class BridgeProbe {
   // Sends a fresh nonce again and again, until its echo comes.
   Result<> Reach(Duration timeout, const std::stop_token& stop);
   void OnEcho(const protocol::Echo& echo);
-  // Why the link to the broker is down, or nothing. A failed Reach gives the latest.
+  // Why the connection to the broker is down, or nothing. A failed Reach gives the latest.
   void SetConnectionFailure(std::string failure);
 
  private:

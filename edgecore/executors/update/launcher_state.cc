@@ -17,7 +17,7 @@ constexpr size_t kIdField = 3;
 
 LauncherState LauncherState::OfThisProcess() {
   LauncherState launcher;
-  if (const char* folder = std::getenv(launcher::kBanksVariable)) launcher.folder_ = folder;
+  if (const char* directory = std::getenv(launcher::kBanksVariable)) launcher.directory_ = directory;
   launcher.on_trial_ = launcher.HasLauncher() && std::getenv(launcher::kTrialVariable) != nullptr;
   // The programs that we start are not the launcher's.
   unsetenv(launcher::kBanksVariable);
@@ -37,7 +37,7 @@ Result<char> LauncherState::Spare() const {
   return *current == 'a' ? 'b' : 'a';
 }
 
-std::string LauncherState::FolderOf(char bank) const { return PathOf({&bank, 1}); }
+std::string LauncherState::DirectoryOf(char bank) const { return PathOf({&bank, 1}); }
 
 Result<LauncherState::Trial> LauncherState::StateOf(const std::string& id) const {
   // The launcher takes a request before it starts an agent, unless it cannot write.
@@ -55,11 +55,11 @@ Result<LauncherState::Trial> LauncherState::StateOf(const std::string& id) const
 std::string LauncherState::Cause() const {
   const auto cause = ReadFile(PathOf(launcher::kCause));
   if (!cause && cause.error().kind != ErrorKind::kNotFound) return cause.error().message;
-  return cause && !cause->empty() ? *cause : fmt::format("the launcher could not write to {}", folder_);
+  return cause && !cause->empty() ? *cause : fmt::format("the launcher could not write to {}", directory_);
 }
 
 Result<> LauncherState::Request(const std::string& id, char bank, Duration allowed) const {
-  if (auto made = MakeLastingFolder(folder_, 0700); !made) return made;
+  if (auto made = MakeLastingFolder(directory_, 0700); !made) return made;
   if (auto removed = RemoveTree(PathOf(launcher::kCause)); !removed) return removed;
   return ReplaceFile(PathOf(launcher::kRequested),
                      fmt::format("{} {} {} {}\n", launcher::kRecordVersion, bank, WholeSeconds(allowed), id),
@@ -80,7 +80,9 @@ void LauncherState::GiveUp(std::string_view cause) const {
 
 Result<> LauncherState::Commit() const { return Move(PathOf(launcher::kTrying), PathOf(launcher::kCurrent)); }
 
-std::string LauncherState::PathOf(std::string_view name) const { return fmt::format("{}/{}", folder_, name); }
+std::string LauncherState::PathOf(std::string_view name) const {
+  return fmt::format("{}/{}", directory_, name);
+}
 
 Result<std::string> LauncherState::Field(std::string_view record, size_t place) const {
   if (!HasLauncher()) return "";

@@ -15,12 +15,12 @@ class LauncherState {
   // By what the launcher has put in the environment. Call it before any thread starts.
   static LauncherState OfThisProcess();
 
-  bool HasLauncher() const { return !folder_.empty(); }
+  bool HasLauncher() const { return !directory_.empty(); }
   bool StartedOnTrial() const { return on_trial_; }
 
   Result<char> Current() const;
   Result<char> Spare() const;
-  std::string FolderOf(char bank) const;
+  std::string DirectoryOf(char bank) const;
 
   Result<Trial> StateOf(const std::string& id) const;
   // Why the last trial failed.
@@ -38,7 +38,7 @@ class LauncherState {
   // Empty if there is no such record.
   Result<std::string> Field(std::string_view record, size_t place) const;
 
-  std::string folder_;
+  std::string directory_;
   bool on_trial_ = false;
 };
 

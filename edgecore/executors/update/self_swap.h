@@ -9,9 +9,9 @@ namespace edgejobs::update {
 
 enum class SelfSwap { kDone, kRestart };
 
-// The folder where the image of a bundled agent has its libraries. Another image lacks it.
+// The directory where the image of a bundled agent has its libraries. Another image lacks it.
 std::string LibrariesInImage(const targets::Target& self);
-// Keeps one file of that folder in the workspace.
+// Keeps one file of that directory in the workspace.
 Result<> SaveLibrary(const Change& change, const std::string& path, const Descriptor& file);
 
 // Fills the spare bank with the files and libraries from the image.

@@ -49,7 +49,7 @@ Result<Attributes> ReadAttributes(const Descriptor& file, const std::string& pat
 Result<> WriteAttributes(const Attributes& wanted, const Descriptor& file, const std::string& path) {
   const auto present = ReadAttributes(file, path);
   if (!present) return Forward(present);
-  // A new file inherits its folder's default access list.
+  // A new file inherits its directory's default access list.
   if (present->contains(kAccessList) && !wanted.contains(kAccessList) &&
       fremovexattr(file.Get(), kAccessList) != 0) {
     return SystemError("remove the access list of", path);
@@ -193,7 +193,8 @@ Result<bool> HaveSameBytes(const std::string& left_path, const std::string& righ
   return CompareBytes(*left, *right, right_path);
 }
 
-// The name keeps its ending, for validators that go by it, and is hidden from those that read a whole folder.
+// The name keeps its ending, for validators that go by it, and is hidden from those that read a whole
+// directory.
 Result<std::string> StagedPathOf(const std::string& destination) {
   const auto path = ResolveLinks(destination);
   if (!path) return path;

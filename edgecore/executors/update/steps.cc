@@ -20,7 +20,7 @@ using runner::Verdict;
 bool IsUpgrade(const runner::Start& start) { return start.run.job.kind == protocol::Kind::kNodeUpgrade; }
 
 Workspace WorkspaceOf(const DeviceContext& device, const runner::Start& start) {
-  return {device.state_folder, Workspace::IdOf(runner::KeyOf(start.run))};
+  return {device.state_directory, Workspace::IdOf(runner::KeyOf(start.run))};
 }
 
 Verdict VerdictOf(const Result<>& result) {
@@ -80,7 +80,7 @@ Result<EditedTexts> EditFiles(const DeviceContext& device, const targets::Target
   auto config = EditedConfig(target, spec.update_fields);
   if (!config) return Forward(config);
   if (!SetsJobSettings(target, spec)) return EditedTexts{*std::move(config)};
-  auto job_settings = EditedJobSettings(JobSettingsPath(device.state_folder), spec.update_fields);
+  auto job_settings = EditedJobSettings(JobSettingsPath(device.state_directory), spec.update_fields);
   if (!job_settings) return Forward(job_settings);
   return EditedTexts{*std::move(config), *std::move(job_settings)};
 }
@@ -173,7 +173,7 @@ Verdict BackUp(Change& change, const runner::Start& start) {
   record.staged = ReplacedFiles(target, IsUpgrade(start));
   record.covered = *std::move(covered);
   if (SetsJobSettings(target, start.spec)) {
-    record.covered.push_back(record.staged.emplace_back(JobSettingsPath(change.device.state_folder)));
+    record.covered.push_back(record.staged.emplace_back(JobSettingsPath(change.device.state_directory)));
   }
   Result<> saved = change.BackUpFiles();
   if (saved) saved = change.Enter(Phase::kPreparing);
@@ -185,7 +185,7 @@ Result<> StageTexts(const Change& change, const EditedTexts& texts) {
   const auto config = texts.config ? Result<std::string>(*texts.config) : ReadFile(change.target.config);
   if (!config) return Forward(config);
   if (auto staged = StageText(*config, change.target.config); !staged || !texts.job_settings) return staged;
-  return StageText(*texts.job_settings, JobSettingsPath(change.device.state_folder));
+  return StageText(*texts.job_settings, JobSettingsPath(change.device.state_directory));
 }
 
 // Gives whether there is anything to swap in.
@@ -309,7 +309,7 @@ StepResult Perform(const DeviceContext& device, const runner::Start& start, cons
 
 void Sweep(const DeviceContext& device, const std::set<std::string>& unfinished,
            const std::stop_token& stop) {
-  const auto all = Workspace::All(device.state_folder);
+  const auto all = Workspace::All(device.state_directory);
   if (!all) return log::Warning("cannot clear away ended changes: {}", all.error().message);
   for (const Workspace& workspace : *all) {
     if (unfinished.contains(workspace.Id())) continue;

@@ -10,7 +10,7 @@ namespace edgejobs::update {
 namespace {
 
 constexpr int64_t kRecordVersion = 1;
-constexpr mode_t kPrivateFolder = 0700;
+constexpr mode_t kPrivateDirectory = 0700;
 constexpr size_t kHashDigits = 16;
 constexpr EnumNames<Phase, 6> kPhases{{"Preparing", "Stopping", "Swapping", "Starting", "Watching", "Done"}};
 
@@ -22,18 +22,18 @@ std::string Workspace::IdOf(const runner::RunKey& run) {
   return fmt::format("{}-{}", Hash(run.uid), run.number);
 }
 
-Result<std::vector<Workspace>> Workspace::All(const std::string& state_folder) {
-  const auto ids = NamesIn(state_folder + "/changes");
+Result<std::vector<Workspace>> Workspace::All(const std::string& state_directory) {
+  const auto ids = NamesIn(state_directory + "/changes");
   if (!ids) return Forward(ids);
   std::vector<Workspace> all;
-  for (const std::string& id : *ids) all.emplace_back(state_folder, id);
+  for (const std::string& id : *ids) all.emplace_back(state_directory, id);
   return all;
 }
 
 Result<> Workspace::Create(const Record& record) const {
   if (auto removed = Remove(); !removed) return removed;
-  for (const char* folder : {"new", "backup"}) {
-    if (auto made = MakeLastingFolder(Path(folder), kPrivateFolder); !made) return made;
+  for (const char* directory : {"new", "backup"}) {
+    if (auto made = MakeLastingFolder(Path(directory), kPrivateDirectory); !made) return made;
   }
   return Save(record);
 }
@@ -77,7 +77,7 @@ std::string Workspace::BackupOf(const std::string& path) const {
 }
 
 std::string Workspace::ArchiveOf(const std::string& target) const {
-  return fmt::format("{}/backups/{}", state_folder_, target);
+  return fmt::format("{}/backups/{}", state_directory_, target);
 }
 
 // Backups are ordered by a serial number, since a device's clock may be wrong.
@@ -95,7 +95,7 @@ Result<> Workspace::Archive(const Record& record, size_t keep) const {
   if (!backed_up->empty()) {
     names.push_back(fmt::format("{:08}-{}", names.empty() ? 1 : serial(names.back()) + 1,
                                 record.from_version.empty() ? "unknown" : record.from_version));
-    if (auto made = MakeLastingFolder(archive, kPrivateFolder); !made) return made;
+    if (auto made = MakeLastingFolder(archive, kPrivateDirectory); !made) return made;
     if (auto moved = Move(Path("backup"), archive + "/" + names.back()); !moved) return moved;
   }
   for (size_t old = 0; old + keep < names.size(); ++old) {
@@ -107,7 +107,7 @@ Result<> Workspace::Archive(const Record& record, size_t keep) const {
 Result<> Workspace::Remove() const { return RemoveTree(Path("")); }
 
 std::string Workspace::Path(std::string_view relative) const {
-  return fmt::format("{}/changes/{}{}{}", state_folder_, id_, relative.empty() ? "" : "/", relative);
+  return fmt::format("{}/changes/{}{}{}", state_directory_, id_, relative.empty() ? "" : "/", relative);
 }
 
 }  // namespace edgejobs::update

@@ -25,15 +25,15 @@ struct Record {
   bool IsMidway() const { return phase != Phase::kPreparing && phase != Phase::kDone; }
 };
 
-// One run's folder under <state>/changes: the files from its image, its backup and its record. Readers of the
-// record ignore fields that they do not know.
+// One run's directory under <state>/changes: the files from its image, its backup and its record. Readers of
+// the record ignore fields that they do not know.
 class Workspace {
  public:
-  Workspace(std::string state_folder, std::string id)
-      : state_folder_(std::move(state_folder)), id_(std::move(id)) {}
+  Workspace(std::string state_directory, std::string id)
+      : state_directory_(std::move(state_directory)), id_(std::move(id)) {}
 
   static std::string IdOf(const runner::RunKey& run);
-  static Result<std::vector<Workspace>> All(const std::string& state_folder);
+  static Result<std::vector<Workspace>> All(const std::string& state_directory);
 
   const std::string& Id() const { return id_; }
 
@@ -54,7 +54,7 @@ class Workspace {
  private:
   std::string Path(std::string_view relative) const;
 
-  std::string state_folder_;
+  std::string state_directory_;
   std::string id_;
 };
 

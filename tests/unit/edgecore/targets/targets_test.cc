@@ -159,7 +159,7 @@ TEST(Targets, OnlyAllowedRepositoriesAreUsed) {
 
 TEST(EntryFormat, WhatANewerAgentAddsIsNotDamage) {
   const runner::Entry entry{.result = {.run = {{.name = "a", .uid = "a"}, 1}, .attempt = "x"},
-                            .released = true,
+                            .has_go_ahead = true,
                             .confirmed = true,
                             .lapses = 2};
   Json object = Must(Json::Parse(journal::WriteEntry(entry)));

@@ -66,10 +66,10 @@ class StepsTest : public testing::Test {
   }
 
   test::TempDir folder;
-  DeviceContext device{.state_folder = folder.Path("state")};
+  DeviceContext device{.state_directory = folder.Path("state")};
   runner::Start start{.run = {{protocol::Kind::kConfigUpdate, "job", "job"}, 1},
                       .spec = {.target = "demo", .update_fields = {{"greeting", "new"}}}};
-  Workspace workspace{device.state_folder, Workspace::IdOf(runner::KeyOf(start.run))};
+  Workspace workspace{device.state_directory, Workspace::IdOf(runner::KeyOf(start.run))};
   std::string record_path = fmt::format("state/changes/{}/record.json", workspace.Id());
 };
 
@@ -103,7 +103,7 @@ TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
   RepairTheDisk();
   Sweep(device, {}, {});
   EXPECT_EQ(folder.Read("data"), "live");
-  EXPECT_TRUE(Must(Workspace::All(device.state_folder)).empty());
+  EXPECT_TRUE(Must(Workspace::All(device.state_directory)).empty());
 }
 
 TEST_F(StepsTest, AnUndoingThatARestartForgetsIsNoSuccess) {
@@ -224,7 +224,7 @@ TEST(OwnConfig, AJobCannotSendThePasswordToAnyHost) {
     const mqtt::BrokerAccess access{.addresses = {"mqtts://a.test"}, .username = "a", .password = password};
     edgecore::Options options{
         .agent = {.join_path = folder.Write("join", FormatJoinFile({"a", access, {}, key, {key.Public()}})),
-                  .state_folder = folder.Path()}};
+                  .state_directory = folder.Path()}};
     Must(edgecore::Settle(options, {"--config", folder.Write("config", "logLevel: info\n")}));
     const targets::Target& self = *Must(options.agent.targets.Find("self"));
     EXPECT_EQ(EditedConfig(self, {{"broker", "mqtts://b.test"}}).has_value(), password.empty());
