@@ -21,6 +21,8 @@ int RunStatus(const Arguments& given);
 int RunRequest(const Arguments& arguments);
 int RunConfirm(const Arguments& arguments);
 
+// The rest is what the commands share.
+
 // As CommandLine::Parse.
 std::optional<int> Parse(CommandLine& line, const Arguments& arguments);
 

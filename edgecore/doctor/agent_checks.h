@@ -34,9 +34,9 @@ class AgentChecks {
   const Findings* FindingsOf(int64_t round);
 
   void OnEcho(const protocol::Echo& echo);
-  // Does nothing if one is under way.
+  // Does nothing if a round is under way.
   void BeginRound();
-  // Fit to leave the device.
+  // With the findings of the latest round, and without secrets.
   protocol::Diagnosis LatestDiagnosis(std::string nonce) const;
 
  private:

@@ -18,9 +18,17 @@
 namespace edgejobs::doctor {
 namespace {
 
+constexpr Check kJoinFile{"join-file"};
 constexpr Check kCertificate{"certificate"};
+constexpr Check kStateDirectory{"state-folder"};
 constexpr Check kJournal{"journal"};
+constexpr Check kContainerd{"containerd"};
+constexpr Check kImageDisk{"image-disk"};
+constexpr Check kDns{"dns"};
+constexpr Check kProxy{"proxy"};
 
+// A little more than the probe of a route allows itself.
+constexpr Duration kCheckTimeout = 10s;
 constexpr Duration kExpiryNotice = 30 * 24h;
 // An upgrade keeps backups of its target in the state directory.
 constexpr int64_t kFreeBytesWanted = int64_t{256} << 20;
@@ -73,11 +81,6 @@ Finding WithFixFor(mqtt::TlsAlert alert, Finding failure, const std::string& nod
   return WithEnrollAgain(std::move(failure), node);
 }
 
-constexpr Check kContainerd{"containerd"};
-
-// A little more than the probe of a route allows itself.
-constexpr Duration kCheckTimeout = 10s;
-
 Finding Overdue(const Check& check, std::string_view what, std::string remedy) {
   return check.Failed(fmt::format("{} gave no answer within {} s", what, WholeSeconds(kCheckTimeout)),
                       std::move(remedy));
@@ -86,10 +89,6 @@ Finding Overdue(const Check& check, std::string_view what, std::string remedy) {
 Finding DiskOverdue(const Check& check) {
   return Overdue(check, "its disk", "check the disk, and the kernel's log");
 }
-
-}  // namespace
-
-std::string DigestOf(const JoinFile& join) { return Sha256Hex(FormatJoinFile(join)); }
 
 Finding CheckJoinFile(const std::string& path, const std::string& state_directory,
                       const std::string& digest_in_use) {
@@ -149,6 +148,7 @@ Finding CheckStateDirectory(const std::string& directory) {
                                  "free some space, since upgrades keep their backups there");
 }
 
+// A running agent has read its journal already, and must not wait for another reader.
 Finding CheckJournal(const std::string& directory, bool read_it) {
   if (read_it && !IsMissing(directory)) {
     const auto memory = journal::PeekAtMemory(directory);
@@ -178,6 +178,7 @@ Finding CheckImageDisk(const std::string& directory, int64_t threshold_percent) 
                                        directory, threshold_percent));
 }
 
+// DNS, TCP, the proxy and TLS, up to the first that fails. It speaks no MQTT, so it evicts nobody.
 Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::stop_token& stop) {
   const auto blocked = mqtt::DiagnoseRoute(route, join.broker, stop);
   Findings findings;
@@ -192,6 +193,10 @@ Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::s
   }
   return findings;
 }
+
+}  // namespace
+
+std::string DigestOf(const JoinFile& join) { return Sha256Hex(FormatJoinFile(join)); }
 
 DeviceChecks::DeviceChecks(EventLoop& loop, Worker& worker, pull::Runtime& runtime, const DeviceSetup& device,
                            Done done)

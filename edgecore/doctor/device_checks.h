@@ -10,35 +10,14 @@
 
 #include "common/async/worker.h"
 #include "common/enroll/join_file.h"
-#include "common/mqtt/route.h"
 #include "edgecore/doctor/findings.h"
 #include "edgecore/executors/pull/runtime.h"
 
-// The checks that read the device's disks, and so may block. None leaves anything changed.
+// The checks of the device's files, its containerd and its network. None leaves anything changed.
 namespace edgejobs::doctor {
 
-inline constexpr Check kJoinFile{"join-file"};
-inline constexpr Check kStateDirectory{"state-folder"};
-inline constexpr Check kImageDisk{"image-disk"};
-
+// For DeviceSetup::join_digest.
 std::string DigestOf(const JoinFile& join);
-
-// `digest_in_use` is that of the join file that the agent has read, or empty if there is none.
-Finding CheckJoinFile(const std::string& path, const std::string& state_directory,
-                      const std::string& digest_in_use);
-Finding CheckCertificate(const JoinFile& join);
-
-Finding CheckStateDirectory(const std::string& directory);
-// A running agent has read its journal already, and must not wait for another reader.
-Finding CheckJournal(const std::string& directory, bool read_it);
-Finding CheckImageDisk(const std::string& directory, int64_t threshold_percent);
-
-inline constexpr Check kDns{"dns"};
-inline constexpr Check kProxy{"proxy"};
-
-// DNS, TCP, the proxy and TLS, up to the first that fails. It speaks no MQTT, so it evicts nobody. Blocks as
-// mqtt::DiagnoseRoute does.
-Findings CheckRoute(const mqtt::Route& route, const JoinFile& join, const std::stop_token& stop);
 
 // For the Worker that runs the checks. Nothing can interrupt a DNS lookup or a dead disk, so threads may get
 // stuck. The wait is long enough for any other to leave OpenSSL, which the program's exit tears down.
@@ -46,7 +25,7 @@ inline constexpr WorkerLimits kCheckWorkerLimits{.threads_max = 32, .stop_wait_m
 
 struct DeviceSetup {
   std::string join_path;
-  std::string join_digest;
+  std::string join_digest;       // Of the one that the running agent has read, if there is one.
   std::optional<JoinFile> join;  // With the addresses and the certificate that the agent uses.
   std::string state_directory;
   int64_t disk_percent = 0;

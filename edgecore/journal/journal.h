@@ -10,9 +10,10 @@
 #include "edgecore/journal/database.h"
 #include "edgecore/runner/memory.h"
 
-// An entry as the journal stores it: a JSON object. Readers ignore fields that they do not know.
+// The node's journal, and the format of its entries.
 namespace edgejobs::journal {
 
+// An entry as the journal stores it: a JSON object. Readers ignore fields that they do not know.
 std::string WriteEntry(const runner::Entry& entry);
 
 // Refuses an entry that the runner could not have written, or with kConflict one that only a newer agent

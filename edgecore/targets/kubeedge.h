@@ -24,9 +24,7 @@ Result<std::string> EdgeCoreVersion(const Target& target);
 // Refuses a field that this version of EdgeCore would ignore. An empty version has only the keys of all.
 Result<> CheckEdgeCoreKeys(std::string_view version, const StringMap& fields);
 
-// The keys of edgecore.yaml. The file itself cannot tell, since EdgeCore leaves empty values out of it.
-
-// The table covers these releases of KubeEdge v1.
+// EdgeCoreKeyTable covers these releases of KubeEdge v1.
 inline constexpr int64_t kEdgeCoreMinorFirst = 15;
 inline constexpr int64_t kEdgeCoreMinorLast = 23;
 
@@ -38,6 +36,7 @@ struct EdgeCoreKeys {
   int64_t last_minor = kEdgeCoreMinorLast;
 };
 
+// The keys of edgecore.yaml. The file itself cannot tell, since EdgeCore leaves empty values out of it.
 std::span<const EdgeCoreKeys> EdgeCoreKeyTable();
 
 }  // namespace edgejobs::targets

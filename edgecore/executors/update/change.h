@@ -52,13 +52,11 @@ struct Change {
   std::stop_token stop;
 };
 
-// Which files a change concerns, and whether it can replace and restore them. Nothing here writes outside the
-// workspace, so Check can refuse a change while its service still runs.
-
-// Those that the change replaces. An upgrade of `self` replaces none.
+// The files that a change replaces. An upgrade of `self` replaces none.
 std::vector<std::string> ReplacedFiles(const targets::Target& target, bool is_upgrade);
 
-// Those that its backup stands for. It refuses a file that the change could not replace or restore exactly.
+// The files that its backup stands for. It refuses one that the change could not replace or restore exactly.
+// It writes only to the workspace, so Check can refuse a change while its service still runs.
 Result<std::vector<std::string>> CoveredFiles(const targets::Target& target, bool is_upgrade,
                                               const Workspace& workspace);
 

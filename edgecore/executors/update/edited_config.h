@@ -10,10 +10,12 @@
 #include "common/flags/settings.h"
 #include "edgecore/targets/target.h"
 
-// The agent's settings that a job may set and that are newer than release 0.1.0. That agent refuses a config
-// with a key that it does not know, so they are kept in a file of their own, and a rollback still starts.
+// The new texts that a config change gives to a target's config, and to the agent's job settings.
 namespace edgejobs::update {
 
+// Job settings are those that a job may set and that are newer than release 0.1.0. That agent refuses a
+// config with a key that it does not know, so they are kept in a file of their own, and a rollback still
+// starts.
 inline constexpr auto kJobSettingKeys = std::to_array<std::string_view>({"minFreeDiskPercent"});
 
 bool IsJobSetting(std::string_view key);

@@ -12,6 +12,8 @@
 
 #include "common/base/files.h"
 
+// How a change touches files. Each call is safe to repeat, and what it did survives a power cut once it
+// returns. Where a destination is a symbolic link, the file that it leads to is meant.
 namespace edgejobs::update {
 
 // What a regular file has besides its bytes. In each call, `path` is only for messages.
@@ -37,9 +39,6 @@ struct FileMetadata {
   // The extended ones: capabilities, access lists, security labels and those of users.
   std::map<std::string, std::string> attributes;
 };
-
-// How a change touches files. Each call is safe to repeat, and what it did survives a power cut once it
-// returns. Where a destination is a symbolic link, the file that it leads to is meant.
 
 // The file that `path` leads to, or `path` itself if it is missing.
 Result<std::string> ResolveLinks(const std::string& path);
