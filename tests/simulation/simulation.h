@@ -22,18 +22,21 @@ enum class Sabotage {
   kSkipSignatures,
   kNeverResend,
   kHastyTimers,
-  kReleaseBeforeWrite,
+  kGoAheadBeforeWrite,
   kTakeAnyNonce,
   kIdentifyByNumber,
   kSkipAnnotation,
   kForgetKeys,
   kIgnoreNewerJobs,
   kIgnoreRevocations,
+  kSkipKeyChain,
+  kKeepOldKey,
 };
-inline constexpr EnumNames<Sabotage, 15> kSabotages{
+inline constexpr EnumNames<Sabotage, 17> kSabotages{
     {"none", "publish-before-write", "write-without-fence", "report-before-journal", "identify-by-name",
-     "skip-signatures", "never-resend", "hasty-timers", "release-before-write", "take-any-nonce",
-     "identify-by-number", "skip-annotation", "forget-keys", "ignore-newer-jobs", "ignore-revocations"}};
+     "skip-signatures", "never-resend", "hasty-timers", "go-ahead-before-write", "take-any-nonce",
+     "identify-by-number", "skip-annotation", "forget-keys", "ignore-newer-jobs", "ignore-revocations",
+     "skip-key-chain", "keep-old-key"}};
 
 enum class Rule {
   kSlots,
@@ -45,7 +48,7 @@ enum class Rule {
   kFinality,
   kTruth,
   kVerdict,
-  kPatience,
+  kTimeouts,
   kDismissal,
   kJournal,
   kSecrecy,
@@ -56,11 +59,12 @@ enum class Rule {
   kReplacements,
   kSuperseding,
   kRevocation,
+  kRotation,
 };
-inline constexpr EnumNames<Rule, 20> kRules{
-    {"slots",   "holds",   "wholeness", "gates",        "stages",      "runs",      "finality",
-     "truth",   "verdict", "patience",  "dismissal",    "journal",     "secrecy",   "rest",
-     "healing", "success", "restores",  "replacements", "superseding", "revocation"}};
+inline constexpr EnumNames<Rule, 21> kRules{
+    {"slots",   "holds",   "wholeness", "gates",        "stages",      "runs",       "finality",
+     "truth",   "verdict", "timeouts",  "dismissal",    "journal",     "secrecy",    "rest",
+     "healing", "success", "restores",  "replacements", "superseding", "revocation", "rotation"}};
 
 struct Violation {
   Rule rule;

@@ -33,7 +33,7 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
                             "status bare",
                             "retain off",
                             "closed run recalled",
-                            "logins renewed",
+                            "credentials renewed",
                             "bridge rejects a message",
                             "node rejects a message",
                             "node JournalLost",
@@ -45,10 +45,10 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
                             "node OtherJob",
                             "node WaitingConfirmation",
                             "node WaitingLocalConfirmation",
-                            "released to Pull",
-                            "released to BackUp",
-                            "released to Upgrade",
-                            "stale release heard",
+                            "go-ahead to Pull",
+                            "go-ahead to BackUp",
+                            "go-ahead to Upgrade",
+                            "stale go-ahead heard",
                             "confirmed in the cloud",
                             "confirmed in time",
                             "confirmation lapsed",
@@ -68,7 +68,7 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
                             "site is full",
                             "run for new images",
                             "run for a retry",
-                            "run for newcomers",
+                            "run for late nodes",
                             "success kept",
                             "digest resolved",
                             "job expired",
@@ -78,7 +78,9 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
                             "restored job runs",
                             "run number reused",
                             "success voided",
-                            "node Superseded"}) {
+                            "node Superseded",
+                            "node trusts a new key",
+                            "diagnosis answered"}) {
     EXPECT_GT(tallies[state], 0) << state;
   }
 }
@@ -131,13 +133,13 @@ TEST(Sabotage, SkippingSignaturesLetsTheBrokerLie) {
 
 TEST(Sabotage, NeverResendingLeavesARunOpen) { EXPECT_TRUE(Catches(Sabotage::kNeverResend, Rule::kHealing)); }
 
-TEST(Sabotage, HastyTimersGiveUpTooEarly) { EXPECT_TRUE(Catches(Sabotage::kHastyTimers, Rule::kPatience)); }
+TEST(Sabotage, HastyTimersGiveUpTooEarly) { EXPECT_TRUE(Catches(Sabotage::kHastyTimers, Rule::kTimeouts)); }
 
-TEST(Sabotage, ReleasingBeforeTheWriteIsSeen) {
-  EXPECT_TRUE(Catches(Sabotage::kReleaseBeforeWrite, Rule::kHolds));
+TEST(Sabotage, AGoAheadBeforeTheWriteIsSeen) {
+  EXPECT_TRUE(Catches(Sabotage::kGoAheadBeforeWrite, Rule::kHolds));
 }
 
-TEST(Sabotage, TakingAnyNonceLetsAnOldReleaseThrough) {
+TEST(Sabotage, TakingAnyNonceLetsAnOldGoAheadThrough) {
   EXPECT_TRUE(Catches(Sabotage::kTakeAnyNonce, Rule::kHolds));
 }
 
@@ -155,6 +157,14 @@ TEST(Sabotage, ForgettingKeysKeepsAReplacedDevicesSuccess) {
 
 TEST(Sabotage, IgnoringRevocationsListensToAStolenKey) {
   EXPECT_TRUE(Catches(Sabotage::kIgnoreRevocations, Rule::kRevocation));
+}
+
+TEST(Sabotage, SkippingTheKeyChainLeavesANodeBehind) {
+  EXPECT_TRUE(Catches(Sabotage::kSkipKeyChain, Rule::kRotation));
+}
+
+TEST(Sabotage, KeepingTheOldKeyLetsAReplayUndoARotation) {
+  EXPECT_TRUE(Catches(Sabotage::kKeepOldKey, Rule::kRotation));
 }
 
 TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {

@@ -83,7 +83,10 @@ class Checks {
 
   // What nodes did.
   void OnBoot(const std::string& node, const Target& target, bool insists, const PublicKey& key);
-  void OnReleaseHeard(const std::string& node, const protocol::GoAhead& release);
+  void OnGoAheadHeard(const std::string& node, const protocol::GoAhead& go_ahead);
+  // `rotations` is how often the fleet's signing key has been replaced.
+  void OnTrustChanged(const std::string& node, const PublicKey& before, const std::vector<PublicKey>& after,
+                      size_t rotations);
   void OnHealthy(const std::string& node) { devices_.at(node).healthy_at = timeline_.Time(); }
   void OnSaved(const std::string& node, const protocol::TaskResult& result);
   void OnSaveFailed(const std::string& node, const protocol::RunRef& run) {
@@ -158,9 +161,9 @@ class Checks {
     std::set<std::string> attempts;
     bool had_nothing_to_do = false;
     std::map<std::string, Nonce> nonces;
-    std::set<Passage> releases_stored;
-    std::set<Passage> releases_heard;  // While their nonce was fresh.
-    std::set<Passage> releases_confirmed;
+    std::set<Passage> go_aheads_stored;
+    std::set<Passage> go_aheads_heard;  // While their nonce was fresh.
+    std::set<Passage> go_aheads_confirmed;
     std::optional<Instant> confirmed_at;
     std::string swapped_in;  // An attempt.
   };
@@ -187,7 +190,7 @@ class Checks {
   void CheckNotRevoked(const std::string& bridge, const protocol::Message& order);
   void CheckDismissal(const std::string& node, const protocol::RunRef& run, bool close);
 
-  void CheckRelease(const std::string& bridge, const std::string& node, const protocol::GoAhead& release);
+  void CheckGoAhead(const std::string& bridge, const std::string& node, const protocol::GoAhead& go_ahead);
   void CheckPassage(const std::string& node, const runner::Start& start, const std::string& what);
   void CheckChange(const std::string& node, const runner::Start& start, const std::string& what);
   void CheckEndOfChange(const std::string& node, const protocol::TaskResult& result);

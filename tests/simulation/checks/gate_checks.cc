@@ -5,7 +5,7 @@
 namespace edgejobs::simulation {
 namespace {
 
-// A node that is released from a hold takes its slot anew, even if no stored status showed it waiting.
+// A node that gets a go-ahead takes its slot anew, even if no stored status showed it waiting.
 bool TakesSlot(const ShownNode& before, const ShownNode& after) {
   return after.phase == "InProgress" && (before.phase != "InProgress" || before.hold != after.hold ||
                                          before.lapses != after.lapses || before.attempt != after.attempt);
@@ -19,7 +19,7 @@ void Checks::CheckSlots(const Write& write) {
     if (!TakesSlot(write.job.status.Of(node), shown)) continue;
     dispatches = true;
     Part& part = PartOf(node, write.run);
-    if (!shown.attempt.empty()) part.releases_stored.emplace(shown.attempt, shown.hold);
+    if (!shown.attempt.empty()) part.go_aheads_stored.emplace(shown.attempt, shown.hold);
     const bool first = !std::exchange(part.slot_given_at, timeline_.Time()).has_value();
     part.ever_had_slot = true;
     CheckWaitForRetry(write);

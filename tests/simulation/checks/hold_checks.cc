@@ -1,4 +1,4 @@
-// When a node may be released from a hold, and what it may do to its target then.
+// When a node may get a go-ahead at a hold, and what it may do to its target then.
 #include "tests/simulation/checks/checks.h"
 #include "tests/simulation/parts/wire.h"
 
@@ -9,7 +9,7 @@ using protocol::Action;
 
 constexpr Duration kDocumentedNonceLifetime = 60s;
 
-bool NeedsRelease(const runner::Start& start) {
+bool NeedsGoAhead(const runner::Start& start) {
   const protocol::TaskSpec& spec = start.spec;
   if (start.action == Action::kPull)
     return spec.lockstep || spec.pull_always || !spec.remove_images.empty() || !spec.image_digests.empty();
@@ -30,53 +30,55 @@ void Checks::OnBoot(const std::string& node, const Target& target, bool insists,
   device.booted_at = timeline_.Time();
 }
 
-void Checks::CheckRelease(const std::string& bridge, const std::string& node,
-                          const protocol::GoAhead& release) {
-  Part& part = PartOf(node, release.run);
-  const Nonce& nonce = part.nonces[release.nonce];
-  timeline_.Tally("release sent");
-  timeline_.Require(part.releases_stored.contains(nonce.passage), Rule::kHolds,
-                    "{} is released in {}, but no stored status says so", node, Label(release.run));
+void Checks::CheckGoAhead(const std::string& bridge, const std::string& node,
+                          const protocol::GoAhead& go_ahead) {
+  Part& part = PartOf(node, go_ahead.run);
+  const Nonce& nonce = part.nonces[go_ahead.nonce];
+  timeline_.Tally("go-ahead sent");
+  timeline_.Require(part.go_aheads_stored.contains(nonce.passage), Rule::kHolds,
+                    "{} gets a go-ahead in {}, but no stored status says so", node, Label(go_ahead.run));
   const auto heard = nonce.first_heard_by.find(bridge);
   timeline_.Require(heard != nonce.first_heard_by.end() &&
-                        jobs_.at(JobOfRun(release.run).uid).last_write_began_by[bridge] >= heard->second,
-                    Rule::kHolds, "{} is released in {} by a bridge that has not written since it asked",
-                    node, Label(release.run));
+                        jobs_.at(JobOfRun(go_ahead.run).uid).last_write_began_by[bridge] >= heard->second,
+                    Rule::kHolds, "{} gets a go-ahead in {} by a bridge that has not written since it asked",
+                    node, Label(go_ahead.run));
 }
 
 void Checks::OnConfirmedOnDevice(const std::string& node, const protocol::RunRef& run) {
   PartOf(node, run).confirmed_at = timeline_.Time();
 }
 
-void Checks::OnReleaseHeard(const std::string& node, const protocol::GoAhead& release) {
-  Part& part = PartOf(node, release.run);
+void Checks::OnGoAheadHeard(const std::string& node, const protocol::GoAhead& go_ahead) {
+  Part& part = PartOf(node, go_ahead.run);
   const Device& device = devices_.at(node);
   const auto is_fresh = [&](const std::optional<Instant>& time) {
     return time && *time >= device.booted_at && timeline_.Time() < *time + kDocumentedNonceLifetime;
   };
-  const Nonce& nonce = part.nonces[release.nonce];
-  if (!is_fresh(nonce.issued_at)) return timeline_.Tally("stale release heard");
+  const Nonce& nonce = part.nonces[go_ahead.nonce];
+  if (!is_fresh(nonce.issued_at)) return timeline_.Tally("stale go-ahead heard");
 
-  const auto confirms = [&](const Manifest& manifest) { return manifest.Confirms(release.run.number, node); };
-  const Job& job = JobOf(release.run);
+  const auto confirms = [&](const Manifest& manifest) {
+    return manifest.Confirms(go_ahead.run.number, node);
+  };
+  const Job& job = JobOf(go_ahead.run);
   const bool by_cloud = !device.insists && (std::ranges::any_of(job.manifests, confirms) ||
                                             std::ranges::any_of(job.lost_manifests, confirms));
-  part.releases_heard.insert(nonce.passage);
-  if (by_cloud || is_fresh(part.confirmed_at)) part.releases_confirmed.insert(nonce.passage);
-  if (part.releases_confirmed.contains(nonce.passage))
+  part.go_aheads_heard.insert(nonce.passage);
+  if (by_cloud || is_fresh(part.confirmed_at)) part.go_aheads_confirmed.insert(nonce.passage);
+  if (part.go_aheads_confirmed.contains(nonce.passage))
     timeline_.Tally(by_cloud ? "confirmed in the cloud" : "confirmed in time");
 }
 
 void Checks::CheckPassage(const std::string& node, const runner::Start& start, const std::string& what) {
-  if (!NeedsRelease(start)) return;
+  if (!NeedsGoAhead(start)) return;
   const Part& part = PartOf(node, start.run);
   const Passage passage{part.saved->attempt, std::string(NameOf(start.action))};
-  timeline_.Tally("released to " + passage.second);
-  timeline_.Require(part.releases_stored.contains(passage) && part.releases_heard.contains(passage),
-                    Rule::kHolds, "{} without a release that is stored and fresh", what);
+  timeline_.Tally("go-ahead to " + passage.second);
+  timeline_.Require(part.go_aheads_stored.contains(passage) && part.go_aheads_heard.contains(passage),
+                    Rule::kHolds, "{} without a go-ahead that is stored and fresh", what);
   const bool needs_consent =
       start.action == Action::kBackUp && (start.spec.require_confirmation || devices_.at(node).insists);
-  timeline_.Require(!needs_consent || part.releases_confirmed.contains(passage), Rule::kHolds,
+  timeline_.Require(!needs_consent || part.go_aheads_confirmed.contains(passage), Rule::kHolds,
                     "{} without confirmation", what);
 }
 

@@ -1,6 +1,7 @@
-// The rules on keys: a revoked one counts for nothing.
+// The rules on keys: a revoked one counts for nothing, and a node's trust only moves forward.
 
 #include "tests/simulation/checks/checks.h"
+#include "tests/simulation/parts/wire.h"
 
 namespace edgejobs::simulation {
 
@@ -23,6 +24,17 @@ void Checks::CheckNotRevoked(const std::string& bridge, const protocol::Message&
   if (revoked.empty() || !gives_work || key == keys_seen_.end()) return;
   timeline_.Require(!revoked.contains(key->second.Fingerprint()), Rule::kRevocation,
                     "{} gives work to {}, though it has seen that its key is revoked", bridge, order.node);
+}
+
+void Checks::OnTrustChanged(const std::string& node, const PublicKey& before,
+                            const std::vector<PublicKey>& after, size_t rotations) {
+  bool is_next = false;
+  for (size_t next = 1; next <= rotations; ++next) {
+    if (before == BridgeKey(next - 1).Public()) is_next = after == std::vector{BridgeKey(next).Public()};
+  }
+  timeline_.Tally("node trusts a new key");
+  timeline_.Require(is_next, Rule::kRotation, "{} changes its trust, but not to the fleet's next key alone",
+                    node);
 }
 
 }  // namespace edgejobs::simulation

@@ -34,6 +34,17 @@ std::optional<Violation> FindOnEdgeNode(World& world, const api::EdgeNodeSnapsho
   if (edge_node.status.revoked != revoked || (revoked && edge_node.status.online))
     return Violation{Rule::kRevocation,
                      fmt::format("the status of {} does not show whether it is revoked", name)};
+  if (edge_node.diagnosis_requests)
+    return Violation{Rule::kHealing, name + " still has a diagnosis in its status"};
+
+  const Node& node = *std::ranges::find(world.nodes, name, &Node::Name);
+  if (revoked || node.IsRetired()) return std::nullopt;
+  const PublicKey newest = BridgeKey(world.key_rotations).Public();
+  if (node.TrustedKeys() != std::vector{newest})
+    return Violation{Rule::kRotation, name + " does not trust the newest key alone"};
+  if (edge_node.status.signing_key != newest.Fingerprint())
+    return Violation{Rule::kRotation,
+                     fmt::format("the status of {} does not show the key that it trusts", name)};
   return std::nullopt;
 }
 

@@ -17,9 +17,9 @@ void Checks::OnOrder(const std::string& bridge, const protocol::Message& order) 
     timeline_.Require(part.ever_had_slot, Rule::kSlots, "{} is sent {}, but no stored status gave it a slot",
                       order.node, Label(task->run));
   }
-  if (const auto* release = std::get_if<protocol::GoAhead>(&order.body)) {
-    PartOf(order.node, release->run).first_tasked_by.try_emplace(bridge, timeline_.Time());
-    CheckRelease(bridge, order.node, *release);
+  if (const auto* go_ahead = std::get_if<protocol::GoAhead>(&order.body)) {
+    PartOf(order.node, go_ahead->run).first_tasked_by.try_emplace(bridge, timeline_.Time());
+    CheckGoAhead(bridge, order.node, *go_ahead);
   }
   if (const auto* cancel = std::get_if<protocol::Cancel>(&order.body))
     CheckDismissal(order.node, cancel->run, false);

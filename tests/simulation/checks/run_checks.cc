@@ -50,7 +50,7 @@ void Checks::CheckRerun(const Write& write) {
   const std::string run = Label(write.run);
   const bool retry =
       write.AnyObserved([&](const Manifest& manifest) { return manifest.retry > before.retry; });
-  timeline_.Tally(retry ? "run for a retry" : "run for newcomers");
+  timeline_.Tally(retry ? "run for a retry" : "run for late nodes");
   timeline_.Require(retry || (write.AnyObserved(&Manifest::continuous) && !before.stopped), Rule::kRuns,
                     "{} begins unasked", run);
   timeline_.Require(before.digest.empty() || before.digest == write.status.digest, Rule::kRuns,

@@ -83,7 +83,7 @@ std::string ShownStatus::Describe() const {
     text += fmt::format(", {} {}{}{}", name, node.phase, node.code.empty() ? "" : ":", node.code);
     if (node.stage > 0) text += fmt::format(" of stage {}", node.stage);
     if (!node.hold.empty())
-      text += fmt::format(" {} {}", node.attempt.empty() ? "before" : "released to", node.hold);
+      text += fmt::format(" {} {}", node.attempt.empty() ? "before" : "go-ahead to", node.hold);
   }
   return text;
 }

@@ -103,9 +103,9 @@ void Checks::CheckNode(const Write& write, const std::string& node) {
   if (after.code == "Revoked")
     timeline_.Require(ever_revoked_.contains(node), Rule::kTruth, "{}, and never was", what);
   if (after.code == "TimedOut")
-    timeline_.Require(MayHaveTimedOut(write, node), Rule::kPatience, "{} too early", what);
+    timeline_.Require(MayHaveTimedOut(write, node), Rule::kTimeouts, "{} too early", what);
   if (after.code == "StayedOffline")
-    timeline_.Require(MayHaveStayedOffline(write), Rule::kPatience, "{} too early", what);
+    timeline_.Require(MayHaveStayedOffline(write), Rule::kTimeouts, "{} too early", what);
 }
 
 void Checks::CheckStop(const Write& write) {

@@ -54,7 +54,7 @@ void Checks::OnEtcdRestored(const Snapshot& snapshot) {
   for (auto& [key, part] : parts_) {
     const auto saved = snapshot.slots_given_at.find(key);
     part.slot_given_at = saved != snapshot.slots_given_at.end() ? saved->second : std::nullopt;
-    // The status may have forgotten which attempt it released.
+    // The status may have forgotten which attempt got the go-ahead.
     part.swapped_in.clear();
   }
 }
@@ -123,12 +123,12 @@ void Checks::NoteSuperseding(const Job& newer) {
 
 void Checks::CheckNotSuperseded(const Write& write, const std::string& node) {
   const auto since = write.job.superseded.find(node);
-  const bool is_first_release =
+  const bool is_first_go_ahead =
       !write.status.Of(node).attempt.empty() && write.job.status.Of(node).attempt.empty();
-  if (since == write.job.superseded.end() || !is_first_release || since->second >= write.job.write_began)
+  if (since == write.job.superseded.end() || !is_first_go_ahead || since->second >= write.job.write_began)
     return;
   timeline_.Require(!std::ranges::all_of(write.job.manifests, &Manifest::continuous), Rule::kSuperseding,
-                    "{} is released in {}, which a newer job has superseded", node, Label(write.run));
+                    "{} gets a go-ahead in {}, which a newer job has superseded", node, Label(write.run));
 }
 
 void Checks::CheckSkip(const Write& write, const std::string& node) {

@@ -15,9 +15,9 @@ runner::Settings SettingsOf(const Node& node) {
   return settings;
 }
 
-runner::Memory MemoryOf(const Disk& disk) {
+runner::Memory MemoryOf(const Node& node, const Disk& disk) {
   runner::Memory memory = disk.Load();
-  const runner::TrustState of_join_file{.bridge_keys = {KeyOf(kBridgeSigner).Public()}};
+  const runner::TrustState of_join_file{.bridge_keys = {node.JoinKey()}};
   memory.trust = disk.Read().trust.value_or(of_join_file);
   return memory;
 }
@@ -29,7 +29,7 @@ Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
       node_(node),
       disk_(disk),
       process_(world.timeline, world.dice, node.Name()),
-      runner_(SettingsOf(node), MemoryOf(disk), Random(seed)),
+      runner_(SettingsOf(node), MemoryOf(node, disk), Random(seed)),
       link_(world, {process_, FleetTopics().NodeFilters(node.Name()),
                     [this] {
                       return Pack({Name(), runner_.BeginConnection()}, KeyOf(node_.Signer()));
@@ -55,7 +55,9 @@ void Agent::Confirm() {
 
 void Agent::OnPacket(const Packet& packet) {
   if (packet.payload->bytes.empty()) return;
-  auto message = Unpack(packet.topic, packet.payload->bytes, runner_.BridgeKeys());
+  std::vector<PublicKey> trusted = TrustedKeys();
+  if (world_.sabotage == Sabotage::kKeepOldKey) trusted.push_back(node_.JoinKey());
+  auto message = Unpack(packet.topic, packet.payload->bytes, trusted);
   if (world_.sabotage == Sabotage::kSkipSignatures) {
     if (auto unverified = UnpackUnverified(packet.payload->bytes)) message = *std::move(unverified);
   }
@@ -65,11 +67,14 @@ void Agent::OnPacket(const Packet& packet) {
     world_.timeline.Tally("node rejects a message");
     return Handle(runner::Rejected{message ? protocol::RejectReason::kMisaddressed : message.error().reason});
   }
-  if (auto* release = std::get_if<protocol::GoAhead>(&message->body)) {
-    world_.checks.OnReleaseHeard(Name(), *release);
-    if (world_.sabotage == Sabotage::kTakeAnyNonce) release->nonce = latest_nonces_[release->run];
+  if (auto* go_ahead = std::get_if<protocol::GoAhead>(&message->body)) {
+    world_.checks.OnGoAheadHeard(Name(), *go_ahead);
+    if (world_.sabotage == Sabotage::kTakeAnyNonce) go_ahead->nonce = latest_nonces_[go_ahead->run];
   }
+  const std::vector<PublicKey> before = TrustedKeys();
   Handle(runner::Received{std::move(message->body)});
+  if (TrustedKeys() != before)
+    world_.checks.OnTrustChanged(Name(), before.back(), TrustedKeys(), world_.key_rotations);
 }
 
 void Agent::Handle(runner::Event event) {
@@ -155,7 +160,9 @@ runner::Verdict Agent::Finish(const runner::Start& start) {
   return verdict;
 }
 
-void Agent::Perform(const runner::RenewCredentials& /*renewal*/) { world_.timeline.Tally("logins renewed"); }
+void Agent::Perform(const runner::RenewCredentials& /*renewal*/) {
+  world_.timeline.Tally("credentials renewed");
+}
 
 void Agent::Perform(const runner::Stop& stop) { acting_.erase(stop.run); }
 
@@ -184,6 +191,10 @@ void Agent::Perform(const runner::SaveTrust& save) {
     return Step(runner::TrustSaved{"input/output error"});
   disk_.Write(save);
   Step(runner::TrustSaved{});
+}
+
+void Agent::Perform(const runner::CheckSelf& /*check*/) {
+  process_.After(world_.dice.Between(1ms, 10s), [this] { Handle(runner::SelfChecked{}); });
 }
 
 void Agent::Perform(const log::Line& note) { world_.timeline.Note(Name(), "logs: {}", note.text); }

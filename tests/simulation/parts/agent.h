@@ -21,6 +21,7 @@ class Agent {
   void CutOff(Duration duration) { link_.Cut(duration); }
   void JumpClock() { process_.JumpClock(); }
 
+  const std::vector<PublicKey>& TrustedKeys() const { return runner_.BridgeKeys(); }
   bool IsAlive() const { return process_.IsAlive(); }
   bool IsIdle() const {
     return IsAlive() && link_.IsUp() && runner_.Runs().OpenCount() == 0 && acting_.empty();
@@ -44,8 +45,13 @@ class Agent {
   void Perform(const runner::Send& send);
   void Perform(const runner::SaveTrust& save);
   void Perform(const log::Line& note);
-  // Simulated nodes have no certificate, and do not check themselves.
-  void Perform(const auto& /*effect*/) {}
+  void Perform(const runner::CheckSelf& check);
+  void Perform(const runner::SendDiagnosis& send) { Perform(runner::Send{protocol::Diagnosis{send.nonce}}); }
+  // Nothing in this world leads to these: no node has a certificate, or upgrades its own agent.
+  void Perform(const runner::InspectCertificate& /*inspect*/) {}
+  void Perform(const runner::RejectRenewal& /*rejection*/) {}
+  void Perform(const runner::Reconnect& /*reconnect*/) {}
+  void Perform(const runner::DeliverEcho& /*echo*/) {}
 
   World& world_;
   Node& node_;

@@ -72,8 +72,8 @@ void ApiServer::DeleteJob(const std::string& name) {
   Tell(JobGone{job});
 }
 
-void ApiServer::Enrol(const std::string& node, const PublicKey& key, api::Labels labels) {
-  world_.timeline.Note("user", "enrols or labels {}", node);
+void ApiServer::Enroll(const std::string& node, const PublicKey& key, api::Labels labels) {
+  world_.timeline.Note("user", "enrolls or labels {}", node);
   EditEdgeNode(node, Json::Object({{"metadata", Json::Object({{"name", node}, {"labels", labels}})},
                                    {"spec", Json::Object({{"publicKey", key.ToText()}})}}));
 }

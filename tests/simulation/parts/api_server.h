@@ -68,7 +68,7 @@ class ApiServer {
   const Jobs& StoredJobs() const { return jobs_; }
   // No watch is told, and no request from before lands afterwards.
   void RestoreEtcd(Jobs snapshot);
-  void Enrol(const std::string& node, const PublicKey& key, api::Labels labels);
+  void Enroll(const std::string& node, const PublicKey& key, api::Labels labels);
   // Empty unless it is enrolled.
   std::string SiteOf(const std::string& node) const;
   void DeleteEdgeNode(const std::string& node);

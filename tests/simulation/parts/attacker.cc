@@ -40,7 +40,7 @@ void Attacker::Replay() {
   if (auto packet = Overheard()) world_.broker.Route(*std::move(packet));
 }
 
-void Attacker::ReplayRelease() {
+void Attacker::ReplayGoAhead() {
   const std::string& node = world_.dice.Among(world_.nodes).Name();
   std::set<std::string> seen;
   Duration delay = 0ms;

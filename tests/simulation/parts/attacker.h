@@ -14,8 +14,8 @@ class Attacker {
   explicit Attacker(World& world) : world_(world) {}
 
   void Replay();
-  // Repeats the tasks and releases that one node got, in their order.
-  void ReplayRelease();
+  // Repeats the tasks and go-aheads that one node got, in their order.
+  void ReplayGoAhead();
   // Makes up a success, a task or a cancel for a run that it has seen.
   void Forge();
   // Changes a body and keeps its signature.

@@ -35,7 +35,18 @@ Bridge::Bridge(World& world, size_t number)
             std::visit([this](const auto& typed) { this->On(typed); }, change);
           },
           [this](bool up) { OnApiServer(up); }) {
-  engine_.OnKeys(process_.Clocks(), {{KeyOf(kBridgeSigner)}});
+  ReadKeys();
+}
+
+void Bridge::ReloadKeys() {
+  process_.After(world_.dice.Between(0ms, 2s), [this] { ReadKeys(); });
+}
+
+void Bridge::ReadKeys() {
+  core::FleetKeys keys;
+  for (size_t rotations = 0; rotations <= world_.key_rotations; ++rotations)
+    keys.signing_keys.push_back(BridgeKey(rotations));
+  Tell().OnKeys(process_.Clocks(), keys);
 }
 
 void Bridge::Crash() {
@@ -175,6 +186,8 @@ void Bridge::Perform(core::Send send) {
     std::get<protocol::Task>(message.body).sealed_credentials =
         SealFor(sealing->recipient, *sealing->text, world_.dice.Below(2));
   }
+  if (world_.sabotage == Sabotage::kSkipKeyChain && std::holds_alternative<protocol::RotateKey>(message.body))
+    return;
   link_.Publish(Pack(message, *send.signer));
   world_.checks.OnOrder(process_.Name(), message);
 }
@@ -191,13 +204,13 @@ void Bridge::Perform(core::SweepTasks) {
 
 void Bridge::SendTooEarly(const core::WriteStatus& write) {
   const protocol::RunRef run = core::RunOf(write.job, write.status);
-  const auto signer = std::make_shared<const PrivateKey>(KeyOf(kBridgeSigner));
+  const auto signer = std::make_shared<const PrivateKey>(BridgeKey(world_.key_rotations));
   for (const api::NodeStatus& node : write.status.nodes) {
     if (node.phase != api::NodePhase::kInProgress) continue;
     if (world_.sabotage == Sabotage::kPublishBeforeWrite)
       Perform(core::Send{{node.name, protocol::Task{run, write.status.work.task}}, signer});
     const auto nonce = latest_nonces_.find({run, node.name});
-    if (world_.sabotage == Sabotage::kReleaseBeforeWrite && nonce != latest_nonces_.end())
+    if (world_.sabotage == Sabotage::kGoAheadBeforeWrite && nonce != latest_nonces_.end())
       Perform(core::Send{{node.name, protocol::GoAhead{run, nonce->second}}, signer});
   }
 }

@@ -20,6 +20,8 @@ class Bridge {
   void Freeze(Duration duration) { process_.Freeze(duration); }
   void CutOff(Duration duration) { link_.Cut(duration); }
   void JumpClock() { process_.JumpClock(); }
+  // Reads the fleet directory again.
+  void ReloadKeys();
   void Relist() { watches_.Relist(); }
 
   bool IsAlive() const { return process_.IsAlive(); }
@@ -29,6 +31,7 @@ class Bridge {
   // The engine, which will advance once the events of this moment are in.
   core::Engine& Tell();
   void Advance();
+  void ReadKeys();
 
   void OnApiServer(bool up);
   void OnBroker(bool up);
@@ -82,7 +85,7 @@ class Bridge {
   bool watches_secret_ = false;
   std::map<std::string, std::string> uids_by_name_;    // For Sabotage::kIdentifyByName.
   std::map<protocol::JobRef, protocol::RunRef> runs_;  // For Sabotage::kIdentifyByNumber.
-  // For Sabotage::kReleaseBeforeWrite, by run and node.
+  // For Sabotage::kGoAheadBeforeWrite, by run and node.
   std::map<std::pair<protocol::RunRef, std::string>, std::string> latest_nonces_;
 };
 

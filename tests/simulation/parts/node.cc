@@ -37,6 +37,7 @@ void Node::Replace() {
   LoseJournal();
   target_ = {};
   ++replacements_;
+  joined_after_rotations_ = world_.key_rotations;
   world_.checks.OnBoot(name_, target_, InsistsOnConfirmation(), KeyOf(Signer()).Public());
 }
 

@@ -15,6 +15,9 @@ class Node {
   const std::string& Name() const { return name_; }
   // Names the key of the present device.
   std::string Signer() const { return name_ + std::string(replacements_, '+'); }
+  // The bridge key in its join file.
+  PublicKey JoinKey() const { return BridgeKey(joined_after_rotations_).Public(); }
+  const std::vector<PublicKey>& TrustedKeys() const { return agents_.back().TrustedKeys(); }
   const Disk& Journal() const { return disk_; }
   Target& Service() { return target_; }
   bool InsistsOnConfirmation() const;
@@ -42,6 +45,7 @@ class Node {
   Target target_;
   std::list<Agent> agents_;
   size_t replacements_ = 0;
+  size_t joined_after_rotations_ = 0;
   bool retired_ = false;
 };
 

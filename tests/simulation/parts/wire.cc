@@ -43,6 +43,8 @@ const PrivateKey& KeyOf(std::string_view signer) {
   });
 }
 
+const PrivateKey& BridgeKey(size_t rotations) { return KeyOf(fmt::format("bridge-{}", rotations)); }
+
 const protocol::Topics& FleetTopics() {
   static const protocol::Topics topics;
   return topics;

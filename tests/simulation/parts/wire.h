@@ -11,8 +11,6 @@
 // remembered for the next identical question.
 namespace edgejobs::simulation {
 
-inline constexpr std::string_view kBridgeSigner = "bridge";
-
 struct Payload {
   std::string bytes;
   std::string summary;  // For the trace.
@@ -24,8 +22,10 @@ struct Packet {
   bool retained = false;
 };
 
-// A signer is kBridgeSigner, a node's Signer(), or any other short name for a key that nobody trusts.
+// A signer is a node's Signer(), or any other short name for a key that nobody trusts.
 const PrivateKey& KeyOf(std::string_view signer);
+// The fleet's signing key after so many rotations.
+const PrivateKey& BridgeKey(size_t rotations);
 const protocol::Topics& FleetTopics();
 
 Packet Pack(const protocol::Message& message, const PrivateKey& signer);

@@ -80,11 +80,16 @@ void RevokeKey(World& world) {
   });
 }
 
+void RotateSigningKey(World& world) {
+  ++world.key_rotations;
+  for (Bridge* bridge : world.LiveBridges()) bridge->ReloadKeys();
+}
+
 void DeleteEdgeNode(World& world) {
   const Node& node = AnyNode(world);
   world.api.DeleteEdgeNode(node.Name());
   if (world.dice.OneIn(2))
-    world.timeline.After(AWhile(world), [&world, &node] { world.workload.Enrol(node); });
+    world.timeline.After(AWhile(world), [&world, &node] { world.workload.Enroll(node); });
 }
 
 void SupersedeChange(World& world) {
@@ -101,7 +106,7 @@ struct Incident {
 
 constexpr auto kIncidents = std::to_array<Incident>({
     {"message replayed", 12, [](World& world) { world.attacker.Replay(); }},
-    {"release replayed", 6, [](World& world) { world.attacker.ReplayRelease(); }},
+    {"go-ahead replayed", 6, [](World& world) { world.attacker.ReplayGoAhead(); }},
     {"message forged", 4, [](World& world) { world.attacker.Forge(); }},
     {"message altered", 4, [](World& world) { world.attacker.Alter(); }},
     {"message misaddressed", 4, [](World& world) { world.attacker.Misaddress(); }},
@@ -121,6 +126,8 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"wall clocks jump", 2, JumpClocks},
     {"EdgeNode deleted", 1, DeleteEdgeNode},
     {"key revoked", 2, RevokeKey},
+    {"signing key rotated", 3, RotateSigningKey},
+    {"diagnosis requested", 2, [](World& world) { world.workload.Diagnose(AnyNode(world)); }},
     {"device replaced", 2, [](World& world) { world.workload.ReplaceDevice(AnyNode(world)); }},
     {"etcd restored", 2, [](World& world) { world.workload.RestoreEtcd(AWhile(world)); }},
     {"job restored", 2, [](World& world) { world.workload.RestoreJob(AWhile(world)); }},
@@ -138,8 +145,8 @@ constexpr auto kIncidents = std::to_array<Incident>({
 });
 
 // Faults that find little alone and much together. Chance would seldom bring a whole set to one seed.
-const std::vector<std::vector<std::string_view>>& Conspiracies() {
-  static const std::vector<std::vector<std::string_view>> conspiracies{
+const std::vector<std::vector<std::string_view>>& Combinations() {
+  static const std::vector<std::vector<std::string_view>> combinations{
       {},
       {},
       {"second bridge", "watch lags", "API server slow", "action fails", "target unhealthy", "spec edited",
@@ -149,13 +156,15 @@ const std::vector<std::vector<std::string_view>>& Conspiracies() {
       {"save fails", "node crashes between effects", "unsynced writes lost", "message replayed",
        "action fails"},
       {"job recreated", "message overtaken", "message replayed", "watch lags", "action stalls"},
-      {"release replayed", "journal lost", "node killed", "message overtaken", "device confirms",
+      {"go-ahead replayed", "journal lost", "node killed", "message overtaken", "device confirms",
        "bridge killed"},
       {"job retried", "job paused", "action fails", "target unhealthy", "health check hangs", "node cut off",
        "bridge killed", "tag moved"},
+      {"signing key rotated", "key revoked", "message replayed", "second bridge", "save fails",
+       "node killed"},
       {"etcd restored", "job restored", "device replaced", "message replayed", "job retried", "tag moved"},
   };
-  return conspiracies;
+  return combinations;
 }
 
 }  // namespace
@@ -167,13 +176,13 @@ std::vector<std::string_view> FaultNames() {
   return names;
 }
 
-void Faults::Brew(Duration length) {
+void Faults::BeginStorm(Duration length) {
   Dice& dice = world_.dice;
   calm_at_ = world_.timeline.Time() + length;
   const auto rarity = dice.OneOf<size_t>({2, 3, 3, 6});
-  const std::vector<std::string_view>& conspiracy = dice.Among(Conspiracies());
+  const std::vector<std::string_view>& combination = dice.Among(Combinations());
   const auto enabled = [&](std::string_view name) {
-    return std::ranges::count(conspiracy, name) > 0 || dice.OneIn(conspiracy.empty() ? rarity : 2 * rarity);
+    return std::ranges::count(combination, name) > 0 || dice.OneIn(combination.empty() ? rarity : 2 * rarity);
   };
   for (const HazardInfo& hazard : kHazards) {
     per_thousand_.push_back(enabled(hazard.name) ? 1 + dice.Below(hazard.per_thousand_max) : 0);

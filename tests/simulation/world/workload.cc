@@ -5,7 +5,7 @@
 namespace edgejobs::simulation {
 
 void Workload::Begin(Duration length) {
-  for (const Node& node : world_.nodes) Enrol(node);
+  for (const Node& node : world_.nodes) Enroll(node);
   ChangeSecret();
   for (size_t job = world_.dice.OneOf<size_t>({1, 1, 1, 1, 2, 2, 3}); job > 0; --job) {
     world_.timeline.After(world_.dice.Between(0ms, length / 2),
@@ -14,17 +14,17 @@ void Workload::Begin(Duration length) {
   LookAfterJobs();
 }
 
-void Workload::Mend() {
-  mending_ = true;
+void Workload::FixMistypedJobs() {
+  storm_over_ = true;
   for (auto& [name, manifest] : jobs_) {
     if (std::exchange(manifest.mistyped, false)) Apply(name);
   }
 }
 
-void Workload::Enrol(const Node& node) {
+void Workload::Enroll(const Node& node) {
   const std::string site = world_.dice.OneIn(4) ? "south" : "north";
   world_.checks.OnLabelled(node.Name(), site);
-  world_.api.Enrol(node.Name(), KeyOf(node.Signer()).Public(), {{"site", site}});
+  world_.api.Enroll(node.Name(), KeyOf(node.Signer()).Public(), {{"site", site}});
 }
 
 void Workload::DeleteJob() {
@@ -69,7 +69,7 @@ void Workload::Pause() {
 
 void Workload::EditLabels() {
   if (!jobs_.empty()) world_.api.LabelJob(world_.dice.Among(jobs_).first);
-  if (const Node& node = world_.dice.Among(world_.nodes); world_.api.IsEnrolled(node.Name())) Enrol(node);
+  if (const Node& node = world_.dice.Among(world_.nodes); world_.api.IsEnrolled(node.Name())) Enroll(node);
 }
 
 void Workload::ChangeSecret() {
@@ -78,6 +78,22 @@ void Workload::ChangeSecret() {
   const Json config = Json::Object({{"auths", Json::Object({{"registry.example", login}})}});
   world_.api.SetSecret(
       Json::Object({{"data", Json::Object({{".dockerconfigjson", ToBase64(config.Dump())}})}}));
+}
+
+void Workload::Diagnose(const Node& node) {
+  const auto& edge_nodes = world_.api.EdgeNodes();
+  const std::string& name = node.Name();
+  if (!edge_nodes.contains(name)) return;
+  const std::string asker = fmt::format("asker-{}", world_.dice.Below(1000));
+  world_.api.EditEdgeNode(name,
+                          api::DiagnosisPatch(Json::Object({{"requests", StringMap{{asker, "Requested"}}}})));
+  world_.timeline.After(30s, [this, &edge_nodes, name, asker] {
+    if (!edge_nodes.contains(name)) return;
+    if (edge_nodes.at(name).json["status"]["diagnosis"]["requests"][asker].String() == "Answered")
+      world_.timeline.Tally("diagnosis answered");
+    // One that was killed leaves its request to the bridge.
+    if (!world_.dice.OneIn(8)) world_.api.EditEdgeNode(name, api::DiagnosisPatch(Json()));
+  });
 }
 
 // EdgeNodes and the Secret stay as they are. The bridges' terms end, as their Lease has gone back too.
@@ -89,7 +105,7 @@ void Workload::RestoreEtcd(Duration delay) {
     world_.api.RestoreEtcd(stored);
     world_.checks.OnEtcdRestored(known);
     if (world_.dice.OneIn(2)) EditImages();
-    if (mending_) Mend();
+    if (storm_over_) FixMistypedJobs();
   });
   if (world_.dice.OneIn(2)) EditImages();
 }
@@ -113,7 +129,7 @@ void Workload::RestoreJob(Duration delay) {
     const protocol::JobRef job = world_.api.RestoreJob(*backup).snapshot.ref;
     world_.checks.OnApplied(job, manifest);
     world_.checks.OnJobRestored(job, original);
-    if (mending_) Mend();
+    if (storm_over_) FixMistypedJobs();
     if (!world_.checks.Jobs().at(job.uid).restored_with_retry || world_.dice.OneIn(2)) return;
     // As Velero does it: in a request of its own, which may come after the bridge's first write.
     world_.timeline.After(world_.dice.OneOf<Duration>({0ms, 50ms, 2s}), [this, job, backup] {
@@ -126,7 +142,7 @@ void Workload::RestoreJob(Duration delay) {
 void Workload::ReplaceDevice(Node& node) {
   if (node.IsRetired()) return;
   node.Replace();
-  Enrol(node);
+  Enroll(node);
   if (world_.dice.OneIn(2)) world_.timeline.After(world_.dice.Between(0ms, 10s), [this] { Retry(); });
 }
 
@@ -187,16 +203,16 @@ void Workload::LookAfterJobs() {
   world_.timeline.After(world_.dice.Between(2s, 20s), [this] { LookAfterJobs(); });
   for (const auto& [uid, job] : world_.checks.Jobs()) {
     if (job.deleted) continue;
-    if (mending_ && WaitsForLostDevice(job.status)) {
+    if (storm_over_ && WaitsForLostDevice(job.status)) {
       Forget(job.name);
       world_.api.DeleteJob(job.name);
-    } else if (Oblige(jobs_.at(job.name), job)) {
+    } else if (DoAsStatusAsks(jobs_.at(job.name), job)) {
       Apply(job.name);
     }
   }
 }
 
-bool Workload::Oblige(Manifest& manifest, const Checks::Job& job) {
+bool Workload::DoAsStatusAsks(Manifest& manifest, const Checks::Job& job) {
   const ShownStatus& status = job.status;
   Dice& dice = world_.dice;
   for (Node& node : world_.nodes) {
@@ -216,7 +232,7 @@ bool Workload::Oblige(Manifest& manifest, const Checks::Job& job) {
     ++manifest.retry;
   } else if (status.phase == "Failure" && manifest.retry == 0 && dice.OneIn(4)) {
     ++manifest.retry;
-  } else if (mending_ && status.IsFinished() && manifest.continuous && !AwaitsReplacement(job) &&
+  } else if (storm_over_ && status.IsFinished() && manifest.continuous && !AwaitsReplacement(job) &&
              dice.OneIn(2)) {
     manifest.continuous = false;
   } else {

@@ -16,18 +16,18 @@ class Node;
 // Every password in the Secret begins with this.
 inline constexpr std::string_view kPasswordStem = "open-sesame";
 
-// The cluster's users: they enrol nodes, and create, edit and delete jobs. Now and then they give a waiting
+// The cluster's users: they enroll nodes, and create, edit and delete jobs. Now and then they give a waiting
 // job what its status asks for.
 class Workload {
  public:
   explicit Workload(World& world) : world_(world) {}
 
-  // Enrols the nodes, and plans the creation of jobs for the time to come.
+  // Enrolls the nodes, and plans the creation of jobs for the time to come.
   void Begin(Duration length);
   // Corrects every mistyped job.
-  void Mend();
+  void FixMistypedJobs();
 
-  void Enrol(const Node& node);
+  void Enroll(const Node& node);
   void DeleteJob();
   void RecreateJob();
   void EditSpec();
@@ -35,6 +35,8 @@ class Workload {
   void Pause();
   void EditLabels();
   void ChangeSecret();
+  // As `kubectl edgejobs diagnose` does: it asks, and clears the request after a while.
+  void Diagnose(const Node& node);
   // Each of these two takes a backup now, and restores it after `delay`.
   void RestoreEtcd(Duration delay);
   void RestoreJob(Duration delay);
@@ -55,13 +57,13 @@ class Workload {
   void ChooseNodes(Manifest& manifest);
   void LookAfterJobs();
   // True if it has edited the manifest.
-  bool Oblige(Manifest& manifest, const Checks::Job& job);
+  bool DoAsStatusAsks(Manifest& manifest, const Checks::Job& job);
   bool WaitsForLostDevice(const ShownStatus& status) const;
 
   World& world_;
   std::map<std::string, Manifest> jobs_;
   int secrets_ = 0;
-  bool mending_ = false;
+  bool storm_over_ = false;
 };
 
 }  // namespace edgejobs::simulation

@@ -55,14 +55,14 @@ std::vector<Bridge*> World::LiveBridges() {
 Report Simulate(const Options& options) {
   World world(options);
   const auto storm = world.dice.OneOf<Duration>({10s, 20s, 40s, 90s});
-  world.faults.Brew(storm);
+  world.faults.BeginStorm(storm);
   world.workload.Begin(storm);
   world.StartBridge();
   for (Node& node : world.nodes) node.Boot();
   world.timeline.RunFor(storm);
 
   world.timeline.Note("world", "no more faults begin");
-  world.workload.Mend();
+  world.workload.FixMistypedJobs();
   AwaitHealing(world);
   world.timeline.Note("world", "healed");
   return world.timeline.TakeReport();

@@ -38,6 +38,7 @@ struct World {
   Dice dice;
   Timeline timeline;
   const Setup setup;
+  size_t key_rotations = 0;
   int tag_moves = 0;  // Each gives every tag in the registry a new digest.
   Faults faults{*this};
   Checks checks{timeline};
