@@ -29,7 +29,7 @@ Result<> CheckSize(std::string_view text) {
 
 // Now, and not after minutes of measuring.
 Result<> CheckWritable(std::string_view path) {
-  const std::string folder = FolderOf(std::string(path));
+  const std::string folder = DirectoryOf(std::string(path));
   if (access(folder.c_str(), W_OK) != 0) return SystemError("write to the directory", folder);
   return {};
 }

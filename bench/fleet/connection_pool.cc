@@ -16,7 +16,7 @@ constexpr Duration kFailureLogGap = 5s;
 
 Result<std::unique_ptr<ConnectionPool>> ConnectionPool::Open(EventLoop& loop,
                                                              const mqtt::BrokerAccess& broker) {
-  const auto trust = mqtt::TlsClient::Trusting(broker.authority_pem);
+  const auto trust = mqtt::TlsClient::Trusting(broker.ca_pem);
   if (!trust) return Forward(trust);
   std::unique_ptr<ConnectionPool> pool(new ConnectionPool(loop, broker, *trust));
   for (const std::string& text : broker.addresses) {

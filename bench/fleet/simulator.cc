@@ -123,7 +123,7 @@ Result<> Simulate(const SimulatorOptions& options) {
         "this fleet's client certificates come from another CA, so the simulator cannot issue any");
   }
   if (!options.brokers.empty()) fleet->broker.addresses = options.brokers;
-  const auto authority = pki::LoadKeyPair(options.fleet_dir, pki::kAuthorityPair);
+  const auto authority = pki::LoadKeyPair(options.fleet_dir, pki::kCaPair);
   if (!authority) return Forward(authority);
   const auto access = kube::LoadAccess(options.cluster);
   if (!access) return Forward(access);

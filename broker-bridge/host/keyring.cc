@@ -49,7 +49,7 @@ void Keyring::Reload() {
 }
 
 void Keyring::ReloadCa(bool issues_client_certificates) {
-  ca_ = issues_client_certificates ? pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair)
+  ca_ = issues_client_certificates ? pki::LoadKeyPair(fleet_dir_, pki::kCaPair)
                                    : Invalid("they come from another CA");
   WarnOnce(ca_warning_,
            ca_ ? ""

@@ -11,13 +11,13 @@ constexpr Duration kFailureLogGap = 5s;
 
 Result<> WithoutValue(const Result<Json>& reply) { return reply ? Result<>() : Forward(reply); }
 
-Result<std::vector<registry::Question>> QuestionsOf(const core::ResolveDigests& resolve) {
+Result<std::vector<registry::Query>> QueriesOf(const core::ResolveDigests& resolve) {
   const std::vector<std::string> images = protocol::ImagesNamedBy(resolve.task);
   const api::RegistryApi& api = resolve.registry_api;
-  if (!api.host.empty()) return registry::QuestionsAt(api.host, api.token, images);
+  if (!api.host.empty()) return registry::QueriesAt(api.host, api.token, images);
   const Result<protocol::RegistryCredentials> credentials = protocol::ReadCredentials(resolve.credentials);
   if (!credentials) return Forward(credentials);
-  return registry::QuestionsFor(images, *credentials);
+  return registry::QueriesFor(images, *credentials);
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ metrics::Term LeaderTerm::Read() const {
           .broker_up = broker_.IsConnected(),
           .objects = watches_.CountObjects(),
           .bridge_expiry = ExpiryOf(keyring_.BridgeCertificate()),
-          .authority_expiry = ExpiryOf(fleet_.broker.authority_pem)};
+          .authority_expiry = ExpiryOf(fleet_.broker.ca_pem)};
 }
 
 // Retained presence arrives on connecting, and can be verified only once the EdgeNodes are known.
@@ -159,7 +159,7 @@ void LeaderTerm::Perform(const core::CreateEvent& create) {
 }
 
 void LeaderTerm::Perform(const core::ResolveDigests& resolve) {
-  resolver_.Resolve(QuestionsOf(resolve),
+  resolver_.Resolve(QueriesOf(resolve),
                     [this, run = resolve.run](const Result<std::vector<std::string>>& digests) {
                       if (!digests)
                         log::Warning("job {}: cannot resolve {}", run.job.name, digests.error().message);

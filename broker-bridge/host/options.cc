@@ -86,7 +86,7 @@ void Declare(Options& options, CommandLine& line) {
            options.publishes_per_second, 0, 1'000'000);
   line.Add("certificate-lifetime",
            "How long a renewed node certificate is valid; it is renewed when a third of that time is left",
-           options.certificate_lifetime, pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
+           options.certificate_lifetime, pki::kCertificateLifetimeMin, pki::kCaLifetime);
   line.Add("kubeconfig",
            "The kubeconfig file to use instead of $KUBECONFIG, ~/.kube/config or the pod's service account",
            options.cluster.kubeconfig)
@@ -113,7 +113,7 @@ void Declare(Options& options, CommandLine& line) {
       .ValueName("HOST[:PORT]")
       .Check(registry::CheckRegistryName);
   line.Add("registry-ca", "A PEM file with the CA certificates of private registries",
-           options.registries.authority_file)
+           options.registries.ca_file)
       .ValueName("FILE")
       .Check(CheckReadable);
   line.Add("lease-namespace", "The namespace of the Lease for leader election", options.lease_namespace)

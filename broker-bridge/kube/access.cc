@@ -57,7 +57,7 @@ std::string TextOf(JsonView value) {
 }
 
 std::string PathFrom(const std::string& file, const std::string& path) {
-  return path.empty() || path.starts_with('/') ? path : FolderOf(file) + "/" + path;
+  return path.empty() || path.starts_with('/') ? path : DirectoryOf(file) + "/" + path;
 }
 
 // Reads the pair of fields `key` and `key`-data.

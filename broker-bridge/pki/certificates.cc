@@ -151,10 +151,10 @@ bool Describe(X509_CRL* list, X509* ca, size_t length) {
 
 }  // namespace
 
-Result<KeyPair> MakeAuthority() {
+Result<KeyPair> MakeCa() {
   // The random part keeps two fleets apart on a broker that trusts both.
   return Make({.common_name = fmt::format("EdgeJobs authority {:016x}", RandomSeed()),
-               .lifetime = kAuthorityLifetime,
+               .lifetime = kCaLifetime,
                .extensions = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                               {NID_key_usage, "critical,keyCertSign,cRLSign"}}},
               std::nullopt);

@@ -13,7 +13,7 @@
 // certificate is valid from 1970, so that a device whose clock was reset still connects.
 namespace edgejobs::pki {
 
-inline constexpr Duration kAuthorityLifetime = 30 * 365 * 24h;
+inline constexpr Duration kCaLifetime = 30 * 365 * 24h;
 inline constexpr Duration kCertificateLifetime = 10 * 365 * 24h;
 inline constexpr Duration kCertificateLifetimeMin = 10s;
 
@@ -26,7 +26,7 @@ struct Holder {
   std::string public_key;  // In DER, if the holder made its own key. The result then has none.
 };
 
-Result<KeyPair> MakeAuthority();
+Result<KeyPair> MakeCa();
 
 // Good only for a client, so that a stolen device cannot pose as the broker. `identity` is the common name.
 Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view identity,

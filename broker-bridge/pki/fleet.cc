@@ -2,7 +2,6 @@
 
 #include "common/base/environment.h"
 #include "common/base/files.h"
-#include "common/base/saved_text.h"
 #include "common/crypto/pem.h"
 #include "common/flags/versioned_file.h"
 
@@ -12,8 +11,8 @@ namespace {
 constexpr int64_t kSettingsVersion = 1;
 constexpr int64_t kSigningKeysVersion = 1;
 
-Result<> CheckAuthority(std::string_view authority) {
-  return authority == kSystemAuthority ? Result<>() : CheckCertificates(authority);
+Result<> CheckCa(std::string_view broker_ca) {
+  return broker_ca == kSystemCa ? Result<>() : CheckCertificates(broker_ca);
 }
 
 Result<FleetSettings> ReadSettings(const std::string& path) {
@@ -24,7 +23,7 @@ Result<FleetSettings> ReadSettings(const std::string& path) {
   file.Add("issues-client-certificates", "", settings.issues_client_certificates);
   Settings& broker = file.Section("broker");
   broker.Add("addresses", "", settings.addresses).Required();
-  broker.Add("authority", "", settings.authority).Check(CheckAuthority);
+  broker.Add("authority", "", settings.broker_ca).Check(CheckCa);
   broker.Add("username", "", settings.username);
   broker.Add("password", "", settings.password);
   broker.Add("retain", "", settings.retain);
@@ -46,11 +45,11 @@ Result<std::vector<PrivateKey>> ReadSigningKeys(const std::string& path) {
   return keys;
 }
 
-Result<std::string> ReadBrokerAuthority(const std::string& dir, const FleetSettings& settings) {
-  if (settings.authority == kSystemAuthority) return std::string();
-  if (!settings.authority.empty()) return settings.authority;
-  const std::string path = fmt::format("{}/{}.crt", dir, kAuthorityPair);
-  auto pem = ReadSavedText(path);
+Result<std::string> ReadBrokerCa(const std::string& dir, const FleetSettings& settings) {
+  if (settings.broker_ca == kSystemCa) return std::string();
+  if (!settings.broker_ca.empty()) return settings.broker_ca;
+  const std::string path = fmt::format("{}/{}.crt", dir, kCaPair);
+  auto pem = ReadTextFile(path);
   if (!pem) return pem;
   if (auto checked = CheckCertificates(*pem); !checked) return checked.error().In(path);
   return pem;
@@ -74,13 +73,13 @@ Result<Fleet> LoadFleet(const std::string& dir) {
   if (!settings) return Forward(settings);
   const auto signing_keys = ReadSigningKeys(fmt::format("{}/{}", dir, kSigningKeysFile));
   if (!signing_keys) return Forward(signing_keys);
-  const auto authority = ReadBrokerAuthority(dir, *settings);
-  if (!authority) return Forward(authority);
+  const auto broker_ca = ReadBrokerCa(dir, *settings);
+  if (!broker_ca) return Forward(broker_ca);
   const auto bridge = LoadKeyPair(dir, kBridgePair);
   if (!bridge) return Forward(bridge);
   return Fleet{
       .broker = {.addresses = settings->addresses,
-                 .authority_pem = *authority,
+                 .ca_pem = *broker_ca,
                  .certificate_pem = bridge->certificate,
                  .key_pem = bridge->key,
                  .username = settings->username,
@@ -93,9 +92,9 @@ Result<Fleet> LoadFleet(const std::string& dir) {
 }
 
 Result<KeyPair> LoadKeyPair(const std::string& dir, std::string_view name) {
-  const auto certificate = ReadSavedText(fmt::format("{}/{}.crt", dir, name));
+  const auto certificate = ReadTextFile(fmt::format("{}/{}.crt", dir, name));
   if (!certificate) return Forward(certificate);
-  const auto key = ReadSavedText(fmt::format("{}/{}.key", dir, name));
+  const auto key = ReadTextFile(fmt::format("{}/{}.key", dir, name));
   if (!key) return Forward(key);
   if (auto checked = CheckKeyPair(*certificate, *key); !checked) {
     return checked.error().In(fmt::format("{0}.crt and {0}.key in {1}", name, dir));
@@ -105,7 +104,7 @@ Result<KeyPair> LoadKeyPair(const std::string& dir, std::string_view name) {
 
 std::string FormatSettings(const FleetSettings& settings) {
   Json broker = Json::Object({{"addresses", settings.addresses}, {"retain", settings.retain}});
-  broker.SetIfAny("authority", settings.authority)
+  broker.SetIfAny("authority", settings.broker_ca)
       .SetIfAny("username", settings.username)
       .SetIfAny("password", settings.password);
   return WriteVersioned("The settings of an EdgeJobs fleet, for the bridge and for new join files.",

@@ -16,13 +16,13 @@ inline constexpr std::string_view kSettingsFile = "fleet.yaml";
 inline constexpr std::string_view kSigningKeysFile = "signing-keys.yaml";
 
 // The name of each pair of files NAME.crt and NAME.key.
-inline constexpr std::string_view kAuthorityPair = "ca";
+inline constexpr std::string_view kCaPair = "ca";
 inline constexpr std::string_view kBridgePair = "bridge";
 inline constexpr std::string_view kBrokerPair = "broker";
 inline constexpr std::string_view kObserverPair = "observer";
 
 // Given as the broker's CA, this stands for the CAs that the operating system trusts.
-inline constexpr std::string_view kSystemAuthority = "system";
+inline constexpr std::string_view kSystemCa = "system";
 
 // What fleet.yaml holds.
 struct FleetSettings {
@@ -31,7 +31,7 @@ struct FleetSettings {
   bool retain = true;
   std::string username;
   std::string password;
-  std::string authority;  // The broker's CA: PEM or kSystemAuthority. If empty, it is ca.crt.
+  std::string broker_ca;                   // The broker's CA: PEM or kSystemCa. If empty, it is ca.crt.
   bool issues_client_certificates = true;  // If false, the broker trusts another CA for its clients.
 };
 

@@ -32,7 +32,7 @@ persistence_location {data}/
 autosave_interval 60
 )";
 
-constexpr std::string_view kMutualTls = R"(cafile {dir}/{authority}.crt
+constexpr std::string_view kMutualTls = R"(cafile {dir}/{ca}.crt
 crlfile {dir}/{revoked}
 certfile {dir}/{broker}.crt
 keyfile {dir}/{broker}.key
@@ -93,9 +93,8 @@ Result<std::string> FormatMosquittoConfig(const MosquittoSettings& settings) {
       return Invalid("{} cannot hold a path with a line break in it", kMosquittoConfigFile);
     }
   }
-  const std::string tls =
-      fmt::format(kMutualTls, arg("dir", settings.fleet_dir), arg("authority", kAuthorityPair),
-                  arg("broker", kBrokerPair), arg("revoked", kRevocationListFile));
+  const std::string tls = fmt::format(kMutualTls, arg("dir", settings.fleet_dir), arg("ca", kCaPair),
+                                      arg("broker", kBrokerPair), arg("revoked", kRevocationListFile));
   std::string config = fmt::format(kGeneral, arg("user", settings.user), arg("dir", settings.fleet_dir),
                                    arg("acl", kMosquittoAclFile));
   if (!settings.data_dir.empty()) config += fmt::format(kPersistence, arg("data", settings.data_dir));

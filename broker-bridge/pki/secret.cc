@@ -6,7 +6,6 @@
 #include "broker-bridge/pki/mosquitto.h"
 #include "broker-bridge/pki/observers.h"
 #include "common/base/files.h"
-#include "common/base/saved_text.h"
 #include "common/base/yaml.h"
 #include "common/crypto/pem.h"
 
@@ -23,7 +22,7 @@ KeyPair PairIn(const Files& files, std::string_view name) {
 }
 
 Result<Serials> ListIn(const Files& files) {
-  return ReadRevocationList(ContentOf(files, kRevocationListFile), PairIn(files, kAuthorityPair).certificate);
+  return ReadRevocationList(ContentOf(files, kRevocationListFile), PairIn(files, kCaPair).certificate);
 }
 
 // Signing is not repeatable, so a list that is complete stays as it is.
@@ -34,7 +33,7 @@ Result<std::string> MergeRevocationList(const Files& ours, const Files& theirs, 
     if (const auto listed = ListIn(*files); listed && *listed == revoked)
       return ContentOf(*files, kRevocationListFile);
   }
-  const KeyPair ca = PairIn(ours, kAuthorityPair);
+  const KeyPair ca = PairIn(ours, kCaPair);
   if (auto checked = CheckKeyPair(ca.certificate, ca.key); !checked) {
     return checked.error().In("signing it needs ca.crt and ca.key");
   }
@@ -86,7 +85,7 @@ Result<Files> ReadFiles(const std::string& dir) {
        {kSettingsFile, kSigningKeysFile, kRevocationListFile, kMosquittoAclFile, kObserversFile}) {
     names.emplace_back(name);
   }
-  for (const std::string_view pair : {kAuthorityPair, kBridgePair, kBrokerPair, kObserverPair}) {
+  for (const std::string_view pair : {kCaPair, kBridgePair, kBrokerPair, kObserverPair}) {
     names.insert(names.end(), {fmt::format("{}.crt", pair), fmt::format("{}.key", pair)});
   }
   Files files;
@@ -100,8 +99,8 @@ Result<Files> ReadFiles(const std::string& dir) {
 
 bool AreOneFleet(const Files& ours, const Files& theirs) {
   const auto ca = [](const Files& files) {
-    const auto found = files.find(fmt::format("{}.crt", kAuthorityPair));
-    return found != files.end() ? DecodeSavedText(found->second).value_or("") : "";
+    const auto found = files.find(fmt::format("{}.crt", kCaPair));
+    return found != files.end() ? DecodeText(found->second).value_or("") : "";
   };
   return !ca(ours).empty() && ca(ours) == ca(theirs);
 }
@@ -132,7 +131,7 @@ std::string FormatSecret(const Files& files, std::string_view name_space) {
 Merged Merge(const Files& ours, const Files& theirs, const Serials& revoked) {
   Merged merged;
   const auto take = [&](std::string_view name, const Result<std::string>& content) {
-    if (!content) merged.troubles.push_back(fmt::format("{}: {}", name, content.error().message));
+    if (!content) merged.errors.push_back(fmt::format("{}: {}", name, content.error().message));
     if (content && !content->empty()) merged.files.emplace(name, *content);
   };
   take(kRevocationListFile, MergeRevocationList(ours, theirs, revoked));

@@ -33,7 +33,7 @@ std::string FormatSecret(const Files& files, std::string_view name_space);
 
 struct Merged {
   Files files;  // The files that commands can change, as both copies should now have them.
-  std::vector<std::string> troubles;  // One for each such file that could not be merged.
+  std::vector<std::string> errors;  // One for each such file that could not be merged.
 };
 
 // Merges two copies of one fleet's files, such as an operator's directory and the Secret, and loses no

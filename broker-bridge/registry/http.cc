@@ -47,8 +47,8 @@ tl::unexpected<Error> ErrorOf(CURLcode code, std::string_view detail) {
 
 }  // namespace
 
-Http::Http(std::string authority_file, std::stop_token stop)
-    : ca_file_(std::move(authority_file)), stop_(std::move(stop)), easy_(curl_easy_init()) {}
+Http::Http(std::string ca_file, std::stop_token stop)
+    : ca_file_(std::move(ca_file)), stop_(std::move(stop)), easy_(curl_easy_init()) {}
 
 Http::~Http() { curl_easy_cleanup(easy_); }
 

@@ -36,9 +36,9 @@ struct Reply {
 // Blocking requests that share connections and follow no redirect. Errors never quote what was sent.
 class Http {
  public:
-  // `authority_file`, if given, holds CAs to trust beside the system's. `stop` ends a request within a
+  // `ca_file`, if given, holds CAs to trust beside the system's. `stop` ends a request within a
   // second.
-  Http(std::string authority_file, std::stop_token stop);
+  Http(std::string ca_file, std::stop_token stop);
   Http(const Http&) = delete;
   Http& operator=(const Http&) = delete;
   ~Http();

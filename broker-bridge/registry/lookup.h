@@ -41,7 +41,7 @@ class RateLimits {
 
 struct Settings {
   std::vector<std::string> insecure_registries;  // HOST or HOST:PORT. These may speak plain HTTP.
-  std::string authority_file;
+  std::string ca_file;
 };
 
 // Refuses what is not HOST or HOST:PORT.

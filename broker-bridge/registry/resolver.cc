@@ -15,29 +15,29 @@ bool NamesItsRegistry(std::string_view image, const ImageName& parsed) {
 
 }  // namespace
 
-Result<std::vector<Question>> QuestionsFor(const std::vector<std::string>& images,
-                                           const protocol::RegistryCredentials& credentials) {
-  std::vector<Question> questions;
+Result<std::vector<Query>> QueriesFor(const std::vector<std::string>& images,
+                                      const protocol::RegistryCredentials& credentials) {
+  std::vector<Query> queries;
   for (size_t index = 0; index < images.size(); ++index) {
     const Result<ImageName> name = ParseImage(images[index]);
     if (!name) return name.error().In(images[index]);
-    Question& question = questions.emplace_back(Question{*name});
+    Query& query = queries.emplace_back(Query{*name});
     for (const protocol::RegistryCredential& credential : credentials) {
-      if (std::ranges::count(credential.images, index) > 0) question.credentials.push_back(credential);
+      if (std::ranges::count(credential.images, index) > 0) query.credentials.push_back(credential);
     }
   }
-  return questions;
+  return queries;
 }
 
-Result<std::vector<Question>> QuestionsAt(std::string_view host, const std::string& token,
-                                          const std::vector<std::string>& images) {
+Result<std::vector<Query>> QueriesAt(std::string_view host, const std::string& token,
+                                     const std::vector<std::string>& images) {
   if (images.empty()) return Invalid("registryAPI needs the job to name its image");
   for (const std::string_view scheme : {"https://", "http://"}) {
     if (host.starts_with(scheme)) host.remove_prefix(scheme.size());
   }
   if (host.ends_with('/')) host.remove_suffix(1);
 
-  std::vector<Question> questions;
+  std::vector<Query> queries;
   for (std::string_view image : images) {
     const Result<ImageName> own = ParseImage(image);
     if (!own) return own.error().In(image);
@@ -49,9 +49,9 @@ Result<std::vector<Question>> QuestionsAt(std::string_view host, const std::stri
       return Invalid(
           "registryAPI.host is not a registry; write it like registry.example.com or registry:5000");
     }
-    questions.push_back({*name, {{.registry_token = std::string(Trim(token))}}});
+    queries.push_back({*name, {{.registry_token = std::string(Trim(token))}}});
   }
-  return questions;
+  return queries;
 }
 
 Resolver::Resolver(EventLoop& loop, Settings settings)
@@ -59,32 +59,32 @@ Resolver::Resolver(EventLoop& loop, Settings settings)
   http::StartCurl();
 }
 
-void Resolver::Resolve(Result<std::vector<Question>> questions, Done done) {
+void Resolver::Resolve(Result<std::vector<Query>> queries, Done done) {
   if (const size_t waiting = worker_.QueueLength(); waiting >= kWaitingResolutionsMax) {
-    questions = Fail(ErrorKind::kUnavailable, "{} jobs are already waiting for registries", waiting);
+    queries = Fail(ErrorKind::kUnavailable, "{} jobs are already waiting for registries", waiting);
   }
-  if (!questions) return guard_.Post([done = std::move(done), error = Forward(questions)] { done(error); });
-  worker_.Add([this, asked = *std::move(questions), done = std::move(done)](const std::stop_token& stop) {
+  if (!queries) return guard_.Post([done = std::move(done), error = Forward(queries)] { done(error); });
+  worker_.Add([this, asked = *std::move(queries), done = std::move(done)](const std::stop_token& stop) {
     return [done, digests = LookUpAll(asked, stop)] { done(digests); };
   });
 }
 
-Result<Resolver::Digests> Resolver::LookUpAll(const std::vector<Question>& questions,
+Result<Resolver::Digests> Resolver::LookUpAll(const std::vector<Query>& queries,
                                               const std::stop_token& stop) {
   const Instant deadline = ReadClocks().instant + kResolutionTimeMax;
-  Http http(settings_.authority_file, stop);
+  Http http(settings_.ca_file, stop);
   StringMap known;  // A tag that is named twice gets one digest, even if it moves meanwhile.
   Digests digests;
-  for (const Question& question : questions) {
-    std::string& digest = known[ManifestAddress(question.image) + question.image.digest];
+  for (const Query& query : queries) {
+    std::string& digest = known[ManifestAddress(query.image) + query.image.digest];
     if (digest.empty()) {
       if (stop.stop_requested() || ReadClocks().instant > deadline) {
         return Fail(ErrorKind::kUnavailable, "the registries took more than {} s",
                     WholeSeconds(kResolutionTimeMax));
       }
       const Result<std::string> found =
-          LookUpDigest(http, limits_, settings_, question.image, question.credentials);
-      if (!found) return found.error().In(question.image.ToText());
+          LookUpDigest(http, limits_, settings_, query.image, query.credentials);
+      if (!found) return found.error().In(query.image.ToText());
       digest = *found;
     }
     digests.push_back(digest);

@@ -14,19 +14,19 @@
 namespace edgejobs::registry {
 
 // An image to look up, and the credentials to try for it.
-struct Question {
+struct Query {
   ImageName image;
   protocol::RegistryCredentials credentials;
 };
 
 // Asks each image's own registry, with the credentials that list the image's index.
-Result<std::vector<Question>> QuestionsFor(const std::vector<std::string>& images,
-                                           const protocol::RegistryCredentials& credentials);
+Result<std::vector<Query>> QueriesFor(const std::vector<std::string>& images,
+                                      const protocol::RegistryCredentials& credentials);
 
 // Asks as KubeEdge's registryAPI does: for "<host>/<image>", with `token`, if any, as the bearer token. If an
 // image names a registry, `host` takes its place.
-Result<std::vector<Question>> QuestionsAt(std::string_view host, const std::string& token,
-                                          const std::vector<std::string>& images);
+Result<std::vector<Query>> QueriesAt(std::string_view host, const std::string& token,
+                                     const std::vector<std::string>& images);
 
 inline constexpr size_t kParallelResolutionsMax = 8;
 inline constexpr size_t kWaitingResolutionsMax = 1024;
@@ -42,13 +42,13 @@ class Resolver {
 
   Resolver(EventLoop& loop, Settings settings);
 
-  // `done` is called later, on the loop, with a digest for each question or else the first error.
+  // `done` is called later, on the loop, with a digest for each query or else the first error.
   // ErrorKind::kUnavailable means that asking again may help.
-  void Resolve(Result<std::vector<Question>> questions, Done done);
+  void Resolve(Result<std::vector<Query>> queries, Done done);
 
  private:
   // Runs on the worker's threads.
-  Result<Digests> LookUpAll(const std::vector<Question>& questions, const std::stop_token& stop);
+  Result<Digests> LookUpAll(const std::vector<Query>& queries, const std::stop_token& stop);
 
   const Settings settings_;
   RateLimits limits_;

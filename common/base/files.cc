@@ -8,10 +8,36 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
+#include <locale>
 #include <system_error>
 
 namespace edgejobs {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// `bytes` start with a byte order mark. iconv would need modules that the bundled C library lacks.
+Result<std::string> FromUtf16(std::string_view bytes) {
+  if (bytes.size() % 2 != 0) return Invalid("the UTF-16 text is cut off in the middle of a character");
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), bytes.size());
+  if (units.front() != u'\uFEFF') swab(bytes.data(), units.data(), std::ssize(bytes));
+
+  std::u8string text(3 * units.size(), 0);
+  std::mbstate_t state{};
+  const char16_t* read = nullptr;
+  char8_t* written = nullptr;
+  std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
+      .out(state, units.data(), units.data() + units.size(), read, text.data(), text.data() + text.size(),
+           written);
+  const size_t bytes_read = 2 * (read - units.data());
+  if (bytes_read != bytes.size()) return Invalid("the UTF-16 text is damaged at byte {}", bytes_read);
+  return std::string(text.data(), written);
+}
+
+}  // namespace
 
 bool WriteAll(const Descriptor& file, std::string_view content) {
   while (!content.empty()) {
@@ -63,31 +89,31 @@ Result<> ReplaceFile(const std::string& path, std::string_view content, mode_t m
     unlink(staged.c_str());
     return error;
   }
-  return SyncFolderOf(path);
+  return SyncDirectoryOf(path);
 }
 
-Result<> MakeFolder(const std::string& path, mode_t mode) {
+Result<> MakeDirectory(const std::string& path, mode_t mode) {
   if (struct stat status{}; stat(path.c_str(), &status) == 0) {
     if (!S_ISDIR(status.st_mode)) return Invalid("{} is not a directory", path);
     return {};
   }
-  if (const std::string parent = FolderOf(path); parent != path) {
-    if (auto made = MakeFolder(parent, 0755); !made) return made;
+  if (const std::string parent = DirectoryOf(path); parent != path) {
+    if (auto made = MakeDirectory(parent, 0755); !made) return made;
   }
   if (mkdir(path.c_str(), mode) != 0 && errno != EEXIST) return SystemError("create", path);
   return {};
 }
 
-Result<> MakeLastingFolder(const std::string& path, mode_t mode) {
+Result<> MakeDurableDirectory(const std::string& path, mode_t mode) {
   if (Exists(path)) return {};
-  if (auto made = MakeLastingFolder(FolderOf(path), mode); !made) return made;
-  if (auto made = MakeFolder(path, mode); !made) return made;
-  return SyncFolderOf(path);
+  if (auto made = MakeDurableDirectory(DirectoryOf(path), mode); !made) return made;
+  if (auto made = MakeDirectory(path, mode); !made) return made;
+  return SyncDirectoryOf(path);
 }
 
 Result<> Move(const std::string& from, const std::string& to) {
   if (rename(from.c_str(), to.c_str()) != 0) return SystemError("replace", to);
-  return SyncFolderOf(to);
+  return SyncDirectoryOf(to);
 }
 
 Result<> RemoveTree(const std::string& path) {
@@ -109,8 +135,8 @@ Result<std::vector<std::string>> NamesIn(const std::string& directory) {
   return names;
 }
 
-Result<> SyncFolderOf(const std::string& path) {
-  const std::string name = FolderOf(path);
+Result<> SyncDirectoryOf(const std::string& path) {
+  const std::string name = DirectoryOf(path);
   const Descriptor directory(open(name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory || fsync(directory.Get()) != 0) return SystemError("sync", name);
   return {};
@@ -129,10 +155,39 @@ Result<bool> IsPresent(const std::string& path) {
 
 std::string BaseNameOf(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-std::string FolderOf(const std::string& path) {
+std::string DirectoryOf(const std::string& path) {
   const size_t slash = path.rfind('/', path.find_last_not_of('/'));
   if (slash == std::string::npos) return ".";
   return slash == 0 ? "/" : path.substr(0, slash);
+}
+
+Result<std::string> DecodeText(std::string_view bytes) {
+  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  const Result<std::string> decoded = is_utf16 ? FromUtf16(bytes) : std::string(bytes);
+  if (!decoded) return Forward(decoded);
+  std::string_view rest = *decoded;
+  while (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+
+  std::string text;
+  char previous = '\0';
+  for (const char byte : rest) {
+    if (byte == '\0') {
+      return Invalid(
+          "line {}: a zero byte, so this is damaged, not text, or UTF-16 without a byte order mark",
+          std::ranges::count(text, '\n') + 1);
+    }
+    if (byte != '\n' || previous != '\r') text += byte == '\r' ? '\n' : byte;
+    previous = byte;
+  }
+  return text;
+}
+
+Result<std::string> ReadTextFile(const std::string& path) {
+  const auto bytes = ReadFile(path);
+  if (!bytes) return Forward(bytes);
+  auto text = DecodeText(*bytes);
+  if (!text) return text.error().In(path);
+  return text;
 }
 
 }  // namespace edgejobs

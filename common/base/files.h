@@ -42,10 +42,10 @@ bool WriteAll(const Descriptor& file, std::string_view content);
 Result<> ReplaceFile(const std::string& path, std::string_view content, mode_t mode);
 
 // Makes the directory with `mode`, and any missing parents with 0755.
-Result<> MakeFolder(const std::string& path, mode_t mode);
+Result<> MakeDirectory(const std::string& path, mode_t mode);
 
-// Like MakeFolder, but the new directories survive a power cut.
-Result<> MakeLastingFolder(const std::string& path, mode_t mode);
+// Like MakeDirectory, but the new directories survive a power cut.
+Result<> MakeDurableDirectory(const std::string& path, mode_t mode);
 
 // A rename that survives a power cut.
 Result<> Move(const std::string& from, const std::string& to);
@@ -57,7 +57,7 @@ Result<> RemoveTree(const std::string& path);
 Result<std::vector<std::string>> NamesIn(const std::string& directory);
 
 // Makes a rename or a new file in the directory that holds `path` survive a power cut.
-Result<> SyncFolderOf(const std::string& path);
+Result<> SyncDirectoryOf(const std::string& path);
 
 // False if `path` is missing, or closed to this user. If the disk cannot say, it is true, so that the caller
 // goes on to read the file and reports that failure.
@@ -70,6 +70,13 @@ Result<bool> IsPresent(const std::string& path);
 std::string BaseNameOf(const std::string& path);
 
 // All of `path` before its last component, or ".".
-std::string FolderOf(const std::string& path);
+std::string DirectoryOf(const std::string& path);
+
+// What a person's editor saved, as UTF-8 with LF line ends and no byte order mark. Takes any line ends,
+// and UTF-16 if it has a byte order mark. Refuses a zero byte, and passes all other bytes on unchecked.
+Result<std::string> DecodeText(std::string_view bytes);
+
+// The same for a small file. Errors name the path.
+Result<std::string> ReadTextFile(const std::string& path);
 
 }  // namespace edgejobs

@@ -8,7 +8,7 @@
 #include <optional>
 #include <set>
 
-#include "common/base/saved_text.h"
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/base/yaml_parser.h"
 
@@ -89,7 +89,7 @@ std::string JoinSurrogates(std::string_view text) {
 
 // The text that libyaml is given. It has the same lines as the file, and each ends in a newline.
 Result<std::string> PrepareText(std::string_view bytes, Source source) {
-  auto text = DecodeSavedText(bytes);
+  auto text = DecodeText(bytes);
   if (!text) return text;
   if (source == Source::kManifests) *text = JoinSurrogates(*text);
   if (text->ends_with('\n')) text->pop_back();

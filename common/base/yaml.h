@@ -7,7 +7,7 @@
 #include "common/base/json.h"
 #include "common/base/result.h"
 
-// Reads and writes YAML. The readers take a file's bytes as DecodeSavedText does, and expand aliases and
+// Reads and writes YAML. The readers take a file's bytes as DecodeText does, and expand aliases and
 // merge keys. They refuse a repeated key and whatever is over the limits below. An error gives the line and
 // quotes no value, which may be a secret.
 namespace edgejobs {

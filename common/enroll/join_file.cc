@@ -1,7 +1,6 @@
 #include "common/enroll/join_file.h"
 
 #include "common/base/files.h"
-#include "common/base/saved_text.h"
 #include "common/base/text.h"
 #include "common/crypto/pem.h"
 #include "common/enroll/device_keys.h"
@@ -44,7 +43,7 @@ Result<Fields> ReadFields(std::string_view bytes) {
   file.Add("checksum", "", fields.checksum).Required();
   Settings& broker = file.Section("broker");
   broker.Add("addresses", "", fields.broker.addresses).Required();
-  broker.Add("authority", "", fields.broker.authority_pem);
+  broker.Add("authority", "", fields.broker.ca_pem);
   broker.Add("certificate", "", fields.broker.certificate_pem);
   broker.Add("key", "", fields.broker.key_pem);
   broker.Add("username", "", fields.broker.username);
@@ -60,13 +59,13 @@ Result<Fields> ReadFields(std::string_view bytes) {
 
 bool LacksChecksum(std::string_view bytes) {
   constexpr std::string_view kKey = "checksum:";
-  const auto text = DecodeSavedText(bytes);
+  const auto text = DecodeText(bytes);
   return text && (text->find(kKey) == std::string::npos || Trim(*text).ends_with(kKey));
 }
 
 Result<> CheckTls(const mqtt::BrokerAccess& broker, bool holds_keys) {
-  if (!broker.authority_pem.empty()) {
-    if (auto checked = CheckCertificates(broker.authority_pem); !checked) {
+  if (!broker.ca_pem.empty()) {
+    if (auto checked = CheckCertificates(broker.ca_pem); !checked) {
       return checked.error().In("broker.authority");
     }
   }
@@ -118,7 +117,7 @@ std::string FormatJoinFile(const JoinFile& join) {
 
 std::string FormatJoinDocument(const JoinDocument& join) {
   Json broker = Json::Object({{"addresses", join.broker.addresses}, {"retain", join.broker.retain}});
-  broker.SetIfAny("authority", join.broker.authority_pem)
+  broker.SetIfAny("authority", join.broker.ca_pem)
       .SetIfAny("certificate", join.broker.certificate_pem)
       .SetIfAny("key", join.broker.key_pem)
       .SetIfAny("username", join.broker.username)

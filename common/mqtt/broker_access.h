@@ -9,7 +9,7 @@ namespace edgejobs::mqtt {
 struct BrokerAccess {
   // Tried in turn: mqtts://, wss://, mqtt:// or ws://, then host and optional port.
   std::vector<std::string> addresses;
-  std::string authority_pem;  // If empty, the system's CAs are trusted.
+  std::string ca_pem;  // If empty, the system's CAs are trusted.
   std::string certificate_pem;
   std::string key_pem;
   std::string username;

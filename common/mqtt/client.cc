@@ -209,8 +209,8 @@ class ReconnectingClient final : public Client {
 Result<> Check(const ClientSettings& settings) {
   const BrokerAccess& broker = settings.broker;
   for (const auto& [name, pem] :
-       {std::pair{"authority", &broker.authority_pem},
-        std::pair{"client certificate", &broker.certificate_pem}, std::pair{"client key", &broker.key_pem}}) {
+       {std::pair{"authority", &broker.ca_pem}, std::pair{"client certificate", &broker.certificate_pem},
+        std::pair{"client key", &broker.key_pem}}) {
     if (!pem->empty() && pem->find("-----BEGIN ") == std::string::npos) {
       return Invalid("the {} for the broker is not in PEM form", name);
     }

@@ -15,7 +15,7 @@ Result<DeviceKeys> KeysIn(const std::string& state_directory, bool renew) {
   if (!renew && Exists(path)) return ReadDeviceKeys(path);
   auto keys = MakeDeviceKeys();
   if (!keys) return keys;
-  if (auto made = MakeFolder(state_directory, S_IRWXU); !made) return Forward(made);
+  if (auto made = MakeDirectory(state_directory, S_IRWXU); !made) return Forward(made);
   if (auto saved = ReplaceFile(path, FormatDeviceKeys(*keys), kPrivateFile); !saved) return Forward(saved);
   return keys;
 }

@@ -132,7 +132,7 @@ Finding CheckCertificate(const JoinFile& join) {
 
 Finding CheckStateDirectory(const std::string& directory) {
   std::string nearest = directory;
-  while (IsMissing(nearest) && nearest != FolderOf(nearest)) nearest = FolderOf(nearest);
+  while (IsMissing(nearest) && nearest != DirectoryOf(nearest)) nearest = DirectoryOf(nearest);
   if (const auto written = TryWriting(nearest); !written) {
     return kStateDirectory.Failed(
         written.error().message,

@@ -37,7 +37,7 @@ void FollowEdgeCoresRuntime(AgentSettings& agent) {
 }
 
 bool WouldTellAnyHostItsPassword(const mqtt::BrokerAccess& broker) {
-  return !broker.password.empty() && (broker.authority_pem.empty() || !AllUseTls(broker));
+  return !broker.password.empty() && (broker.ca_pem.empty() || !AllUseTls(broker));
 }
 
 // A job can set `broker`, and must not be able to make the node send its password in the clear.

@@ -194,7 +194,7 @@ bool WasCutShort(const std::string& directory) {
 std::string SetAsidePath(const std::string& directory) { return PathIn(directory) + ".corrupt"; }
 
 Result<Journal> Journal::Open(const std::string& directory) {
-  if (auto made = MakeFolder(directory, kPrivateDirectory); !made) return Forward(made);
+  if (auto made = MakeDirectory(directory, kPrivateDirectory); !made) return Forward(made);
   // The lock is on the directory itself: it needs no write, and goes with the process.
   Descriptor lock(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock) return SystemError("open", directory);
@@ -284,13 +284,13 @@ Result<> Journal::Use(const Work& work) {
 // SQLite would make the file readable by all, and would not say why it could not make it.
 Result<> Journal::Create() const {
   const Descriptor file(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, kPrivateFile));
-  const Result<> created = file ? SyncFolderOf(path_) : SystemError("create", "the file");
+  const Result<> created = file ? SyncDirectoryOf(path_) : SystemError("create", "the file");
   if (!created) return Fail(ErrorKind::kUnavailable, "{}", created.error().message);
   return {};
 }
 
 Result<> Journal::SetAside(const Error& damage) const {
-  const std::string aside = SetAsidePath(FolderOf(path_));
+  const std::string aside = SetAsidePath(DirectoryOf(path_));
   if (std::rename(path_.c_str(), aside.c_str()) != 0)
     return SystemError("set aside the corrupt journal", path_);
   unlink((path_ + "-journal").c_str());

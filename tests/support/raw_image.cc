@@ -37,7 +37,7 @@ class StoredRepository {
 
  private:
   void Write(const std::string& path, const std::string& content) const {
-    Must(MakeFolder(FolderOf(root_ + path), 0755));
+    Must(MakeDirectory(DirectoryOf(root_ + path), 0755));
     if (!WriteAll(Descriptor(creat((root_ + path).c_str(), kPublicFile)), content))
       throw std::runtime_error(path);
   }

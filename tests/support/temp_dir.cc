@@ -25,7 +25,7 @@ std::string TempDir::Path(std::string_view relative) const { return fmt::format(
 
 std::string TempDir::Write(std::string_view relative, std::string_view content) const {
   std::string path = Path(relative);
-  Must(MakeFolder(FolderOf(path), 0700));
+  Must(MakeDirectory(DirectoryOf(path), 0700));
   Must(ReplaceFile(path, content, kPrivateFile));
   return path;
 }

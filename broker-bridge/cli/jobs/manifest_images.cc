@@ -238,7 +238,7 @@ Result<> ReadOne(const std::string& path, ImageFinder& finder) {
   // It may replace the images of the files beside it.
   if (fs::path(path).stem() == "kustomization") {
     return Invalid("{}: render it first: kubectl kustomize {} | kubectl edgejobs pull --from -", path,
-                   FolderOf(path));
+                   DirectoryOf(path));
   }
   const auto bytes = path == "-" ? ReadStandardInput() : ReadFile(path, kFileBytesMax);
   if (!bytes) return Forward(bytes);

@@ -1,6 +1,6 @@
 #include "broker-bridge/cli/setup/broker_credentials.h"
 
-#include "common/base/saved_text.h"
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/crypto/pem.h"
 
@@ -9,7 +9,7 @@ namespace {
 
 // Spaces may be part of a password, so only line ends are dropped.
 Result<std::string> ReadPassword(const std::string& path) {
-  auto password = ReadSavedText(path);
+  auto password = ReadTextFile(path);
   if (!password) return password;
   while (password->ends_with('\n')) password->pop_back();
   if (password->empty() || password->find('\n') != std::string::npos) {
@@ -21,7 +21,7 @@ Result<std::string> ReadPassword(const std::string& path) {
 Result<pki::KeyPair> ReadKeyPair(const std::string& certificate_path, const std::string& key_path) {
   const auto certificate = ReadCertificates(certificate_path);
   if (!certificate) return Forward(certificate);
-  const auto key = ReadSavedText(key_path);
+  const auto key = ReadTextFile(key_path);
   if (!key) return Forward(key);
   if (auto checked = CheckKeyPair(*certificate, *key); !checked) return checked.error().In(key_path);
   return pki::KeyPair{*certificate, *key};
@@ -60,7 +60,7 @@ Result<BrokerCredentials> BrokerCredentialFlags::Load() const {
 }
 
 Result<std::string> ReadCertificates(const std::string& path) {
-  const auto text = ReadSavedText(path);
+  const auto text = ReadTextFile(path);
   if (!text) return Forward(text);
   std::string pem;
   bool inside = false;

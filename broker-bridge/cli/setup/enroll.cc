@@ -64,7 +64,7 @@ Result<JoinFileBuilder> JoinFileBuilder::For(const std::vector<NodeToEnroll>& no
         "common name {}",
         protocol::WireName(first.name));
   }
-  const auto ca = given->certificate ? pki::KeyPair() : pki::LoadKeyPair(fleet_dir, pki::kAuthorityPair);
+  const auto ca = given->certificate ? pki::KeyPair() : pki::LoadKeyPair(fleet_dir, pki::kCaPair);
   if (!ca) return ca.error().In("enrolling needs the fleet's CA");
 
   if (!given->username.empty()) {
@@ -208,7 +208,7 @@ Result<> RenameJoinFiles(const std::vector<Enrollment>& plan) {
           fmt::format("{} is enrolled, but its join file is still {}", node.name, pending));
     }
   }
-  return plan.empty() ? Result<>() : SyncFolderOf(plan.front().node.path);
+  return plan.empty() ? Result<>() : SyncDirectoryOf(plan.front().node.path);
 }
 
 struct EnrollOptions {
@@ -246,7 +246,7 @@ void Report(const std::vector<Enrollment>& plan, const EnrollmentRecords& record
   if (std::ranges::all_of(plan, [](const Enrollment& one) { return one.step == Step::kNone; })) return;
   const NodeToEnroll& first = plan.front().node;
   fmt::print("Copy {} to its device as /etc/edgejobs/join.yaml, and restart edgejobs-edgecore. {}\n",
-             plan.size() == 1 ? first.path : fmt::format("each {}/NAME.join", FolderOf(first.path)),
+             plan.size() == 1 ? first.path : fmt::format("each {}/NAME.join", DirectoryOf(first.path)),
              first.request && !has_password ? "It holds no secret." : "Keep it secret.");
   if (options.replace) fmt::print("If you keep EdgeNodes in Git, put the new spec.publicKey there.\n");
 }
@@ -291,9 +291,9 @@ Result<> Enroll(const EnrollOptions& options, const SharedOptions& shared) {
       JoinFileBuilder::For(*nodes, shared.fleet_dir, options.credentials, options.certificate_lifetime);
   if (!builder) return Forward(builder);
 
-  const std::string directory = FolderOf(nodes->front().path);
+  const std::string directory = DirectoryOf(nodes->front().path);
   const bool makes_directory = !options.nodes.OutputDirectory().empty() && !Exists(directory);
-  if (auto made = makes_directory ? MakeFolder(directory, kPrivateDirectory) : CheckWritable(directory);
+  if (auto made = makes_directory ? MakeDirectory(directory, kPrivateDirectory) : CheckWritable(directory);
       !made)
     return made;
   // Of two runs at once, one could replace a pending file whose key the other has enrolled.
@@ -313,7 +313,7 @@ Command DeclareEnroll(CommandLine& program) {
   line.Add("replace", "Revoke each node's key, give it a new one, and keep its labels", options->replace);
   line.Add("skip-enrolled", "Skip the nodes that are already enrolled", options->skip_enrolled);
   line.Add("certificate-lifetime", "How long a node's first certificate is valid",
-           options->certificate_lifetime, pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
+           options->certificate_lifetime, pki::kCertificateLifetimeMin, pki::kCaLifetime);
   options->credentials.Declare(line, "The node's");
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Enroll(*options, shared); }};

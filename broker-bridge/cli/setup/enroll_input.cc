@@ -8,7 +8,6 @@
 
 #include "broker-bridge/api/selector.h"
 #include "common/base/files.h"
-#include "common/base/saved_text.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/enroll/device_keys.h"
@@ -188,7 +187,7 @@ Result<JoinRequest> ReadRequest(const std::string& path) {
 }  // namespace
 
 Result<NodeList> ParseNodeList(std::string_view bytes) {
-  const auto text = DecodeSavedText(bytes);
+  const auto text = DecodeText(bytes);
   if (!text) return Invalid("{}; save it as text or as CSV, in UTF-8", text.error().message);
   NodeList list;
   std::vector<Line> lines = LinesOf(*text);

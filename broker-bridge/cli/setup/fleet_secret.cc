@@ -109,7 +109,7 @@ Result<> SyncOnce(const kube::Access& access, const std::string& dir, const Secr
   }
   synced.signing_keys_conflict =
       theirs.contains(pki::kSigningKeysFile) && !merged.files.contains(pki::kSigningKeysFile);
-  if (!merged.troubles.empty()) return Invalid("{}", Join(merged.troubles, "; "));
+  if (!merged.errors.empty()) return Invalid("{}", Join(merged.errors, "; "));
   return {};
 }
 
@@ -184,9 +184,7 @@ Result<> SaveSecret(const std::string& path, const pki::Files& files, const std:
 }
 
 // Locks a file that is never replaced. `enroll` may already hold a lock on the directory, as its output.
-Descriptor LockFleet(const std::string& dir) {
-  return LockPath(fmt::format("{}/{}.crt", dir, pki::kAuthorityPair));
-}
+Descriptor LockFleet(const std::string& dir) { return LockPath(fmt::format("{}/{}.crt", dir, pki::kCaPair)); }
 
 Result<SyncReport> Sync(const SharedOptions& shared, const SecretFlags& secret, const SyncOptions& options) {
   SyncReport synced;

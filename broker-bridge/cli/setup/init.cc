@@ -75,7 +75,7 @@ Result<> PlanBroker(const InitOptions& options, FleetPlan& plan) {
   plan.hosts.insert(plan.hosts.end(), {"localhost", "127.0.0.1", kChartService});
 
   const mqtt::Address& first = addresses.front();
-  if (!first.tls || !plan.settings.authority.empty() || plan.bridge_certificate) {
+  if (!first.tls || !plan.settings.broker_ca.empty() || plan.bridge_certificate) {
     if (options.observer_port == 0 && options.broker_data.empty()) return {};
     return Invalid(
         "--observer-port and --broker-data go into mosquitto.conf, which is written only for an mqtts:// or "
@@ -98,7 +98,7 @@ Result<FleetPlan> MakePlan(const InitOptions& options, const std::string& dir) {
   if (!topics) return Forward(topics);
   const auto credentials = options.credentials.Load();
   if (!credentials) return Forward(credentials);
-  const bool names_file = !options.broker_ca.empty() && options.broker_ca != pki::kSystemAuthority;
+  const bool names_file = !options.broker_ca.empty() && options.broker_ca != pki::kSystemCa;
   const auto ca = names_file ? ReadCertificates(options.broker_ca) : options.broker_ca;
   if (!ca) return Forward(ca);
 
@@ -108,7 +108,7 @@ Result<FleetPlan> MakePlan(const InitOptions& options, const std::string& dir) {
                               .retain = !options.no_retain,
                               .username = credentials->username,
                               .password = credentials->password,
-                              .authority = *ca,
+                              .broker_ca = *ca,
                               .issues_client_certificates = !credentials->certificate},
                  .bridge_certificate = credentials->certificate};
   if (auto planned = PlanBroker(options, plan); !planned) return Forward(planned);
@@ -117,10 +117,10 @@ Result<FleetPlan> MakePlan(const InitOptions& options, const std::string& dir) {
 
 // In the order in which to write them.
 Result<std::vector<NewFile>> MakeFiles(const FleetPlan& plan) {
-  const auto ca = pki::MakeAuthority();
+  const auto ca = pki::MakeCa();
   if (!ca) return Forward(ca);
   const std::vector<std::pair<std::string_view, Result<pki::KeyPair>>> pairs = {
-      {pki::kAuthorityPair, ca},
+      {pki::kCaPair, ca},
       {pki::kBrokerPair, pki::IssueServerCertificate(*ca, plan.hosts)},
       {pki::kObserverPair, pki::IssueClientCertificate(*ca, pki::kObserverIdentity)},
       {pki::kBridgePair, plan.bridge_certificate
@@ -188,7 +188,7 @@ Result<> CheckExportPath(const std::string& path) {
   if (path == "-" || path.ends_with('/') || Exists(path)) {
     return Invalid("--export must name a file that does not exist yet, and {} is not one", path);
   }
-  return CheckWritable(FolderOf(path));
+  return CheckWritable(DirectoryOf(path));
 }
 
 Result<> Export(const InitOptions& options, const std::string& dir) {
@@ -255,9 +255,9 @@ Result<> Init(const InitOptions& options, const SharedOptions& shared) {
   const bool exports = !options.export_path.empty();
   if (auto clear = exports ? CheckExportPath(options.export_path) : Result<>(); !clear) return clear;
   if (!options.broker_data.empty()) {
-    if (auto made = MakeFolder(options.broker_data, kPrivateDirectory); !made) return made;
+    if (auto made = MakeDirectory(options.broker_data, kPrivateDirectory); !made) return made;
   }
-  if (auto made = MakeFolder(plan->dir, kPrivateDirectory); !made) return made;
+  if (auto made = MakeDirectory(plan->dir, kPrivateDirectory); !made) return made;
   if (auto written = WriteAllOrNone(plan->dir, *files); !written) return written;
   if (auto exported = exports ? Export(options, plan->dir) : Result<>(); !exported) return exported;
   PrintNextSteps(options, *plan);

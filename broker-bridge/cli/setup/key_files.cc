@@ -51,7 +51,7 @@ Result<> CreateFile(const std::string& path, std::string_view content, mode_t mo
   Result<> created = ReplaceFile(staged, content, mode);
   if (created) created = MoveFile(staged, path);
   if (!created) unlink(staged.c_str());
-  return created ? SyncFolderOf(path) : created;
+  return created ? SyncDirectoryOf(path) : created;
 }
 
 Result<> MoveFile(const std::string& from, const std::string& to) {
@@ -80,7 +80,7 @@ Result<> ReplaceFiles(const std::vector<PrivateFile>& files) {
   for (const PrivateFile& file : files) {
     if (rename(StagedPathOf(file).c_str(), file.path.c_str()) != 0) return SystemError("write", file.path);
   }
-  return SyncFolderOf(files.front().path);
+  return SyncDirectoryOf(files.front().path);
 }
 
 }  // namespace edgejobs::cli

@@ -23,7 +23,7 @@ Result<> CheckWritable(const std::string& directory);
 Descriptor LockPath(const std::string& path);
 
 // Both fail with kConflict if the target exists, even if another process makes it meanwhile. A new file
-// appears whole or not at all, and a move survives a power cut only after SyncFolderOf.
+// appears whole or not at all, and a move survives a power cut only after SyncDirectoryOf.
 Result<> CreateFile(const std::string& path, std::string_view content, mode_t mode);
 Result<> MoveFile(const std::string& from, const std::string& to);
 

@@ -65,10 +65,10 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   if (!fleet) return Forward(fleet);
   const auto endpoint = EndpointOf(*fleet);
   if (!endpoint) return Forward(endpoint);
-  const auto ca = pki::LoadKeyPair(shared.fleet_dir, pki::kAuthorityPair);
+  const auto ca = pki::LoadKeyPair(shared.fleet_dir, pki::kCaPair);
   if (!ca) return ca.error().In("an observer needs the fleet's CA");
   const std::string directory = AbsolutePath(options.directory);
-  if (auto made = MakeFolder(directory, kPrivateDirectory); !made) return made;
+  if (auto made = MakeDirectory(directory, kPrivateDirectory); !made) return made;
   if (auto writable = CheckWritable(directory); !writable) return writable;
 
   constexpr std::string_view kConsequence =
@@ -84,7 +84,7 @@ Result<> Observe(const ObserverOptions& options, const SharedOptions& shared) {
   if (!pair) return Forward(pair);
 
   const std::string stem = fmt::format("{}/observer-{}", directory, options.name);
-  const std::string& trusted = fleet->broker.authority_pem;
+  const std::string& trusted = fleet->broker.ca_pem;
   std::vector<PrivateFile> files = {{stem + ".crt", pair->certificate}, {stem + ".key", pair->key}};
   if (!trusted.empty()) files.push_back({stem + ".ca.crt", trusted});
   if (auto saved = ReplaceFiles(files); !saved) return saved;
@@ -112,7 +112,7 @@ Command DeclareObserver(CommandLine& program) {
       .Check(CheckName);
   line.Add("output-dir", "Where to write the credentials", options->directory).ValueName("DIR");
   line.Add("certificate-lifetime", "How long each certificate is valid", options->certificate_lifetime,
-           pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
+           pki::kCertificateLifetimeMin, pki::kCaLifetime);
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Observe(*options, shared); }};
 }

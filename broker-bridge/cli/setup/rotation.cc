@@ -48,7 +48,7 @@ struct RenewOptions {
 Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
   const std::string& dir = shared.fleet_dir;
   SyncOptions sync;
-  const auto ca = pki::LoadKeyPair(dir, pki::kAuthorityPair);
+  const auto ca = pki::LoadKeyPair(dir, pki::kCaPair);
   if (!ca) return ca.error().In("renewing needs the fleet's CA");
   for (const auto& [name, identity] : {std::pair{pki::kBridgePair, protocol::kBridgeIdentity},
                                        std::pair{pki::kBrokerPair, pki::kBrokerIdentity},
@@ -91,7 +91,7 @@ Command DeclareRenewCertificates(CommandLine& program) {
   CommandLine& line = program.Subcommand("renew-certificates",
                                          "Renew the certificates of the bridge, the broker and the observer");
   line.Add("certificate-lifetime", "How long each certificate is valid", options->lifetime,
-           pki::kCertificateLifetimeMin, pki::kAuthorityLifetime);
+           pki::kCertificateLifetimeMin, pki::kCaLifetime);
   options->secret.Declare(line);
   return {line, [options](const SharedOptions& shared) { return Renew(*options, shared); }};
 }

@@ -104,7 +104,7 @@ class Probe {
 
   Result<> ShakeHands(const BrokerAccess& broker) {
     stage_ = Stage::kTls;
-    const auto trust = TlsClient::Trusting(broker.authority_pem);
+    const auto trust = TlsClient::Trusting(broker.ca_pem);
     if (!trust) return Forward(trust);
     const auto client = trust->As(broker.certificate_pem, broker.key_pem);
     if (!client) return Forward(client);

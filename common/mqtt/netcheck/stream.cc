@@ -77,7 +77,7 @@ Result<std::vector<SocketAddress>> Resolve(const Endpoint& endpoint) {
   return addresses;
 }
 
-Result<TlsClient> TlsClient::Trusting(const std::string& authority_pem) {
+Result<TlsClient> TlsClient::Trusting(const std::string& ca_pem) {
   TlsClient client;
   client.context_.reset(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   SSL_CTX* context = client.context_.get();
@@ -86,11 +86,11 @@ Result<TlsClient> TlsClient::Trusting(const std::string& authority_pem) {
   SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                 SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_read_ahead(context, 1);
-  if (authority_pem.empty()) {
+  if (ca_pem.empty()) {
     SSL_CTX_set_default_verify_paths(context);
     return client;
   }
-  const auto authorities = ReadCertificates(authority_pem);
+  const auto authorities = ReadCertificates(ca_pem);
   if (!authorities) return Unusable();
   for (int index = 0; index < sk_X509_num(authorities.get()); ++index) {
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context), sk_X509_value(authorities.get(), index));

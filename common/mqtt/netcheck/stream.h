@@ -31,7 +31,7 @@ Result<std::vector<SocketAddress>> Resolve(const Endpoint& endpoint);
 class TlsClient {
  public:
   // With no CA, those of the system are trusted.
-  static Result<TlsClient> Trusting(const std::string& authority_pem);
+  static Result<TlsClient> Trusting(const std::string& ca_pem);
   // The same trust, with a client certificate if one is given.
   Result<TlsClient> As(const std::string& certificate_pem, const std::string& key_pem) const;
 

@@ -152,7 +152,7 @@ class PahoAdapter final : public PahoClient, paho::iaction_listener {
   }
 
   Result<paho::ssl_options> TlsOptionsFor(const BrokerAccess& broker) {
-    const auto authority = PathTo(broker.authority_pem);
+    const auto authority = PathTo(broker.ca_pem);
     if (!authority) return Forward(authority);
     const auto certificate = PathTo(broker.certificate_pem);
     if (!certificate) return Forward(certificate);

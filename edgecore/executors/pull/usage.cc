@@ -55,7 +55,7 @@ Result<Usage> ReadMemoryUsage(const std::string& proc) {
 
 Result<Usage> ReadDiskUsage(std::string directory) {
   // containerd names its snapshotter's directory before it has made it.
-  while (!Exists(directory) && directory != FolderOf(directory)) directory = FolderOf(directory);
+  while (!Exists(directory) && directory != DirectoryOf(directory)) directory = DirectoryOf(directory);
   struct statvfs disk {};
   if (statvfs(directory.c_str(), &disk) != 0) return SystemError("measure", directory);
   const auto block_bytes = static_cast<int64_t>(disk.f_frsize);

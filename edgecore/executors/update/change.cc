@@ -34,7 +34,7 @@ bool IsLocked(const std::string& path) {
 Result<> CheckReplaceable(const std::string& destination) {
   const auto path = ResolveLinks(destination);
   if (!path) return Forward(path);
-  const std::string directory = FolderOf(*path);
+  const std::string directory = DirectoryOf(*path);
   if (access(directory.c_str(), W_OK) != 0 && errno != ENOENT) return SystemError("replace", *path);
   const auto mount = MountIdOf(*path);
   if (!mount) return mount.error().kind == ErrorKind::kNotFound ? Result<>() : Forward(mount);
@@ -49,7 +49,7 @@ Result<> CheckReplaceable(const std::string& destination) {
 
 // Such a file is still as it was when a rollback comes to it.
 bool IsReadOnly(const std::string& path) {
-  const std::string nearest = Exists(path) ? path : FolderOf(path);
+  const std::string nearest = Exists(path) ? path : DirectoryOf(path);
   return access(nearest.c_str(), W_OK) != 0 && (errno == EROFS || errno == EPERM);
 }
 

@@ -37,7 +37,7 @@ Result<char> LauncherState::Spare() const {
   return *current == 'a' ? 'b' : 'a';
 }
 
-std::string LauncherState::DirectoryOf(char bank) const { return PathOf({&bank, 1}); }
+std::string LauncherState::BankDirectory(char bank) const { return PathOf({&bank, 1}); }
 
 Result<LauncherState::Trial> LauncherState::StateOf(const std::string& id) const {
   // The launcher takes a request before it starts an agent, unless it cannot write.
@@ -59,7 +59,7 @@ std::string LauncherState::Cause() const {
 }
 
 Result<> LauncherState::Request(const std::string& id, char bank, Duration allowed) const {
-  if (auto made = MakeLastingFolder(directory_, 0700); !made) return made;
+  if (auto made = MakeDurableDirectory(directory_, 0700); !made) return made;
   if (auto removed = RemoveTree(PathOf(launcher::kCause)); !removed) return removed;
   return ReplaceFile(PathOf(launcher::kRequested),
                      fmt::format("{} {} {} {}\n", launcher::kRecordVersion, bank, WholeSeconds(allowed), id),
@@ -69,7 +69,7 @@ Result<> LauncherState::Request(const std::string& id, char bank, Duration allow
 void LauncherState::Withdraw() const {
   if (!HasLauncher()) return;
   const std::string request = PathOf(launcher::kRequested);
-  if (Exists(request) && RemoveTree(request)) static_cast<void>(SyncFolderOf(request));
+  if (Exists(request) && RemoveTree(request)) static_cast<void>(SyncDirectoryOf(request));
 }
 
 void LauncherState::GiveUp(std::string_view cause) const {

@@ -20,7 +20,7 @@ class LauncherState {
 
   Result<char> Current() const;
   Result<char> Spare() const;
-  std::string DirectoryOf(char bank) const;
+  std::string BankDirectory(char bank) const;
 
   Result<Trial> StateOf(const std::string& id) const;
   // Why the last trial failed.

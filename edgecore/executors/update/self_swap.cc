@@ -87,14 +87,14 @@ std::string LibrariesInImage(const targets::Target& self) {
 
 Result<> SaveLibrary(const Change& change, const std::string& path, const Descriptor& file) {
   const std::string directory = SavedLibraries(change);
-  if (auto made = MakeLastingFolder(directory, 0700); !made) return made;
+  if (auto made = MakeDurableDirectory(directory, 0700); !made) return made;
   return SaveCopy(file, fmt::format("{}/{}", directory, BaseNameOf(path)));
 }
 
 Result<> FillSpareBank(const Change& change) {
   const auto spare = change.device.launcher.Spare();
   if (!spare) return Forward(spare);
-  const std::string bank = change.device.launcher.DirectoryOf(*spare);
+  const std::string bank = change.device.launcher.BankDirectory(*spare);
   if (auto emptied = RemoveTree(bank); !emptied) return emptied;
   for (const auto& [source, destination] : change.target.files) {
     const std::string path = fmt::format("{}/{}", bank, destination);

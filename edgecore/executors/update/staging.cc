@@ -101,7 +101,7 @@ Result<> Create(const std::string& path, const FileMetadata& like, const Filler&
   if (!file) return SystemError("write", path);
   Result<> made = fill(file) ? like.ApplyTo(file, path) : SystemError("write", path);
   if (made && fsync(file.Get()) != 0) made = SystemError("write", path);
-  if (made) return SyncFolderOf(path);
+  if (made) return SyncDirectoryOf(path);
   unlink(path.c_str());
   return made;
 }
@@ -198,7 +198,7 @@ Result<bool> HaveSameBytes(const std::string& left_path, const std::string& righ
 Result<std::string> StagedPathOf(const std::string& destination) {
   const auto path = ResolveLinks(destination);
   if (!path) return path;
-  return fmt::format("{}/.edgejobs-new.{}", FolderOf(*path), BaseNameOf(*path));
+  return fmt::format("{}/.edgejobs-new.{}", DirectoryOf(*path), BaseNameOf(*path));
 }
 
 Result<bool> IsStaged(const std::string& destination) {
@@ -213,7 +213,7 @@ Result<> StageProgram(const std::string& source, const std::string& destination)
   if (!old && !IsNotFound(old)) return Forward(old);
   FileMetadata like = old ? old->metadata.ForNewContent() : FileMetadata::Ours(0);
   if (!like.NeedsItsMode()) like.mode = file->metadata.mode;
-  if (auto made = MakeLastingFolder(FolderOf(destination), 0755); !made) return made;
+  if (auto made = MakeDurableDirectory(DirectoryOf(destination), 0755); !made) return made;
   return StageWith(destination, like, CopierOf(file->descriptor));
 }
 
@@ -231,7 +231,7 @@ Result<> SwapIn(const std::string& destination) {
   const auto waits = IsPresent(*staged);
   if (!waits) return Forward(waits);
   // The agent may have died between the rename and its sync.
-  return *waits ? Move(*staged, *path) : SyncFolderOf(*staged);
+  return *waits ? Move(*staged, *path) : SyncDirectoryOf(*staged);
 }
 
 void Unstage(const std::string& destination) {
@@ -245,7 +245,7 @@ Result<> Mirror(const std::string& source, const std::string& destination) {
     if (!present) return Forward(present);
     if (!*present) return {};
     if (unlink(destination.c_str()) != 0) return SystemError("remove", destination);
-    return SyncFolderOf(destination);
+    return SyncDirectoryOf(destination);
   }
   if (!original) return Forward(original);
   // A destination that cannot be read is replaced like one that differs.
@@ -253,7 +253,7 @@ Result<> Mirror(const std::string& source, const std::string& destination) {
   if (copy && copy->metadata.GrantsTheSameAs(original->metadata) &&
       CompareBytes(*original, *copy, destination).value_or(false)) {
     const auto path = ResolveLinks(destination);
-    return path ? SyncFolderOf(*path) : Forward(path);
+    return path ? SyncDirectoryOf(*path) : Forward(path);
   }
   const auto staged = StageWith(destination, original->metadata, CopierOf(original->descriptor));
   return staged ? SwapIn(destination) : staged;

@@ -33,7 +33,7 @@ Result<std::vector<Workspace>> Workspace::All(const std::string& state_directory
 Result<> Workspace::Create(const Record& record) const {
   if (auto removed = Remove(); !removed) return removed;
   for (const char* directory : {"new", "backup"}) {
-    if (auto made = MakeLastingFolder(Path(directory), kPrivateDirectory); !made) return made;
+    if (auto made = MakeDurableDirectory(Path(directory), kPrivateDirectory); !made) return made;
   }
   return Save(record);
 }
@@ -95,7 +95,7 @@ Result<> Workspace::Archive(const Record& record, size_t keep) const {
   if (!backed_up->empty()) {
     names.push_back(fmt::format("{:08}-{}", names.empty() ? 1 : serial(names.back()) + 1,
                                 record.from_version.empty() ? "unknown" : record.from_version));
-    if (auto made = MakeLastingFolder(archive, kPrivateDirectory); !made) return made;
+    if (auto made = MakeDurableDirectory(archive, kPrivateDirectory); !made) return made;
     if (auto moved = Move(Path("backup"), archive + "/" + names.back()); !moved) return moved;
   }
   for (size_t old = 0; old + keep < names.size(); ++old) {

@@ -123,7 +123,7 @@ void WriteProgram(const TempDir& folder, std::string_view path, std::string_view
 void Push(const std::string& image, const std::string& path, std::string_view text, int layers) {
   const TempDir work;
   WriteProgram(work, "1" + (layers == 1 ? path : "/opt/real"), text);
-  Must(MakeFolder(FolderOf(work.Path("2" + path)), 0755));
+  Must(MakeDirectory(DirectoryOf(work.Path("2" + path)), 0755));
   MustRun({"ln", "-s", "/opt/real", work.Path("2" + path)});
   const std::string layout = work.Path("oci:image");
   MustRun({"umoci", "init", "--layout", work.Path("oci")});

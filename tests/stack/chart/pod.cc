@@ -22,7 +22,7 @@ std::string Substituted(std::string text, const std::string& part, const std::st
 }
 
 // Where the Mosquitto under test is.
-std::string MosquittoFolder() { return FolderOf(MustRun({"sh", "-c", "command -v mosquitto"})); }
+std::string MosquittoFolder() { return DirectoryOf(MustRun({"sh", "-c", "command -v mosquitto"})); }
 
 }  // namespace
 
@@ -64,7 +64,7 @@ void Pod::SyncVolumes() const {
   const auto group = static_cast<gid_t>(pod_["spec"]["securityContext"]["fsGroup"].Integer());
   for (const JsonView volume : pod_["spec"]["volumes"].Items()) {
     const std::string folder = volumes_.Path(volume["name"].String());
-    Must(MakeFolder(folder, 0755));
+    Must(MakeDirectory(folder, 0755));
     // Each new file then belongs to the group.
     const mode_t access = volume["emptyDir"].Exists() ? 0775 : 0755;
     if (chown(folder.c_str(), 0, group) != 0 || chmod(folder.c_str(), S_ISGID | access) != 0)
@@ -72,7 +72,7 @@ void Pod::SyncVolumes() const {
     const auto mode = static_cast<mode_t>(volume["secret"]["defaultMode"].Integer(kPublicFile));
     // As from a kubelet, each file is a link into a hidden folder.
     for (const auto& [name, content] : ContentOf(volume)) {
-      Must(MakeFolder(folder + "/..data", 0755));
+      Must(MakeDirectory(folder + "/..data", 0755));
       Must(ReplaceFile(fmt::format("{}/..data/{}", folder, name), content, mode));
       const std::string link = fmt::format("{}/{}", folder, name);
       if (!Exists(link)) std::filesystem::create_symlink("..data/" + name, link);

@@ -149,8 +149,8 @@ TEST_F(Doctor, NamesWhereTheWayToTheBrokerEnds) {
 
 TEST_F(Doctor, TellsEachProblemWithTlsFromTheOthers) {
   const JoinFile join = Enroll("shaky");
-  const pki::KeyPair ours = Must(pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair));
-  const pki::KeyPair foreign = Must(pki::MakeAuthority());
+  const pki::KeyPair ours = Must(pki::LoadKeyPair(fleet_dir_, pki::kCaPair));
+  const pki::KeyPair foreign = Must(pki::MakeCa());
   const auto holding = [&](const pki::KeyPair& authority, Duration lifetime) {
     const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, "shaky", lifetime));
     return ExamineWith(join, [&](mqtt::BrokerAccess& broker) {
@@ -161,9 +161,8 @@ TEST_F(Doctor, TellsEachProblemWithTlsFromTheOthers) {
   // Another way to write 127.0.0.1.
   const std::string alias = "mqtts://127.1" + stack_.Env("BROKER").substr(stack_.Env("BROKER").rfind(':'));
   EXPECT_THAT(FindingOf(Examine("shaky", {"--broker", alias}), "tls"), Is("failed", "is not for 127.1"));
-  EXPECT_THAT(
-      FindingOf(ExamineWith(join, [&](auto& broker) { broker.authority_pem = foreign.certificate; }), "tls"),
-      Is("failed", "not trusted", "authority"));
+  EXPECT_THAT(FindingOf(ExamineWith(join, [&](auto& broker) { broker.ca_pem = foreign.certificate; }), "tls"),
+              Is("failed", "not trusted", "authority"));
   EXPECT_THAT(FindingOf(holding(foreign, 24h), "tls"), Is("failed", "refused our TLS certificate"));
   EXPECT_THAT(FindingOf(holding(ours, 24h), "certificate"), Is("warning", "expires"));
   const Json expired = holding(ours, -1h);
@@ -175,7 +174,7 @@ TEST_F(Doctor, ARevokedNodeIsToldSoOnTheDeviceAndInTheCluster) {
   JoinFile join = Enroll("stolen");
   const PublicKey key = join.node_key.Public();
   const std::string serial = pki::SerialOfNode(key);
-  const pki::KeyPair authority = Must(pki::LoadKeyPair(fleet_dir_, pki::kAuthorityPair));
+  const pki::KeyPair authority = Must(pki::LoadKeyPair(fleet_dir_, pki::kCaPair));
   const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, "stolen", 24h, {serial}));
   join.broker.certificate_pem = pair.certificate;
   join.broker.key_pem = pair.key;
@@ -265,7 +264,7 @@ TEST_F(Doctor, FindsDisksThatAreReadOnlyFullOrDamaged) {
   const auto on_disk = [&](const std::string& mount_options, const std::string& bytes_taken) {
     constexpr const char* kScript =
         R"(mount -t tmpfs -o "$1" tmpfs "$0" && { head -c "$2" /dev/zero >"$0/filler"; } 2>/dev/null; shift 2; exec "$@")";
-    Must(MakeFolder(files_.Path("disk"), 0700));
+    Must(MakeDirectory(files_.Path("disk"), 0700));
     return FindingOf(Report(Concat({"unshare", "--mount", "sh", "-c", kScript, files_.Path("disk"),
                                     mount_options, bytes_taken},
                                    Command("disk"))),

@@ -102,7 +102,7 @@ TEST_F(Access, EachProblemInTlsIsRefusedAndNamed) {
                 "check that the scheme and path suit its port");
 
   ClientSettings distrustful = Secure("mqtts://127.0.0.1", port_);
-  distrustful.broker.authority_pem = certificates_.Read("stranger.crt");
+  distrustful.broker.ca_pem = certificates_.Read("stranger.crt");
   ExpectRefusal(distrustful, "certificate is not trusted");
 
   ClientSettings stranger = Secure("mqtts://127.0.0.1", port_);
@@ -294,7 +294,7 @@ TEST_F(Access, BadSettingsAreNamedAndSecretsAreNot) {
       {{{"mqtt://a.invalid?alpn=mqtt"}}, "only mqtts:// takes alpn"},
       {{{"mqtts://a.invalid?alpn="}}, "one protocol's name"},
       {{{"mqtts://user:hunter2@a.invalid"}}, "own settings"},
-      {{.addresses = good, .authority_pem = "/etc/ca.crt"}, "not in PEM form"},
+      {{.addresses = good, .ca_pem = "/etc/ca.crt"}, "not in PEM form"},
       {{.addresses = good, .key_pem = "-----BEGIN hunter2"}, "given together"},
       {{.addresses = good, .password = "hunter2"}, "needs a user name"},
       {{.addresses = good, .proxy = "socks5://user:hunter2@p.invalid"}, "only an http:// proxy"},

@@ -68,7 +68,7 @@ ClientSettings Plain(const std::string& address, const std::string& id,
 ClientSettings Secure(const std::string& scheme_and_host, int port) {
   const auto& certificates = test::Certificates::Shared();
   ClientSettings settings = Plain(fmt::format("{}:{}", scheme_and_host, port));
-  settings.broker.authority_pem = certificates.Read("ca.crt");
+  settings.broker.ca_pem = certificates.Read("ca.crt");
   settings.broker.certificate_pem = certificates.Read("device.crt");
   settings.broker.key_pem = certificates.Read("device.key");
   return settings;

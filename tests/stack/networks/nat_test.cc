@@ -58,7 +58,7 @@ class Nat : public FaultTest {
     rig_.SetBroker("edge-1", "addresses", Json::Array({broker}));
     rig_.Configure("edge-1", "keepAlive", "2s");
     const std::string mirror = stack_.Path("edge-1/containerd/hosts/" + registry_.Address());
-    Must(MakeFolder(mirror, 0755));
+    Must(MakeDirectory(mirror, 0755));
     Must(ReplaceFile(mirror + "/hosts.toml",
                      fmt::format("[host.'http://{}:{}']\n", kStackAddress, registry_.Port()), kPublicFile));
     // The stack's usual test for readiness sees only the sockets of its own network.

@@ -8,7 +8,7 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 
-std::string BuildFolder() { return FolderOf(FolderOf(ProgramPath("edgejobs-edgecore"))); }
+std::string BuildFolder() { return DirectoryOf(DirectoryOf(ProgramPath("edgejobs-edgecore"))); }
 
 void Install(const std::string& prefix, const Argv& options = {}) {
   MustRun(Concat({"cmake", "--install", BuildFolder(), "--prefix", prefix}, options));
@@ -93,7 +93,7 @@ class Tarball : public Packaged {
   }
   static void Unpack(std::string_view program, const std::string& folder) {
     const std::string pattern = fmt::format("{}-{}-linux-*.tar.gz", program, kNumber);
-    Must(MakeFolder(folder, 0755));
+    Must(MakeDirectory(folder, 0755));
     MustRun({"tar", "--extract", "--strip-components=1", "--directory", folder, "--file",
              MustRun({"find", Folder(), "-name", pattern, "-printf", "%p"})});
   }
@@ -160,7 +160,7 @@ TEST_F(Tarball, ThePluginMakesAFleetRunsAJobAndCompletesWordsInAnEmptyRoot) {
 }
 
 TEST_F(Tarball, AnAgentOnTheSystemsLibrariesUpgradesToTheImageAndStillRunsCommands) {
-  StartAgent({}, FolderOf(ProgramPath("edgejobs-edgecore")));
+  StartAgent({}, DirectoryOf(ProgramPath("edgejobs-edgecore")));
   PushImage();
   ExpectSuccess(UpgradeSelf("to-bundled"));
   ExpectToRunOnTheSlotsLibraries();

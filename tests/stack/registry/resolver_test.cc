@@ -14,8 +14,8 @@
 namespace edgejobs::test {
 namespace {
 
-using registry::QuestionsAt;
-using registry::QuestionsFor;
+using registry::QueriesAt;
+using registry::QueriesFor;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -29,11 +29,11 @@ const Stack& Registries() {
   return stack;
 }
 
-Result<Digests> Answer(Result<std::vector<registry::Question>> questions, registry::Settings settings = {}) {
+Result<Digests> Answer(Result<std::vector<registry::Query>> queries, registry::Settings settings = {}) {
   EventLoop loop;
   registry::Resolver resolver(loop, std::move(settings));
   Result<Digests> answer;
-  resolver.Resolve(std::move(questions), [&](const Result<Digests>& digests) {
+  resolver.Resolve(std::move(queries), [&](const Result<Digests>& digests) {
     answer = digests;
     loop.Stop();
   });
@@ -42,7 +42,7 @@ Result<Digests> Answer(Result<std::vector<registry::Question>> questions, regist
 }
 
 Result<Digests> Resolve(const std::string& image, const protocol::RegistryCredentials& logins = {}) {
-  return Answer(QuestionsFor({image}, logins));
+  return Answer(QueriesFor({image}, logins));
 }
 
 Error ErrorOf(const Result<Digests>& digests) {
@@ -71,7 +71,7 @@ TEST(Resolver, AsksOnceForEachTagAndNeverForADigest) {
   const Proxy proxy(Registries().Env("REGISTRY"));
   const std::string app = proxy.Address() + "/demo/app";
   const std::string v1 = Registries().DigestOf(Registries().Env("REGISTRY") + "/demo/app:v1");
-  EXPECT_THAT(Must(Answer(QuestionsFor({app + ":v1", app + ":v1@" + kDigest, app + ":v1"}, {}))),
+  EXPECT_THAT(Must(Answer(QueriesFor({app + ":v1", app + ":v1@" + kDigest, app + ":v1"}, {}))),
               ElementsAre(v1, kDigest, v1));
   EXPECT_EQ(proxy.Requests("/manifests/"), 1);
   EXPECT_EQ(ErrorOf(Resolve(app)).kind, ErrorKind::kNotFound);
@@ -135,16 +135,16 @@ TEST(Resolver, FetchesATokenAnonymouslyByPasswordAndByIdentityToken) {
 
 TEST(Resolver, RegistryApiAsksItsHostWithItsToken) {
   const ScriptedServer server(WantsToken("none"));
-  EXPECT_THAT(Must(Answer(QuestionsAt(server.Address(), "pass\n",
-                                      {"package:v2", Registries().Env("REGISTRY") + "/a/b:v3"}))),
+  EXPECT_THAT(Must(Answer(QueriesAt(server.Address(), "pass\n",
+                                    {"package:v2", Registries().Env("REGISTRY") + "/a/b:v3"}))),
               ElementsAre(kDigest, kDigest));
   EXPECT_THAT(server.Heard(),
               AllOf(HasSubstr("HEAD /v2/package/manifests/v2 "), HasSubstr("HEAD /v2/a/b/manifests/v3 ")));
-  EXPECT_THAT(ErrorOf(Answer(QuestionsAt(server.Address(), "a\r\nX: y", {"package:v2"}))).message,
+  EXPECT_THAT(ErrorOf(Answer(QueriesAt(server.Address(), "a\r\nX: y", {"package:v2"}))).message,
               HasSubstr("line break"));
   for (const char* host : {"bareword", "a.example/x?y", "user@a.example", ""})
-    EXPECT_FALSE(QuestionsAt(host, "t", {"package:v2"})) << host;
-  EXPECT_FALSE(QuestionsAt(server.Address(), "t", {}));
+    EXPECT_FALSE(QueriesAt(host, "t", {"package:v2"})) << host;
+  EXPECT_FALSE(QueriesAt(server.Address(), "t", {}));
 }
 
 TEST(Resolver, NoCredentialsFollowARedirectElsewhere) {
@@ -250,9 +250,9 @@ TEST(Resolver, APrivateCaMustBeNamed) {
       Registries().Path("registry/data"), port, certificate, folder.Path("tls.key"));
   const Process server({"docker-registry", "serve", folder.Write("config.yaml", settings)});
   ASSERT_TRUE(Eventually([&] { return Listens(port); })) << server.Output();
-  const auto questions = QuestionsFor({fmt::format("127.0.0.1:{}/demo/app:v1", port)}, {});
-  EXPECT_THAT(ErrorOf(Answer(questions)).message, HasSubstr("--registry-ca"));
-  EXPECT_EQ(Must(Answer(questions, {.authority_file = certificate})).size(), 1);
+  const auto queries = QueriesFor({fmt::format("127.0.0.1:{}/demo/app:v1", port)}, {});
+  EXPECT_THAT(ErrorOf(Answer(queries)).message, HasSubstr("--registry-ca"));
+  EXPECT_EQ(Must(Answer(queries, {.ca_file = certificate})).size(), 1);
 }
 
 TEST(Resolver, DestroyingItAbandonsAStalledRegistry) {
@@ -261,8 +261,7 @@ TEST(Resolver, DestroyingItAbandonsAStalledRegistry) {
   EventLoop loop;
   {
     registry::Resolver resolver(loop, {});
-    resolver.Resolve(QuestionsFor({proxy.Address() + "/demo/app:v1"}, {}),
-                     [](const auto&) { ADD_FAILURE(); });
+    resolver.Resolve(QueriesFor({proxy.Address() + "/demo/app:v1"}, {}), [](const auto&) { ADD_FAILURE(); });
     ASSERT_TRUE(Eventually([&] { return proxy.Connections() > 0; }));
   }
   loop.Post([&] { loop.Stop(); });

@@ -149,7 +149,7 @@ TEST_F(EnrollTest, ANodeThatTheClusterRefusesKeepsNoFile) {
 }
 
 TEST_F(EnrollTest, ANodeGetsItsOwnCredentialsForAnotherBroker) {
-  const pki::KeyPair authority = Must(pki::MakeAuthority());
+  const pki::KeyPair authority = Must(pki::MakeCa());
   const auto flags_for = [&](const std::string& who) -> Argv {
     const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, who));
     return {"--client-cert",          folder_.Write(who + ".crt", pair.certificate),

@@ -25,8 +25,9 @@ TEST_F(InitTest, MakesAFleetThatLoadsWithoutTheCaKey) {
       Init({"--broker", "wss://broker.test/mqtt", "--topic-prefix", "acme/", "--no-retain"});
   ASSERT_TRUE(Succeeded(outcome));
   EXPECT_THAT(outcome.out, HasSubstr("mosquitto -c '" + InFleet("mosquitto.conf'")));
-  const std::string crds = FolderOf(FolderOf(std::filesystem::canonical(ProgramPath("kubectl-edgejobs")))) +
-                           "/share/edgejobs/crds";
+  const std::string crds =
+      DirectoryOf(DirectoryOf(std::filesystem::canonical(ProgramPath("kubectl-edgejobs")))) +
+      "/share/edgejobs/crds";
   EXPECT_THAT(outcome.out, HasSubstr(crds));
   EXPECT_TRUE(Exists(crds + "/jobs.yaml"));
   EXPECT_EQ(ModeOf(fleet_dir_), 0700);
@@ -39,7 +40,7 @@ TEST_F(InitTest, MakesAFleetThatLoadsWithoutTheCaKey) {
   unlink(InFleet("ca.key").c_str());
   const pki::Fleet fleet = Must(pki::LoadFleet(fleet_dir_));
   EXPECT_THAT(fleet.broker.addresses, ElementsAre("mqtts://broker.test", "wss://broker.test/mqtt"));
-  EXPECT_EQ(fleet.broker.authority_pem, Must(ReadFile(InFleet("ca.crt"))));
+  EXPECT_EQ(fleet.broker.ca_pem, Must(ReadFile(InFleet("ca.crt"))));
   EXPECT_FALSE(fleet.broker.retain);
   EXPECT_EQ(fleet.topics.Prefix(), "acme");
   EXPECT_EQ(fleet.signing_keys.size(), 1);
@@ -77,7 +78,7 @@ TEST_F(InitTest, NeverOverwritesKeys) {
 }
 
 TEST_F(InitTest, TakesAnotherBrokersCaAndCredentials) {
-  const pki::KeyPair authority = Must(pki::MakeAuthority());
+  const pki::KeyPair authority = Must(pki::MakeCa());
   const pki::KeyPair client = Must(pki::IssueClientCertificate(authority, "_bridge"));
   ASSERT_TRUE(
       Succeeded(Init({"--broker-ca", folder_.Write("both.pem", authority.key + authority.certificate),
@@ -87,7 +88,7 @@ TEST_F(InitTest, TakesAnotherBrokersCaAndCredentials) {
                                     "\xEF\xBB\xBF"
                                     "007 \r\n")})));
   const pki::Fleet fleet = Must(pki::LoadFleet(fleet_dir_));
-  EXPECT_EQ(fleet.broker.authority_pem, authority.certificate);
+  EXPECT_EQ(fleet.broker.ca_pem, authority.certificate);
   EXPECT_EQ(fleet.broker.certificate_pem, client.certificate);
   EXPECT_EQ(fleet.broker.password, "007 ");
   EXPECT_FALSE(fleet.issues_client_certificates);
@@ -96,7 +97,7 @@ TEST_F(InitTest, TakesAnotherBrokersCaAndCredentials) {
 
 TEST_F(InitTest, CanTrustTheSystemsCas) {
   ASSERT_TRUE(Succeeded(Init({"--broker-ca", "system"})));
-  EXPECT_EQ(Must(pki::LoadFleet(fleet_dir_)).broker.authority_pem, "");
+  EXPECT_EQ(Must(pki::LoadFleet(fleet_dir_)).broker.ca_pem, "");
 }
 
 TEST_F(InitTest, AMistakeLeavesNothingBehind) {

@@ -137,7 +137,7 @@ TEST_F(MosquittoTest, AnObserverReadsAllAndWritesNothing) {
 TEST_F(MosquittoTest, AnotherFleetsCertificateIsRefused) {
   ASSERT_NO_FATAL_FAILURE(InitAndStart("mqtts"));
   ASSERT_TRUE(Publishes("a", "p/nodes/a/presence"));
-  AddClient("a", Must(pki::MakeAuthority()));
+  AddClient("a", Must(pki::MakeCa()));
   EXPECT_FALSE(Publishes("a", "p/nodes/a/presence"));
 }
 

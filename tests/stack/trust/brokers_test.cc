@@ -67,7 +67,7 @@ TEST_F(SharedJoinFileTest, RestartsAreNotReported) {
 using OtherCaTest = FleetTest;
 
 TEST_F(OtherCaTest, RunsJobsAndRotatesAndSaysThatItCannotRenew) {
-  const pki::KeyPair authority = Must(pki::MakeAuthority());
+  const pki::KeyPair authority = Must(pki::MakeCa());
   const std::string ca = files_.Write("other-ca.crt", authority.certificate);
   const auto client_flags = [&](const std::string& identity) -> Argv {
     const pki::KeyPair pair = Must(pki::IssueClientCertificate(authority, identity, 2400h));

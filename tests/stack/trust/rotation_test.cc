@@ -109,7 +109,7 @@ TEST_F(RotationTest, ADeviceFallsBackIfTheBrokerRefusesTheRenewedCertificate) {
   const JoinFile join = Enroll("refused");
   const auto agent = StartAgent("refused");
   AwaitOnline(stack_, "refused");
-  const pki::KeyPair stranger = Must(pki::MakeAuthority());
+  const pki::KeyPair stranger = Must(pki::MakeCa());
   const std::string foreign =
       MustRun({"openssl", "req", "-x509", "-subj", "/CN=refused", "-key",
                files_.Write("node.key", join.broker.key_pem), "-days", "9000", "-CA",

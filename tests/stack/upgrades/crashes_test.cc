@@ -31,7 +31,7 @@ case $1 in
 esac
 )");
   MustRun({"chmod", "755", systemctl});
-  rig_.Wrap("edge-1", {fmt::format("PATH={}:/usr/bin:/bin", FolderOf(systemctl))});
+  rig_.Wrap("edge-1", {fmt::format("PATH={}:/usr/bin:/bin", DirectoryOf(systemctl))});
   // Every path of the built-in target is moved, in case this machine runs KubeEdge.
   Replace("edge-1", "edge-1/config.yaml", "targets:\n",
           fmt::format(

@@ -63,7 +63,7 @@ TEST(Docs, EveryRelativeLinkAndAnchorResolves) {
       SCOPED_TRACE(fmt::format("{} links to {}", page, link));
       const std::vector<std::string_view> parts = Split(link, '#');
       const std::string target =
-          parts.front().empty() ? page : fmt::format("{}/{}", FolderOf(page), parts.front());
+          parts.front().empty() ? page : fmt::format("{}/{}", DirectoryOf(page), parts.front());
       EXPECT_TRUE(Exists(target));
       if (parts.size() > 1 && Exists(target)) {
         EXPECT_THAT(AnchorsOf(target), Contains(parts.back()));

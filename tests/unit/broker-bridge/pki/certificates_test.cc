@@ -23,7 +23,7 @@ class CertificatesTest : public testing::Test {
   }
 
   test::TempDir folder_;
-  KeyPair authority_ = Must(MakeAuthority());
+  KeyPair authority_ = Must(MakeCa());
   KeyPair client_ = Must(IssueClientCertificate(authority_, "edge-1"));
   KeyPair server_ = Must(IssueServerCertificate(authority_, {"MQTT.example.com", "192.0.2.1", "::1"}));
 };
@@ -47,7 +47,7 @@ TEST_F(CertificatesTest, RenewalKeepsKeyAndPurposeEvenAfterExpiry) {
 TEST_F(CertificatesTest, RenewalIsOnlyForOurOwnAndTheRightName) {
   EXPECT_THAT(RenewCertificate(authority_, client_.certificate, "edge-2", 1h).error().message,
               HasSubstr("common name"));
-  EXPECT_THAT(RenewCertificate(Must(MakeAuthority()), client_.certificate, "edge-1", 1h).error().message,
+  EXPECT_THAT(RenewCertificate(Must(MakeCa()), client_.certificate, "edge-1", 1h).error().message,
               HasSubstr("another CA"));
   EXPECT_FALSE(RenewCertificate(authority_, "not PEM", "edge-1", 1h));
 }

@@ -21,11 +21,11 @@ class JoinFileTest : public testing::Test {
     return parsed ? "" : parsed.error().message;
   }
 
-  pki::KeyPair authority_ = Must(pki::MakeAuthority());
+  pki::KeyPair authority_ = Must(pki::MakeCa());
   pki::KeyPair client_ = Must(pki::IssueClientCertificate(authority_, "007"));
   JoinFile join_{.node = "007",
                  .broker = {.addresses = {"mqtts://[::1]:8883", "wss://b/mqtt"},
-                            .authority_pem = authority_.certificate,
+                            .ca_pem = authority_.certificate,
                             .certificate_pem = client_.certificate,
                             .key_pem = client_.key,
                             .username = "no",

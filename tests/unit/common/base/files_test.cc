@@ -43,24 +43,24 @@ TEST(Files, ReadingHasALimitAndNamesThePath) {
 
 TEST(Files, MakesADirectoryWithItsParents) {
   const test::TempDir folder;
-  ASSERT_TRUE(MakeFolder(folder.Path("a/b/"), 0700));
+  ASSERT_TRUE(MakeDirectory(folder.Path("a/b/"), 0700));
   EXPECT_EQ(ModeOf(folder.Path("a/b")), 0700);
-  EXPECT_TRUE(MakeFolder(folder.Path("a/b"), 0700));
+  EXPECT_TRUE(MakeDirectory(folder.Path("a/b"), 0700));
 }
 
 TEST(Files, AFileIsNotTakenForADirectory) {
   const test::TempDir folder;
   const std::string path = folder.Write("file", "");
-  const auto made = MakeFolder(path, 0700);
+  const auto made = MakeDirectory(path, 0700);
   ASSERT_FALSE(made);
   EXPECT_EQ(made.error().message, path + " is not a directory");
 }
 
 TEST(Files, FolderOfDropsTheLastComponent) {
-  EXPECT_EQ(FolderOf("/a/b/"), "/a");
-  EXPECT_EQ(FolderOf("/a"), "/");
-  EXPECT_EQ(FolderOf("/"), "/");
-  EXPECT_EQ(FolderOf("a"), ".");
+  EXPECT_EQ(DirectoryOf("/a/b/"), "/a");
+  EXPECT_EQ(DirectoryOf("/a"), "/");
+  EXPECT_EQ(DirectoryOf("/"), "/");
+  EXPECT_EQ(DirectoryOf("a"), ".");
 }
 
 }  // namespace

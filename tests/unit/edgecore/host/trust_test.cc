@@ -24,7 +24,7 @@ class TrustTest : public testing::Test {
   }
 
   test::TempDir state_;
-  pki::KeyPair authority_ = Must(pki::MakeAuthority());
+  pki::KeyPair authority_ = Must(pki::MakeCa());
   pki::KeyPair pair_ = Must(pki::IssueClientCertificate(authority_, "edge-1", 1h));
   JoinFile join_{.node = "edge-1",
                  .broker = {.certificate_pem = pair_.certificate, .key_pem = pair_.key},

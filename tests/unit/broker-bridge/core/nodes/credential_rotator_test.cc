@@ -14,7 +14,7 @@ class Rotation : public EngineFixture {
   // The bridge asks for a certificate with a day left, and the node shows it.
   IssueCertificate ShowExpiringCertificate() {
     const std::string pem =
-        pki::IssueClientCertificate(pki::MakeAuthority().value(), kEdge, 24h).value().certificate;
+        pki::IssueClientCertificate(pki::MakeCa().value(), kEdge, 24h).value().certificate;
     now_.wall = *ExpiryOf(pem) - 24h;
     HearPresence({Fingerprint(0), ExpiryOf(pem)});
     const auto ask =

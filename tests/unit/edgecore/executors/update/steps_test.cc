@@ -172,7 +172,7 @@ TEST_F(StepsTest, AConfigKeepsItsAttributesThroughAChangeAndARollBack) {
 
 TEST_F(StepsTest, ABackupThatCannotBeListedIsNotDeleted) {
   EXPECT_TRUE(Do(kUpdate).succeeded);
-  const std::string backup = FolderOf(workspace.BackupOf("x"));
+  const std::string backup = DirectoryOf(workspace.BackupOf("x"));
   Must(Move(backup, backup + "-real"));
   ASSERT_EQ(symlink("backup", backup.c_str()), 0);
   Sweep(device, {}, {});
