@@ -9,13 +9,13 @@ set(pure_headers
   "common/base/(enum_names|invariant|json|log_line|overloaded|random|result|table|text|time).h"
   "common/(crypto|protocol)/.*" "broker-bridge/api/.*")
 set(pure_symbols
-  "_.*" "operator .*" "(typeinfo|vtable|VTT) for .*" "(std|fmt|[a-z ]+ std|[a-z ]+ fmt)::.*"
-  "(mem|str|is|to)[a-z]+" "bcmp|abort|localeconv|snprintf|ceil|floor|round|fnmatch|(crypto|sodium|randombytes)_.*"
-  "ASN1_TIME_.*|BIO_(free|new_mem_buf)|ERR_clear_error|PEM_read_bio_X509|X509_(free|get0_notAfter)")
+  "__(cxa|gxx|libc|gmon|stack_chk|ctype|errno|assert|aeabi|aarch64|mem|str|isoc23_str|snprintf|dynamic_cast|u?div|u?mod).*"
+  "_ITM_.*" "_Unwind_.*" "operator .*" "(typeinfo|vtable|VTT) for .*" "([a-z ]+ )?(std|fmt)::.*"
+  "(mem|str|is|to)[a-z]+" bcmp abort localeconv snprintf ceil floor round fnmatch "crypto_.*" "sodium_.*"
+  "ASN1_TIME_.*" BIO_free BIO_new_mem_buf ERR_clear_error PEM_read_bio_X509 X509_free X509_get0_notAfter)
 # Of those, the ways to the system.
 set(impure_symbols
-  ".*(clock::now|std::thread|filesystem|file(buf|name)|fstream|random_device|std::c(in|out|err|log)$|v?print\\().*"
-  "__(open|read|pread|recv|poll|fgets|fread|v?[fd]?printf|[fl]?xstat).*")
+  ".*(clock::now|std::thread|filesystem|file(buf|name)|fstream|random_device|std::c(in|out|err|log)$|v?print\\().*")
 
 foreach(list pure_headers pure_symbols impure_symbols)
   list(JOIN ${list} "|" ${list})

@@ -20,7 +20,7 @@ bool CanChangeOrRemove(const JobSnapshot& snapshot) {
     return !work.task.remove_images.empty() || work.task.pull_always || work.resolve_digests;
   };
   return InfoOf(snapshot.ref.kind).changes_target ||
-         (snapshot.spec.plan && removes_or_retags(snapshot.spec.plan->work)) ||
+         (snapshot.spec.run_spec && removes_or_retags(snapshot.spec.run_spec->work)) ||
          (snapshot.status && removes_or_retags(snapshot.status->work));
 }
 

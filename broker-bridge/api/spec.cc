@@ -142,7 +142,7 @@ Policy ReadPolicy(Kind kind, JsonView spec, JsonView fields) {
   return policy;
 }
 
-// The plan: what the nodes must do, and which nodes.
+// The RunSpec: what the nodes must do, and which nodes.
 
 Result<std::string> ReadSecretName(JsonView field) {
   const std::string name = Text(field);
@@ -295,14 +295,14 @@ Result<Selection> ReadSelection(JsonView fields) {
   return *std::move(read);
 }
 
-Result<Plan> ReadPlan(Kind kind, JsonView fields) {
+Result<RunSpec> ReadRunSpec(Kind kind, JsonView fields) {
   auto work = ReadWork(kind, fields);
   auto selection = ReadSelection(fields);
   if (!work && !selection) return Invalid("{}; also, {}", work.error().message, selection.error().message);
   if (!work) return Forward(work);
   if (!selection) return Forward(selection);
   const JsonView api = fields["imageDigestGatter"]["registryAPI"];
-  return Plan{*std::move(selection), *std::move(work), {api["host"].String(), api["token"].String()}};
+  return RunSpec{*std::move(selection), *std::move(work), {api["host"].String(), api["token"].String()}};
 }
 
 }  // namespace
@@ -310,7 +310,7 @@ Result<Plan> ReadPlan(Kind kind, JsonView fields) {
 JobSpec ReadSpec(Kind kind, JsonView spec) {
   const std::string_view template_field = InfoOf(kind).template_field;
   const JsonView fields = template_field.empty() ? spec : spec[template_field];
-  return {ReadPlan(kind, fields), ReadPolicy(kind, spec, fields)};
+  return {ReadRunSpec(kind, fields), ReadPolicy(kind, spec, fields)};
 }
 
 }  // namespace edgejobs::api

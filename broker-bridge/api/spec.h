@@ -43,7 +43,7 @@ struct RegistryApi {
 };
 
 // The part of a spec that a run fixes when it starts.
-struct Plan {
+struct RunSpec {
   Selection selection;
   Work work;
   RegistryApi registry_api;
@@ -94,7 +94,7 @@ struct Policy {
 };
 
 struct JobSpec {
-  Result<Plan> plan;
+  Result<RunSpec> run_spec;
   Policy policy;
 };
 

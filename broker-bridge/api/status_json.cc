@@ -311,7 +311,7 @@ std::string FindDamage(JsonView status, const JobStatus& read, const JobSpec& sp
   if (const auto task = protocol::ReadTaskSpec(status["task"]); !task)
     return "in its task, " + task.error().message;
   // A config change may have no fields.
-  if (AsksForNothing(read.work.task) && !(spec.plan && AsksForNothing(spec.plan->work.task)))
+  if (AsksForNothing(read.work.task) && !(spec.run_spec && AsksForNothing(spec.run_spec->work.task)))
     return "its task is empty";
   const int64_t total = status["summary"]["total"].Integer(std::ssize(read.nodes));
   if (read.nodes.empty() || total != std::ssize(read.nodes))

@@ -18,7 +18,6 @@ using api::NodePhase;
 using api::NodeStatus;
 using api::OnFailure;
 using api::Pause;
-using api::Plan;
 using api::Policy;
 using api::ReasonCode;
 using api::RegistryApi;

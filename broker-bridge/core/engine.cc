@@ -127,11 +127,11 @@ bool Engine::OnMessage(const protocol::Message& message) {
       [&](const protocol::HealthReport& report) { return OnHealthReport(node, report); },
       [&](const protocol::Presence& presence) {
         rotator_.OnPresence(node, presence);
-        return OnPresenceNews(node, tracker.OnPresence(node, presence));
+        return OnPresenceChange(node, tracker.OnPresence(node, presence));
       },
       [&](const protocol::Pong& pong) {
         rotator_.OnPresence(node, pong.presence);
-        return OnPresenceNews(node, tracker.OnPong(node, pong));
+        return OnPresenceChange(node, tracker.OnPong(node, pong));
       },
       [&](const protocol::Challenge& challenge) {
         context_.SendTo(node, protocol::Echo{challenge.nonce});
@@ -144,10 +144,10 @@ bool Engine::OnMessage(const protocol::Message& message) {
   return std::visit(handlers, message.body);
 }
 
-bool Engine::OnPresenceNews(const std::string& node, PresenceTracker::News news) {
-  using enum PresenceTracker::News;
-  if (news == kConnected || news == kLeft) OnNodeChanged(node, /*connection_changed=*/true);
-  return news != kStale;
+bool Engine::OnPresenceChange(const std::string& node, PresenceTracker::Change change) {
+  using enum PresenceTracker::Change;
+  if (change == kConnected || change == kLeft) OnNodeChanged(node, /*connection_changed=*/true);
+  return change != kStale;
 }
 
 bool Engine::OnResult(const std::string& node, const protocol::TaskResult& result) {
@@ -253,18 +253,23 @@ void Engine::OnDigests(Now now, const protocol::RunRef& run,
 Effects Engine::Advance(Now now) {
   context_.now = now;
   edge_nodes_.ApplyRevocations();
+  // These need no watch to be current, since they repeat what they send and fence what they write.
   rotator_.Advance();
+  diagnoses_.Advance();
+  migration_.Advance();
   if (api_server_up_) {
+    node_statuses_.WriteRevocations();
     nodes_.presence_tracker.Advance();
     while (const auto node = nodes_.presence_tracker.TakeSilent())
       OnNodeChanged(*node, /*connection_changed=*/true);
-    diagnoses_.Advance();
     AdvanceJobs();
     GrantWrites();
     orphans_.Advance();
     ttl_controller_.Advance();
-    migration_.Advance();
+  } else {
+    context_.events.Advance();
   }
+  node_statuses_.WriteDiagnoses();
   context_.retained_tasks.ClearDismissed(std::bind_front(&Engine::WantsTask, this));
   if (api_server_up_ && context_.broker_up) context_.retained_tasks.SweepIfDue();
   return std::exchange(context_.effects, {});
@@ -316,17 +321,18 @@ void Engine::GrantWrites() {
   const auto granted = budget_.Grant(requests, room, context_.now.instant);
   for (const auto& request : granted) jobs_.at(*request.job).Write();
   // Whatever else the bridge writes waits for the jobs' statuses.
-  node_statuses_.Advance(/*jobs_are_writing=*/in_flight > 0 || !requests.empty());
-  context_.events.Advance(/*status_write_under_way=*/in_flight + granted.size() > 0);
+  if (in_flight == 0 && requests.empty()) node_statuses_.WritePresence();
+  if (in_flight == 0 && granted.empty()) context_.events.Advance();
 }
 
 Instant Engine::NextWake() const {
-  if (!api_server_up_) return rotator_.NextWake();
+  Instant wake = std::min({rotator_.NextWake(), diagnoses_.NextWake(), migration_.NextWake(),
+                           node_statuses_.NextWake(), context_.events.NextWake()});
+  if (!api_server_up_) return wake;
   if (context_.secrets.HasChanges()) return context_.now.instant;
-  Instant wake = std::min({rotator_.NextWake(), nodes_.presence_tracker.NextWake(), diagnoses_.NextWake(),
-                           node_statuses_.NextWake(), orphans_.NextWake(), budget_.NextWake(),
-                           ttl_controller_.NextWake(), migration_.NextWake(), context_.events.NextWake(),
-                           context_.broker_up ? context_.retained_tasks.NextSweep() : kNever});
+  wake = std::min({wake, nodes_.presence_tracker.NextWake(), orphans_.NextWake(), budget_.NextWake(),
+                   ttl_controller_.NextWake(),
+                   context_.broker_up ? context_.retained_tasks.NextSweep() : kNever});
   for (const auto& [ref, job] : jobs_) {
     wake = std::min(wake, job.NextWake());
     // A write that is due already waits for the budget, or for another write's answer.

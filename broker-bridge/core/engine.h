@@ -26,7 +26,8 @@ struct Receipt {
 // events, and at NextWake at the latest. A new engine needs nothing but the fleet's keys and the API server's
 // objects.
 //
-// The engine itself only hands each event to the part that decides on it.
+// The engine hands each event to the part that decides on it, and itself decides only what concerns several
+// jobs.
 class Engine {
  public:
   Engine(Settings settings, Random random) : context_(std::move(settings), random) {}
@@ -48,8 +49,8 @@ class Engine {
   void OnKubernetesNode(Now now, const std::string& name, std::optional<Labels> labels) {
     At(now).edge_nodes_.OnKubernetesNode(name, std::move(labels));
   }
-  void OnSecret(const std::string& name, SecretNews news) {
-    context_.secrets.OnSecret(name, std::move(news));
+  void OnSecret(const std::string& name, SecretUpdate update) {
+    context_.secrets.OnSecret(name, std::move(update));
   }
 
   // From the broker. It takes any bytes.
@@ -92,7 +93,7 @@ class Engine {
 
   // These are false if the message was a repeat or out of date.
   bool OnMessage(const protocol::Message& message);
-  bool OnPresenceNews(const std::string& node, PresenceTracker::News news);
+  bool OnPresenceChange(const std::string& node, PresenceTracker::Change update);
   bool OnResult(const std::string& node, const protocol::TaskResult& result);
   bool OnHealthReport(const std::string& node, const protocol::HealthReport& report);
 

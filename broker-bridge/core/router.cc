@@ -26,9 +26,9 @@ void Router::Send(protocol::Message message) {
       sealing = {recipient->key, std::move(credentials)};
     }
   } else if (const auto* cancel = std::get_if<protocol::Cancel>(&message.body)) {
-    retained_tasks_.OnDismissed(message.node, cancel->run.job);
+    retained_tasks_.OnDismissing(message.node, cancel->run.job);
   } else if (const auto* close = std::get_if<protocol::Close>(&message.body)) {
-    retained_tasks_.OnDismissed(message.node, close->run.job);
+    retained_tasks_.OnDismissing(message.node, close->run.job);
   }
   effects_.emplace_back(core::Send{std::move(message), signer_, std::move(sealing)});
 }

@@ -18,8 +18,8 @@ std::string LaneOf(const protocol::Body& body) {
 }  // namespace
 
 Result<> BrokerSession::Open(int64_t publishes_per_second) {
-  if (link_) return {};
-  auto link = mqtt::Client::Open(
+  if (client_) return {};
+  auto client = mqtt::Client::Open(
       loop_,
       {.broker = fleet_.broker,
        .client_id = std::string(protocol::kBridgeIdentity),
@@ -30,28 +30,28 @@ Result<> BrokerSession::Open(int64_t publishes_per_second) {
        .on_down = [this] { OnConnection(false); },
        .on_message = [this](const mqtt::Publication& received) { OnPublication(received); },
        .pick_certificate = [this] { return keyring_.BridgeCertificate(); }});
-  if (!link) return Forward(link);
-  link_ = *std::move(link);
+  if (!client) return Forward(client);
+  client_ = *std::move(client);
   return {};
 }
 
 void BrokerSession::Send(core::Send& send) {
-  if (!link_) return;
+  if (!client_) return;
   protocol::Message& message = send.message;
   if (send.sealing)
     std::get<protocol::Task>(message.body).sealed_credentials =
         send.sealing->recipient.Seal(*send.sealing->text);
   ++counters_.messages_sent;
-  link_->Publish({fleet_.topics.Of(message), Encode(message, *send.signer), IsRetained(message.body)},
-                 LaneOf(message.body));
+  client_->Publish({fleet_.topics.Of(message), Encode(message, *send.signer), IsRetained(message.body)},
+                   LaneOf(message.body));
 }
 
 void BrokerSession::Clear(const core::ClearTask& clear) {
-  if (link_ && fleet_.broker.retain) link_->Publish({clear.topic, "", /*retained=*/true}, clear.job_name);
+  if (client_ && fleet_.broker.retain) client_->Publish({clear.topic, "", /*retained=*/true}, clear.job_name);
 }
 
 void BrokerSession::Sweep() {
-  if (link_ && fleet_.broker.retain) link_->FetchRetained(fleet_.topics.TasksFilter());
+  if (client_ && fleet_.broker.retain) client_->FetchRetained(fleet_.topics.TasksFilter());
 }
 
 void BrokerSession::OnConnection(bool up) {

@@ -37,7 +37,7 @@ class BrokerSession {
   metrics::Counters& counters_;
   bool connected_ = false;
   protocol::RejectionLog rejections_{loop_};
-  std::unique_ptr<mqtt::Client> link_;
+  std::unique_ptr<mqtt::Client> client_;
 };
 
 }  // namespace edgejobs::bridge

@@ -93,10 +93,10 @@ void Watches::WatchNodes() {
 }
 
 void Watches::WatchSecret(const std::string& secret) {
-  using enum core::SecretNews::Type;
+  using enum core::SecretUpdate::Type;
   const std::vector<std::string_view> parts = Split(secret, '/');
-  const auto tell = [this, secret](core::SecretNews news) {
-    engine_.Tell().OnSecret(secret, std::move(news));
+  const auto tell = [this, secret](core::SecretUpdate update) {
+    engine_.Tell().OnSecret(secret, std::move(update));
   };
   const auto on_health = [tell](bool healthy, const Error& error) {
     if (!healthy) tell({.type = kFailed, .error = error});

@@ -37,14 +37,14 @@ void MetricsCollector::OnJob(const api::JobSnapshot& snapshot) {
   const auto [entry, first_seen] = jobs_.try_emplace(snapshot.ref, now);
   // What a restored job shows happened before the backup.
   if (!first_seen && now.state != JobState::kPending && snapshot.status && !IsRestored(snapshot))
-    CountNews(entry->second, now, snapshot);
+    CountChanges(entry->second, now, snapshot);
   entry->second = now;
 }
 
-void MetricsCollector::CountNews(const Job& before, const Job& now, const api::JobSnapshot& snapshot) {
+void MetricsCollector::CountChanges(const Job& before, const Job& now, const api::JobSnapshot& snapshot) {
   JobCounters& counters = counters_.jobs[snapshot.ref.kind];
   const bool new_run = now.run != before.run;
-  // A run that an edit began keeps at most the successes. One that newcomers began keeps the failures too.
+  // A run that an edit began keeps at most the successes. One that late nodes began keeps the failures too.
   const bool failures_are_new = new_run && now.observed_generation != before.observed_generation;
   for (size_t index = 0; index < api::kReasonCodeCount; ++index) {
     const auto reason_code = static_cast<ReasonCode>(index);

@@ -28,7 +28,7 @@ class MetricsCollector {
   };
 
   static Job Describe(const api::JobSnapshot& snapshot);
-  void CountNews(const Job& before, const Job& now, const api::JobSnapshot& snapshot);
+  void CountChanges(const Job& before, const Job& now, const api::JobSnapshot& snapshot);
 
   Counters& counters_;
   std::map<protocol::JobRef, Job> jobs_;

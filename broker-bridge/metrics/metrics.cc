@@ -143,17 +143,17 @@ void AddProcess(WallTime started, Exposition& out) {
 
 }  // namespace
 
-std::string WriteMetrics(const MetricsSnapshot& readings, WallTime started) {
-  const std::optional<Term>& term = readings.term;
+std::string WriteMetrics(const MetricsSnapshot& snapshot, WallTime started) {
+  const std::optional<Term>& term = snapshot.term;
   Exposition out;
   out.Gauge("edgejobs_build_info", "Always 1; the label gives the bridge's version.")
       .Add(1, Label("version", Version()));
   out.Gauge("edgejobs_leader", "Whether this bridge holds the Lease.").Add(term.has_value());
   out.Gauge("edgejobs_api_server_up", "Whether this bridge gets all that it needs from the API server.")
-      .Add(readings.reaches_lease && (!term || term->watches_current));
+      .Add(snapshot.reaches_lease && (!term || term->watches_current));
   if (term) AddTerm(*term, out);
-  AddJobs(readings.counters.jobs, out);
-  AddTraffic(readings.counters, out);
+  AddJobs(snapshot.counters.jobs, out);
+  AddTraffic(snapshot.counters, out);
   AddProcess(started, out);
   return out.Take();
 }

@@ -10,6 +10,6 @@ inline constexpr const char* kMetricsContentType = "text/plain; version=0.0.4; c
 
 // The readings and the process's own use of the machine, in Prometheus's text format. Every label value is
 // one of our constants. What only the leader knows is left out on a standby, where a zero would be false.
-std::string WriteMetrics(const MetricsSnapshot& readings, WallTime started);
+std::string WriteMetrics(const MetricsSnapshot& snapshot, WallTime started);
 
 }  // namespace edgejobs::metrics

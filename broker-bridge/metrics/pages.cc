@@ -10,38 +10,41 @@ namespace {
 constexpr Duration kLoopWaitMax = 250ms;
 constexpr Duration kRefreshGapMax = 2s;
 
-// Empty if the bridge is ready. Each lack hides those that follow from it.
-std::string_view LackOf(const MetricsSnapshot& readings) {
-  if (!readings.crds_checked) return "waiting for the API server, to check the CRDs";
-  if (!readings.reaches_lease) return "cannot read or write the Lease at the API server";
-  if (!readings.term) return "";
-  if (!readings.term->watches_current) return "the watches of the API server are not current";
-  return readings.term->broker_up ? "" : "not connected to the broker";
+// Empty if the bridge is ready. Each reason hides those that follow from it.
+std::string_view WhyNotReady(const MetricsSnapshot& snapshot) {
+  if (!snapshot.crds_checked) return "waiting for the API server, to check the CRDs";
+  if (!snapshot.reaches_lease) return "cannot read or write the Lease at the API server";
+  if (!snapshot.term) return "";
+  if (!snapshot.term->watches_current) return "the watches of the API server are not current";
+  return snapshot.term->broker_up ? "" : "not connected to the broker";
 }
 
-Page Readiness(const MetricsSnapshot& readings) {
-  const std::string_view lack = LackOf(readings);
-  if (!lack.empty()) return {kHttpUnavailable, fmt::format("not ready: {}\n", lack)};
-  return {kHttpOk, readings.term ? "ok: leading\n" : "ok: standing by\n"};
+Page Readiness(const MetricsSnapshot& snapshot) {
+  const std::string_view reason = WhyNotReady(snapshot);
+  if (!reason.empty()) return {kHttpUnavailable, fmt::format("not ready: {}\n", reason)};
+  return {kHttpOk, snapshot.term ? "ok: leading\n" : "ok: standing by\n"};
 }
 
 }  // namespace
 
 Pages::Pages(EventLoop& loop, std::function<MetricsSnapshot()> read, Duration stuck_after)
-    : loop_(loop), read_(std::move(read)), stuck_after_(stuck_after), unasked_(loop, [this] { Refresh(); }) {
-  unasked_.SetAfter(kRefreshGapMax);
+    : loop_(loop),
+      read_(std::move(read)),
+      stuck_after_(stuck_after),
+      refresh_timer_(loop, [this] { Refresh(); }) {
+  refresh_timer_.SetAfter(kRefreshGapMax);
 }
 
 Page Pages::Get(std::string_view path) {
   if (path != "/healthz" && path != "/readyz" && path != "/metrics")
     return {kHttpNotFound, "not found: use /healthz, /readyz or /metrics\n"};
-  const auto [readings, silence] = AskLoop();
-  // Old readings would show a stuck bridge as leading, and hide it from the alerts.
+  const auto [snapshot, silence] = AskLoop();
+  // An old snapshot would show a stuck bridge as leading, and hide it from the alerts.
   if (silence >= stuck_after_) {
     return {kHttpUnavailable, fmt::format("the event loop has been stuck for {} s\n", WholeSeconds(silence))};
   }
-  if (path == "/metrics") return {kHttpOk, WriteMetrics(readings, started_), kMetricsContentType};
-  return path == "/readyz" ? Readiness(readings) : Page{kHttpOk, "ok\n"};
+  if (path == "/metrics") return {kHttpOk, WriteMetrics(snapshot, started_), kMetricsContentType};
+  return path == "/readyz" ? Readiness(snapshot) : Page{kHttpOk, "ok\n"};
 }
 
 Pages::Answer Pages::AskLoop() {
@@ -52,14 +55,14 @@ Pages::Answer Pages::AskLoop() {
     loop_.Post([this] { Refresh(); });
   }
   refreshed_.wait_for(lock, *asked_at_ + kLoopWaitMax - now, [this] { return !asked_at_; });
-  return {readings_, asked_at_ ? now - *asked_at_ : 0ms};
+  return {snapshot_, asked_at_ ? now - *asked_at_ : 0ms};
 }
 
 void Pages::Refresh() {
-  unasked_.SetAfter(kRefreshGapMax);
-  const MetricsSnapshot readings = read_();
+  refresh_timer_.SetAfter(kRefreshGapMax);
+  const MetricsSnapshot snapshot = read_();
   const std::lock_guard lock(mutex_);
-  readings_ = readings;
+  snapshot_ = snapshot;
   asked_at_.reset();
   refreshed_.notify_all();
 }

@@ -12,9 +12,9 @@
 
 namespace edgejobs::metrics {
 
-// /healthz, /readyz and /metrics. A request asks the event loop for fresh readings. While the loop is busy,
-// the answer comes from those that it takes unasked every few seconds. A loop that leaves the question open
-// for `stuck_after` is stuck.
+// /healthz, /readyz and /metrics. A request asks the event loop for a fresh snapshot. While the loop is busy,
+// the answer comes from the one that it takes by itself every few seconds. A loop that leaves the question
+// open for `stuck_after` is stuck.
 class Pages {
  public:
   // `read` is called on the loop, which must not run after this is destroyed.
@@ -25,8 +25,8 @@ class Pages {
 
  private:
   struct Answer {
-    MetricsSnapshot readings;
-    Duration silence{};  // For how long the loop has owed newer ones.
+    MetricsSnapshot snapshot;
+    Duration silence{};  // For how long the loop has owed a newer one.
   };
 
   Answer AskLoop();
@@ -36,11 +36,11 @@ class Pages {
   const std::function<MetricsSnapshot()> read_;
   const Duration stuck_after_;
   const WallTime started_ = ReadClocks().wall;
-  Timer unasked_;
+  Timer refresh_timer_;
 
   std::mutex mutex_;
   std::condition_variable refreshed_;
-  MetricsSnapshot readings_;         // Guarded by mutex_.
+  MetricsSnapshot snapshot_;         // Guarded by mutex_.
   std::optional<Instant> asked_at_;  // Guarded by mutex_. One question at most waits on the loop.
 };
 

@@ -22,7 +22,7 @@ struct Per {
 };
 
 template <typename Value>
-using PerKind = Per<protocol::Kind, 3, Value>;
+using PerKind = Per<protocol::Kind, protocol::kKindCount, Value>;
 
 struct Histogram {
   static constexpr size_t kBuckets = 9;

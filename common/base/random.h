@@ -16,7 +16,7 @@ class Random {
   // SplitMix64. One output gives away all later ones, so outside tests it is only for jitter.
   explicit Random(uint64_t seed) : state_(seed) {}
 
-  // Takes every number from `source`. With RandomSeed from crypto.h, nobody can predict a nonce.
+  // Takes every number from `source`. With RandomSeed from crypto/keys.h, nobody can predict a nonce.
   static Random From(uint64_t (*source)()) {
     Random random(0);
     random.source_ = source;

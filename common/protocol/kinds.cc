@@ -31,7 +31,7 @@ constexpr std::array<Transition, 4> kConfigUpdateFlow{{
 }};
 
 // In the order of Kind.
-constexpr std::array<KindInfo, 3> kKinds{{
+constexpr std::array<KindInfo, kKindCount> kKinds{{
     {.kind = Kind::kImagePrePull,
      .name = "ImagePrePullJob",
      .lower_case = "imageprepulljob",

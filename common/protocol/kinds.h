@@ -7,6 +7,7 @@
 namespace edgejobs::protocol {
 
 enum class Kind { kImagePrePull, kNodeUpgrade, kConfigUpdate };
+inline constexpr size_t kKindCount = 3;
 
 // Within a kind's flow, a later action has a higher value.
 enum class Action { kCheck, kPull, kWaitingConfirmation, kBackUp, kUpgrade, kUpdate, kRollBack };

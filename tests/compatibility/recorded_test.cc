@@ -172,9 +172,9 @@ TEST_F(Recorded, StatusesAreReadWholeAndTheirSpecsCountAsUnedited) {
       continue;
     }
     const api::JobSnapshot job = api::ReadJob(*kind, object);
-    ASSERT_TRUE(job.status && job.spec.plan) << name;
-    EXPECT_EQ(job.spec.plan->work.content_hash, job.status->work.content_hash) << name;
-    EXPECT_EQ(job.spec.plan->work.settings_hash, job.status->work.settings_hash) << name;
+    ASSERT_TRUE(job.status && job.spec.run_spec) << name;
+    EXPECT_EQ(job.spec.run_spec->work.content_hash, job.status->work.content_hash) << name;
+    EXPECT_EQ(job.spec.run_spec->work.settings_hash, job.status->work.settings_hash) << name;
     const size_t listed_max = object["status"]["nodeGroups"].Exists() ? 1 : api::kListedNodesMax;
     const std::string written = api::WriteStatus(*job.status, {listed_max, size_t{1} << 20, *kind});
     ExpectKept(object["status"], Must(Json::Parse(written)), name);

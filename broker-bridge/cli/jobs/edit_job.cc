@@ -119,13 +119,13 @@ Result<Edit> Resume(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
 
 // A new run takes the nodes that have not succeeded. That includes nodes that the selector matches only now,
 // and nodes whose device was replaced.
-Result<> CheckSomethingToRetry(const api::Plan& plan, const api::JobStatus& status,
+Result<> CheckSomethingToRetry(const api::RunSpec& run_spec, const api::JobStatus& status,
                                kube::BlockingClient& client) {
-  if (status.run == 0 || plan.work.content_hash != status.work.content_hash ||
+  if (status.run == 0 || run_spec.work.content_hash != status.work.content_hash ||
       !std::ranges::all_of(status.nodes, &NodeStatus::CountsAsSucceeded)) {
     return {};
   }
-  const auto selected = SelectedNodes(client, plan.selection);
+  const auto selected = SelectedNodes(client, run_spec.selection);
   // Someone who may edit jobs but not list nodes leaves this check to the bridge.
   if (!selected) return selected.error().kind == ErrorKind::kDenied ? Result<>() : Forward(selected);
   std::map<std::string_view, std::string_view> keys;
@@ -142,9 +142,10 @@ Result<> CheckSomethingToRetry(const api::Plan& plan, const api::JobStatus& stat
 }
 
 Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
-  const auto& [plan, policy] = job.spec;
-  if (!plan || !policy.problem.empty()) {
-    return Invalid("it cannot run until its spec is fixed: {}", plan ? policy.problem : plan.error().message);
+  const auto& [run_spec, policy] = job.spec;
+  if (!run_spec || !policy.problem.empty()) {
+    return Invalid("it cannot run until its spec is fixed: {}",
+                   run_spec ? policy.problem : run_spec.error().message);
   }
   // Until the bridge has seen a restored job, it would mistake a new retry for part of the backup.
   if (IsRestored(job) && !(job.status && job.status->identity == api::IdentityOf(job.ref)))
@@ -152,7 +153,7 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
         "it was restored from a backup, and no bridge has seen it yet; try again once the bridge is running");
   // A restored continuous job takes no new nodes until it is retried, so a retry always has an effect.
   if (job.status && !(job.status->restored && policy.continuous)) {
-    if (auto left = CheckSomethingToRetry(*plan, *job.status, client); !left) return Forward(left);
+    if (auto left = CheckSomethingToRetry(*run_spec, *job.status, client); !left) return Forward(left);
   }
   const int64_t retry = std::max(policy.retry, job.status ? job.status->retry : 0) + 1;
   return InRollout(Json::Object({{"retry", retry}}), "retried");

@@ -165,7 +165,7 @@ class NewJob {
     (void)std::fflush(stdout);
 
     const auto nodes =
-        client ? SelectedNodes(*client, api::ReadSpec(kind_, spec).plan->selection, kDryRunTimeout)
+        client ? SelectedNodes(*client, api::ReadSpec(kind_, spec).run_spec->selection, kDryRunTimeout)
                : Forward(access);
     if (nodes) fmt::print(stderr, "{}", DescribeNodes(*nodes));
     if (!nodes)

@@ -192,7 +192,7 @@ Result<Json> SpecFlags::Spec(protocol::Kind kind, Json fields) const {
       kind == protocol::Kind::kImagePrePull ? Json::Object({{"imagePrePullTemplate", fields}}) : fields;
   SetSeconds(spec.SetIfAny("rollout", *rollout), "ttlSecondsAfterFinished", time_to_live_);
   const api::JobSpec read = api::ReadSpec(kind, spec);
-  if (!read.plan) return Forward(read.plan);
+  if (!read.run_spec) return Forward(read.run_spec);
   if (!read.policy.problem.empty()) return Invalid("{}", read.policy.problem);
   return spec;
 }

@@ -9,7 +9,7 @@
 #include "common/flags/settings.h"
 
 // The Secret that holds the cluster's copy of the fleet directory. A sync brings the directory and the Secret
-// up to date with each other and with the cluster's Revocations, by the rules of pki/merge.h.
+// up to date with each other and with the cluster's Revocations, by the rules of pki/secret.h.
 namespace edgejobs::cli {
 
 // Where the fleet's Secret belongs.

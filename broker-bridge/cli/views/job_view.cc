@@ -217,7 +217,7 @@ std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& vie
   if (view.restored && view.phase == ViewPhase::kCompleted) notes.push_back(snapshot.status->reason);
   if (snapshot.status && view.up_to_date && !snapshot.status->unapplied_edit.empty())
     notes.push_back("the latest edit is not applied: " + snapshot.status->unapplied_edit);
-  if (view.HasEnded() && !view.restored && snapshot.spec.policy.continuous && snapshot.spec.plan &&
+  if (view.HasEnded() && !view.restored && snapshot.spec.policy.continuous && snapshot.spec.run_spec &&
       snapshot.status && snapshot.status->stop_reason.empty()) {
     notes.emplace_back("it is continuous, and runs again for nodes that join or come back online");
   }
@@ -236,7 +236,7 @@ JobView ViewOf(Kind kind, JsonView job) {
   view.run = status.run;
   view.restored = status.restored;
   view.up_to_date = snapshot.begun_by_kubeedge || status.observed_generation >= snapshot.generation;
-  if (snapshot.spec.plan && status.run == 0) status.work = snapshot.spec.plan->work;
+  if (snapshot.spec.run_spec && status.run == 0) status.work = snapshot.spec.run_spec->work;
   view.work = DescribeWork(kind, status.work.task);
   view.stage = status.stage.number;
   if (view.stage > 0) view.stages = std::max(view.stage, snapshot.spec.policy.stages.size() + 1);

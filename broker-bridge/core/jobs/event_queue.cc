@@ -21,12 +21,12 @@ constexpr Duration kEventAgeMax = 1h;
 void EventQueue::Add(RecordEvent event) {
   // An Event's time has whole seconds, and within one kubectl keeps the order of the names.
   last_number_ = std::max(last_number_ + 1, std::chrono::microseconds(now_.wall.time_since_epoch()).count());
-  Push(news_, std::move(event), fmt::format("{:016x}", last_number_));
+  Push(turning_points_, std::move(event), fmt::format("{:016x}", last_number_));
 }
 
 void EventQueue::AddOnce(RecordEvent event) {
   const std::string name_suffix = ToLower(event.reason);
-  Push(facts_, std::move(event), name_suffix);
+  Push(standing_facts_, std::move(event), name_suffix);
 }
 
 void EventQueue::Push(std::deque<CreateEvent>& queue, RecordEvent event, std::string_view name_suffix) {
@@ -40,10 +40,10 @@ void EventQueue::Push(std::deque<CreateEvent>& queue, RecordEvent event, std::st
   queue.push_back({std::move(event), now_.wall, std::move(name)});
 }
 
-void EventQueue::Advance(bool status_write_under_way) {
-  if (!HasWork() || status_write_under_way || now_.instant < send_at_) return;
+void EventQueue::Advance() {
+  if (!HasWork() || now_.instant < send_at_) return;
   if (!current_) {
-    std::deque<CreateEvent>& queue = news_.empty() ? facts_ : news_;
+    std::deque<CreateEvent>& queue = turning_points_.empty() ? standing_facts_ : turning_points_;
     current_ = std::move(queue.front());
     queue.pop_front();
   }

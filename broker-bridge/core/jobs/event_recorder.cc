@@ -15,9 +15,9 @@ void EventRecorder::OnWriting(const StatusTracker& tracker) {
   writing_ = MilestoneOf(tracker);
   const Milestone before = writing_.run == told_.run ? told_ : Milestone();
   const auto tell = [this](std::string_view reason, bool warning, std::string text) {
-    news_.push_back({job_, reason, warning, std::move(text)});
+    unstored_.push_back({job_, reason, warning, std::move(text)});
   };
-  news_.clear();
+  unstored_.clear();
   if (status.restored) {
     if (!told_.restored) tell("Restored", true, status.reason);
     return;
@@ -40,7 +40,7 @@ void EventRecorder::OnWriting(const StatusTracker& tracker) {
 
 void EventRecorder::OnStored() {
   told_ = writing_;
-  for (RecordEvent& news : std::exchange(news_, {})) context_.Record(std::move(news));
+  for (RecordEvent& event : std::exchange(unstored_, {})) context_.Record(std::move(event));
 }
 
 std::optional<RecordEvent> PauseObserver::OnJob(const JobSnapshot& snapshot) {

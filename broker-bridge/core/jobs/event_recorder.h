@@ -33,7 +33,7 @@ class EventRecorder {
   const protocol::JobRef job_;
   Milestone told_;
   Milestone writing_;
-  std::vector<RecordEvent> news_;
+  std::vector<RecordEvent> unstored_;
 };
 
 // Notices when a user pauses or resumes a running job, which its status does not record.

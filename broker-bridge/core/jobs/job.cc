@@ -104,7 +104,7 @@ void Job::Prepare() {
   // A run replaces the tracker, so no write of the old one may be open.
   if (!sync_.IsIdle()) return;
   if (!run_) {
-    auto status = PlanRun(RunTrigger::kNewContent);
+    auto status = NextStatus(RunTrigger::kNewContent);
     status ? StartRun(*std::move(status), RunTrigger::kNewContent) : Refuse(status.error());
   } else if (MayHaveLateNodes() && context_.now.instant >= check_at_) {
     RunOnLateNodes();
@@ -115,7 +115,7 @@ void Job::RunOnLateNodes() {
   node_changes_seen_ = nodes_.changes;
   check_at_ = context_.now.instant + kLateNodesCheckGap;
   run_->AssumeCurrentKeys();
-  auto status = PlanRun(RunTrigger::kLateNodes);
+  auto status = NextStatus(RunTrigger::kLateNodes);
   if (status) return StartRun(*std::move(status), RunTrigger::kLateNodes);
   if (status.error().kind != ErrorKind::kNotFound)
     run_->SetUnappliedEdit("cannot start a run for new nodes: " + status.error().message);
@@ -133,13 +133,13 @@ void Job::ActOnEdit() {
     const int64_t retry = policy.problem.empty() ? std::min(Status().retry, policy.retry) : Status().retry;
     return run_->AcknowledgeEdit(generation_, retry, UnappliedEdit(spec_, Status()));
   }
-  auto status = PlanRun(*trigger);
+  auto status = NextStatus(*trigger);
   if (status) return StartRun(*std::move(status), *trigger);
   if (Status().run == 0) return Refuse(status.error());
   run_->AcknowledgeEdit(generation_, policy.retry, "no new run can start: " + status.error().message);
 }
 
-Result<JobStatus> Job::PlanRun(RunTrigger trigger) const {
+Result<JobStatus> Job::NextStatus(RunTrigger trigger) const {
   const JobStatus none;
   return NextRun(
       {ref_.kind, spec_, nodes_, context_.settings.lockstep, sync_.StatusBytesMax(), context_.now.wall},
@@ -169,7 +169,7 @@ void Job::Begin(JobStatus status) {
 
 // A run's own task may leave out fields.
 const protocol::TaskSpec& Job::WholeTask() const {
-  return spec_.plan ? spec_.plan->work.task : Status().work.task;
+  return spec_.run_spec ? spec_.run_spec->work.task : Status().work.task;
 }
 
 void Job::TellOlderJobs() {
@@ -203,9 +203,9 @@ void Job::Refuse(const Error& error) {
 }
 
 bool Job::AwaitsLateNodes() const {
-  return spec_.policy.continuous && spec_.plan && spec_.policy.problem.empty() && run_ &&
+  return spec_.policy.continuous && spec_.run_spec && spec_.policy.problem.empty() && run_ &&
          Tracker().IsFinished() && !Tracker().IsStopped() && !Status().restored &&
-         (Status().run == 0 || spec_.plan->work.content_hash == Status().work.content_hash);
+         (Status().run == 0 || spec_.run_spec->work.content_hash == Status().work.content_hash);
 }
 
 bool Job::MayHaveLateNodes() const {

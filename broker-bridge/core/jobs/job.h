@@ -74,7 +74,7 @@ class Job {
   void TakeSpec(const JobSnapshot& snapshot);
   void OnStored(StatusTracker::Revision revision);
 
-  Result<JobStatus> PlanRun(RunTrigger trigger) const;
+  Result<JobStatus> NextStatus(RunTrigger trigger) const;
   void StartRun(JobStatus status, RunTrigger trigger);
   void Begin(JobStatus status);
   void Refuse(const Error& error);

@@ -67,7 +67,7 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
 
 Result<std::vector<NodeStatus>> NodesOfRun(const RunRequest& request, RunTrigger trigger,
                                            const JobStatus& previous, protocol::TaskSpec& task) {
-  std::vector<NodeStatus> selected = request.nodes.cache.Select(request.spec.plan->selection);
+  std::vector<NodeStatus> selected = request.nodes.cache.Select(request.spec.run_spec->selection);
   if (selected.empty()) return Fail(ErrorKind::kNotFound, "labelSelector matches no edge node");
   if (trigger == RunTrigger::kNewContent) return selected;
   if (trigger == RunTrigger::kLateNodes) return LateNodes(request, previous, std::move(selected), task);
@@ -100,21 +100,22 @@ size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status) {
 std::optional<RunTrigger> RunTriggerOf(protocol::Kind kind, const JobSpec& spec, const JobStatus& status) {
   // A job that could not run gets another chance with any edit.
   if (status.run == 0 && !status.restored) return RunTrigger::kRetry;
-  if (!spec.plan || !spec.policy.problem.empty()) return std::nullopt;
+  if (!spec.run_spec || !spec.policy.problem.empty()) return std::nullopt;
   const bool retry = spec.policy.retry > status.retry;
   if (status.restored && (!retry || status.run == 0))
     return retry ? std::optional(RunTrigger::kRetry) : std::nullopt;
-  if (spec.plan->work.content_hash != status.work.content_hash && (retry || InfoOf(kind).reruns_on_edit)) {
+  if (spec.run_spec->work.content_hash != status.work.content_hash &&
+      (retry || InfoOf(kind).reruns_on_edit)) {
     return RunTrigger::kNewContent;
   }
   return retry ? std::optional(RunTrigger::kRetry) : std::nullopt;
 }
 
 std::string UnappliedEdit(const JobSpec& spec, const JobStatus& status) {
-  if (!spec.plan) return "the edited spec is invalid: " + spec.plan.error().message;
+  if (!spec.run_spec) return "the edited spec is invalid: " + spec.run_spec.error().message;
   if (!spec.policy.problem.empty()) return "the edited spec is invalid: " + spec.policy.problem;
   if (status.run == 0) return "";
-  const Work& work = spec.plan->work;
+  const Work& work = spec.run_spec->work;
   if (work.content_hash == status.work.content_hash && work.settings_hash == status.work.settings_hash)
     return "";
   return "a run keeps the nodes and settings that it started with: raise spec.rollout.retry to apply the "
@@ -123,9 +124,9 @@ std::string UnappliedEdit(const JobSpec& spec, const JobStatus& status) {
 
 Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const JobStatus& previous) {
   const JobSpec& spec = request.spec;
-  if (!spec.plan) return Forward(spec.plan);
+  if (!spec.run_spec) return Forward(spec.run_spec);
   if (!spec.policy.problem.empty()) return Invalid("{}", spec.policy.problem);
-  Work work = spec.plan->work;
+  Work work = spec.run_spec->work;
   auto nodes = NodesOfRun(request, trigger, previous, work.task);
   if (!nodes) return Forward(nodes);
   if (nodes->size() > api::kNodesPerJobMax) {

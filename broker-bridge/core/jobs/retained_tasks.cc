@@ -1,5 +1,7 @@
 #include "broker-bridge/core/jobs/retained_tasks.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace edgejobs::core {
@@ -11,11 +13,21 @@ constexpr Duration kSweepAgainAfter = 5s;
 
 }  // namespace
 
+// Each clear goes right behind its dismissal. Otherwise, in a large job, a node that reconnects in between
+// would get the task again.
 void RetainedTasks::ClearDismissed(const IsWanted& is_wanted) {
-  for (const auto& [node, job] : std::exchange(dismissed_, {})) {
+  if (dismissed_.empty()) return;
+  Effects earlier = std::exchange(effects_, {});
+  auto next = earlier.begin();
+  const auto keep_until = [&](Effects::iterator end) {
+    std::move(std::exchange(next, end), end, std::back_inserter(effects_));
+  };
+  for (const auto& [node, job, effects_before] : std::exchange(dismissed_, {})) {
+    keep_until(earlier.begin() + static_cast<ptrdiff_t>(effects_before));
     if (!is_wanted(node, job))
       effects_.emplace_back(ClearTask{topics_.OfTask(node, job.kind, job.name), job.name});
   }
+  keep_until(earlier.end());
 }
 
 void RetainedTasks::SweepIfDue() {

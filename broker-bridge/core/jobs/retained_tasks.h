@@ -20,8 +20,9 @@ class RetainedTasks {
   RetainedTasks(Effects& effects, const Now& now, const protocol::Topics& topics)
       : effects_(effects), now_(now), topics_(topics) {}
 
-  void OnDismissed(const std::string& node, const protocol::JobRef& job) {
-    dismissed_.emplace_back(node, job);
+  // The next effect is a cancel or a close.
+  void OnDismissing(const std::string& node, const protocol::JobRef& job) {
+    dismissed_.push_back({node, job, effects_.size() + 1});
   }
   // Call once the runs have advanced, since a newer one may need the topic by then.
   void ClearDismissed(const IsWanted& is_wanted);
@@ -33,10 +34,16 @@ class RetainedTasks {
   Instant NextSweep() const { return sweep_at_; }
 
  private:
+  struct Dismissal {
+    std::string node;
+    protocol::JobRef job;
+    size_t effects_before = 0;  // Those that go before its clear.
+  };
+
   Effects& effects_;
   const Now& now_;
   const protocol::Topics& topics_;
-  std::vector<std::pair<std::string, protocol::JobRef>> dismissed_;
+  std::vector<Dismissal> dismissed_;
   Instant sweep_at_;
 };
 

@@ -37,7 +37,7 @@ void RunPrerequisites::RequestDigests(const StatusTracker& tracker, const JobSpe
   const auto credentials = context_.secrets.CredentialsOf(job_);
   context_.Emit(ResolveDigests{{job_, status.run},
                                status.work.task,
-                               spec.plan ? spec.plan->registry_api : RegistryApi(),
+                               spec.run_spec ? spec.run_spec->registry_api : RegistryApi(),
                                credentials ? *credentials : ""});
 }
 

@@ -45,20 +45,20 @@ void SecretCache::Unsubscribe(const protocol::JobRef& job) {
   if (IsAllowed(secret)) effects_.emplace_back(UnwatchSecret{secret});
 }
 
-void SecretCache::OnSecret(const std::string& name, SecretNews news) {
+void SecretCache::OnSecret(const std::string& name, SecretUpdate update) {
   const auto found = secrets_.find(name);
   if (found == secrets_.end()) return;
   auto& content = found->second;
-  switch (news.type) {
-    case SecretNews::Type::kChanged: content = Result<Json>(std::move(news.object)); break;
-    case SecretNews::Type::kListed:
+  switch (update.type) {
+    case SecretUpdate::Type::kChanged: content = Result<Json>(std::move(update.object)); break;
+    case SecretUpdate::Type::kListed:
       if (content && *content) return;
       [[fallthrough]];
-    case SecretNews::Type::kDeleted: content = Result<Json>(Fail(ErrorKind::kNotFound, "not found")); break;
-    case SecretNews::Type::kFailed:
+    case SecretUpdate::Type::kDeleted: content = Result<Json>(Fail(ErrorKind::kNotFound, "not found")); break;
+    case SecretUpdate::Type::kFailed:
       // Any other failure passes, and a Secret that has been read stays as it was.
-      if (content || news.error.kind != ErrorKind::kDenied) return;
-      content = Result<Json>(tl::unexpected(news.error));
+      if (content || update.error.kind != ErrorKind::kDenied) return;
+      content = Result<Json>(tl::unexpected(update.error));
   }
   for (auto& [job, subscriber] : subscribers_) {
     if (subscriber.secret == name) Refresh(job, subscriber, *content);

@@ -11,7 +11,7 @@
 namespace edgejobs::core {
 
 // What the watch of one Secret has shown.
-struct SecretNews {
+struct SecretUpdate {
   enum class Type { kChanged, kDeleted, kListed, kFailed };
 
   Type type = Type::kChanged;
@@ -19,9 +19,8 @@ struct SecretNews {
   Error error;  // If the watch has failed. It goes on trying.
 };
 
-// Has the Secrets watched that running jobs name, and keeps each job's registry credentials. A job keeps the
-// last ones that worked while its Secret is missing or broken, since rotating a Secret often means deleting
-// it first.
+// The Secrets that running jobs name, and each job's registry credentials. A job keeps the last credentials
+// that worked while its Secret is missing or broken, since rotating a Secret often means deleting it first.
 class SecretCache {
  public:
   // For each job whose credentials are first known or have changed; or the reason that it has none.
@@ -32,7 +31,7 @@ class SecretCache {
 
   void Subscribe(const protocol::JobRef& job, const Work& work);
   void Unsubscribe(const protocol::JobRef& job);
-  void OnSecret(const std::string& name, SecretNews news);
+  void OnSecret(const std::string& name, SecretUpdate update);
 
   bool HasChanges() const { return !changes_.empty(); }
   Changes TakeChanges() { return std::exchange(changes_, {}); }

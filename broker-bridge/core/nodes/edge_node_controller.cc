@@ -1,7 +1,6 @@
 #include "broker-bridge/core/nodes/edge_node_controller.h"
 
 #include <utility>
-#include <vector>
 
 namespace edgejobs::core {
 
@@ -16,7 +15,7 @@ void EdgeNodeController::OnEdgeNode(api::EdgeNodeSnapshot snapshot) {
     statuses_.SetRevoked(name, std::nullopt);
     return Remove(name);
   }
-  IsRevoked(*snapshot.node) ? Refuse(*std::move(snapshot.node)) : Admit(*std::move(snapshot.node));
+  IsRevoked(snapshot.node->key) ? Refuse(name, snapshot.node->key) : Admit(*std::move(snapshot.node));
 }
 
 void EdgeNodeController::OnEdgeNodeDeleted(const std::string& name) {
@@ -54,16 +53,17 @@ void EdgeNodeController::OnKubernetesNode(const std::string& name, std::optional
 
 void EdgeNodeController::ApplyRevocations() {
   if (!std::exchange(revocations_changed_, false)) return;
-  std::vector<EdgeNode> to_refuse;
-  std::vector<EdgeNode> to_admit;
+  std::map<std::string, PublicKey> to_refuse;
   for (const auto& [name, node] : context_.node_cache.Enrolled()) {
-    if (IsRevoked(node)) to_refuse.push_back(node);
+    if (IsRevoked(node.key)) to_refuse.emplace(name, node.key);
   }
-  for (const auto& [name, node] : refused_) {
-    if (!IsRevoked(node)) to_admit.push_back(node);
-  }
-  for (EdgeNode& node : to_refuse) Refuse(std::move(node));
-  for (EdgeNode& node : to_admit) Admit(std::move(node));
+  for (const auto& [name, key] : to_refuse) Refuse(name, key);
+
+  // A node whose Revocation is gone is not admitted here, since a lagging watch may hide that its key has
+  // been replaced. It is admitted when the watch next shows its EdgeNode. Flipping `status.revoked` brings
+  // that about.
+  for (const auto& [name, key] : refused_)
+    statuses_.SetRevoked(name, IsRevoked(key) || !statuses_.Latest(name).revoked);
 }
 
 void EdgeNodeController::Admit(EdgeNode node) {
@@ -83,10 +83,9 @@ void EdgeNodeController::Admit(EdgeNode node) {
   if ((is_new || replaced) && context_.broker_up) presence_.Ping(name);
 }
 
-void EdgeNodeController::Refuse(EdgeNode node) {
-  const std::string name = node.name;
+void EdgeNodeController::Refuse(const std::string& name, const PublicKey& key) {
   statuses_.SetRevoked(name, true);
-  if (!refused_.insert_or_assign(name, std::move(node)).second) return;
+  if (!refused_.insert_or_assign(name, key).second) return;
   context_.Warn(fmt::format(
       "node {0} is refused: its key is revoked; `kubectl edgejobs enroll --replace {0}` gives it a new one",
       name));

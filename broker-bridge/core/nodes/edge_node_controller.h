@@ -34,9 +34,9 @@ class EdgeNodeController {
   void ApplyRevocations();
 
  private:
-  bool IsRevoked(const EdgeNode& node) const { return revoked_keys_.contains(node.key.ToText()); }
+  bool IsRevoked(const PublicKey& key) const { return revoked_keys_.contains(key.ToText()); }
   void Admit(EdgeNode node);
-  void Refuse(EdgeNode node);
+  void Refuse(const std::string& name, const PublicKey& key);
   void Remove(const std::string& name);
 
   Context& context_;
@@ -45,7 +45,7 @@ class EdgeNodeController {
   const OnChanged on_changed_;
   std::map<std::string, std::string> keys_by_revocation_;
   std::multiset<std::string> revoked_keys_;
-  std::map<std::string, EdgeNode> refused_;  // Kept in case their Revocation is deleted.
+  std::map<std::string, PublicKey> refused_;  // By node.
   bool revocations_changed_ = false;
 };
 

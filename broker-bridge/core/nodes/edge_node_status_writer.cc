@@ -6,9 +6,8 @@
 namespace edgejobs::core {
 namespace {
 
-constexpr size_t kEdgeNodeWritesInFlightMax = 8;
-// The rest is kept for fenced writes.
 constexpr size_t kPresenceWritesInFlightMax = 4;
+constexpr size_t kFencedWritesInFlightMax = 4;
 constexpr Duration kFencedRetryAfter = 5s;
 
 }  // namespace
@@ -26,7 +25,7 @@ void EdgeNodeStatusWriter::OnEdgeNode(const api::EdgeNodeSnapshot& snapshot) {
 void EdgeNodeStatusWriter::OnEdgeNodeDeleted(const std::string& node) {
   entries_.erase(node);
   diagnoses_.erase(node);
-  fenced_queue_.Clear(node);
+  revocation_queue_.erase(node);
   presence_queue_.erase(node);
 }
 
@@ -52,11 +51,14 @@ void EdgeNodeStatusWriter::SetRevoked(const std::string& node, std::optional<boo
 
 void EdgeNodeStatusWriter::SetDiagnosis(const std::string& node, Json diagnosis) {
   diagnoses_[node] = std::move(diagnosis);
-  Enqueue(node, entries_.at(node));
 }
 
 bool EdgeNodeStatusWriter::RevocationDiffers(const Entry& entry) {
   return entry.revoked && (*entry.revoked != entry.stored.revoked || (*entry.revoked && entry.stored.online));
+}
+
+bool EdgeNodeStatusWriter::PresenceDiffers(const Entry& entry) {
+  return entry.presence && !entry.stored.revoked && *entry.presence != entry.stored;
 }
 
 EdgeNodeStatus EdgeNodeStatusWriter::Wanted(const Entry& entry) const {
@@ -66,68 +68,74 @@ EdgeNodeStatus EdgeNodeStatusWriter::Wanted(const Entry& entry) const {
   return status;
 }
 
-// A node with a request in flight comes here again with the answer.
+// A node that cannot be written when its turn comes is queued again by what it waits for: an answer, or the
+// watch.
 void EdgeNodeStatusWriter::Enqueue(const std::string& node, const Entry& entry) {
-  if (in_flight_.contains(node)) return;
-  if ((RevocationDiffers(entry) || diagnoses_.contains(node)) && !entry.fence_spent &&
-      !fenced_queue_.Has(node))
-    fenced_queue_.Set(node, context_.now.instant);
-  if (entry.presence && !entry.stored.revoked && *entry.presence != entry.stored)
-    presence_queue_.insert(node);
+  if (RevocationDiffers(entry)) revocation_queue_.insert(node);
+  if (PresenceDiffers(entry)) presence_queue_.insert(node);
 }
 
-void EdgeNodeStatusWriter::Advance(bool jobs_are_writing) {
-  while (in_flight_.size() < kEdgeNodeWritesInFlightMax) {
-    const auto node = fenced_queue_.TakeDue(context_.now.instant);
-    if (!node) break;
-    if (!in_flight_.contains(*node)) WriteFenced(*node, entries_.at(*node));
+bool EdgeNodeStatusWriter::HasRoomForFenced() const {
+  return fenced_in_flight_ < kFencedWritesInFlightMax && context_.now.instant >= fenced_retry_at_;
+}
+
+void EdgeNodeStatusWriter::WriteRevocations() {
+  while (!revocation_queue_.empty() && HasRoomForFenced()) {
+    const std::string node = revocation_queue_.extract(revocation_queue_.begin()).value();
+    const Entry& entry = entries_.at(node);
+    if (in_flight_.contains(node) || entry.fence_spent || !RevocationDiffers(entry)) continue;
+    Start(node, {.fence = entry.resource_version},
+          api::EdgeNodeStatusPatch(Wanted(entry), entry.resource_version));
   }
-  if (jobs_are_writing || context_.now.instant < presence_retry_at_) return;
-  while (!presence_queue_.empty() && in_flight_.size() < kPresenceWritesInFlightMax) {
+}
+
+void EdgeNodeStatusWriter::WriteDiagnoses() {
+  for (const auto& [node, diagnosis] : diagnoses_) {
+    const Entry& entry = entries_.at(node);
+    if (!HasRoomForFenced() || in_flight_.contains(node) || entry.fence_spent) continue;
+    Start(node, {.fence = entry.resource_version}, api::DiagnosisPatch(diagnosis, entry.resource_version));
+  }
+}
+
+void EdgeNodeStatusWriter::WritePresence() {
+  if (context_.now.instant < presence_retry_at_) return;
+  while (!presence_queue_.empty() && in_flight_.size() - fenced_in_flight_ < kPresenceWritesInFlightMax) {
     const std::string node = presence_queue_.extract(presence_queue_.begin()).value();
-    if (!in_flight_.contains(node)) WritePresence(node, entries_.at(node));
+    const Entry& entry = entries_.at(node);
+    if (in_flight_.contains(node) || !PresenceDiffers(entry)) continue;
+    Start(node, {.before = entry.stored, .after = *entry.presence},
+          api::EdgeNodeStatusPatch(*entry.presence));
   }
 }
 
-void EdgeNodeStatusWriter::WriteFenced(const std::string& node, Entry& entry) {
-  const auto diagnosis = diagnoses_.find(node);
-  if (entry.fence_spent || (!RevocationDiffers(entry) && diagnosis == diagnoses_.end())) return;
-  Request& request = in_flight_[node] = {.before = entry.stored, .fence = entry.resource_version};
-  if (RevocationDiffers(entry)) request.status = Wanted(entry);
-  context_.Emit(PatchEdgeNode{node, request.status ? api::EdgeNodeStatusPatch(*request.status, request.fence)
-                                                   : api::DiagnosisPatch(diagnosis->second, request.fence)});
-}
-
-void EdgeNodeStatusWriter::WritePresence(const std::string& node, const Entry& entry) {
-  if (!entry.presence || entry.stored.revoked || *entry.presence == entry.stored) return;
-  in_flight_[node] = {entry.presence, entry.stored};
-  context_.Emit(PatchEdgeNode{node, api::EdgeNodeStatusPatch(*entry.presence)});
+void EdgeNodeStatusWriter::Start(const std::string& node, Request request, Json patch) {
+  if (!request.fence.empty()) ++fenced_in_flight_;
+  in_flight_.emplace(node, std::move(request));
+  context_.Emit(PatchEdgeNode{node, std::move(patch)});
 }
 
 void EdgeNodeStatusWriter::OnPatched(const std::string& node, const Result<>& patched) {
-  const Request request = std::move(in_flight_.extract(node).mapped());
-  const Instant now = context_.now.instant;
-  const bool fenced = !request.fence.empty();
-  if (!fenced) {
-    if (patched) LogChanges(node, request.before, *request.status);
-    if (!patched) presence_retry_at_ = now + kApiBackoff.Wait(presence_failures_, context_.random);
-    presence_failures_ = patched ? 0 : presence_failures_ + 1;
-  }
-
+  Request request = std::move(in_flight_.extract(node).mapped());
   const auto found = entries_.find(node);
-  if (found == entries_.end()) return;
-  Entry& entry = found->second;
-  if (!fenced) {
-    // That patch left `revoked` alone.
-    const bool revoked = entry.stored.revoked;
-    if (patched) entry.stored = *request.status;
-    entry.stored.revoked = revoked;
-  } else if (!patched && !IsOvertaken(patched.error())) {
-    fenced_queue_.Set(node, now + kFencedRetryAfter);
-  } else if (request.fence == entry.resource_version) {
-    entry.fence_spent = true;
+  Entry* entry = found == entries_.end() ? nullptr : &found->second;
+  if (!request.fence.empty()) {
+    --fenced_in_flight_;
+    if (!patched && !IsOvertaken(patched.error())) {
+      fenced_retry_at_ = context_.now.instant + kFencedRetryAfter;
+    } else if (entry != nullptr && request.fence == entry->resource_version) {
+      entry->fence_spent = true;
+    }
+  } else if (patched) {
+    presence_failures_ = 0;
+    LogChanges(node, request.before, request.after);
+    if (entry != nullptr) {
+      request.after.revoked = entry->stored.revoked;  // The patch left it alone.
+      entry->stored = std::move(request.after);
+    }
+  } else {
+    presence_retry_at_ = context_.now.instant + kApiBackoff.Wait(presence_failures_++, context_.random);
   }
-  Enqueue(node, entry);
+  if (entry != nullptr) Enqueue(node, *entry);
 }
 
 void EdgeNodeStatusWriter::LogChanges(const std::string& node, const EdgeNodeStatus& before,
@@ -145,23 +153,24 @@ void EdgeNodeStatusWriter::LogChanges(const std::string& node, const EdgeNodeSta
                   node));
 }
 
-// A write that is due already waits for another's answer, which wakes the engine.
+// Any other write waits for an answer or for the watch, and either wakes the engine.
 Instant EdgeNodeStatusWriter::NextWake() const {
   const auto if_ahead = [this](Instant time) { return time > context_.now.instant ? time : kNever; };
-  return std::min(if_ahead(fenced_queue_.Earliest()),
-                  presence_queue_.empty() ? kNever : if_ahead(presence_retry_at_));
+  return std::min(if_ahead(fenced_retry_at_), if_ahead(presence_retry_at_));
 }
 
 NodeCounts EdgeNodeStatusWriter::Count() const {
   NodeCounts counts;
+  // As FormatTime writes them, times sort as text.
+  std::string_view soonest;
   for (const auto& [node, entry] : entries_) {
     if (entry.revoked.value_or(true)) continue;
     ++counts.enrolled;
     if (entry.stored.online) ++counts.online;
-    const std::optional<WallTime> expiry = ParseTime(entry.stored.certificate_expiry);
-    if (expiry && *expiry < counts.soonest_certificate_expiry.value_or(WallTime::max()))
-      counts.soonest_certificate_expiry = expiry;
+    const std::string& expiry = entry.stored.certificate_expiry;
+    if (!expiry.empty() && (soonest.empty() || expiry < soonest)) soonest = expiry;
   }
+  counts.soonest_certificate_expiry = ParseTime(soonest);
   return counts;
 }
 

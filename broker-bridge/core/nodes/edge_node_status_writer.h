@@ -6,7 +6,6 @@
 #include <string>
 
 #include "broker-bridge/core/context.h"
-#include "broker-bridge/core/schedule.h"
 
 namespace edgejobs::core {
 
@@ -19,8 +18,8 @@ struct NodeCounts {
 // The one writer of EdgeNodes' statuses. Others say what a status should hold, and this patches what differs,
 // with one request at a time for each node.
 //
-// Presence changes often and matters little, so it waits for jobs' writes. A revocation and a diagnosis go at
-// once, and are fenced by the resource version, since each answers one particular version of the EdgeNode.
+// A revocation and a diagnosis are fenced by the resource version, since each answers one particular version
+// of the EdgeNode.
 class EdgeNodeStatusWriter {
  public:
   explicit EdgeNodeStatusWriter(Context& context) : context_(context) {}
@@ -38,7 +37,10 @@ class EdgeNodeStatusWriter {
   // A merge patch for `status.diagnosis`. It is dropped if the EdgeNode changes first.
   void SetDiagnosis(const std::string& node, Json diagnosis);
 
-  void Advance(bool jobs_are_writing);
+  // Each starts the writes of its kind that there is room for.
+  void WriteRevocations();
+  void WriteDiagnoses();
+  void WritePresence();
   void OnPatched(const std::string& node, const Result<>& patched);
   Instant NextWake() const;
 
@@ -54,23 +56,26 @@ class EdgeNodeStatusWriter {
     bool fence_spent = false;  // The EdgeNode is past `resource_version`, and the watch is yet to show that.
   };
   struct Request {
-    std::optional<EdgeNodeStatus> status;  // Unset for a diagnosis.
+    std::string fence;  // Empty for a write of presence, which has the other two.
     EdgeNodeStatus before;
-    std::string fence;
+    EdgeNodeStatus after;
   };
 
   EdgeNodeStatus Wanted(const Entry& entry) const;
   static bool RevocationDiffers(const Entry& entry);
+  static bool PresenceDiffers(const Entry& entry);
   void Enqueue(const std::string& node, const Entry& entry);
-  void WriteFenced(const std::string& node, Entry& entry);
-  void WritePresence(const std::string& node, const Entry& entry);
+  bool HasRoomForFenced() const;
+  void Start(const std::string& node, Request request, Json patch);
   void LogChanges(const std::string& node, const EdgeNodeStatus& before, const EdgeNodeStatus& after);
 
   Context& context_;
   std::map<std::string, Entry> entries_;
   std::map<std::string, Json> diagnoses_;
   std::map<std::string, Request> in_flight_;
-  Schedule<std::string> fenced_queue_;
+  size_t fenced_in_flight_ = 0;
+  std::set<std::string> revocation_queue_;
+  Instant fenced_retry_at_;
   std::set<std::string> presence_queue_;
   int presence_failures_ = 0;
   Instant presence_retry_at_;

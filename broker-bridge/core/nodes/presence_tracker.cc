@@ -49,27 +49,27 @@ bool PresenceTracker::IsOnline(const std::string& node) const {
   return found != states_.end() && found->second.online;
 }
 
-PresenceTracker::News PresenceTracker::OnPresence(const std::string& node,
-                                                  const protocol::Presence& presence) {
+PresenceTracker::Change PresenceTracker::OnPresence(const std::string& node,
+                                                    const protocol::Presence& presence) {
   State& state = states_.at(node);
   if (!presence.online) return OnWill(node, state, presence);
   const bool new_process = state.duplicates.Hear(presence.instance);
   if (!state.believed) return Believe(node, state, presence);
-  if (IsOlder(presence, *state.believed)) return News::kStale;
+  if (IsOlder(presence, *state.believed)) return Change::kStale;
   const bool after_its_will = presence.connection == state.believed->connection && state.will == Will::kSent;
   if (presence.instance == state.believed->instance && !after_its_will) return Believe(node, state, presence);
-  Challenge(node, state);
-  return new_process ? News::kNone : News::kStale;
+  SchedulePing(node, state);
+  return new_process ? Change::kNone : Change::kStale;
 }
 
-PresenceTracker::News PresenceTracker::OnWill(const std::string& node, State& state,
-                                              const protocol::Presence& will) {
+PresenceTracker::Change PresenceTracker::OnWill(const std::string& node, State& state,
+                                                const protocol::Presence& will) {
   const bool ours = state.believed && will.connection == state.believed->connection;
   if (state.online) {
     // Devices that evict each other would rewrite the status every few seconds. Silence still counts.
-    if (!ours || state.will == Will::kDisproved || shared_until_.Has(node)) return News::kStale;
+    if (!ours || state.will == Will::kDisproved || shared_until_.Has(node)) return Change::kStale;
   } else if (!ours && state.believed && IsOlder(will, *state.believed)) {
-    return News::kStale;
+    return Change::kStale;
   }
   // The will of another process ends nothing that we believe in, but is the best news of a node not heard
   // from.
@@ -80,27 +80,27 @@ PresenceTracker::News PresenceTracker::OnWill(const std::string& node, State& st
   const bool was_online = std::exchange(state.online, false);
   silent_at_.Clear(node);
   Show(node, state);
-  return was_online ? News::kLeft : News::kNone;
+  return was_online ? Change::kLeft : Change::kNone;
 }
 
-PresenceTracker::News PresenceTracker::OnPong(const std::string& node, const protocol::Pong& pong) {
+PresenceTracker::Change PresenceTracker::OnPong(const std::string& node, const protocol::Pong& pong) {
   State& state = states_.at(node);
   const protocol::Presence& presence = pong.presence;
   const auto proof = state.duplicates.OnEcho(presence.instance, pong.nonce, context_.now.instant);
-  if (!proof || !presence.online) return News::kStale;
+  if (!proof || !presence.online) return Change::kStale;
   if (proof->twin_alive_at && *proof->twin_alive_at + state.SilenceMax() > context_.now.instant) {
     shared_until_.Set(node, *proof->twin_alive_at + state.SilenceMax());
     Show(node, state);
   }
   if (!state.believed) return Believe(node, state, presence);
-  if (IsOlder(presence, *state.believed)) return News::kStale;
+  if (IsOlder(presence, *state.believed)) return Change::kStale;
   // Of two that echo one nonce, the later may be a process that has ended since.
-  if (!proof->first && presence.instance != state.believed->instance) return News::kNone;
+  if (!proof->first && presence.instance != state.believed->instance) return Change::kNone;
   return Believe(node, state, presence);
 }
 
-PresenceTracker::News PresenceTracker::Believe(const std::string& node, State& state,
-                                               const protocol::Presence& presence) {
+PresenceTracker::Change PresenceTracker::Believe(const std::string& node, State& state,
+                                                 const protocol::Presence& presence) {
   const bool same_connection = state.believed && presence.connection == state.believed->connection;
   // A node that trusts another key than before has ignored what was signed in between.
   const bool unchanged = same_connection && presence.credentials == state.believed->credentials;
@@ -110,7 +110,7 @@ PresenceTracker::News PresenceTracker::Believe(const std::string& node, State& s
   const bool was_online = std::exchange(state.online, true);
   Show(node, state);
   ExpectPresence(node, state);
-  return was_online && unchanged ? News::kNone : News::kConnected;
+  return was_online && unchanged ? Change::kNone : Change::kConnected;
 }
 
 void PresenceTracker::OnBrokerChanged() {
@@ -133,7 +133,7 @@ void PresenceTracker::Ping(const std::string& node) {
 }
 
 // Unlike Ping, it is put off and not dropped if there was one just now.
-void PresenceTracker::Challenge(const std::string& node, const State& state) {
+void PresenceTracker::SchedulePing(const std::string& node, const State& state) {
   ping_at_.Set(node, state.pinged_at ? *state.pinged_at + kPingGapMin : context_.now.instant);
 }
 

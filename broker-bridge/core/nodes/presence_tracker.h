@@ -18,7 +18,7 @@ namespace edgejobs::core {
 // nonce.
 class PresenceTracker {
  public:
-  enum class News { kNone, kStale, kConnected, kLeft };
+  enum class Change { kNone, kStale, kConnected, kLeft };
 
   PresenceTracker(Context& context, EdgeNodeStatusWriter& statuses)
       : context_(context), statuses_(statuses) {}
@@ -28,8 +28,8 @@ class PresenceTracker {
 
   bool IsOnline(const std::string& node) const;
 
-  News OnPresence(const std::string& node, const protocol::Presence& presence);
-  News OnPong(const std::string& node, const protocol::Pong& pong);
+  Change OnPresence(const std::string& node, const protocol::Presence& presence);
+  Change OnPong(const std::string& node, const protocol::Pong& pong);
 
   // Nobody is online until heard from again. The statuses stay until a node has had its time to speak.
   void OnBrokerChanged();
@@ -61,9 +61,9 @@ class PresenceTracker {
     Duration SilenceMax() const;
   };
 
-  News OnWill(const std::string& node, State& state, const protocol::Presence& will);
-  News Believe(const std::string& node, State& state, const protocol::Presence& presence);
-  void Challenge(const std::string& node, const State& state);
+  Change OnWill(const std::string& node, State& state, const protocol::Presence& will);
+  Change Believe(const std::string& node, State& state, const protocol::Presence& presence);
+  void SchedulePing(const std::string& node, const State& state);
   void ExpectPresence(const std::string& node, const State& state);
   void Show(const std::string& node, State& state);
 

@@ -125,8 +125,8 @@ tl::expected<protocol::Message, protocol::Rejection> Bridge::Decode(std::string_
 
 api::JobSnapshot Bridge::Read(const JobVersion& job) {
   api::JobSnapshot snapshot = job->snapshot;
-  if (world_.sabotage == Sabotage::kIgnoreNewerJobs && snapshot.spec.plan)
-    snapshot.spec.plan->work.task.target = snapshot.ref.name;
+  if (world_.sabotage == Sabotage::kIgnoreNewerJobs && snapshot.spec.run_spec)
+    snapshot.spec.run_spec->work.task.target = snapshot.ref.name;
   if (!snapshot.status) return snapshot;
   if (world_.sabotage == Sabotage::kIdentifyByNumber)
     runs_[snapshot.ref] = core::RunOf(snapshot.ref, *snapshot.status);
@@ -174,10 +174,10 @@ void Bridge::On(const Secret& secret) {
 }
 
 void Bridge::ShowSecret() {
-  using enum core::SecretNews::Type;
+  using enum core::SecretUpdate::Type;
   if (!watches_secret_) return;
-  Tell().OnSecret(kSecretName,
-                  secret_.object ? core::SecretNews{kChanged, *secret_.object} : core::SecretNews{kDeleted});
+  Tell().OnSecret(kSecretName, secret_.object ? core::SecretUpdate{kChanged, *secret_.object}
+                                              : core::SecretUpdate{kDeleted});
 }
 
 void Bridge::Perform(core::Send send) {

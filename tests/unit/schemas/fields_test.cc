@@ -237,15 +237,15 @@ Json FullSpec(const KindInfo& kind, bool by_name) {
 // All that the bridge takes from a spec. The hashes are left out, since they cover fields that were not read.
 std::string ReadAsText(const KindInfo& kind, const Json& spec) {
   const Json job = Json::Object({{"metadata", Json::Object({{"uid", "u1"}})}, {"spec", spec}});
-  const auto [plan, policy] = api::ReadJob(kind.kind, job).spec;
-  if (!plan || !policy.problem.empty()) return "invalid";
+  const auto [run_spec, policy] = api::ReadJob(kind.kind, job).spec;
+  if (!run_spec || !policy.problem.empty()) return "invalid";
   const auto seconds = [](std::optional<Duration> time) { return WholeSeconds(time.value_or(0s)); };
   std::string text;
   const auto add = [&text](const auto&... values) { text += fmt::format("{}", std::tie(values...)); };
-  const auto* names = std::get_if<std::vector<std::string>>(&plan->selection);
-  add((names != nullptr ? Json(*names) : WriteSelector(std::get<api::Selector>(plan->selection))).Dump());
-  add(ToJson(plan->work.task).Dump(), plan->work.secret, plan->work.resolve_digests, plan->registry_api.host,
-      plan->registry_api.token);
+  const auto* names = std::get_if<std::vector<std::string>>(&run_spec->selection);
+  add((names != nullptr ? Json(*names) : WriteSelector(std::get<api::Selector>(run_spec->selection))).Dump());
+  add(ToJson(run_spec->work.task).Dump(), run_spec->work.secret, run_spec->work.resolve_digests,
+      run_spec->registry_api.host, run_spec->registry_api.token);
   add(policy.concurrency, seconds(policy.timeout), seconds(policy.offline_wait), seconds(policy.time_to_live),
       policy.tolerance.ToString(), static_cast<int>(policy.on_failure), policy.paused, policy.continuous,
       policy.resume, policy.retry, policy.per_group.label_key, policy.per_group.concurrency,

@@ -59,16 +59,16 @@ TEST(ReadSpec, NamesWhatAnUpgradeLacks) {
       {"version: v1.0.0, imageSecrets: default/pull", "image is missing"},
   };
   for (const auto& [fields, problem] : rows) {
-    const auto plan = Upgrade(fields).plan;
-    ASSERT_FALSE(plan) << fields;
-    EXPECT_THAT(plan.error().message, HasSubstr(problem));
+    const auto run_spec = Upgrade(fields).run_spec;
+    ASSERT_FALSE(run_spec) << fields;
+    EXPECT_THAT(run_spec.error().message, HasSubstr(problem));
   }
 }
 
 TEST(ReadSpec, TheVersionReplacesAnImagesTagOrDigest) {
   for (const std::string& suffix : {std::string(), std::string(":v1"), "@sha256:" + std::string(64, 'a')}) {
-    const auto plan = Upgrade("version: v2.0.0-rc.1, image: 'r.example:5000/a/b" + suffix + "'").plan;
-    EXPECT_THAT(ImagesNamedBy(plan.value().work.task),
+    const auto run_spec = Upgrade("version: v2.0.0-rc.1, image: 'r.example:5000/a/b" + suffix + "'").run_spec;
+    EXPECT_THAT(ImagesNamedBy(run_spec.value().work.task),
                 testing::ElementsAre("r.example:5000/a/b:v2.0.0-rc.1"));
   }
 }

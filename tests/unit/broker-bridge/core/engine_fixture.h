@@ -30,15 +30,15 @@ class EngineFixture : public testing::Test {
   }
 
   JobSnapshot PrePull(std::string_view metadata = "", std::string_view fields = "",
-                      std::string_view status = "{}") {
+                      std::string_view status = "{}", std::string_view name = "pull") {
     return api::ReadJob(
         protocol::Kind::kImagePrePull,
         ParseYaml(
             fmt::format(
-                "{{metadata: {{name: pull, uid: u, generation: 1, resourceVersion: '{}', {}}}, status: {}, "
+                "{{metadata: {{name: {}, uid: u-{}, generation: 1, resourceVersion: '{}', {}}}, status: {}, "
                 "spec: {{imagePrePullTemplate: {{images: [registry.example/app], nodeNames: [edge-1], "
                 "{}}}}}}}",
-                ++version_, metadata, status, fields))
+                name, name, ++version_, metadata, status, fields))
             .value());
   }
 

@@ -54,8 +54,8 @@ bool CheckSpecAs(protocol::Kind kind, JsonView object) {
     const WallTime now(500'000h);
     Require(spec.policy.window->NextChange(now) > now, "a window changes in the future");
   }
-  if (!spec.plan) return false;
-  const protocol::TaskSpec& task = spec.plan->work.task;
+  if (!spec.run_spec) return false;
+  const protocol::TaskSpec& task = spec.run_spec->work.task;
   const auto received = protocol::ReadTaskSpec(ToJson(task));
   Require(received && *received == task, "a node reads the task that the bridge accepted");
   return spec.policy.problem.empty();

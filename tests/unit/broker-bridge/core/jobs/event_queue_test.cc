@@ -1,6 +1,6 @@
 #include "broker-bridge/core/jobs/event_queue.h"
 
-#include <gmock/gmock.h>
+#include "tests/unit/broker-bridge/core/engine_fixture.h"
 
 namespace edgejobs::core {
 namespace {
@@ -12,7 +12,7 @@ class EventQueueTest : public testing::Test {
     std::vector<std::string_view> reasons;
     for (;; queue_.OnCreated({})) {
       effects_.clear();
-      queue_.Advance(/*status_write_under_way=*/false);
+      queue_.Advance();
       if (effects_.empty()) return reasons;
       reasons.push_back(std::get<CreateEvent>(effects_.front()).event.reason);
     }
@@ -24,13 +24,6 @@ class EventQueueTest : public testing::Test {
   EventQueue queue_{effects_, now_};
 };
 
-TEST_F(EventQueueTest, WaitsForStatusWrites) {
-  queue_.Add({job_, "News"});
-  queue_.Advance(/*status_write_under_way=*/true);
-  EXPECT_TRUE(effects_.empty());
-  EXPECT_THAT(Create(), testing::ElementsAre("News"));
-}
-
 TEST_F(EventQueueTest, DropsTheOldestAndSendsNewsBeforeFactsAtItsRate) {
   queue_.AddOnce({job_, "Fact"});
   queue_.Add({job_, "Oldest"});
@@ -41,6 +34,17 @@ TEST_F(EventQueueTest, DropsTheOldestAndSendsNewsBeforeFactsAtItsRate) {
   EXPECT_EQ(Create(), std::vector<std::string_view>(25, "News"));
   now_.instant += 1s;
   EXPECT_EQ(Create().size(), 5);
+}
+
+using Events = EngineFixture;
+
+TEST_F(Events, WaitWhileAStatusWriteIsUnderWay) {
+  engine_.OnJob(now_, PrePull());
+  const auto write = TakeOne<WriteStatus>();
+  engine_.OnJob(now_, PrePull("", "", "{phase: InProgress}", "begun"));
+  EXPECT_TRUE(Take<CreateEvent>().empty());
+  engine_.OnStatusWritten(now_, write, Written{"10"});
+  EXPECT_EQ(TakeOne<CreateEvent>().event.reason, "Started");
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ TEST_F(KubeEdgeLeftovers, ADeletedJobLosesOnlyKubeEdgesFinalizerHoweverOftenThat
 
 TEST_F(KubeEdgeLeftovers, AJobThatKubeEdgeBeganIsExplainedOnceAndNotRun) {
   for (int version = 0; version < 2; ++version) engine_.OnJob(now_, PrePull("", "", "{phase: InProgress}"));
-  EXPECT_EQ(TakeOne<CreateEvent>().name, "edgejobs.u.begunbykubeedge");
+  EXPECT_EQ(TakeOne<CreateEvent>().name, "edgejobs.u-pull.begunbykubeedge");
   engine_.OnEventCreated(now_, {});
   EXPECT_TRUE(Take<CreateEvent>().empty());
   EXPECT_TRUE(Take<WriteStatus>().empty());

@@ -5,7 +5,7 @@ namespace {
 
 class Secrets : public EngineFixture {
  protected:
-  using enum SecretNews::Type;
+  using enum SecretUpdate::Type;
 
   Secrets() : EngineFixture({.secret_namespaces = {"default"}}) { HearPresence(); }
 

@@ -24,6 +24,13 @@ TEST_F(Diagnoses, GoFromRequestedToAskedToAnswered) {
   EXPECT_EQ(StoreDiagnosis()["status"]["diagnosis"]["requests"]["ada"].String(), "Answered");
 }
 
+TEST_F(Diagnoses, AreServedWhileAnotherWatchFails) {
+  engine_.OnApiServer(now_, false);
+  ShowEdgeNode("{diagnosis: {requests: {ada: Requested}}}");
+  EXPECT_EQ(TakeSent<protocol::Diagnose>().size(), 1);
+  StoreDiagnosis();
+}
+
 TEST_F(Diagnoses, ThatNobodyClearsAreRemoved) {
   ShowEdgeNode("{diagnosis: {requests: {ada: Asked}}}");
   EXPECT_TRUE(Take<PatchEdgeNode>().empty());

@@ -8,11 +8,19 @@ class Revocations : public EngineFixture {
   void Revoke() { engine_.OnRevocation({"r", kEdge, KeyOf(kEdge).Public().ToText()}); }
 };
 
-TEST_F(Revocations, SilenceTheKeyAtOnceAndUntilTheyAreDeleted) {
+TEST_F(Revocations, SilenceTheKeyAtOnce) {
   EXPECT_FALSE(HearPresence().rejection);
   Revoke();
   EXPECT_EQ(HearPresence().rejection.value().reason, protocol::RejectReason::kUnknownSender);
+}
+
+TEST_F(Revocations, ThatAreDeletedCountUntilTheWatchShowsThatTheNodeStillHasTheKey) {
+  Revoke();
+  ShowEdgeNode("{revoked: true}");
   engine_.OnRevocationDeleted("r");
+  EXPECT_FALSE(TakeOne<PatchEdgeNode>().patch["status"]["revoked"].Exists());
+  EXPECT_TRUE(HearPresence().rejection);
+  ShowEdgeNode();
   EXPECT_FALSE(HearPresence().rejection);
 }
 
@@ -31,14 +39,15 @@ TEST_F(Revocations, ShowInTheStatusByAFencedWriteThatWaitsForTheWatchAfterAConfl
   EXPECT_TRUE(TakeOne<PatchEdgeNode>().patch["status"]["revoked"].Bool());
 }
 
-TEST_F(Revocations, AreWrittenAgainAfterAFailure) {
+TEST_F(Revocations, AllWaitAfterAFailedWrite) {
   Revoke();
   TakeOne<PatchEdgeNode>();
   engine_.OnEdgeNodePatched(now_, kEdge, Fail(ErrorKind::kUnavailable, "no answer"));
+  ShowEdgeNode("{revoked: true}", "other");
   EXPECT_TRUE(Take<PatchEdgeNode>().empty());
   EXPECT_EQ(engine_.NextWake(), now_.instant + 5s);
   Pass(5s);
-  TakeOne<PatchEdgeNode>();
+  EXPECT_EQ(Take<PatchEdgeNode>().size(), 2);
 }
 
 TEST_F(Revocations, AndRenewalsMoveTheSoonestExpiry) {

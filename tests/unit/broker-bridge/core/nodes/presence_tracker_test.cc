@@ -5,7 +5,7 @@
 namespace edgejobs::core {
 namespace {
 
-using News = PresenceTracker::News;
+using Change = PresenceTracker::Change;
 using protocol::Presence;
 
 constexpr const char* kNode = "edge-1";
@@ -30,14 +30,14 @@ class PresenceTrackerTest : public testing::Test {
     presence_.Track(kNode);
   }
 
-  News Hear(const Presence& presence) { return presence_.OnPresence(kNode, presence); }
-  News Echo(const Presence& presence) { return presence_.OnPong(kNode, {nonce_, presence}); }
+  Change Hear(const Presence& presence) { return presence_.OnPresence(kNode, presence); }
+  Change Echo(const Presence& presence) { return presence_.OnPong(kNode, {nonce_, presence}); }
 
   // Lets time pass, and answers every write.
   void Pass(Duration time = 1s) {
     context_.now.instant += time;
     presence_.Advance();
-    statuses_.Advance(/*jobs_are_writing=*/false);
+    statuses_.WritePresence();
     for (const Effect& effect : std::exchange(context_.effects, {})) {
       if (const auto* write = std::get_if<PatchEdgeNode>(&effect)) {
         ++writes_;
@@ -69,9 +69,9 @@ class PresenceTrackerTest : public testing::Test {
 TEST_F(PresenceTrackerTest, RepeatsAndReconnectsCostNoPingAndNoWrite) {
   for (int connection = 1; connection <= 5; ++connection) {
     presence_.OnBrokerChanged();
-    EXPECT_EQ(Hear(Online("a", connection)), News::kConnected);
+    EXPECT_EQ(Hear(Online("a", connection)), Change::kConnected);
     Pass(60s);
-    EXPECT_EQ(Hear(Online("a", connection)), News::kNone);
+    EXPECT_EQ(Hear(Online("a", connection)), Change::kNone);
   }
   EXPECT_EQ(pings_, 0);
   EXPECT_EQ(writes_, 1);
@@ -84,11 +84,11 @@ TEST_F(PresenceTrackerTest, ReplaysOfSupersededConnectionsChangeNothing) {
   const int writes = writes_;
   for (int round = 0; round < 3; ++round) {
     for (const Presence& old : {Online("a"), Online("b"), WillOf(Online("a")), WillOf(Online("b"))}) {
-      EXPECT_EQ(Hear(old), News::kStale);
+      EXPECT_EQ(Hear(old), Change::kStale);
     }
     Pass();
-    EXPECT_EQ(Echo(Online("b", 2)), News::kNone);
-    EXPECT_EQ(Echo(Online("b", 2)), News::kStale);
+    EXPECT_EQ(Echo(Online("b", 2)), Change::kNone);
+    EXPECT_EQ(Echo(Online("b", 2)), Change::kStale);
   }
   Pass();
   EXPECT_EQ(writes_, writes);
@@ -97,8 +97,8 @@ TEST_F(PresenceTrackerTest, ReplaysOfSupersededConnectionsChangeNothing) {
 
 TEST_F(PresenceTrackerTest, AReplayDoesNotUndoAWill) {
   Hear(Online("a"));
-  EXPECT_EQ(Hear(WillOf(Online("a"))), News::kLeft);
-  EXPECT_EQ(Hear(Online("a")), News::kStale);
+  EXPECT_EQ(Hear(WillOf(Online("a"))), Change::kLeft);
+  EXPECT_EQ(Hear(Online("a")), Change::kStale);
   EXPECT_FALSE(presence_.IsOnline(kNode));
 }
 
@@ -106,7 +106,7 @@ TEST_F(PresenceTrackerTest, AWillSentEarlyCountsOnce) {
   Hear(Online("a"));
   Hear(WillOf(Online("a")));
   Join(Online("a"));
-  EXPECT_EQ(Hear(WillOf(Online("a"))), News::kStale);
+  EXPECT_EQ(Hear(WillOf(Online("a"))), Change::kStale);
   EXPECT_TRUE(presence_.IsOnline(kNode));
 }
 
@@ -130,8 +130,8 @@ TEST_F(PresenceTrackerTest, AnEchoHeldBackOverARestartIsNotASecondDevice) {
   Hear(Online("a"));
   presence_.Ping(kNode);
   Pass();
-  EXPECT_EQ(Echo(Online("b")), News::kConnected);
-  EXPECT_EQ(Echo(Online("a")), News::kNone);
+  EXPECT_EQ(Echo(Online("b")), Change::kConnected);
+  EXPECT_EQ(Echo(Online("a")), Change::kNone);
   Pass();
   EXPECT_FALSE(status_.shared_join_file);
   EXPECT_EQ(status_.version, "b");
