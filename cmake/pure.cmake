@@ -16,6 +16,6 @@ function(edgejobs_check_pure library name)
   target_link_libraries(${program} PRIVATE -Wl,--whole-archive ${library} -Wl,--no-whole-archive)
   target_link_options(${program} PRIVATE "LINKER:--export-dynamic-symbol=_ZN*8edgejobs${length}${name}*")
   add_custom_command(TARGET ${program} POST_BUILD VERBATIM
-    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${name} -DNM=${CMAKE_NM}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${name}
       -DPROGRAM=$<TARGET_FILE:${program}> -P ${PROJECT_SOURCE_DIR}/cmake/pure_check.cmake)
 endfunction()

@@ -1,4 +1,4 @@
-# cmake -DFOLDER=A_CORE -DNM=nm -DPROGRAM=ITS_PROGRAM -P pure_check.cmake: see pure.cmake.
+# cmake -DFOLDER=A_CORE -DPROGRAM=ITS_PROGRAM -P pure_check.cmake: see pure.cmake.
 cmake_minimum_required(VERSION 3.22)
 
 # Both lists name what is allowed, so that a way to the system which nobody thought of is refused too.
@@ -41,7 +41,8 @@ while(unread)
   endforeach()
 endwhile()
 
-execute_process(COMMAND ${NM} --dynamic --undefined-only --demangle --format=just-symbols ${PROGRAM}
+# GNU's, since LLVM's does not demangle a name that has a version.
+execute_process(COMMAND nm --dynamic --undefined-only --demangle --format=just-symbols ${PROGRAM}
   OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE "@[^\n]*|[][]" "" symbols "${symbols}")
 string(REPLACE "\n" ";" symbols "${symbols}")
