@@ -24,10 +24,12 @@ void PassOn(int signal) {
 }  // namespace
 
 SignalRelay::SignalRelay(EventLoop& loop, const std::vector<int>& signals,
-                         const std::function<void(int)>& on_signal) {
+                         const std::function<void(int)>& on_signal)
+    : watch_(loop, [this, on_signal] {
+        if (char number = 0; read(reading_.Get(), &number, 1) == 1) on_signal(number);
+      }) {
   std::array<int, 2> ends{};
-  Invariant(pipe2(ends.data(), O_CLOEXEC) == 0 && fcntl(ends[1], F_SETFL, O_NONBLOCK) == 0,
-            "signals have a pipe to the loop");
+  Invariant(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) == 0, "signals have a pipe to the loop");
   reading_ = Descriptor(ends[0]);
   writing_ = Descriptor(ends[1]);
   relay_pipe = writing_.Get();
@@ -38,16 +40,12 @@ SignalRelay::SignalRelay(EventLoop& loop, const std::vector<int>& signals,
     sigaction(signal, nullptr, &saved_[signal]);
     if (saved_[signal].sa_handler != SIG_IGN) sigaction(signal, &relayed, nullptr);
   }
-  thread_ = std::jthread([this, &loop, on_signal] {
-    for (char number = 0; read(reading_.Get(), &number, 1) == 1;)
-      loop.Post([on_signal, number] { on_signal(number); });
-  });
+  watch_.Set(reading_.Get(), DescriptorWatch::For::kReading);
 }
 
 SignalRelay::~SignalRelay() {
   for (const auto& [signal, action] : saved_) sigaction(signal, &action, nullptr);
   relay_pipe = -1;
-  writing_ = Descriptor();  // The thread reads the end of the pipe, and returns.
 }
 
 }  // namespace edgejobs::cli

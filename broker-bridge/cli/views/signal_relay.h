@@ -3,7 +3,6 @@
 #include <csignal>
 #include <functional>
 #include <map>
-#include <thread>
 #include <vector>
 
 #include "common/async/event_loop.h"
@@ -12,7 +11,7 @@ namespace edgejobs::cli {
 
 // Turns signals into calls on the loop for as long as it lives, but leaves alone those that are ignored, as
 // under nohup. Unlike EventLoop::StopOnSignals, it works after other threads have started. There can be one
-// at a time, and the loop must not run again after it.
+// at a time.
 class SignalRelay {
  public:
   SignalRelay(EventLoop& loop, const std::vector<int>& signals, const std::function<void(int)>& on_signal);
@@ -24,7 +23,7 @@ class SignalRelay {
   std::map<int, struct sigaction> saved_;
   Descriptor reading_;
   Descriptor writing_;
-  std::jthread thread_;
+  DescriptorWatch watch_;
 };
 
 }  // namespace edgejobs::cli
