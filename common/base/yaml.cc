@@ -30,6 +30,8 @@ size_t ScaleOf(Source source) { return source == Source::kManifests ? kManifests
 // printable UTF-8, so each byte that is not printable ASCII passes through it as this noncharacter and two
 // hex digits.
 constexpr std::string_view kByteEscape = "\uFDD0";
+// Makes a comment of the rest of a line. In a value it is taken out again.
+constexpr std::string_view kAddedComment = "#\uFDD0--";
 
 std::string EscapeBytes(std::string_view text) {
   std::string escaped;
@@ -47,7 +49,12 @@ std::string UnescapeBytes(std::string_view escaped) {
   std::string text;
   for (size_t at = 0; (at = escaped.find(kByteEscape)) != std::string_view::npos;) {
     const std::string_view digits = escaped.substr(at + kByteEscape.size(), 2);
-    text.append(escaped.substr(0, at)).append(PercentDecode(fmt::format("%{}", digits)));
+    text.append(escaped.substr(0, at));
+    if (at > 0 && escaped.substr(at - 1).starts_with(kAddedComment)) {
+      text.pop_back();
+    } else {
+      text.append(PercentDecode(fmt::format("%{}", digits)));
+    }
     escaped.remove_prefix(at + kByteEscape.size() + digits.size());
   }
   return text.append(escaped);
@@ -87,6 +94,18 @@ std::string JoinSurrogates(std::string_view text) {
   return joined;
 }
 
+// YAML allows a tab on a blank line, before a comment and after a list's dash. libyaml refuses all three.
+std::string PrepareLine(std::string_view line) {
+  const std::string_view content = Trim(line);
+  const size_t indent = std::min(line.find_first_not_of(' '), line.size());
+  std::string prepared = EscapeBytes(line);
+  if (line.substr(indent).starts_with("-\t")) prepared[indent + 1] = ' ';
+  if (!line.substr(indent).starts_with('\t') || !(content.empty() || content.starts_with('#')))
+    return prepared;
+  // An indented line may be part of a block of text, which must keep its tab.
+  return indent == 0 ? EscapeBytes(content) : prepared.insert(indent, kAddedComment);
+}
+
 // The text that libyaml is given. It has the same lines as the file, and each ends in a newline.
 Result<std::string> PrepareText(std::string_view bytes, Source source) {
   auto text = DecodeText(bytes);
@@ -107,10 +126,7 @@ Result<std::string> PrepareText(std::string_view bytes, Source source) {
     if (HasMisplacedNoBreakSpace(line)) {
       return Invalid("line {}: a no-break space stands where YAML needs an ordinary one", number);
     }
-    // YAML allows a tab before a comment and on a blank line, but libyaml does not.
-    const std::string_view content = Trim(line);
-    const bool drops_tab = line.starts_with('\t') && (content.empty() || content.starts_with('#'));
-    prepared.append(EscapeBytes(drops_tab ? content : line)).append("\n");
+    prepared.append(PrepareLine(line)).append("\n");
   }
   return prepared;
 }

@@ -54,6 +54,12 @@ TEST(Yaml, KeepsEveryByteOfAValueAndIgnoresThoseOfAComment) {
   EXPECT_EQ(tree->Find("b")->line, 5);
 }
 
+TEST(Yaml, TakesTheTabsThatEditorsLeave) {
+  EXPECT_EQ(Read("a:\n  \t\n  b: 1\n \t # note\n  c:\n  -\t'x'\n  -\ty\n  \t"),
+            R"({"a":{"b":1,"c":["x","y"]}})");
+  EXPECT_EQ(Read("a: |\n  one\n  \t# kept\n  \t\n  two\n"), R"({"a":"one\n\t# kept\n\t\ntwo\n"})");
+}
+
 TEST(Yaml, CountsLinesAcrossDocuments) {
   const auto documents = ParseYamlManifests("{\"é\": 1}{\"a\": 2}\n{\"a\": 3}\n---\n---\na: 4\n...\na: 5\n");
   ASSERT_TRUE(documents) << documents.error().message;
