@@ -17,10 +17,10 @@ struct Subcommand {
 };
 
 constexpr std::array kSubcommands{
-    Subcommand{"doctor", "Check what this node needs, and say how to mend what fails", RunDoctor},
+    Subcommand{"doctor", "Check this device, and say how to fix each check that fails", RunDoctor},
     Subcommand{"status", "List this device's jobs", RunStatus},
-    Subcommand{"request", "Make this device's keys, and print a request to enroll it", RunRequest},
-    Subcommand{"confirm", "Let a job that waits for a confirmation go on", RunConfirm},
+    Subcommand{"request", "Create this device's keys, and print a request to enroll it", RunRequest},
+    Subcommand{"confirm", "Confirm a job that is waiting on this device", RunConfirm},
 };
 
 std::string Summary() {

@@ -150,7 +150,9 @@ class ReconnectingClient final : public Client {
       return true;
     }
     if (retain_ && reason.code == kRetainNotSupported) {
-      log::Info("the broker keeps no retained messages, so none are sent; set retain to false to say so");
+      log::Info(
+          "the broker keeps no retained messages, so none are sent; set retain to false to silence this "
+          "warning");
       retain_ = false;
       return true;
     }

@@ -36,7 +36,7 @@ Arguments WithUsualConfig(Arguments arguments) {
 }
 
 void DeclareOutput(CommandLine& line, std::string& format) {
-  line.Add("output", "The form of the report: json or yaml", format)
+  line.Add("output", "The output format: json or yaml", format)
       .Short('o')
       .ValueName("FORMAT")
       .Choices({"json", "yaml"});

@@ -13,7 +13,9 @@ constexpr Duration kConfirmTimeout = 30s;
 int RunConfirm(const Arguments& arguments) {
   Options options;
   std::string job;
-  CommandLine line("edgejobs-edgecore confirm", "Lets a job that waits on this device go on.");
+  CommandLine line(
+      "edgejobs-edgecore confirm",
+      "Confirms a job that is waiting for confirmation on this device, so that it can continue.");
   line.Add("job", "The job, if several are waiting", job).Positional();
   Declare(line, options);
   if (const auto exit_code = Parse(line, WithUsualConfig(arguments))) return *exit_code;

@@ -29,7 +29,7 @@ Result<Findings> AskAgent(const std::string& state_directory) {
     request.Set("round", (*reply)["round"]);
     std::this_thread::sleep_for(kPollInterval);
   }
-  return Fail(ErrorKind::kUnavailable, "the agent did not end its checks");
+  return Fail(ErrorKind::kUnavailable, "the agent did not finish its checks");
 }
 
 // Nothing if no agent runs. `asking` is why it gave no findings.
@@ -37,10 +37,10 @@ std::optional<Finding> SilentAgent(const AgentSettings& agent, const Error& aski
   if (asking.kind != ErrorKind::kNotFound) return kAgent.FailedWith(asking.message, "restart the agent");
   if (control::IsInUse(agent.state_directory)) {
     return kAgent.Failed("it runs, but has no socket in " + agent.state_directory,
-                         "mend the state folder, and restart the agent");
+                         "fix the state directory, and restart the agent");
   }
   if (!control::IsInUse(agent.join_path)) return std::nullopt;
-  return kAgent.Failed("one runs with this join file, but not in " + agent.state_directory,
+  return kAgent.Failed("an agent runs with this join file, but not in " + agent.state_directory,
                        "give its --config or --state-dir");
 }
 
@@ -78,9 +78,9 @@ int RunDoctor(const Arguments& given) {
   const Arguments arguments = WithUsualConfig(given);
   Options options;
   std::string format;
-  CommandLine line(
-      "edgejobs-edgecore doctor",
-      "Checks what this node needs, and says how to mend what fails. Exits with 1 if a check fails.");
+  CommandLine line("edgejobs-edgecore doctor",
+                   "Checks this device's setup and connection, and says how to fix each problem. Exits with "
+                   "1 if a check fails.");
   DeclareOutput(line, format);
   Declare(line, options);
   if (const auto exit_code = Parse(line, arguments)) return *exit_code;

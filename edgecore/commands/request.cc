@@ -26,9 +26,9 @@ int RunRequest(const Arguments& arguments) {
   Options options;
   std::string node;
   bool new_keys = false;
-  CommandLine line(
-      "edgejobs-edgecore request",
-      "Makes this device's keys, keeps them in the state folder, and prints a request to enroll it.");
+  CommandLine line("edgejobs-edgecore request",
+                   "Creates this device's keys in the state directory, and prints a request for `kubectl "
+                   "edgejobs enroll --request`.");
   line.Add("name", "The node's name", node).Positional().Required().Check(CheckNodeName);
   line.Add("new-keys", "Replace the device's keys; a join file for the old ones stops working", new_keys);
   Declare(line, options);

@@ -33,7 +33,7 @@ Result<> TakeJobSettings(const Options& options, const Arguments& arguments, Com
     if (staged && Exists(*staged)) return update::ApplyJobSettings(*staged, arguments, line);
   }
   if (const auto applied = update::ApplyJobSettings(path, arguments, line); !applied) {
-    log::Error("the settings that jobs have made do not count: {}", applied.error().message);
+    log::Error("ignoring the settings that jobs have changed: {}", applied.error().message);
   }
   return {};
 }

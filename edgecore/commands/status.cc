@@ -23,7 +23,7 @@ Result<Status> ReadJournal(Options& options, const Arguments& arguments) {
     return Invalid("no agent has run in {}; give the agent's --config or --state-dir", directory);
   auto memory = journal::PeekAtMemory(directory);
   if (!memory && journal::WasCutShort(directory))
-    return Invalid("a write to the journal was cut short; start the agent, which takes it back");
+    return Invalid("a write to the journal was cut short; start the agent, which rolls that write back");
   if (!memory) return Forward(memory);
   // It gets no event, and only says what each run holds for.
   const runner::Runner runner({.insisting_targets = options.agent.targets.Insisting()}, *std::move(memory),
@@ -51,7 +51,9 @@ int RunStatus(const Arguments& given) {
   const Arguments arguments = WithUsualConfig(given);
   Options options;
   std::string format;
-  CommandLine line("edgejobs-edgecore status", "Lists this device's open jobs, and its latest closed ones.");
+  CommandLine line("edgejobs-edgecore status",
+                   "Lists this device's unfinished jobs, and its latest finished ones. The list is history: "
+                   "it says what each job did, not which version runs now.");
   DeclareOutput(line, format);
   Declare(line, options);
   if (const auto exit_code = Parse(line, arguments)) return *exit_code;

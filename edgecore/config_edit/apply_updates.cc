@@ -69,12 +69,13 @@ Result<Value*> FindChild(Value& parent, Steps steps) {
   std::vector<Value>& children = parent.children;
   if (parent.type == Type::kAlias) return Invalid("the path leads through the alias *{}", parent.text);
   if (const auto* index = std::get_if<size_t>(&steps.front())) {
-    if (parent.type != Type::kList) return Invalid("[{}] is asked of a value that is not a list", *index);
+    if (parent.type != Type::kList)
+      return Invalid("the path has the index [{}] where the file has no list", *index);
     if (*index > children.size()) return PastTheEnd(*index, children.size());
     return *index < children.size() ? &children[*index] : nullptr;
   }
   const auto& key = std::get<std::string>(steps.front());
-  if (parent.type != Type::kMap) return Invalid("\"{}\" is asked of a value that is not a map", key);
+  if (parent.type != Type::kMap) return Invalid("the path has the key \"{}\" where the file has no map", key);
   Value* found = nullptr;
   bool merges = false;
   for (Value& member : children) {

@@ -47,7 +47,7 @@ class SnapshotterSearch final : public CallChain {
             if (root == directory || directory.ends_with("/io.containerd.snapshotter.v1." + plugin.id()))
               return done(Snapshotter{plugin.id(), root.empty() ? directory : root});
           }
-          done(Invalid("none of containerd's snapshotters has the folder that CRI names, {}", directory));
+          done(Invalid("none of containerd's snapshotters has the directory that CRI names, {}", directory));
         });
   }
 };

@@ -30,7 +30,7 @@ Result<Json> Confirm(const runner::RunTable& table, const std::string& job,
   return Json::Object(
       {{"text",
         fmt::format(
-            "Confirmed {}. The confirmation lapses unless the bridge releases this node within {} s.\n",
+            "Confirmed {}. The confirmation expires unless the bridge sends the go-ahead within {} s.\n",
             runner::Describe(waiting.back()), WholeSeconds(protocol::kNonceLifetime))}});
 }
 

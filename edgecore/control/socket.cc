@@ -142,7 +142,7 @@ Result<Json> Ask(const std::string& state_directory, JsonView request, Duration 
   if (!agent && agent.error().kind == ErrorKind::kDenied)
     return Fail(ErrorKind::kDenied, "{}; run this as root", agent.error().message);
   if (!agent) {
-    return Fail(ErrorKind::kNotFound, "{}; see that the agent runs, and give its --state-dir",
+    return Fail(ErrorKind::kNotFound, "{}; check that the agent is running, and give its --state-dir",
                 agent.error().message);
   }
   const std::string text = request.Dump();

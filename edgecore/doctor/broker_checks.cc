@@ -25,11 +25,10 @@ std::string TrialTopic(const JoinFile& join) {
 Finding NoEcho(const std::string& node) {
   const Finding finding = kBridge.Failed(
       fmt::format("it sent no echo within {} s", WholeSeconds(kEchoTimeout)),
-      fmt::format(
-          "see that a bridge runs and reaches this broker, and that the broker's ACL lets the node use "
-          "its control topics. A node that was revoked, replaced or never enrolled gets no echo "
-          "either: look at `kubectl edgejobs nodes {}`, and if need be ",
-          node));
+      fmt::format("check that a bridge is running and connected to this broker, and that the broker's ACL "
+                  "lets the node use its control topics. A node that was revoked, replaced or never enrolled "
+                  "gets no echo either: look at `kubectl edgejobs nodes {}`, and if need be ",
+                  node));
   return WithEnrollAgain(finding, node);
 }
 
@@ -92,10 +91,11 @@ Findings BrokerChecks::Judge(const mqtt::ClientStatus& link) const {
     findings.front() = kBroker.FailedWith(fmt::format("{}: {}", link.route, failure), "see the broker's log");
     return findings;
   }
-  Finding acl = kAcl.Ok("the broker takes this node's messages");
+  Finding acl = kAcl.Ok("the broker accepts this node's messages");
   if (!link.mqtt5) acl = kAcl.Skipped("MQTT 3.1.1 does not tell when a message is refused");
   Finding bridge = echoed_ ? kBridge.Ok("it knows this node, and answers") : NoEcho(join_.node);
-  if (link.refusals.contains(challenge_topic_)) bridge = kBridge.Skipped("the broker refuses the question");
+  if (link.refusals.contains(challenge_topic_))
+    bridge = kBridge.Skipped("the broker refuses the request to the bridge");
   return {kBroker.Ok(fmt::format("connected to {} (MQTT {})", link.route, link.mqtt5 ? "5" : "3.1.1")),
           FindRefusal(link).value_or(acl), bridge};
 }

@@ -112,7 +112,7 @@ Finding CheckJoinFile(const std::string& path, const std::string& state_director
 
 Finding CheckCertificate(const JoinFile& join) {
   const auto expiry = ExpiryOf(join.broker.certificate_pem);
-  if (!expiry) return kCertificate.Skipped("this node logs in without one");
+  if (!expiry) return kCertificate.Skipped("this node connects without one");
   const WallTime now = ReadClocks().wall;
   // Only a warning, since it is the broker's clock that counts.
   if (*expiry < now) {
@@ -127,17 +127,16 @@ Finding CheckCertificate(const JoinFile& join) {
                                 "keep the node online so that the bridge renews it; if it does not, see the "
                                 "bridge's log");
   }
-  return kCertificate.Ok("good until " + FormatTime(*expiry));
+  return kCertificate.Ok("valid until " + FormatTime(*expiry));
 }
 
 Finding CheckStateDirectory(const std::string& directory) {
   std::string nearest = directory;
   while (IsMissing(nearest) && nearest != DirectoryOf(nearest)) nearest = DirectoryOf(nearest);
   if (const auto written = TryWriting(nearest); !written) {
-    return kStateDirectory.Failed(
-        written.error().message,
-        "free some space, make the folder writable for the agent, or choose another "
-        "--state-dir; until then the node refuses every job");
+    return kStateDirectory.Failed(written.error().message,
+                                  "free some space, make the directory writable for the agent, or choose "
+                                  "another --state-dir; until then the node refuses every job");
   }
   const auto usage = pull::ReadDiskUsage(nearest);
   if (!usage) return kStateDirectory.Warning(usage.error().message, "check the disk");
@@ -153,11 +152,12 @@ Finding CheckJournal(const std::string& directory, bool read_it) {
   if (read_it && !IsMissing(directory)) {
     const auto memory = journal::PeekAtMemory(directory);
     if (!memory && memory.error().kind == ErrorKind::kInvalid) {
-      return kJournal.Failed(memory.error().message,
-                             "check the disk; the agent's next start sets the file aside and begins anew");
+      return kJournal.Failed(
+          memory.error().message,
+          "check the disk; the agent's next start sets the file aside and creates a new one");
     }
     if (!memory && journal::WasCutShort(directory))
-      return kJournal.Skipped("a write was cut short, which the agent's next start takes back");
+      return kJournal.Skipped("a write was cut short, and the agent rolls it back at its next start");
     if (!memory) return kJournal.FailedWith(memory.error().message, "run this as root, or check the disk");
   }
   if (const std::string aside = journal::SetAsidePath(directory); Exists(aside)) {
@@ -170,7 +170,8 @@ Finding CheckJournal(const std::string& directory, bool read_it) {
 
 Finding CheckImageDisk(const std::string& directory, int64_t threshold_percent) {
   const auto usage = pull::ReadDiskUsage(directory);
-  if (!usage) return kImageDisk.Failed(usage.error().message, "let the agent see containerd's root folder");
+  if (!usage)
+    return kImageDisk.Failed(usage.error().message, "let the agent see containerd's root directory");
   std::string detail = fmt::format("{:.1f}% in use, with {}", usage->Percent(), FreeSpace(*usage));
   if (usage->Percent() <= static_cast<double>(threshold_percent)) return kImageDisk.Ok(std::move(detail));
   return kImageDisk.Failed(fmt::format("{}, so a job's disk check fails", detail),

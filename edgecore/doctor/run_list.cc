@@ -25,8 +25,8 @@ RunSummary OfEnded(const TaskResult& result, bool closed) {
                                                                        : "Cancelled";
   if (closed) return Summary(result, state, result.reason);
   return Summary(result, state,
-                 fmt::format("the bridge has yet to take this result{}{}", result.reason.empty() ? "" : ": ",
-                             result.reason));
+                 fmt::format("the bridge has not acknowledged this result yet{}{}",
+                             result.reason.empty() ? "" : ": ", result.reason));
 }
 
 std::string Awaited(const protocol::Hold& hold) {
@@ -36,7 +36,7 @@ std::string Awaited(const protocol::Hold& hold) {
     case protocol::Consent::kLocalConfirmation: return "for `edgejobs-edgecore confirm` on the device";
     case protocol::Consent::kNone: break;
   }
-  return fmt::format("for the bridge to release it, before {}", NameOf(hold.point.before));
+  return fmt::format("for the bridge's go-ahead, before {}", NameOf(hold.point.before));
 }
 
 std::string Activity(const TaskResult& result) {

@@ -65,7 +65,7 @@ class OneConnection {
   void End(Findings findings) {
     if (unknown_key_ && findings.back().verdict == Finding::Verdict::kFailed) {
       findings.back() = kBridge.Warning("its answer is signed with a key that this node does not have yet",
-                                        "start the agent, which follows a rotated key by itself");
+                                        "start the agent, which switches to a rotated key automatically");
     }
     findings_ = std::move(findings);
     loop_.Stop();
@@ -111,7 +111,7 @@ std::optional<Findings> RunStandaloneChecks(const edgecore::AgentSettings& setti
   if (addresses.empty()) {
     link = BrokerChecks::Skipped(join ? "the broker cannot be reached" : "it needs the join file");
   } else if (agent_runs()) {
-    link = BrokerChecks::Skipped("connecting could evict the agent");
+    link = BrokerChecks::Skipped("connecting could disconnect the running agent");
   } else {
     link = OneConnection(loop, *join).Run(addresses.front());
   }

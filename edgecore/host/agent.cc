@@ -27,7 +27,7 @@ runner::Memory WithTrust(runner::Memory memory, const TrustFile& file) {
 
 Result<std::unique_ptr<Agent>> Agent::Start(EventLoop& loop, JoinFile join, const AgentSettings& settings) {
   auto journal = journal::Journal::Open(settings.state_directory);
-  if (!journal) return journal.error().In("state folder (--state-dir)");
+  if (!journal) return journal.error().In("state directory (--state-dir)");
   auto memory = journal->Load();
   if (!memory) return memory.error().In("cannot use the journal");
   log::Info("edgejobs-edgecore {} ({}) is node {}; its journal in {} has {} open runs", Version(),

@@ -58,27 +58,33 @@ void Declare(CommandLine& line, Options& options) {
   AgentSettings& agent = options.agent;
   pull::CheckSettings& check = agent.actions.check;
   line.Add("join", "The join file that `kubectl edgejobs enroll` wrote", agent.join_path).ValueName("FILE");
-  line.Add("broker", "Addresses to use in place of the join file's", options.brokers).ValueName("URL");
-  line.Add("state-dir", "The folder for the journal and backups", agent.state_directory).ValueName("DIR");
+  line.Add("broker", "Broker addresses to use instead of those in the join file", options.brokers)
+      .ValueName("URL");
+  line.Add("state-dir", "The state directory, for the journal and backups", agent.state_directory)
+      .ValueName("DIR");
   line.Add("runtime-socket",
-           "containerd's socket, if not that of EdgeCore, k3s, k0s, MicroK8s or a plain containerd",
+           "containerd's socket (default: that of EdgeCore, k3s, k0s, MicroK8s or a plain containerd)",
            options.runtime_socket)
       .ValueName("PATH");
-  line.Add("cpu-threshold", "The cpu check fails above this percentage", check.cpu_percent, 0, 100);
-  line.Add("mem-threshold", "The mem check fails above this percentage", check.memory_percent, 0, 100);
-  line.Add("disk-threshold", "The disk check fails above this percentage", check.disk_percent, 0, 100);
+  line.Add("cpu-threshold", "A job's cpu check fails if CPU use is above this percentage", check.cpu_percent,
+           0, 100);
+  line.Add("mem-threshold", "A job's mem check fails if memory use is above this percentage",
+           check.memory_percent, 0, 100);
+  line.Add("disk-threshold", "A job's disk check fails if disk use is above this percentage",
+           check.disk_percent, 0, 100);
   line.Add("min-free-disk-percent",
-           "The share of the image disk that a pull leaves free (default: 15 beside a kubelet, else 0)",
+           "The percentage of the image disk that a pull must leave free (default: 15 if the device has a "
+           "kubelet, else 0)",
            agent.actions.min_free_disk_percent, 0, 100);
-  line.Add("parallel-pulls", "How many images to pull at once, for all jobs", agent.actions.parallel_pulls, 1,
-           kParallelPullsMax);
+  line.Add("parallel-pulls", "How many images to pull at once, across all jobs", agent.actions.parallel_pulls,
+           1, kParallelPullsMax);
   line.Add("presence-interval", "How often to tell the bridge that the node is online",
            agent.presence_interval, 1s, 1h);
   line.Add("keep-alive", "How often to test a silent connection to the broker", agent.keep_alive, 1s, 1h);
   for (const protocol::KindInfo& info : protocol::AllKinds()) options.kinds.emplace_back(info.name);
   line.Add("kinds", "The kinds of job that this node runs", options.kinds).ValueName("KIND");
   line.Add("default-target",
-           "The target of a job that names none (default: kubeedge if installed, else self)",
+           "The target to use when a job names none (default: kubeedge if installed, else self)",
            options.default_target)
       .ValueName("NAME");
   line.Section("targets", [&agent](const YamlNode& targets) { return agent.targets.Read(targets); });

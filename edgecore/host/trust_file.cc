@@ -25,7 +25,7 @@ TrustFile::TrustFile(const JoinFile& join, const std::string& state_directory)
       certificate_origin_(Sha256Hex(join.broker.certificate_pem)),
       state_{join.bridge_keys, {join.broker.certificate_pem, ExpiryOf(join.broker.certificate_pem)}} {
   if (const auto loaded = Load(); !loaded && loaded.error().kind != ErrorKind::kNotFound) {
-    log::Error("cannot use {}, so the join file's key and certificate count again: {}", path_,
+    log::Error("cannot use {}, so the agent goes back to the join file's key and certificate: {}", path_,
                loaded.error().message);
   }
 }

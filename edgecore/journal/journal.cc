@@ -295,7 +295,7 @@ Result<> Journal::SetAside(const Error& damage) const {
     return SystemError("set aside the corrupt journal", path_);
   unlink((path_ + "-journal").c_str());
   log::Error(
-      "the journal is corrupt ({}); it is now {}, and the node goes on with an empty one. Check the disk",
+      "the journal is corrupt ({}); it is now {}, and the node continues with an empty one. Check the disk",
       damage.message, aside);
   return {};
 }

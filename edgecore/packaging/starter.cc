@@ -40,7 +40,7 @@ void FindSystemCas() {
 int Start(int count, char** arguments) {
   Path self{};
   if (count < 1 || readlink("/proc/self/exe", self.data(), self.size() - 1) < 0) {
-    perror(EDGEJOBS_PROGRAM ": cannot find its own folder through /proc/self/exe");
+    perror(EDGEJOBS_PROGRAM ": cannot find its own directory through /proc/self/exe");
     return kExitCannotRun;
   }
   const Path libraries = Joined(self, kLibrariesSuffix);

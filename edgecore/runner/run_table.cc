@@ -456,7 +456,8 @@ protocol::TaskResult RunTable::ResultOf(const Entry& entry) const {
 }
 
 void RunTable::Lapse(Run& run) {
-  Log(log::Level::kWarning, run, "the confirmation has lapsed, since no release came; confirm again");
+  Log(log::Level::kWarning, run,
+      "the confirmation has expired, because the bridge sent no go-ahead in time; confirm again");
   run.lapse_due = kNever;
   run.entry.confirmed = false;
   ++run.entry.lapses;

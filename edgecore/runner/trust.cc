@@ -52,7 +52,7 @@ void Trust::On(const CertificateInspected& inspected) {
   if (inspected.failure) return context_.Emit(RejectRenewal{*inspected.failure});
   const std::optional<WallTime>& expiry = inspected.certificate.expiry;
   if (!expiry || expiry <= std::max(state_.accepted.expiry, state_.renewed.expiry))
-    return context_.Emit(RejectRenewal{"the node has a certificate that lasts as long"});
+    return context_.Emit(RejectRenewal{"the node already has a certificate that is valid as long"});
   state_.renewed = inspected.certificate;
   attempts_ = 0;
   context_.Emit(SaveTrust{state_});

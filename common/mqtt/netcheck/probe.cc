@@ -95,8 +95,9 @@ class Probe {
     const std::vector<std::string_view> words = Split(reply, ' ');
     const auto status = words.size() > 1 ? ParseInteger(words[1].substr(0, 3)) : std::nullopt;
     if (status > kHttpSuccessLast) {
-      return Invalid("the proxy answered HTTP {}; check its login, and that it allows and reaches port {}",
-                     *status, route_.address.endpoint.port);
+      return Invalid(
+          "the proxy answered HTTP {}; check its credentials, and that it allows and reaches port {}",
+          *status, route_.address.endpoint.port);
     }
     if (answered && !status) return Invalid("the proxy does not speak HTTP; check its address");
     return answered;
@@ -119,8 +120,8 @@ class Probe {
     });
     if (heard || stream_.Alert() == TlsAlert::kNone) return {};
     return Invalid(
-        "the broker refused our TLS certificate ({}); it must be current, and from an authority that the "
-        "broker trusts",
+        "the broker refused our TLS certificate ({}); it must be current, and from a CA that the broker "
+        "trusts",
         heard.error().message);
   }
 

@@ -32,7 +32,7 @@ Result<size_t> SocketOutcome(ssize_t count) {
 }
 
 tl::unexpected<Error> Unusable() {
-  return Invalid("our TLS certificate, key or authority is unusable ({}); replace it", openssl::TakeReason());
+  return Invalid("our TLS certificate, key or CA is unusable ({}); replace it", openssl::TakeReason());
 }
 
 TlsAlert AlertIn(unsigned long error) {
@@ -209,7 +209,7 @@ tl::unexpected<Error> Stream::HandshakeError(const Error& cause) const {
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
       return Invalid(
           "TLS: the broker's certificate is not for {}; use a name that it has, or issue a new one", host_);
-    default: return Invalid("TLS: the broker's certificate is not trusted ({}); check the authority", flaw);
+    default: return Invalid("TLS: the broker's certificate is not trusted ({}); check the CA", flaw);
   }
 }
 

@@ -75,7 +75,7 @@ void Connection::Publish(Publication publication, const std::string& lane) {
   const bool was_empty = outbox_.IsEmpty();
   if (!outbox_.Add(std::move(publication), lane)) {
     return WarnOfLoss("a topic",
-                      fmt::format("{} MiB already wait for a slow broker", Outbox::kBytesMax >> 20));
+                      fmt::format("{} MiB are already waiting for a slow broker", Outbox::kBytesMax >> 20));
   }
   if (was_empty) changed_.notify_one();
 }
@@ -112,12 +112,14 @@ bool Connection::Handshake(Lock& lock) {
     return false;
   }
   if (!limits_.retain && parameters_.settings.broker.retain) {
-    log::Info("the broker keeps no retained messages, so none are sent; set retain to false to say so");
+    log::Info(
+        "the broker keeps no retained messages, so none are sent; set retain to false to silence this "
+        "warning");
   }
   if (!found_socket_) {
     log::Warning(
-        "cannot find the connection's socket in /proc/self/fd, so each message may take 40 ms longer "
-        "and a slow link may pass for a dead one; check that /proc is mounted");
+        "cannot find the connection's socket in /proc/self/fd, so each message may take 40 ms longer and a "
+        "slow connection may be mistaken for a dead one; check that /proc is mounted");
   }
   return true;
 }

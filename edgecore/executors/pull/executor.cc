@@ -31,7 +31,7 @@ void PinKeeper::Sync() {
       if (*has_pins) Wake();
       return;
     }
-    log::Debug("cannot look after the pins: {}", has_pins.error().message);
+    log::Debug("cannot update the pinned images: {}", has_pins.error().message);
     if (runtime_.Crashes() != before) ++crashes_;
     if (crashes_ <= kCrashesForgivenMax) Wake();
   });

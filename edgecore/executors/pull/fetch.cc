@@ -27,7 +27,7 @@ bool RuntimeIsDown(const Result<>& outcome) {
 std::string WithTokenHint(const Error& refusal, const protocol::RegistryCredential& credential) {
   if (credential.registry_token.empty() || !credential.username.empty() || !credential.identity_token.empty())
     return refusal.message;
-  return "containerd cannot use a registry token, so it pulled without a login: " + refusal.message;
+  return "containerd cannot use a registry token, so it pulled without credentials: " + refusal.message;
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ void Fetch::PullWith(size_t credential) {
     const std::string error = WithTokenHint(pulled.error(), used);
     if (std::ranges::find(errors_, error) == errors_.end()) errors_.push_back(error);
     if (credential + 1 < request_.credentials.size()) return PullWith(credential + 1);
-    OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with another login: ")));
+    OnPulled(Fail(pulled.error().kind, "{}", Join(errors_, "; with other credentials: ")));
   };
   call_ = runtime_.PullImage(request_.image, used, download_->Lease(), on_pulled);
 }

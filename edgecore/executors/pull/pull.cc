@@ -185,8 +185,8 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
   const bool network_may_be_at_fault = image.attempt->ReachedPull() && cause != FailureCause::kDiskSpace;
   if (network_may_be_at_fault &&
       (!context_.connectivity.up || context_.connectivity.changes != image.connectivity_changes)) {
-    log::Info("{} failed while the node had no link to the broker; it goes on with the link: {}", name,
-              error.message);
+    log::Info("{} failed while the node was disconnected from the broker, and resumes when it reconnects: {}",
+              name, error.message);
     image.awaits_connectivity = true;
     return context_.retry_backoff.first;
   }

@@ -41,7 +41,7 @@ Result<> CheckReplaceable(const std::string& destination) {
   const auto directory_mount = MountIdOf(directory);
   if (!directory_mount) return Forward(directory_mount);
   if (*mount != *directory_mount) {
-    return Invalid("{} is a bind mount, which cannot be replaced; mount its folder instead", *path);
+    return Invalid("{} is a bind mount, which cannot be replaced; mount its directory instead", *path);
   }
   if (IsLocked(*path)) return Invalid("{} is immutable or append-only; clear that with chattr", *path);
   return {};

@@ -37,8 +37,8 @@ Result<> CheckOwnKeys(const targets::Target& self, const StringMap& fields) {
     if (std::ranges::find(editable, key) != editable.end()) continue;
     if (key == "broker") {
       return Invalid(
-          "a job cannot set \"broker\" on this node, since any host could then get its password; "
-          "that needs a join file with TLS addresses and an authority");
+          "a job cannot set \"broker\" on this node, since any host could then get its password; that needs "
+          "a join file with TLS addresses and a CA");
     }
     editable.insert(editable.end(), kJobSettingKeys.begin(), kJobSettingKeys.end());
     return Invalid("a job cannot set \"{}\" in the agent's own config; it can set {}", key,

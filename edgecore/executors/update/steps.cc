@@ -52,7 +52,7 @@ Verdict JudgeVersion(const targets::Service& service, const protocol::TaskSpec& 
                     version.error().message);
   } else if (std::is_lt(CompareVersions(spec.version, *version))) {
     verdict.reason =
-        fmt::format("{} is lower than the node's {}; if that is meant, create a job with allowDowngrade",
+        fmt::format("{} is lower than the node's {}; if you intend that, create a job with allowDowngrade",
                     spec.version, *version);
   }
   if (!verdict.reason.empty()) {
@@ -310,11 +310,11 @@ StepResult Perform(const DeviceContext& device, const runner::Start& start, cons
 void Sweep(const DeviceContext& device, const std::set<std::string>& unfinished,
            const std::stop_token& stop) {
   const auto all = Workspace::All(device.state_directory);
-  if (!all) return log::Warning("cannot clear away ended changes: {}", all.error().message);
+  if (!all) return log::Warning("cannot clean up finished changes: {}", all.error().message);
   for (const Workspace& workspace : *all) {
     if (unfinished.contains(workspace.Id())) continue;
     if (const auto cleared = ClearAway(device, workspace, stop); !cleared) {
-      log::Warning("cannot clear away the change {}: {}", workspace.Id(), cleared.error().message);
+      log::Warning("cannot clean up the change {}: {}", workspace.Id(), cleared.error().message);
     }
   }
 }

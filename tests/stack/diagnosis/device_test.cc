@@ -90,7 +90,7 @@ TEST_F(Doctor, ARunningAgentTestsItsOwnLinkAndIsNeverEvicted) {
 
   const Json astray = Examine("busy", {"--state-dir", files_.Path("elsewhere")});
   EXPECT_THAT(FindingOf(astray, "agent"), Is("failed", "runs with this join file", "--state-dir"));
-  EXPECT_THAT(FindingOf(astray, "broker"), Is("skipped", "evict"));
+  EXPECT_THAT(FindingOf(astray, "broker"), Is("skipped", "disconnect the running agent"));
 
   join.broker.retain = false;
   Save(join);
@@ -142,7 +142,7 @@ TEST_F(Doctor, NamesWhereTheWayToTheBrokerEnds) {
     return Report(Concat({"env", "-u", "no_proxy", "-u", "NO_PROXY"}, Command("lost")));
   };
   const Json refused = through("user:mistaken");
-  EXPECT_THAT(FindingOf(refused, "proxy"), Is("failed", "HTTP 40", "login"));
+  EXPECT_THAT(FindingOf(refused, "proxy"), Is("failed", "HTTP 40", "credentials"));
   EXPECT_THAT(refused.Dump(), Not(HasSubstr("mistaken")));
   ExpectAllWell(through("user:right"));
 }
@@ -162,7 +162,7 @@ TEST_F(Doctor, TellsEachProblemWithTlsFromTheOthers) {
   const std::string alias = "mqtts://127.1" + stack_.Env("BROKER").substr(stack_.Env("BROKER").rfind(':'));
   EXPECT_THAT(FindingOf(Examine("shaky", {"--broker", alias}), "tls"), Is("failed", "is not for 127.1"));
   EXPECT_THAT(FindingOf(ExamineWith(join, [&](auto& broker) { broker.ca_pem = foreign.certificate; }), "tls"),
-              Is("failed", "not trusted", "authority"));
+              Is("failed", "not trusted", "check the CA"));
   EXPECT_THAT(FindingOf(holding(foreign, 24h), "tls"), Is("failed", "refused our TLS certificate"));
   EXPECT_THAT(FindingOf(holding(ours, 24h), "certificate"), Is("warning", "expires"));
   const Json expired = holding(ours, -1h);
@@ -235,7 +235,7 @@ TEST_F(Doctor, GivesUpOnWhatKeepsSilent) {
   EXPECT_THAT(FindingOf(Report(unenrolled), "bridge"), Is("failed", "no echo", "revoked"));
   const Json of_frozen = Report(frozen);
   EXPECT_THAT(FindingOf(of_frozen, "agent"), Is("failed", "did not answer", "restart"));
-  EXPECT_THAT(FindingOf(of_frozen, "broker"), Is("skipped", "evict"));
+  EXPECT_THAT(FindingOf(of_frozen, "broker"), Is("skipped", "disconnect the running agent"));
   EXPECT_EQ(frozen_status.Wait(), 0);
   EXPECT_THAT(frozen_status.Output(), HasSubstr("does not answer"));
   EXPECT_THAT(FindingOf(Report(behind), "bridge"), Is("warning", "signed with a key", "start the agent"));

@@ -107,7 +107,7 @@ TEST_F(Access, EachProblemInTlsIsRefusedAndNamed) {
 
   ClientSettings stranger = Secure("mqtts://127.0.0.1", port_);
   stranger.broker.key_pem = certificates_.Read("stranger.key");
-  ExpectRefusal(stranger, "certificate, key or authority is unusable");
+  ExpectRefusal(stranger, "certificate, key or CA is unusable");
   stranger.broker.certificate_pem = certificates_.Read("stranger.crt");
   ExpectRefusal(stranger, "the broker refused our TLS certificate");
 }

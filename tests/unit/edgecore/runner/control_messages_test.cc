@@ -57,7 +57,7 @@ TEST_F(ControlMessages, BadSignaturesRepeatThePresenceAtALimitedRate) {
 }
 
 TEST_F(ControlMessages, OnlyALaterCertificateForTheNodesKeyIsTaken) {
-  const std::string too_short = "reject renewal: the node has a certificate that lasts as long";
+  const std::string too_short = "reject renewal: the node already has a certificate that is valid as long";
   EXPECT_EQ(host_.Receive(protocol::ShowCertificate{"n"}), "show first");
   EXPECT_EQ(host_.Receive(protocol::RenewCertificate{"renewed"}), "inspect renewed");
   EXPECT_EQ(Offer("renewed", 3h), "save trust; reconnect");
