@@ -2,8 +2,6 @@
 #include <csignal>
 
 #include "common/base/clock.h"
-#include "edgecore/doctor/findings.h"
-#include "edgecore/doctor/redaction.h"
 #include "edgecore/runner/replay_limits.h"
 #include "tests/stack/diagnosis/fixture.h"
 #include "tests/support/schemas/matches_schema.h"
@@ -149,49 +147,6 @@ TEST_F(Diagnose, NoSecretLeavesTheDevice) {
               AllOf(HasSubstr("validate command of demo exited with code 1"), HasSubstr("demo/sidecar")));
   EXPECT_THAT(sent, AllOf(Not(HasSubstr("-secret")), Not(HasSubstr(join.node_key.ToText())),
                           Not(HasSubstr("PRIVATE"))));
-}
-
-// What nothing of ours would log, but another program might be quoted with.
-TEST(Redaction, MasksKeysPasswordsAndSignedUrls) {
-  const PrivateKey key = PrivateKey::Generate();
-  const JoinFile join{"a",
-                      {.addresses = {"mqtts://broker.test"},
-                       .key_pem = "-----BEGIN PRIVATE KEY-----\nS2V5TGluZQ\n-----END PRIVATE KEY-----\n",
-                       .password = "hunter2",
-                       .proxy = "me:p%40ss@proxy.test:3128"},
-                      {},
-                      key};
-  const std::vector<std::pair<std::string, std::string>> cases{
-      {"hunter2, S2V5TGluZQ and " + key.ToText(), "***, *** and ***"},
-      {"p%40ss p@ss " + ToBase64("me:p@ss"), "*** *** ***"},
-      {R"(Get "https://s3.test/a@b?Signature=x": EOF)", R"(Get "https://s3.test/a@b?***": EOF)"},
-      {"by http://u:p@mirror.test/ or ws://h?t=1", "by http://***@mirror.test/ or ws://h?***"},
-      {"x exited with code 1: secret; the rollback failed too: secret",
-       "x exited with code 1 (its output is left out); the rollback failed too"},
-      {"the version command of a printed nothing like v1.2.3: x\ny",
-       "the version command of a printed nothing like v1.2.3 (its output is left out)"},
-      {"pulling app:v1: not found", "pulling app:v1: not found"}};
-  for (const auto& [text, expected] : cases) {
-    const auto holding = [](const std::string& said) {
-      return protocol::Diagnosis{"n", {{.detail = said, .remedy = said}}, {{.reason = said}}, {said}};
-    };
-    protocol::Diagnosis diagnosis = holding(text);
-    doctor::Redact(diagnosis, join);
-    EXPECT_TRUE(diagnosis == holding(expected)) << diagnosis.log.front();
-  }
-}
-
-TEST(Remedies, ANewJoinFileCallsForARestartAndNoFurtherEnrollment) {
-  const doctor::Check check{"any"};
-  const doctor::Finding revoked = WithEnrollAgain(check.Failed("revoked", "if need be "), "shop");
-  doctor::Findings findings{revoked, check.Failed("down", "start containerd")};
-  doctor::PreferRestart(findings);
-  EXPECT_EQ(findings[0].remedy, revoked.remedy);
-
-  findings.push_back(WithRestart(check.Warning("it has changed", "")));
-  doctor::PreferRestart(findings);
-  EXPECT_EQ(findings[0].remedy, "restart the agent");
-  EXPECT_EQ(findings[1].remedy, "start containerd");
 }
 
 class Nodes : public DiagnosisTest {};

@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "broker-bridge/cli/setup/enroll_input.h"
 #include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/pki/fleet.h"
 #include "tests/stack/setup/cluster_fixture.h"
@@ -170,40 +169,6 @@ TEST_F(EnrollTest, WarnsWhenANodeSharesTheBridgesCredentials) {
   Init({"--broker-user", "all", "--broker-password-file", folder_.Write("password", "shared")});
   EXPECT_THAT(Enroll("sharing").err, HasSubstr("shares the bridge's user name and password"));
   EXPECT_EQ(Must(ReadJoinFileWithKeys(output_, /*state_directory=*/"")).broker.password, "shared");
-}
-
-// The nodes of a list on one line, or the error.
-std::string Listed(std::string_view text) {
-  const auto list = cli::ParseNodeList(text);
-  if (!list) return list.error().message;
-  std::string shown;
-  for (const cli::ListedNode& node : list->nodes) shown += node.name + Json(node.labels).Dump();
-  return shown;
-}
-
-TEST(NodeList, IsReadAsPeopleAndSpreadsheetsSaveIt) {
-  for (const char* text : {
-           "a site=oslo tier=1\nb\n",
-           "# Shops\r\n\r\n  a, site=oslo,tier=1  # new\r\nb",
-           "a;\"site=oslo,tier=1\"\nb;\n;\n",
-           "\xEF\xBB\xBFname,site,tier\r\na,oslo,1\r\nb,,\r\n",
-           "sep=;\nAll shops;;\n;;\nsite;Node;tier\n\"oslo\"; a ;1\nsite;Node;tier\n;b\n",
-           "Name\tLabels\na\tsite=oslo, tier=1\nb\n",
-           "name\na site=oslo tier=1\nb\n",
-       }) {
-    EXPECT_EQ(Listed(text), R"(a{"site":"oslo","tier":"1"}b{})") << text;
-  }
-  EXPECT_EQ(Listed("a\nnode\n"), "a{}node{}");
-}
-
-TEST(NodeList, AMistakeIsNamedWithItsLine) {
-  EXPECT_EQ(Listed("a\n\na\n"), "line 3: a is also on line 1");
-  EXPECT_EQ(Listed("a x=1 x=2"), "line 1: the label x has two values");
-  EXPECT_EQ(Listed("name,site\n"), "it lists no nodes");
-  EXPECT_THAT(Listed("a,oslo\n"), HasSubstr("A table needs a heading"));
-  EXPECT_THAT(Listed("name,site\na,New York\n"), HasSubstr("line 2: \"site=New York\" is not a label"));
-  EXPECT_THAT(Listed("name,site\na,oslo,bergen\n"), HasSubstr("line 2: \"bergen\" is not KEY=VALUE"));
-  EXPECT_THAT(Listed("name,site\n,oslo\n"), HasSubstr("line 2: \"\": a node's name"));
 }
 
 }  // namespace

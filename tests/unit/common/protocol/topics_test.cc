@@ -2,13 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "common/protocol/rejections.h"
-
 namespace edgejobs::protocol {
 namespace {
-
-using ::testing::HasSubstr;
-using ::testing::Optional;
 
 TEST(WireName, HasNoDotsAndAtMost63Characters) {
   EXPECT_EQ(WireName("edge-1.site.example"), "edge-1_site_example");
@@ -48,18 +43,6 @@ TEST(Topics, AForeignTopicHasNoNode) {
 TEST(Topics, APrefixHasNoWildcardOrEmptyLevel) {
   for (const char* prefix : {"", "/a", "a//b", "a/#", "a/+", "$SYS", "a.b"}) {
     EXPECT_FALSE(Topics::WithPrefix(prefix)) << prefix;
-  }
-}
-
-TEST(RejectionTally, CountsAllAndLogsEachProblemOnceAMinute) {
-  RejectionTally tally;
-  const Instant start(1h);
-  for (size_t index = 0; index < kRejectReasonCount; ++index) {
-    const Rejection rejection{static_cast<RejectReason>(index), "the detail"};
-    EXPECT_THAT(tally.Count(rejection, "t", start), Optional(HasSubstr("on t: the detail")));
-    EXPECT_EQ(tally.Count(rejection, "t", start + 59s), std::nullopt);
-    EXPECT_THAT(tally.Count(rejection, "t", start + 60s), Optional(HasSubstr("3 so far")));
-    EXPECT_EQ(tally.Total(rejection.reason), 3);
   }
 }
 

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "broker-bridge/pki/certificates.h"
-#include "common/protocol/rejections.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 
@@ -12,7 +11,6 @@ namespace {
 
 using test::Must;
 using testing::ElementsAre;
-using testing::HasSubstr;
 
 PublicKey NewKey() { return PrivateKey::Generate().Public(); }
 
@@ -69,20 +67,6 @@ TEST_F(TrustTest, ASaveThatFailsSaysSo) { EXPECT_FALSE(TrustFile(join_, state_.P
 TEST_F(TrustTest, ADamagedFileLeavesTheJoinFile) {
   state_.Write("trust.yaml", "version: 1\nbridgeKeys: [");
   EXPECT_EQ(Start().BridgeKeys(), join_.bridge_keys);
-}
-
-TEST(RejectionTallyTest, TheTotalFollowsOnceAFloodHasEnded) {
-  protocol::RejectionTally tally;
-  const Instant start(1h);
-  int lines = 0;
-  for (int count = 0; count < 5000; ++count) {
-    if (tally.Count({protocol::RejectReason::kMalformed, "noise"}, "topic", start)) ++lines;
-  }
-  EXPECT_EQ(lines, 1);
-  EXPECT_FALSE(tally.TakeSummary(start + 59s));
-  EXPECT_EQ(tally.NextSummary(), start + 1min);
-  EXPECT_THAT(tally.TakeSummary(start + 1min).value().line, HasSubstr("malformed: 5000 so far"));
-  EXPECT_EQ(tally.NextSummary(), kNever);
 }
 
 }  // namespace

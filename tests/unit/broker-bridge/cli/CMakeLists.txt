@@ -1,0 +1,1 @@
+edgejobs_test(plugin_test FOLDERS setup views LIBRARIES edgejobs_views_rig)

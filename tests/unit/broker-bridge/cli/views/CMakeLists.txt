@@ -1,1 +1,0 @@
-edgejobs_test(views_test LIBRARIES edgejobs_views_rig)
