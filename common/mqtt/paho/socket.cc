@@ -25,9 +25,11 @@ void TurnOn(int socket, int tcp_option) {
   setsockopt(socket, IPPROTO_TCP, tcp_option, &on, sizeof on);
 }
 
+// By its path, since another thread may open or close the descriptor meanwhile, and ThreadSanitizer forbids
+// fstat then.
 ino_t InodeOf(int descriptor) {
   struct stat status {};
-  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+  return stat(("/proc/self/fd/" + std::to_string(descriptor)).c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
 bool IsCandidate(int descriptor, uint16_t port) {
@@ -44,7 +46,9 @@ std::map<ino_t, int> Candidates(uint16_t port) {
   if (folder == nullptr) return found;
   while (const dirent* entry = readdir(folder)) {
     const auto descriptor = static_cast<int>(ParseInteger(entry->d_name).value_or(-1));
+    if (!IsCandidate(descriptor, port)) continue;
     const ino_t inode = InodeOf(descriptor);
+    // The number may have passed to another file just before we read the inode.
     if (IsCandidate(descriptor, port)) found.emplace(inode, descriptor);
   }
   closedir(folder);
