@@ -190,6 +190,13 @@ class CommandLine::Reader {
     return config[program_.FindFlag(fmt::format("--{}", name))->key].String();
   }
 
+  // The subcommand comes first, so that its flag hides the program's flag of the same name.
+  std::vector<Settings*> Scopes() {
+    std::vector<Settings*> scopes(chosen_.rbegin(), chosen_.rend());
+    scopes.push_back(&built_in_);
+    return scopes;
+  }
+
  private:
   // Takes the subcommand's name out of `arguments`.
   Result<> Choose(std::vector<std::string>& arguments) {
@@ -210,13 +217,6 @@ class CommandLine::Reader {
     chosen_.push_back(command);
     arguments.erase(arguments.begin() + static_cast<ptrdiff_t>(*index));
     return {};
-  }
-
-  // The subcommand comes first, so that its flag hides the program's flag of the same name.
-  std::vector<Settings*> Scopes() {
-    std::vector<Settings*> scopes(chosen_.rbegin(), chosen_.rend());
-    scopes.push_back(&built_in_);
-    return scopes;
   }
 
   Result<> CollectValues(const std::vector<std::string>& arguments) {
@@ -324,8 +324,21 @@ std::string CommandLine::Peek(std::string_view name, const std::vector<std::stri
   return Reader(*this).Peek(name, arguments);
 }
 
+std::optional<Word> CommandLine::FindLast(std::string_view flag, const std::vector<std::string>& arguments) {
+  Reader reader(*this);
+  std::optional<Word> last;
+  for (const Word& word : ReadWords(arguments, reader.Scopes())) {
+    if (word.flag == flag) last = Word{.index = word.index, .flag = word.flag, .value = word.value};
+  }
+  return last;
+}
+
 std::optional<int> CommandLine::Parse(int argc, const char* const* argv) {
-  const auto text = Interpret({argv + std::min(argc, 1), argv + argc});
+  return Parse({argv + std::min(argc, 1), argv + argc});
+}
+
+std::optional<int> CommandLine::Parse(const std::vector<std::string>& arguments) {
+  const auto text = Interpret(arguments);
   if (!text) {
     const auto chosen = std::ranges::find_if(subcommands_, &CommandLine::WasChosen);
     fmt::print(stderr, "{}: {}\nSee {} --help.\n", about_.typed_as, Printable(text.error().message),

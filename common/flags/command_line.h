@@ -24,6 +24,14 @@ inline constexpr int kExitFailure = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitNoAnswer = 3;
 
+// A flag with its value, or a bare argument.
+struct Word {
+  size_t index = 0;                  // Where it starts among the arguments.
+  std::string flag;                  // As typed: "-o" or "--output". Empty for a bare argument.
+  const Setting* setting = nullptr;  // Null for a bare argument and for an unknown flag.
+  std::optional<std::string> value;  // None for a switch on its own, or if the line ends before it.
+};
+
 class CommandLine : public Settings {
  public:
   // What help says about a program or a subcommand.
@@ -63,16 +71,19 @@ class CommandLine : public Settings {
   bool WasChosen() const { return chosen_; }
 
   // Fills the variables. If the program should end instead of running, this has printed why and gives the
-  // exit code: 0 after help or the version, kExitUsage after a mistake.
+  // exit code: 0 after help or the version, kExitUsage after a mistake. Only `argv` has the program's name.
+  std::optional<int> Parse(const std::vector<std::string>& arguments);
   std::optional<int> Parse(int argc, const char* const* argv);
 
   // Parse without the printing. Gives the text that `--help` or `--version` asked for, or else nothing.
-  // `arguments` leaves out the program's name.
   Result<std::string> Interpret(const std::vector<std::string>& arguments);
 
   // The value that `arguments`, or else their config file, give to the program's setting `name`, even if
   // Interpret refuses them. It is unchecked, and empty if there is none.
   std::string Peek(std::string_view name, const std::vector<std::string>& arguments);
+
+  // The last use of `flag`, such as "--config", which is the one that counts. Its `setting` is left null.
+  std::optional<Word> FindLast(std::string_view flag, const std::vector<std::string>& arguments);
 
  private:
   class Reader;
@@ -86,14 +97,6 @@ class CommandLine : public Settings {
 };
 
 // The rest is for shell completion, which has to read an unfinished line as the parser would.
-
-// A flag with its value, or a bare argument.
-struct Word {
-  size_t index = 0;                  // Where it starts among the arguments.
-  std::string flag;                  // As typed: "-o" or "--output". Empty for a bare argument.
-  const Setting* setting = nullptr;  // Null for a bare argument and for an unknown flag.
-  std::optional<std::string> value;  // None for a switch on its own, or if the line ends before it.
-};
 
 // A flag belongs to the first of `scopes` that declares it.
 std::vector<Word> ReadWords(const std::vector<std::string>& arguments, const std::vector<Settings*>& scopes);

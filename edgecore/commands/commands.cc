@@ -1,32 +1,21 @@
 #include "edgecore/commands/commands.h"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "common/base/files.h"
 #include "common/base/table.h"
-#include "common/base/text.h"
 
 namespace edgejobs::edgecore {
 namespace {
 
 constexpr const char* kInstalledConfig = "/etc/edgejobs/edgecore.yaml";
 
-bool NamesAnAgent(std::string_view argument) {
-  const std::string_view flag = Split(argument, '=').front();
-  return flag == "--config" || flag == "--state-dir" || flag == "--join";
-}
-
 }  // namespace
 
-std::optional<int> Parse(CommandLine& line, const Arguments& arguments) {
-  std::vector<const char*> argv{""};
-  for (const std::string& argument : arguments) argv.push_back(argument.c_str());
-  return line.Parse(static_cast<int>(argv.size()), argv.data());
-}
-
-Arguments WithUsualConfig(Arguments arguments) {
-  if (std::ranges::any_of(arguments, NamesAnAgent)) return arguments;
+Arguments WithUsualConfig(CommandLine& line, Arguments arguments) {
+  for (const char* flag : {"--config", "--state-dir", "--join"}) {
+    if (line.FindLast(flag, arguments)) return arguments;
+  }
   if (const char* chosen = std::getenv("EDGEJOBS_CONFIG"); chosen != nullptr && *chosen != '\0') {
     arguments.insert(arguments.begin(), {"--config", chosen});
   } else if (Exists(kInstalledConfig)) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,12 +22,9 @@ int RunConfirm(const Arguments& arguments);
 
 // The rest is what the commands share.
 
-// As CommandLine::Parse.
-std::optional<int> Parse(CommandLine& line, const Arguments& arguments);
-
 // For a command about this device's agent. Unless `arguments` say which agent is meant, by --config,
 // --state-dir or --join, this adds the config that $EDGEJOBS_CONFIG names, or else the installed one.
-Arguments WithUsualConfig(Arguments arguments);
+Arguments WithUsualConfig(CommandLine& line, Arguments arguments);
 
 // Declares `-o`, which takes json or yaml.
 void DeclareOutput(CommandLine& line, std::string& format);

@@ -18,7 +18,7 @@ int RunConfirm(const Arguments& arguments) {
       "Confirms a job that is waiting for confirmation on this device, so that it can continue.");
   line.Add("job", "The job, if several are waiting", job).Positional();
   Declare(line, options);
-  if (const auto exit_code = Parse(line, WithUsualConfig(arguments))) return *exit_code;
+  if (const auto exit_code = line.Parse(WithUsualConfig(line, arguments))) return *exit_code;
 
   const auto reply = control::Ask(options.agent.state_directory,
                                   Json::Object({{"command", "confirm"}, {"job", job}}), kConfirmTimeout);

@@ -75,7 +75,6 @@ std::optional<Findings> RunChecks(Options& options, const Arguments& arguments) 
 }  // namespace
 
 int RunDoctor(const Arguments& given) {
-  const Arguments arguments = WithUsualConfig(given);
   Options options;
   std::string format;
   CommandLine line("edgejobs-edgecore doctor",
@@ -83,7 +82,8 @@ int RunDoctor(const Arguments& given) {
                    "1 if a check fails.");
   DeclareOutput(line, format);
   Declare(line, options);
-  if (const auto exit_code = Parse(line, arguments)) return *exit_code;
+  const Arguments arguments = WithUsualConfig(line, given);
+  if (const auto exit_code = line.Parse(arguments)) return *exit_code;
   // The findings say all that the log would.
   if (!log::Enabled(log::Level::kDebug)) static_cast<void>(log::SetLevel("error"));
 

@@ -32,7 +32,7 @@ int RunRequest(const Arguments& arguments) {
   line.Add("name", "The node's name", node).Positional().Required().Check(CheckNodeName);
   line.Add("new-keys", "Replace the device's keys; a join file for the old ones stops working", new_keys);
   Declare(line, options);
-  if (const auto exit_code = Parse(line, WithUsualConfig(arguments))) return *exit_code;
+  if (const auto exit_code = line.Parse(WithUsualConfig(line, arguments))) return *exit_code;
 
   const auto keys = KeysIn(options.agent.state_directory, new_keys);
   const auto request = keys ? FormatJoinRequest(node, *keys) : Forward(keys);

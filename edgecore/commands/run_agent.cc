@@ -70,7 +70,7 @@ int RunAgent(const Arguments& arguments, std::string summary) {
     options.agent.launcher.GiveUp(in_effect.error().message);
     return kExitFailure;
   }
-  if (const auto exit_code = Parse(line, *in_effect)) return *exit_code;
+  if (const auto exit_code = line.Parse(*in_effect)) return *exit_code;
 
   const auto exit_code = Serve(options, arguments, line);
   if (exit_code) return *exit_code;

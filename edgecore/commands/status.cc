@@ -48,7 +48,6 @@ Result<Status> ReadStatus(Options& options, const Arguments& arguments) {
 }  // namespace
 
 int RunStatus(const Arguments& given) {
-  const Arguments arguments = WithUsualConfig(given);
   Options options;
   std::string format;
   CommandLine line("edgejobs-edgecore status",
@@ -56,7 +55,8 @@ int RunStatus(const Arguments& given) {
                    "it says what each job did, not which version runs now.");
   DeclareOutput(line, format);
   Declare(line, options);
-  if (const auto exit_code = Parse(line, arguments)) return *exit_code;
+  const Arguments arguments = WithUsualConfig(line, given);
+  if (const auto exit_code = line.Parse(arguments)) return *exit_code;
 
   const auto status = ReadStatus(options, arguments);
   if (!status) return Complain("status", status.error());

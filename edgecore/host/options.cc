@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/enroll/join_file.h"
 #include "common/mqtt/address.h"
 #include "edgecore/doctor/device_checks.h"
 #include "edgecore/host/process.h"
@@ -11,8 +10,6 @@ namespace edgejobs::edgecore {
 namespace {
 
 constexpr int64_t kParallelPullsMax = 64;
-
-constexpr std::string_view kConfigFlag = "--config";
 
 bool AllUseTls(const mqtt::BrokerAccess& broker) {
   return std::ranges::all_of(broker.addresses, [](const std::string& text) {
@@ -50,6 +47,13 @@ Result<> UseBrokers(const std::vector<std::string>& brokers, JoinFile& join) {
   }
   if (!brokers.empty()) join.broker.addresses = brokers;
   return {};
+}
+
+std::optional<Word> FindConfigFlag(const std::vector<std::string>& arguments) {
+  Options unused;
+  CommandLine line("", "");
+  Declare(line, unused);
+  return line.FindLast("--config", arguments);
 }
 
 }  // namespace
@@ -133,20 +137,14 @@ Result<JoinFile> LoadJoin(Options& options) {
 }
 
 std::string ConfigIn(const std::vector<std::string>& arguments) {
-  const auto flag = std::ranges::find(arguments, kConfigFlag);
-  if (arguments.end() - flag >= 2) return flag[1];
-  const std::string joined = fmt::format("{}=", kConfigFlag);
-  const auto whole =
-      std::ranges::find_if(arguments, [&](const std::string& text) { return text.starts_with(joined); });
-  return whole == arguments.end() ? "" : whole->substr(joined.size());
+  return FindConfigFlag(arguments).value_or(Word()).value.value_or("");
 }
 
 std::vector<std::string> WithConfig(std::vector<std::string> arguments, std::string_view path) {
-  const std::string joined = fmt::format("{}=", kConfigFlag);
-  for (size_t place = 0; place < arguments.size(); ++place) {
-    if (place > 0 && arguments[place - 1] == kConfigFlag) arguments[place] = path;
-    if (arguments[place].starts_with(joined)) arguments[place] = fmt::format("{}{}", joined, path);
-  }
+  const auto word = FindConfigFlag(arguments);
+  if (!word || !word->value) return arguments;
+  const bool joined = arguments[word->index] != word->flag;
+  arguments[word->index + (joined ? 0 : 1)] = joined ? fmt::format("{}={}", word->flag, path) : path;
   return arguments;
 }
 

@@ -81,16 +81,13 @@ std::string FormatJobSettings(const StringMap& values) {
 }
 
 Result<> ApplyJobSettings(const std::string& path, const std::vector<std::string>& arguments,
-                          Settings& settings) {
+                          CommandLine& line) {
   const auto values = ReadJobSettings(path);
   if (!values) return Forward(values);
-  for (Setting& setting : settings.All()) {
+  for (Setting& setting : line.All()) {
     const auto value = values->find(setting.key);
     if (value == values->end() || !IsJobSetting(setting.key)) continue;
-    const auto is_flag = [&](std::string_view word) {
-      return Split(word, '=').front() == "--" + setting.name;
-    };
-    if (std::ranges::any_of(arguments, is_flag)) continue;
+    if (line.FindLast("--" + setting.name, arguments)) continue;
     if (auto assigned = setting.Assign({value->second}); !assigned) return assigned.error().In(setting.key);
   }
   return {};

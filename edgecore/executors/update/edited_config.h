@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/base/json.h"
-#include "common/flags/settings.h"
+#include "common/flags/command_line.h"
 #include "edgecore/targets/target.h"
 
 // The new texts that a config change gives to a target's config, and to the agent's job settings.
@@ -27,7 +27,7 @@ std::string FormatJobSettings(const StringMap& values);
 
 // Puts the file's values in place of the config's. A flag among `arguments` still wins.
 Result<> ApplyJobSettings(const std::string& path, const std::vector<std::string>& arguments,
-                          Settings& settings);
+                          CommandLine& line);
 
 // The text of the target's config with the fields set, or nothing if that changes no value. For `self`, it
 // leaves out the job settings and refuses any key that a job may not set, and for `kubeedge` any that
