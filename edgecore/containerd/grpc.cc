@@ -41,10 +41,10 @@ ssize_t Transferred(ssize_t count) {
                                                           : NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
-class GrpcCall final : public pull::Pending {
+class PendingGrpcCall final : public pull::Pending {
  public:
-  GrpcCall(EventLoop& loop, const GrpcRequest& request, std::function<void(GrpcReply)> done)
-      : exchange_(request),
+  PendingGrpcCall(EventLoop& loop, const GrpcRequest& request, std::function<void(GrpcReply)> done)
+      : call_(request),
         done_(std::move(done)),
         watch_(loop, [this] { Advance(); }),
         timer_(loop, [this] { Advance(); }) {
@@ -53,18 +53,18 @@ class GrpcCall final : public pull::Pending {
 
  private:
   void Advance() {
-    if (std::optional<GrpcReply> reply = exchange_->Advance()) {
+    if (std::optional<GrpcReply> reply = call_->Advance()) {
       watch_.Cancel();
       timer_.Cancel();
-      exchange_.reset();
+      call_.reset();
       return std::exchange(done_, nullptr)(*std::move(reply));
     }
     using enum DescriptorWatch::For;
-    watch_.Set(exchange_->Socket(), exchange_->WantsToWrite() ? kReadingOrWriting : kReading);
-    timer_.SetAt(exchange_->Deadline());
+    watch_.Set(call_->Socket(), call_->WantsToWrite() ? kReadingOrWriting : kReading);
+    timer_.SetAt(call_->Deadline());
   }
 
-  std::optional<Exchange> exchange_;
+  std::optional<GrpcCall> call_;
   std::function<void(GrpcReply)> done_;
   DescriptorWatch watch_;
   Timer timer_;
@@ -72,8 +72,8 @@ class GrpcCall final : public pull::Pending {
 
 }  // namespace
 
-struct Exchange::Callbacks {
-  static Exchange& Of(void* self) { return *static_cast<Exchange*>(self); }
+struct GrpcCall::Callbacks {
+  static GrpcCall& Of(void* self) { return *static_cast<GrpcCall*>(self); }
 
   static ssize_t Send(nghttp2_session* /*session*/, const uint8_t* bytes, size_t size, int /*flags*/,
                       void* self) {
@@ -114,7 +114,7 @@ struct Exchange::Callbacks {
     return 0;
   }
 
-  static std::shared_ptr<nghttp2_session> NewSession(Exchange& exchange) {
+  static std::shared_ptr<nghttp2_session> NewSession(GrpcCall& call) {
     nghttp2_session_callbacks* callbacks = nullptr;
     Invariant(nghttp2_session_callbacks_new(&callbacks) == 0, "nghttp2 has memory for a call");
     nghttp2_session_callbacks_set_send_callback(callbacks, Send);
@@ -123,22 +123,21 @@ struct Exchange::Callbacks {
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, OnData);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, OnClose);
     nghttp2_session* session = nullptr;
-    Invariant(nghttp2_session_client_new(&session, callbacks, &exchange) == 0,
-              "nghttp2 has memory for a call");
+    Invariant(nghttp2_session_client_new(&session, callbacks, &call) == 0, "nghttp2 has memory for a call");
     nghttp2_session_callbacks_del(callbacks);
     return {session, nghttp2_session_del};
   }
 };
 
-Exchange::Exchange(const GrpcRequest& request)
-    : deadline_(request.deadline > 0ms ? ReadClocks().instant + request.deadline : kNever),
+GrpcCall::GrpcCall(const GrpcRequest& request)
+    : time_limit_(request.deadline),
       socket_(Connect(request.socket)),
       session_(Callbacks::NewSession(*this)),
       unsent_(Frame(request.message)) {
   Submit(request);
 }
 
-void Exchange::Submit(const GrpcRequest& request) {
+void GrpcCall::Submit(const GrpcRequest& request) {
   const std::string path = "/" + request.method;
   std::vector<nghttp2_nv> headers{Header(":method", "POST"),
                                   Header(":scheme", "http"),
@@ -156,7 +155,8 @@ void Exchange::Submit(const GrpcRequest& request) {
       nghttp2_submit_request(session_.get(), nullptr, headers.data(), headers.size(), &body, nullptr) < 0;
 }
 
-std::optional<GrpcReply> Exchange::Advance() {
+std::optional<GrpcReply> GrpcCall::Advance() {
+  if (deadline_ == kNever && time_limit_ > 0ms) deadline_ = ReadClocks().instant + time_limit_;
   if (!socket_) return GrpcReply{GrpcReply::kUnavailable, "nothing is listening"};
   nghttp2_session* session = session_.get();
   const bool broken = nghttp2_session_recv(session) != 0 || nghttp2_session_send(session) != 0 ||
@@ -167,9 +167,9 @@ std::optional<GrpcReply> Exchange::Advance() {
   return std::nullopt;
 }
 
-bool Exchange::WantsToWrite() const { return nghttp2_session_want_write(session_.get()) != 0; }
+bool GrpcCall::WantsToWrite() const { return nghttp2_session_want_write(session_.get()) != 0; }
 
-GrpcReply Exchange::Reply() const {
+GrpcReply GrpcCall::Reply() const {
   if (response_.size() > kResponseBytesMax) {
     return {GrpcReply::kUnknown,
             fmt::format("the reply is over the limit of {} MiB", kResponseBytesMax >> 20)};
@@ -183,7 +183,7 @@ GrpcReply Exchange::Reply() const {
 
 std::unique_ptr<pull::Pending> CallGrpc(EventLoop& loop, const GrpcRequest& request,
                                         std::function<void(GrpcReply)> done) {
-  return std::make_unique<GrpcCall>(loop, request, std::move(done));
+  return std::make_unique<PendingGrpcCall>(loop, request, std::move(done));
 }
 
 }  // namespace edgejobs::containerd

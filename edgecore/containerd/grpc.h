@@ -19,7 +19,7 @@ struct GrpcRequest {
   std::string method;  // "runtime.v1.ImageService/PullImage"
   std::string message;
   std::vector<std::string> metadata;  // Each "name: value".
-  Duration deadline{0};               // Zero is none.
+  Duration deadline{0};               // From the first Advance, which sends the call. Zero is none.
 };
 
 struct GrpcReply {
@@ -37,11 +37,11 @@ struct GrpcReply {
 };
 
 // One gRPC call on a connection of its own, so that destroying it cancels just that call. It never blocks.
-class Exchange {
+class GrpcCall {
  public:
-  explicit Exchange(const GrpcRequest& request);
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
+  explicit GrpcCall(const GrpcRequest& request);
+  GrpcCall(const GrpcCall&) = delete;
+  GrpcCall& operator=(const GrpcCall&) = delete;
 
   // Moves what bytes it can, and gives the reply once the call has ended.
   std::optional<GrpcReply> Advance();
@@ -57,7 +57,8 @@ class Exchange {
   void Submit(const GrpcRequest& request);
   GrpcReply Reply() const;
 
-  const Instant deadline_;
+  const Duration time_limit_;
+  Instant deadline_ = kNever;
   const Descriptor socket_;
   std::shared_ptr<nghttp2_session> session_;
   std::string unsent_;
@@ -67,7 +68,7 @@ class Exchange {
   bool ended_ = false;
 };
 
-// Runs an Exchange on the loop. `done` is called later, and may destroy the call.
+// Runs a GrpcCall on the loop. `done` is called later, and may destroy the call.
 std::unique_ptr<pull::Pending> CallGrpc(EventLoop& loop, const GrpcRequest& request,
                                         std::function<void(GrpcReply)> done);
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "common/base/clock.h"
 #include "edgecore/containerd/client.h"
 #include "edgecore/containerd/sockets.h"
 #include "edgecore/host/options.h"
@@ -11,6 +12,16 @@ namespace {
 
 Error ErrorOf(int64_t status, const std::string& message) {
   return Interpret({status, message}, "/a.sock").error();
+}
+
+TEST(GrpcDeadline, StartsWhenTheCallIsFirstAdvanced) {
+  const test::TempDir folder;
+  GrpcCall call({.socket = folder.Path("missing.sock"), .method = "a/b", .deadline = 5s});
+  EXPECT_EQ(call.Deadline(), kNever);
+  const Instant start = ReadClocks().instant;
+  call.Advance();
+  EXPECT_GE(call.Deadline(), start + 5s);
+  EXPECT_LE(call.Deadline(), ReadClocks().instant + 5s);
 }
 
 TEST(Replies, OnlyARuntimeThatIsAwayIsWaitedFor) {

@@ -82,11 +82,11 @@ containerd::GrpcReply ReplyTo(const std::string& response) {
             "the server listens");
     return made;
   }();
-  containerd::Exchange exchange({.socket = folder.Path("s"), .method = "a/b"});
-  Require(!exchange.Advance(), "a call waits for its reply");
+  containerd::GrpcCall call({.socket = folder.Path("s"), .method = "a/b"});
+  Require(!call.Advance(), "a call waits for its reply");
   const Descriptor server(accept4(listener.Get(), nullptr, nullptr, SOCK_CLOEXEC));
   Require(send(server.Get(), response.data(), response.size(), MSG_NOSIGNAL) > 0, "the server answers");
-  const auto reply = exchange.Advance();
+  const auto reply = call.Advance();
   Require(reply.has_value(), "a whole response ends the call");
   return reply.value_or(containerd::GrpcReply());
 }
