@@ -36,7 +36,7 @@ class BrokerSession {
   EngineDriver& engine_;
   metrics::Counters& counters_;
   bool connected_ = false;
-  protocol::RejectionLog rejections_{loop_};
+  mqtt::RejectionLog rejections_{loop_};
   std::unique_ptr<mqtt::Client> client_;
 };
 

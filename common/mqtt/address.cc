@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "common/base/text.h"
 
@@ -25,12 +24,6 @@ constexpr std::array<Scheme, 4> kSchemes{{{"mqtts://", true, false, 8883},
                                           {"wss://", true, true, 443},
                                           {"mqtt://", false, false, 1883},
                                           {"ws://", false, true, 80}}};
-
-bool IsAlphanumericOr(std::string_view others, std::string_view text) {
-  return std::ranges::all_of(text, [&](unsigned char c) {
-    return std::isalnum(c) != 0 || others.find(static_cast<char>(c)) != kNone;
-  });
-}
 
 }  // namespace
 

@@ -1,19 +1,18 @@
 #include "common/mqtt/rejection_log.h"
 
-#include "common/base/clock.h"
 #include "common/base/log.h"
 
-namespace edgejobs::protocol {
+namespace edgejobs::mqtt {
 namespace {
 
 // Repeats are part of the protocol.
-log::Level LevelOf(RejectReason reason) {
-  return reason == RejectReason::kStale ? log::Level::kInfo : log::Level::kWarning;
+log::Level LevelOf(protocol::RejectReason reason) {
+  return reason == protocol::RejectReason::kStale ? log::Level::kInfo : log::Level::kWarning;
 }
 
 }  // namespace
 
-void RejectionLog::Count(const Rejection& rejection, std::string_view topic) {
+void RejectionLog::Count(const protocol::Rejection& rejection, std::string_view topic) {
   if (const auto line = tally_.Count(rejection, topic, ReadClocks().instant)) {
     log::Write(LevelOf(rejection.reason), *line);
   }
@@ -25,4 +24,4 @@ void RejectionLog::Report(Instant now) {
   report_.SetAt(tally_.NextSummary());
 }
 
-}  // namespace edgejobs::protocol
+}  // namespace edgejobs::mqtt

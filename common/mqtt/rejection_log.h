@@ -4,7 +4,7 @@
 #include "common/base/clock.h"
 #include "common/protocol/rejections.h"
 
-namespace edgejobs::protocol {
+namespace edgejobs::mqtt {
 
 // Logs what a RejectionTally lets through. The counts that it held back follow within a minute, or when this
 // is destroyed, so the log always ends with the true totals.
@@ -15,14 +15,14 @@ class RejectionLog {
   RejectionLog& operator=(const RejectionLog&) = delete;
   ~RejectionLog() { Report(kNever); }
 
-  void Count(const Rejection& rejection, std::string_view topic);
-  uint64_t Total(RejectReason flaw) const { return tally_.Total(flaw); }
+  void Count(const protocol::Rejection& rejection, std::string_view topic);
+  uint64_t Total(protocol::RejectReason reason) const { return tally_.Total(reason); }
 
  private:
   void Report(Instant now);
 
-  RejectionTally tally_;
+  protocol::RejectionTally tally_;
   Timer report_;
 };
 
-}  // namespace edgejobs::protocol
+}  // namespace edgejobs::mqtt

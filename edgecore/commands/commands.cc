@@ -1,14 +1,18 @@
 #include "edgecore/commands/commands.h"
 
+#include <fcntl.h>
+
 #include <cstdlib>
 
-#include "common/base/files.h"
 #include "common/base/table.h"
 
 namespace edgejobs::edgecore {
 namespace {
 
 constexpr const char* kInstalledConfig = "/etc/edgejobs/edgecore.yaml";
+
+// The path may be a pipe, which would wait for a writer.
+constexpr int kOpenToLock = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
 
 }  // namespace
 
@@ -38,6 +42,19 @@ void PrintDocument(std::string_view format, JsonView document) {
 int Complain(std::string_view command, const Error& error) {
   fmt::print(stderr, "edgejobs-edgecore {}: {}\n", command, Printable(error.message));
   return kExitFailure;
+}
+
+Descriptor MarkInUse(const std::string& path) {
+  Descriptor file(open(path.c_str(), kOpenToLock));
+  struct flock shared = {.l_type = F_RDLCK};
+  fcntl(file.Get(), F_OFD_SETLK, &shared);
+  return file;
+}
+
+bool IsInUse(const std::string& path) {
+  const Descriptor file(open(path.c_str(), kOpenToLock));
+  struct flock exclusive = {.l_type = F_WRLCK};
+  return fcntl(file.Get(), F_OFD_GETLK, &exclusive) == 0 && exclusive.l_type != F_UNLCK;
 }
 
 }  // namespace edgejobs::edgecore

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/files.h"
 #include "common/flags/command_line.h"
 
 // What `edgejobs-edgecore` can be told to do. Each takes the arguments after its name, prints its own
@@ -32,5 +33,12 @@ void PrintDocument(std::string_view format, JsonView document);
 
 // Prints the error, and gives the exit code.
 int Complain(std::string_view command, const Error& error);
+
+// The file or directory is in use while the descriptor lives. Does nothing where locks are not offered.
+[[nodiscard]] Descriptor MarkInUse(const std::string& path);
+
+// Tells that an agent runs, even one whose socket is missing or that has another state directory. It takes no
+// lock, so it cannot keep an agent from starting.
+bool IsInUse(const std::string& path);
 
 }  // namespace edgejobs::edgecore

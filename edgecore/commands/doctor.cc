@@ -35,11 +35,11 @@ Result<Findings> AskAgent(const std::string& state_directory) {
 // Nothing if no agent runs. `asking` is why it gave no findings.
 std::optional<Finding> SilentAgent(const AgentSettings& agent, const Error& asking) {
   if (asking.kind != ErrorKind::kNotFound) return kAgent.FailedWith(asking.message, "restart the agent");
-  if (control::IsInUse(agent.state_directory)) {
+  if (IsInUse(agent.state_directory)) {
     return kAgent.Failed("it runs, but has no socket in " + agent.state_directory,
                          "fix the state directory, and restart the agent");
   }
-  if (!control::IsInUse(agent.join_path)) return std::nullopt;
+  if (!IsInUse(agent.join_path)) return std::nullopt;
   return kAgent.Failed("an agent runs with this join file, but not in " + agent.state_directory,
                        "give its --config or --state-dir");
 }

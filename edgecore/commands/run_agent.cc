@@ -2,8 +2,7 @@
 
 #include "common/base/log.h"
 #include "edgecore/commands/commands.h"
-#include "edgecore/control/socket.h"
-#include "edgecore/executors/update/edited_config.h"
+#include "edgecore/executors/update/job_settings.h"
 #include "edgecore/executors/update/staging.h"
 #include "edgecore/host/agent.h"
 #include "edgecore/host/options.h"
@@ -46,12 +45,12 @@ Result<int> Serve(Options& options, const Arguments& arguments, CommandLine& lin
   if (options.validate) return 0;
 
   log::KeepRecent(kRecentLogBytesMax);
-  const Descriptor join_in_use = control::MarkInUse(options.agent.join_path);
+  const Descriptor join_in_use = MarkInUse(options.agent.join_path);
   EventLoop loop;
   loop.StopOnSignals();
   const auto agent = Agent::Start(loop, *std::move(join), options.agent);
   if (!agent) return Forward(agent);
-  const Descriptor directory_in_use = control::MarkInUse(options.agent.state_directory);
+  const Descriptor directory_in_use = MarkInUse(options.agent.state_directory);
   loop.Run();
   return (*agent)->WantsRestart() ? launcher::kExitRestart : 0;
 }

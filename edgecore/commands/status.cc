@@ -28,7 +28,7 @@ Result<Status> ReadJournal(Options& options, const Arguments& arguments) {
   // It gets no event, and only says what each run holds for.
   const runner::Runner runner({.insisting_targets = options.agent.targets.Insisting()}, *std::move(memory),
                               Random(0));
-  const AgentState agent = control::IsInUse(directory) ? AgentState::kRunning : AgentState::kStopped;
+  const AgentState agent = IsInUse(directory) ? AgentState::kRunning : AgentState::kStopped;
   return Status{agent, doctor::ListRuns(runner.Runs(), directory, agent)};
 }
 

@@ -62,11 +62,6 @@ bool IsTrusted(const Descriptor& client) {
          (peer.uid == 0 || peer.uid == geteuid());
 }
 
-// The path may be a pipe, which would wait for a writer.
-Descriptor Open(const std::string& path) {
-  return Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::Open(EventLoop& loop, const std::string& state_directory,
@@ -154,18 +149,6 @@ Result<Json> Ask(const std::string& state_directory, JsonView request, Duration 
     return Fail(ErrorKind::kUnavailable, "the agent did not answer within {} s", WholeSeconds(timeout));
   if ((*reply)["error"].Exists()) return Invalid("{}", (*reply)["error"].String());
   return reply;
-}
-
-Descriptor MarkInUse(const std::string& path) {
-  Descriptor file = Open(path);
-  struct flock shared = {.l_type = F_RDLCK};
-  fcntl(file.Get(), F_OFD_SETLK, &shared);
-  return file;
-}
-
-bool IsInUse(const std::string& path) {
-  struct flock exclusive = {.l_type = F_WRLCK};
-  return fcntl(Open(path).Get(), F_OFD_GETLK, &exclusive) == 0 && exclusive.l_type != F_UNLCK;
 }
 
 }  // namespace edgejobs::control

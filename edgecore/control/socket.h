@@ -8,7 +8,7 @@
 #include "common/base/files.h"
 #include "common/base/json.h"
 
-// How commands on the device find the running agent, and talk to it on agent.sock in the state directory. A
+// How commands on the device talk to the running agent, on agent.sock in the state directory. A
 // connection carries one JSON request, {"command": ...}, and one reply, which is {"error": ...} if it failed.
 namespace edgejobs::control {
 
@@ -45,13 +45,5 @@ inline constexpr Duration kQueryTimeout = 5s;
 
 // Blocks until the agent has answered. Gives kNotFound if none listens.
 Result<Json> Ask(const std::string& state_directory, JsonView request, Duration timeout);
-
-// The file or directory is in use for as long as the descriptor lives. Does nothing where locks are not
-// offered.
-[[nodiscard]] Descriptor MarkInUse(const std::string& path);
-
-// Tells that an agent runs, even one whose socket is missing or that has another state directory. It takes no
-// lock, so it cannot keep an agent from starting.
-bool IsInUse(const std::string& path);
 
 }  // namespace edgejobs::control

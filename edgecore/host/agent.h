@@ -68,7 +68,7 @@ class Agent {
   journal::Journal journal_;
   runner::Runner runner_;
   std::deque<runner::Effect> effects_;
-  protocol::RejectionLog rejections_{loop_};
+  mqtt::RejectionLog rejections_{loop_};
   containerd::Client runtime_;
   pull::PullExecutor pull_executor_;
   update::UpdateExecutor update_executor_;

@@ -7,14 +7,21 @@
 
 #include "common/protocol/task_spec.h"
 #include "edgecore/executors/pull/action.h"
+#include "edgecore/executors/pull/limiter.h"
 #include "edgecore/executors/pull/pull_attempt.h"
-#include "edgecore/executors/pull/shared.h"
+#include "edgecore/executors/pull/usage.h"
 
 namespace edgejobs::pull {
 
 // How often a registry may answer one image's pull with HTTP 429 before that counts as a failure. With the
 // usual waits this takes about six hours, so the job's timeout comes first.
 inline constexpr int kRateLimitsForgivenMax = 80;
+
+// The state of the connection to the broker, which shows whether the device has a network.
+struct Connectivity {
+  bool up = true;
+  int64_t changes = 0;
+};
 
 // All that it refers to must outlive the pull.
 struct PullContext {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
+#include "common/async/event_loop.h"
 #include "common/base/result.h"
 #include "edgecore/executors/pull/runtime.h"
 
-// How much of the device is in use. `proc` is where procfs is mounted.
+// How much of the device's processor, memory, disk and network is in use. `proc` is where procfs is mounted.
 namespace edgejobs::pull {
 
 struct Usage {
@@ -39,5 +41,29 @@ inline constexpr int64_t kKubeletFreePercent = 15;
 // Fails if the rest of a download cannot fit and leave `free_percent` free, and says how much is missing. A
 // disk that cannot be measured passes.
 Result<> CheckDiskSpace(const Extent& extent, int64_t free_percent);
+
+// Counts the bytes that the runtime downloads. CRI reports no progress, so this samples the runtime's
+// unfinished downloads: it misses the end of each layer, and sees the kubelet's pulls as well as ours.
+class ByteMeter {
+ public:
+  ByteMeter(EventLoop& loop, Runtime& runtime, std::function<bool()> is_pulling,
+            std::function<void(int64_t)> on_bytes);
+
+  // Samples from now on, until `is_pulling` says no.
+  void Watch();
+
+ private:
+  static constexpr Duration kSampleInterval = 1s;
+
+  void Sample();
+  void Count(Downloads downloads);
+
+  Runtime& runtime_;
+  std::function<bool()> is_pulling_;
+  std::function<void(int64_t)> on_bytes_;
+  Downloads seen_;
+  Timer timer_;
+  std::unique_ptr<Pending> call_;
+};
 
 }  // namespace edgejobs::pull

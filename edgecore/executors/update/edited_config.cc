@@ -4,14 +4,12 @@
 
 #include "common/base/files.h"
 #include "common/base/text.h"
-#include "common/flags/versioned_file.h"
 #include "edgecore/config_edit/apply_updates.h"
+#include "edgecore/executors/update/job_settings.h"
 #include "edgecore/targets/kubeedge.h"
 
 namespace edgejobs::update {
 namespace {
-
-constexpr int64_t kJobSettingsVersion = 1;
 
 // Any other key is refused, so a setting that is added later is safe until it is listed here.
 std::vector<std::string> EditableOwnKeys(const targets::Target& self) {
@@ -57,42 +55,6 @@ Result<std::string> Edit(const targets::Target& target, std::string_view text, c
 
 }  // namespace
 
-bool IsJobSetting(std::string_view key) { return std::ranges::count(kJobSettingKeys, key) > 0; }
-
-std::string JobSettingsPath(const std::string& state_directory) { return state_directory + "/settings.yaml"; }
-
-Result<StringMap> ReadJobSettings(const std::string& path) {
-  StringMap values;
-  const auto bytes = ReadFile(path);
-  if (!bytes) return IsNotFound(bytes) ? Result<StringMap>(values) : Forward(bytes);
-  Settings file;
-  file.Section("settings", [&](const YamlNode& map) -> Result<> {
-    if (map.type != YamlNode::Type::kMap) return Invalid("line {}: settings must be a map", map.line);
-    for (const YamlNode& member : map.children) values[member.key] = member.text;
-    return {};
-  });
-  if (auto read = ReadVersioned(*bytes, kJobSettingsVersion, file); !read) return read.error().In(path);
-  return values;
-}
-
-std::string FormatJobSettings(const StringMap& values) {
-  return WriteVersioned("What jobs have set. These values win over those of the agent's config.",
-                        kJobSettingsVersion, Json::Object({{"settings", values}}));
-}
-
-Result<> ApplyJobSettings(const std::string& path, const std::vector<std::string>& arguments,
-                          CommandLine& line) {
-  const auto values = ReadJobSettings(path);
-  if (!values) return Forward(values);
-  for (Setting& setting : line.All()) {
-    const auto value = values->find(setting.key);
-    if (value == values->end() || !IsJobSetting(setting.key)) continue;
-    if (line.FindLast("--" + setting.name, arguments)) continue;
-    if (auto assigned = setting.Assign({value->second}); !assigned) return assigned.error().In(setting.key);
-  }
-  return {};
-}
-
 Result<std::optional<std::string>> EditedConfig(const targets::Target& target, StringMap fields) {
   if (target.config.empty()) {
     return Invalid("target {} has no config file{}", target.name,
@@ -121,17 +83,6 @@ Result<std::optional<std::string>> EditedConfig(const targets::Target& target, S
     }
   }
   return std::optional(*std::move(after));
-}
-
-Result<std::optional<std::string>> EditedJobSettings(const std::string& path, const StringMap& fields) {
-  const auto before = ReadJobSettings(path);
-  if (!before) return Forward(before);
-  StringMap after = *before;
-  for (const auto& [key, value] : fields) {
-    if (IsJobSetting(key)) after[key] = value;
-  }
-  std::erase_if(after, [](const auto& setting) { return setting.second.empty(); });
-  return after == *before ? std::nullopt : std::optional(FormatJobSettings(after));
 }
 
 Result<> CheckValues(const targets::Target& target, const StringMap& fields) {

@@ -8,6 +8,7 @@
 #include "edgecore/containerd/image_files.h"
 #include "edgecore/executors/update/change.h"
 #include "edgecore/executors/update/edited_config.h"
+#include "edgecore/executors/update/job_settings.h"
 #include "edgecore/executors/update/self_swap.h"
 #include "edgecore/executors/update/service_swap.h"
 #include "edgecore/executors/update/staging.h"
