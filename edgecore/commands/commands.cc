@@ -39,7 +39,7 @@ void PrintDocument(std::string_view format, JsonView document) {
   fmt::print("{}", format == "json" ? document.Dump() + "\n" : WriteYaml(document));
 }
 
-int Complain(std::string_view command, const Error& error) {
+int PrintFailure(std::string_view command, const Error& error) {
   fmt::print(stderr, "edgejobs-edgecore {}: {}\n", command, Printable(error.message));
   return kExitFailure;
 }

@@ -32,7 +32,7 @@ void DeclareOutput(CommandLine& line, std::string& format);
 void PrintDocument(std::string_view format, JsonView document);
 
 // Prints the error, and gives the exit code.
-int Complain(std::string_view command, const Error& error);
+int PrintFailure(std::string_view command, const Error& error);
 
 // The file or directory is in use while the descriptor lives. Does nothing where locks are not offered.
 [[nodiscard]] Descriptor MarkInUse(const std::string& path);

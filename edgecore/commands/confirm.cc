@@ -22,7 +22,7 @@ int RunConfirm(const Arguments& arguments) {
 
   const auto reply = control::Ask(options.agent.state_directory,
                                   Json::Object({{"command", "confirm"}, {"job", job}}), kConfirmTimeout);
-  if (!reply) return Complain("confirm", reply.error());
+  if (!reply) return PrintFailure("confirm", reply.error());
   fmt::print("{}", (*reply)["text"].String());
   return 0;
 }

@@ -36,7 +36,7 @@ int RunRequest(const Arguments& arguments) {
 
   const auto keys = KeysIn(options.agent.state_directory, new_keys);
   const auto request = keys ? FormatJoinRequest(node, *keys) : Forward(keys);
-  if (!request) return Complain("request", request.error());
+  if (!request) return PrintFailure("request", request.error());
   fmt::print("{}", *request);
   // As comments, so that the request is still good if both outputs are copied from a terminal.
   fmt::print(stderr,

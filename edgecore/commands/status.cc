@@ -59,7 +59,7 @@ int RunStatus(const Arguments& given) {
   if (const auto exit_code = line.Parse(arguments)) return *exit_code;
 
   const auto status = ReadStatus(options, arguments);
-  if (!status) return Complain("status", status.error());
+  if (!status) return PrintFailure("status", status.error());
   if (format.empty()) {
     fmt::print("{}", protocol::FormatRuns(status->runs));
   } else {

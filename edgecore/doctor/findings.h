@@ -24,7 +24,7 @@ struct Check {
   Finding Skipped(std::string why) const;
   Finding Warning(std::string detail, std::string remedy) const;
   Finding Failed(std::string detail, std::string remedy) const;
-  // For a message that may say what to do after a semicolon, as our errors do. That wins over `remedy`.
+  // An Error has no field for its fix, which follows a semicolon in `message`. That wins over `remedy`.
   Finding FailedWith(std::string_view message, std::string remedy) const;
 };
 

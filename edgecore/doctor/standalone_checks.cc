@@ -26,19 +26,19 @@ class OneConnection {
   std::optional<Findings> Run(const std::string& address) {
     mqtt::BrokerAccess broker = join_.broker;
     broker.addresses = {address};
-    auto link = mqtt::Client::Open(
+    auto client = mqtt::Client::Open(
         loop_,
         {.broker = broker,
          .client_id = protocol::WireName(join_.node),
          .filters = join_.topics.NodeFilters(join_.node)},
         {.on_down = [this] { HangUp(); },
          .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); }});
-    if (!link) return Findings{Check{"broker"}.Failed(link.error().message, "correct the join file")};
-    link_ = *std::move(link);
+    if (!client) return Findings{Check{"broker"}.Failed(client.error().message, "correct the join file")};
+    client_ = *std::move(client);
     checks_.emplace(loop_, join_,
-                    BrokerConnection{[this] { return link_ ? link_->Status() : lost_; },
+                    BrokerConnection{[this] { return client_ ? client_->Status() : lost_; },
                                      [this](mqtt::Publication publication) {
-                                       link_->Publish(std::move(publication), "");
+                                       client_->Publish(std::move(publication), "");
                                      }},
                     [this](Findings findings) { End(std::move(findings)); });
     loop_.Run();
@@ -48,8 +48,8 @@ class OneConnection {
  private:
   // It may be an agent that has just started, and reconnecting would evict it in turn.
   void HangUp() {
-    lost_ = link_->Status();
-    link_.reset();
+    lost_ = client_->Status();
+    client_.reset();
   }
 
   void OnMessage(const mqtt::Publication& publication) {
@@ -73,7 +73,7 @@ class OneConnection {
 
   EventLoop& loop_;
   const JoinFile& join_;
-  std::unique_ptr<mqtt::Client> link_;
+  std::unique_ptr<mqtt::Client> client_;
   mqtt::ClientStatus lost_;
   std::optional<BrokerChecks> checks_;
   bool unknown_key_ = false;
@@ -107,16 +107,16 @@ std::optional<Findings> RunStandaloneChecks(const edgecore::AgentSettings& setti
   loop.Run();
   if (!findings) return std::nullopt;
 
-  std::optional<Findings> link;
+  std::optional<Findings> broker_findings;
   if (addresses.empty()) {
-    link = BrokerChecks::Skipped(join ? "the broker cannot be reached" : "it needs the join file");
+    broker_findings = BrokerChecks::Skipped(join ? "the broker cannot be reached" : "it needs the join file");
   } else if (agent_runs()) {
-    link = BrokerChecks::Skipped("connecting could disconnect the running agent");
+    broker_findings = BrokerChecks::Skipped("connecting could disconnect the running agent");
   } else {
-    link = OneConnection(loop, *join).Run(addresses.front());
+    broker_findings = OneConnection(loop, *join).Run(addresses.front());
   }
-  if (!link) return std::nullopt;
-  Append(*findings, *link);
+  if (!broker_findings) return std::nullopt;
+  Append(*findings, *broker_findings);
   return findings;
 }
 

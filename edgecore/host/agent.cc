@@ -12,7 +12,7 @@ namespace edgejobs::edgecore {
 namespace {
 
 // After this long without a message or an action's end, free memory goes back to the system.
-constexpr Duration kTidyDelay = 1s;
+constexpr Duration kTrimHeapDelay = 1s;
 
 std::optional<std::string> FailureOf(const Result<>& result) {
   return result ? std::nullopt : std::optional(result.error().message);
@@ -36,8 +36,8 @@ Result<std::unique_ptr<Agent>> Agent::Start(EventLoop& loop, JoinFile join, cons
   std::unique_ptr<Agent> agent(
       new Agent(loop, std::move(join), settings, *std::move(journal), *std::move(memory)));
   if (auto connecting = agent->Connect(); !connecting) return Forward(connecting);
-  agent->local_ = control::OpenControlApi(loop, settings.state_directory, agent->runner_.Runs(),
-                                          agent->doctor_, std::bind_front(&Agent::Handle, agent.get()));
+  agent->control_ = control::OpenControlApi(loop, settings.state_directory, agent->runner_.Runs(),
+                                            agent->doctor_, std::bind_front(&Agent::Handle, agent.get()));
   return agent;
 }
 
@@ -64,7 +64,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                        pull_executor_,
                        {.on_event = [this](runner::Event event) { Handle(std::move(event)); },
                         .send = [this](protocol::Body body) { Perform(runner::Send{std::move(body)}); },
-                        .connection_failure = [this] { return link_->Status().failure; },
+                        .connection_failure = [this] { return client_->Status().failure; },
                         .restart =
                             [this, &loop] {
                               wants_restart_ = true;
@@ -74,18 +74,18 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
               {join_,
                runner_,
                runtime_,
-               {[this] { return link_->Status(); },
-                [this](mqtt::Publication publication) { link_->Publish(std::move(publication), ""); }}},
+               {[this] { return client_->Status(); },
+                [this](mqtt::Publication publication) { client_->Publish(std::move(publication), ""); }}},
               [this] { Handle(runner::SelfChecked{}); }),
       wake_(loop, [this] { Handle(runner::Tick{}); }),
-      tidy_(loop, ReleaseFreeMemory) {
-  update_executor_.TidyUp(runner_.Runs().OpenResults());
+      trim_heap_(loop, ReleaseFreeMemory) {
+  update_executor_.CleanUpWorkspaces(runner_.Runs().OpenResults());
   pull_executor_.SetConnected(false);
   wake_.SetAt(runner_.NextWake());
 }
 
 Result<> Agent::Connect() {
-  auto link = mqtt::Client::Open(
+  auto client = mqtt::Client::Open(
       loop_,
       {.broker = join_.broker,
        .client_id = protocol::WireName(join_.node),
@@ -104,8 +104,8 @@ Result<> Agent::Connect() {
            },
        .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); },
        .pick_certificate = [this] { return runner_.CertificatePem(); }});
-  if (!link) return link.error().In("the join file's broker settings");
-  link_ = *std::move(link);
+  if (!client) return client.error().In("the join file's broker settings");
+  client_ = *std::move(client);
   return {};
 }
 
@@ -135,7 +135,7 @@ Executor& Agent::ExecutorOf(protocol::Kind kind) {
 }
 
 void Agent::Handle(runner::Event event) {
-  if (!std::holds_alternative<runner::Tick>(event)) tidy_.SetAfter(kTidyDelay);
+  if (!std::holds_alternative<runner::Tick>(event)) trim_heap_.SetAfter(kTrimHeapDelay);
   for (Step(std::move(event)); !effects_.empty(); effects_.pop_front()) {
     std::visit([this](const auto& effect) { this->Perform(effect); }, effects_.front());
   }
@@ -152,7 +152,7 @@ void Agent::Perform(const runner::Save& save) {
   const protocol::TaskResult& result = save.entry.result;
   Step(runner::Saved{runner::KeyOf(result.run), FailureOf(journal_.Save(save.entry, save.bytes_pulled))});
   if (result.IsFinal() && InfoOf(result.run.job.kind).changes_target)
-    update_executor_.TidyUp(runner_.Runs().OpenResults());
+    update_executor_.CleanUpWorkspaces(runner_.Runs().OpenResults());
 }
 
 void Agent::Perform(const runner::Archive& archive) {
@@ -175,7 +175,7 @@ void Agent::Perform(const runner::Send& send) {
   mqtt::Publication publication = ToPublication(send.body);
   log::Debug("publishing {} bytes on {}", publication.payload.size(), publication.topic);
   // One lane for all, so that the bridge learns of a new connection before it gets its results.
-  link_->Publish(std::move(publication), "");
+  client_->Publish(std::move(publication), "");
 }
 
 void Agent::Perform(const runner::SaveTrust& save) {
@@ -188,9 +188,9 @@ void Agent::Perform(const runner::RejectRenewal& rejection) {
 }
 
 void Agent::Perform(runner::Reconnect) {
-  link_.reset();
+  client_.reset();
   Step(runner::Disconnected{});
-  Invariant(Connect().has_value(), "settings that opened a link open another");
+  Invariant(Connect().has_value(), "settings that opened a client open another");
 }
 
 void Agent::Perform(const runner::DeliverEcho& delivery) {
@@ -199,7 +199,7 @@ void Agent::Perform(const runner::DeliverEcho& delivery) {
 }
 
 void Agent::Perform(const runner::SendDiagnosis& send) {
-  link_->Publish(ToPublication(doctor_.LatestDiagnosis(send.nonce)), "");
+  client_->Publish(ToPublication(doctor_.LatestDiagnosis(send.nonce)), "");
 }
 
 }  // namespace edgejobs::edgecore

@@ -74,10 +74,10 @@ class Agent {
   update::UpdateExecutor update_executor_;
   doctor::AgentChecks doctor_;
   bool wants_restart_ = false;
-  std::unique_ptr<control::Server> local_;
+  std::unique_ptr<control::Server> control_;
   Timer wake_;
-  Timer tidy_;
-  std::unique_ptr<mqtt::Client> link_;
+  Timer trim_heap_;
+  std::unique_ptr<mqtt::Client> client_;
 };
 
 }  // namespace edgejobs::edgecore

@@ -146,8 +146,8 @@ Result<runner::Entry> ReadEntry(std::string_view text) {
   if (IsFromNewerAgent(object)) return Fail(ErrorKind::kConflict, "an entry is of a newer agent");
   auto progress = protocol::ReadProgress(object);
   auto spec = protocol::ReadTaskSpec(object["spec"]);
-  auto logins = FromBase64(object["credentials"].String());
-  if (!kind || !outcome || !progress || !spec || !logins) return Invalid("an entry has a bad field");
+  auto credentials = FromBase64(object["credentials"].String());
+  if (!kind || !outcome || !progress || !spec || !credentials) return Invalid("an entry has a bad field");
 
   runner::Entry entry{
       .result = {.run = {{*kind, object["job"].String(), object["uid"].String()}, object["run"].Integer()},
@@ -157,7 +157,7 @@ Result<runner::Entry> ReadEntry(std::string_view text) {
                  .progress = *std::move(progress),
                  .requirements_met = object["requires"].Strings()},
       .spec = *std::move(spec),
-      .sealed_credentials = *std::move(logins),
+      .sealed_credentials = *std::move(credentials),
       .starts = object["starts"].Integer(),
       .has_go_ahead = object["released"].Bool(),
       .confirmed = object["confirmed"].Bool(),

@@ -40,7 +40,8 @@ class Service {
   std::stop_token stop_;
 };
 
-// A text that may hold an error of a Service, cut where that begins to quote what a command printed.
+// A text that may hold an error of a Service, cut where that begins to quote what a command printed. It has
+// to search, since a log line is one text, and so is a reason that the journal has stored, 0.1.0's too.
 std::string WithoutOutput(std::string_view text);
 
 }  // namespace edgejobs::targets

@@ -195,7 +195,7 @@ Result<size_t> Stream::TlsOutcome(int result) {
 
 tl::unexpected<Error> Stream::HandshakeError(const Error& cause) const {
   const long verdict = SSL_get_verify_result(tls_.get());
-  const char* flaw = X509_verify_cert_error_string(verdict);
+  const char* reason = X509_verify_cert_error_string(verdict);
   switch (verdict) {
     case X509_V_OK:
       return Fail(ErrorKind::kUnavailable,
@@ -204,12 +204,12 @@ tl::unexpected<Error> Stream::HandshakeError(const Error& cause) const {
     case X509_V_ERR_CERT_NOT_YET_VALID:
     case X509_V_ERR_CERT_HAS_EXPIRED:
       return Invalid("TLS: {}; check this machine's clock, which says {}, or renew the broker's certificate",
-                     flaw, FormatTime(std::chrono::floor<std::chrono::hours>(ReadClocks().wall)));
+                     reason, FormatTime(std::chrono::floor<std::chrono::hours>(ReadClocks().wall)));
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
       return Invalid(
           "TLS: the broker's certificate is not for {}; use a name that it has, or issue a new one", host_);
-    default: return Invalid("TLS: the broker's certificate is not trusted ({}); check the CA", flaw);
+    default: return Invalid("TLS: the broker's certificate is not trusted ({}); check the CA", reason);
   }
 }
 

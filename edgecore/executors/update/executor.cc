@@ -92,13 +92,13 @@ void UpdateExecutor::CheckHealth(const runner::CheckHealth& check) {
   });
 }
 
-void UpdateExecutor::TidyUp(const std::vector<protocol::TaskResult>& open) {
+void UpdateExecutor::CleanUpWorkspaces(const std::vector<protocol::TaskResult>& open) {
   std::set<std::string> unfinished;
   for (const protocol::TaskResult& result : open) {
     if (!result.IsFinal()) unfinished.insert(Workspace::IdOf(runner::KeyOf(result.run)));
   }
   steps_.Add([this, unfinished](const std::stop_token& stop) -> Worker::Then {
-    Sweep(device_, unfinished, stop);
+    update::CleanUpWorkspaces(device_, unfinished, stop);
     return nullptr;
   });
 }

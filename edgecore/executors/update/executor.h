@@ -55,7 +55,7 @@ class UpdateExecutor final : public edgecore::Executor {
   void OnEcho(const protocol::Echo& echo) { probe_.OnEcho(echo); }
 
   // Call it at the start, before any action, and whenever a change has ended.
-  void TidyUp(const std::vector<protocol::TaskResult>& open);
+  void CleanUpWorkspaces(const std::vector<protocol::TaskResult>& open);
 
  private:
   struct Running {

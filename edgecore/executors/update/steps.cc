@@ -249,7 +249,7 @@ StepResult RollBack(Change& change, const runner::Start& start) {
   return result;
 }
 
-Result<> ClearAway(const DeviceContext& device, const Workspace& workspace, const std::stop_token& stop) {
+Result<> CleanUp(const DeviceContext& device, const Workspace& workspace, const std::stop_token& stop) {
   auto change = Change::Load(device, workspace, stop);
   if (!change) {
     // Whatever a change left midway is the operator's only way back.
@@ -308,14 +308,14 @@ StepResult Perform(const DeviceContext& device, const runner::Start& start, cons
   return start.action == protocol::Action::kRollBack ? RollBack(*change, start) : Apply(*change, start);
 }
 
-void Sweep(const DeviceContext& device, const std::set<std::string>& unfinished,
-           const std::stop_token& stop) {
+void CleanUpWorkspaces(const DeviceContext& device, const std::set<std::string>& unfinished,
+                       const std::stop_token& stop) {
   const auto all = Workspace::All(device.state_directory);
   if (!all) return log::Warning("cannot clean up finished changes: {}", all.error().message);
   for (const Workspace& workspace : *all) {
     if (unfinished.contains(workspace.Id())) continue;
-    if (const auto cleared = ClearAway(device, workspace, stop); !cleared) {
-      log::Warning("cannot clean up the change {}: {}", workspace.Id(), cleared.error().message);
+    if (const auto cleaned = CleanUp(device, workspace, stop); !cleaned) {
+      log::Warning("cannot clean up the change {}: {}", workspace.Id(), cleaned.error().message);
     }
   }
 }

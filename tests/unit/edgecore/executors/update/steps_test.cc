@@ -101,7 +101,7 @@ TEST_F(StepsTest, AFailedSwapIsUndoneAtOnceAndOnlyOnceThoughNothingCanBeSaved) {
   folder.Write("data", "live");
   EXPECT_TRUE(Do(kRollBack).succeeded);
   RepairTheDisk();
-  Sweep(device, {}, {});
+  CleanUpWorkspaces(device, {}, {});
   EXPECT_EQ(folder.Read("data"), "live");
   EXPECT_TRUE(Must(Workspace::All(device.state_directory)).empty());
 }
@@ -175,7 +175,7 @@ TEST_F(StepsTest, ABackupThatCannotBeListedIsNotDeleted) {
   const std::string backup = DirectoryOf(workspace.BackupOf("x"));
   Must(Move(backup, backup + "-real"));
   ASSERT_EQ(symlink("backup", backup.c_str()), 0);
-  Sweep(device, {}, {});
+  CleanUpWorkspaces(device, {}, {});
   EXPECT_THAT(Must(NamesIn(backup + "-real")), testing::SizeIs(3));
 }
 
