@@ -28,7 +28,7 @@ Page Readiness(const MetricsSnapshot& snapshot) {
 }  // namespace
 
 Pages::Pages(EventLoop& loop, std::function<MetricsSnapshot()> read, Duration stuck_after)
-    : loop_(loop),
+    : guard_(loop),
       read_(std::move(read)),
       stuck_after_(stuck_after),
       refresh_timer_(loop, [this] { Refresh(); }) {
@@ -52,7 +52,7 @@ Pages::Answer Pages::AskLoop() {
   const Instant now = ReadClocks().instant;
   if (!asked_at_) {
     asked_at_ = now;
-    loop_.Post([this] { Refresh(); });
+    guard_.Post([this] { Refresh(); });
   }
   refreshed_.wait_for(lock, *asked_at_ + kLoopWaitMax - now, [this] { return !asked_at_; });
   return {snapshot_, asked_at_ ? now - *asked_at_ : 0ms};

@@ -17,7 +17,7 @@ namespace edgejobs::metrics {
 // open for `stuck_after` is stuck.
 class Pages {
  public:
-  // `read` is called on the loop, which must not run after this is destroyed.
+  // `read` is called on the loop.
   Pages(EventLoop& loop, std::function<MetricsSnapshot()> read, Duration stuck_after = 30s);
 
   // For any thread but the loop's.
@@ -32,7 +32,7 @@ class Pages {
   Answer AskLoop();
   void Refresh();
 
-  EventLoop& loop_;
+  const CallbackGuard guard_;
   const std::function<MetricsSnapshot()> read_;
   const Duration stuck_after_;
   const WallTime started_ = ReadClocks().wall;

@@ -84,7 +84,7 @@ void EdgeNodeStatusWriter::WriteRevocations() {
     const std::string node = revocation_queue_.extract(revocation_queue_.begin()).value();
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || entry.fence_spent || !RevocationDiffers(entry)) continue;
-    Start(node, {.fence = entry.resource_version},
+    Start(node, {entry.resource_version, /*fenced=*/true},
           api::EdgeNodeStatusPatch(Wanted(entry), entry.resource_version));
   }
 }
@@ -93,7 +93,8 @@ void EdgeNodeStatusWriter::WriteDiagnoses() {
   for (const auto& [node, diagnosis] : diagnoses_) {
     const Entry& entry = entries_.at(node);
     if (!HasRoomForFenced() || in_flight_.contains(node) || entry.fence_spent) continue;
-    Start(node, {.fence = entry.resource_version}, api::DiagnosisPatch(diagnosis, entry.resource_version));
+    Start(node, {entry.resource_version, /*fenced=*/true},
+          api::DiagnosisPatch(diagnosis, entry.resource_version));
   }
 }
 
@@ -103,13 +104,13 @@ void EdgeNodeStatusWriter::WritePresence() {
     const std::string node = presence_queue_.extract(presence_queue_.begin()).value();
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || !PresenceDiffers(entry)) continue;
-    Start(node, {.before = entry.stored, .after = *entry.presence},
+    Start(node, {entry.resource_version, /*fenced=*/false, entry.stored, *entry.presence},
           api::EdgeNodeStatusPatch(*entry.presence));
   }
 }
 
 void EdgeNodeStatusWriter::Start(const std::string& node, Request request, Json patch) {
-  if (!request.fence.empty()) ++fenced_in_flight_;
+  if (request.fenced) ++fenced_in_flight_;
   in_flight_.emplace(node, std::move(request));
   context_.Emit(PatchEdgeNode{node, std::move(patch)});
 }
@@ -118,20 +119,19 @@ void EdgeNodeStatusWriter::OnPatched(const std::string& node, const Result<>& pa
   Request request = std::move(in_flight_.extract(node).mapped());
   const auto found = entries_.find(node);
   Entry* entry = found == entries_.end() ? nullptr : &found->second;
-  if (!request.fence.empty()) {
+  // What the watch has shown since the request began may be newer than our write.
+  const bool watch_is_behind = entry != nullptr && entry->resource_version == request.resource_version;
+  if (request.fenced) {
     --fenced_in_flight_;
     if (!patched && !IsOvertaken(patched.error())) {
       fenced_retry_at_ = context_.now.instant + kFencedRetryAfter;
-    } else if (entry != nullptr && request.fence == entry->resource_version) {
+    } else if (watch_is_behind) {
       entry->fence_spent = true;
     }
   } else if (patched) {
     presence_failures_ = 0;
     LogChanges(node, request.before, request.after);
-    if (entry != nullptr) {
-      request.after.revoked = entry->stored.revoked;  // The patch left it alone.
-      entry->stored = std::move(request.after);
-    }
+    if (watch_is_behind) entry->stored = std::move(request.after);
   } else {
     presence_retry_at_ = context_.now.instant + kApiBackoff.Wait(presence_failures_++, context_.random);
   }

@@ -56,7 +56,9 @@ class EdgeNodeStatusWriter {
     bool fence_spent = false;  // The EdgeNode is past `resource_version`, and the watch is yet to show that.
   };
   struct Request {
-    std::string fence;  // Empty for a write of presence, which has the other two.
+    std::string resource_version;  // The latest that the watch had shown.
+    bool fenced = false;
+    // These two are for a write of presence.
     EdgeNodeStatus before;
     EdgeNodeStatus after;
   };

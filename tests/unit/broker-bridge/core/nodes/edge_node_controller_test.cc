@@ -64,5 +64,15 @@ TEST_F(Revocations, AndRenewalsMoveTheSoonestExpiry) {
   EXPECT_EQ(counts.online, 1);
 }
 
+using EdgeNodeStatuses = EngineFixture;
+
+TEST_F(EdgeNodeStatuses, AreWrittenAgainIfTheWatchShowedAnotherWriterBeforeOurAnswerCame) {
+  HearPresence();
+  TakeOne<PatchEdgeNode>();
+  ShowEdgeNode("{online: false, version: v0.1.0}");
+  engine_.OnEdgeNodePatched(now_, kEdge, {});
+  EXPECT_TRUE(TakeOne<PatchEdgeNode>().patch["status"]["online"].Bool());
+}
+
 }  // namespace
 }  // namespace edgejobs::core
