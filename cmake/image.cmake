@@ -1,5 +1,5 @@
 # cmake -DVERSION=0.2.0 -DTARBALLS=FOLDER -DOUTPUT=FOLDER -P image.cmake
-# Makes one OCI archive, with a platform for each of the agent's tarballs in the folder.
+# Makes one OCI archive, with a platform for each of the agent's tarballs in the directory.
 cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/scripting.cmake)
 

@@ -1,6 +1,6 @@
 # Fails the build if a pure core includes or links a clock, a socket, a thread or a file.
 
-# edgejobs_check_pure(LIBRARY NAME), for the library whose folder and namespace are both NAME.
+# edgejobs_check_pure(LIBRARY NAME), for the library whose directory and namespace are both NAME.
 #
 # It links a program that holds the whole core, and of other libraries only what the core can reach. The symbols that
 # this program needs from the system are then all that the core can do.

@@ -1,6 +1,6 @@
 # cmake -DARCHITECTURE=armv7 -DSYSROOT=FOLDER -P sysroot.cmake
 # Unpacks Debian's builds of the agent's libraries for another architecture, from this machine's apt sources.
-# It needs no root, and changes nothing outside the folder.
+# It needs no root, and changes nothing outside the directory.
 cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/scripting.cmake)
 

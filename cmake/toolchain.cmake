@@ -36,8 +36,8 @@ if(EDGEJOBS_SANITIZE)
   include(${CMAKE_CURRENT_LIST_DIR}/sanitizers.cmake)
 endif()
 
-# Gives a target every source file but main.cc in the given folders, which are relative to the caller's.
-# Each folder is one translation unit, since most of a small file's time goes to the headers.
+# Gives a target every source file but main.cc in the given directories, which are relative to the caller's.
+# Each directory is one translation unit, since most of a small file's time goes to the headers.
 function(edgejobs_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${EDGEJOBS_UNITY} UNITY_BUILD_MODE GROUP)
   foreach(folder ${ARGN})
@@ -49,7 +49,7 @@ function(edgejobs_sources target)
   endforeach()
 endfunction()
 
-# A static library of the given folders.
+# A static library of the given directories.
 function(edgejobs_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
   add_library(${name} STATIC)

@@ -8,7 +8,7 @@ ARG BASE_IMAGE=docker.io/library/debian:12-slim
 FROM ${BASE_IMAGE} AS base
 COPY docker/install-packages /usr/local/sbin/
 RUN install-packages ca-certificates
-# A new volume takes its owner from the folder that it is first mounted on.
+# A new volume takes its owner from the directory that it is first mounted on.
 RUN useradd --uid 10001 --create-home edgejobs && install -d -o edgejobs -g edgejobs /keys /data
 
 # A stage of its own, so that a change elsewhere in the list installs nothing again.

@@ -23,7 +23,7 @@ function(edgejobs_add_suite name)
   endif()
 endfunction()
 
-# One test program from every source file in the calling folder and in its FOLDERS, all in one translation unit.
+# One test program from every source file in the calling directory and in its FOLDERS, all in one translation unit.
 # LABEL is `unit` (the default), `stack`, or `full` for a suite that only `scripts/test --full` builds and runs.
 # NEEDS names the programs that its tests run, and WRAPPER is a command that starts it.
 function(edgejobs_test name)

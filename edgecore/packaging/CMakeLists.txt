@@ -1,7 +1,7 @@
 # systemd looks in lib/ on every architecture.
 set(unit_folder lib/systemd/system)
 
-# The unit names the programs' folder, which `cmake --install --prefix` may change.
+# The unit names the programs' directory, which `cmake --install --prefix` may change.
 install(CODE "
   set(programs [[${CMAKE_INSTALL_BINDIR}]])
   cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)

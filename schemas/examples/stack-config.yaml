@@ -1,4 +1,4 @@
-# Runs as it is on `scripts/stack up`, and edits edge-N/demo/config.yaml in the stack's folder.
+# Runs as it is on `scripts/stack up`, and edits edge-N/demo/config.yaml in the stack's directory.
 apiVersion: operations.kubeedge.io/v1alpha2
 kind: ConfigUpdateJob
 metadata:

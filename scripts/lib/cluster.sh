@@ -47,7 +47,7 @@ launch_etcd() {
 launch_cluster() {
   local home=$dir/apiserver apiserver kubectl etcd_url port
   if ! apiserver=$(find_kubernetes kube-apiserver) || ! kubectl=$(find_kubernetes kubectl); then
-    die "kube-apiserver or kubectl is missing; run scripts/install, or set KUBEBUILDER_ASSETS to their folder"
+    die "kube-apiserver or kubectl is missing; run scripts/install, or set KUBEBUILDER_ASSETS to their directory"
   fi
   ln -s "$(realpath -s "$kubectl")" "$dir/bin/kubectl"
   launch_etcd

@@ -8,7 +8,7 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # Shared by all checkouts. Anything in it may be deleted.
 # shellcheck disable=SC2034 # Not every script uses it.
 cache=${EDGEJOBS_CACHE_DIR:-${XDG_CACHE_HOME:-${HOME:-/var/tmp}/.cache}/edgejobs}
-# Not in a home folder, so that it is found with and without sudo.
+# Not in a home directory, so that it is found with and without sudo.
 kubernetes_home=/usr/local/lib/edgejobs-kubernetes
 PATH=$PATH:/usr/sbin:/sbin
 

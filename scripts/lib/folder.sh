@@ -1,4 +1,4 @@
-# The stack's folder, D. Files in it that are not ours are left alone.
+# The stack's directory, D. Files in it that are not ours are left alone.
 
 our_entries='@(env|bin|logs|parts|etcd|apiserver|fleet|broker|bridge|registry|private-registry|edge-+([0-9]))'
 # A socket's path has room for 104 bytes, and the longest is D/edge-NNNN/containerd.sock.ttrpc.
@@ -6,7 +6,7 @@ folder_bytes_max=70
 
 is_stack_folder() { [[ -e $dir/parts/lock ]]; }
 
-# Keeps `up` and `down` in one folder apart, until this script ends.
+# Keeps `up` and `down` in one directory apart, until this script ends.
 lock_folder() {
   exec 9>>"$dir/parts/lock"
   flock 9
@@ -21,7 +21,7 @@ list_our_entries() {
   done
 }
 
-# Locks the folder and clears it of an earlier stack's files.
+# Locks the directory and clears it of an earlier stack's files.
 claim_folder() {
   local entries entry name pid
   list_our_entries
@@ -40,7 +40,7 @@ claim_folder() {
 }
 
 # A long path does not fit a socket's address, and one with a space does not survive an unquoted
-# $MQTT_WATCH. The stack then reaches its folder through a link in /tmp.
+# $MQTT_WATCH. The stack then reaches its directory through a link in /tmp.
 shorten_folder() {
   local LC_ALL=C holder
   if [[ $dir =~ ^[A-Za-z0-9/._-]+$ ]] && ((${#dir} <= folder_bytes_max)); then return; fi
@@ -50,7 +50,7 @@ shorten_folder() {
   dir=$holder/stack
 }
 
-# Undoes what the stack did outside its folder.
+# Undoes what the stack did outside its directory.
 release_folder() {
   local target holder
   dir=$(realpath "$dir")

@@ -94,7 +94,7 @@ send_kill() {
 
 kill_part() {
   local pid birth agent=
-  # An agent may die a moment after its launcher, and holds its state folder until then.
+  # An agent may die a moment after its launcher, and holds its state directory until then.
   if [[ $1 == edge-* ]] && is_running "$1"; then agent=$(pgrep --newest --parent "$pid") || true; fi
   send_kill "$1"
   await_exit "$1" || die "$1 outlived SIGKILL"
@@ -119,6 +119,6 @@ part_names() {
 }
 
 open_part() {
-  [[ -e $dir/parts/up ]] || die "no stack is up in $dir; run scripts/stack up, or name its folder with --dir"
+  [[ -e $dir/parts/up ]] || die "no stack is up in $dir; run scripts/stack up, or name its directory with --dir"
   [[ $1 != */* && -e $dir/parts/$1.argv ]] || die "the stack has no '$1'; it has: $(part_names | xargs)"
 }

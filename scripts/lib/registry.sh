@@ -1,6 +1,6 @@
 # The open registry, the one that asks for a password, and the images in them.
 
-# push_image IMAGE FOLDER...: each folder becomes a layer.
+# push_image IMAGE FOLDER...: each directory becomes a layer.
 push_image() {
   local layout=$2.oci layer
   quietly umoci init --layout "$layout"
@@ -14,7 +14,7 @@ push_image() {
   rm -r "$layout"
 }
 
-# fill_layer LAYER BYTES FOLDER: with the folder's files, or with random bytes if that is empty.
+# fill_layer LAYER BYTES FOLDER: with the directory's files, or with random bytes if that is empty.
 fill_layer() {
   if [[ -n $3 ]]; then cp -a -- "$3/." "$1"; else head --bytes "$2" /dev/urandom >"$1/random"; fi
 }
@@ -51,7 +51,7 @@ push_demo_images() {
   rm -r "$work"
 }
 
-# Prints a folder of registry storage that holds the demo images. They are built once for each version of
+# Prints a directory of registry storage that holds the demo images. They are built once for each version of
 # this file and the demo service.
 stored_demo_images() {
   local stored fresh

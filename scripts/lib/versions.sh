@@ -1,11 +1,11 @@
 # Other versions of containerd and Mosquitto than this machine's, from the Debian suites that have them. They are
-# unpacked in a folder of their own, with an apt state of their own, so the machine's packages stay as they are.
+# unpacked in a directory of their own, with an apt state of their own, so the machine's packages stay as they are.
 
 declare -A suites=(
   [containerd-1.6]=bookworm [containerd-1.7]=trixie [containerd-2]=sid
   [mosquitto-2.0]=bookworm [mosquitto-2.1]=sid
 )
-# Not in a home folder, so that it is found with and without sudo.
+# Not in a home directory, so that it is found with and without sudo.
 versions_home=${EDGEJOBS_VERSIONS_DIR:-/usr/local/lib/edgejobs-versions}
 
 # require_known_version PROGRAM VERSION
@@ -60,7 +60,7 @@ fetch_version() (
   mkdir -p "$versions_home" && exec 8>"$folder.lock" && flock 8 || exit
   [[ ! -e $folder ]] || exit 0
   say "Unpacking $1 $2 from Debian's $suite in $folder."
-  # The folder gets its name last, so that an interrupted download is not taken for a program.
+  # The directory gets its name last, so that an interrupted download is not taken for a program.
   rm -rf "$folder.new"
   trap 'rm -rf "$folder.new"' EXIT
   umask 022

@@ -9,10 +9,10 @@
 namespace edgejobs::cli {
 
 Result<std::vector<api::NodeStatus>> SelectedNodes(kube::BlockingClient& client,
-                                                   const api::Selection& selection, Duration patience) {
-  const auto edge_nodes = client.ListAll(kube::List(kube::EdgeNodes()).Within(patience));
+                                                   const api::Selection& selection, Duration timeout) {
+  const auto edge_nodes = client.ListAll(kube::List(kube::EdgeNodes()).Within(timeout));
   if (!edge_nodes) return edge_nodes.error().In("cannot list the EdgeNodes");
-  const auto nodes = client.ListAll(kube::List({"v1", "nodes"}).MetadataOnly().Within(patience));
+  const auto nodes = client.ListAll(kube::List({"v1", "nodes"}).MetadataOnly().Within(timeout));
   if (!nodes) return nodes.error().In("cannot list the Nodes");
 
   api::KnownNodes known;

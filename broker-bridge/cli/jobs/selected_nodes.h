@@ -8,8 +8,8 @@
 namespace edgejobs::cli {
 
 // The nodes that a run would have if it began now, by the bridge's own rules: Pending, and Offline if their
-// EdgeNode says so, or Failure with the cause. `patience` is for each request.
+// EdgeNode says so, or Failure with the reason. `timeout` is for each request.
 Result<std::vector<api::NodeStatus>> SelectedNodes(kube::BlockingClient& client,
-                                                   const api::Selection& selection, Duration patience = 30s);
+                                                   const api::Selection& selection, Duration timeout = 30s);
 
 }  // namespace edgejobs::cli
