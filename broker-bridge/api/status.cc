@@ -30,7 +30,7 @@ constexpr auto kReasonCodes = std::to_array<ReasonCodeInfo>({
     {ReasonCode::kNotEdgeNode, "NotEdgeNode", "this Node is not an edge node, and is not enrolled"},
     {ReasonCode::kNotEnrolled, "NotEnrolled", "this edge node is not enrolled: run kubectl edgejobs enroll"},
     {ReasonCode::kRevoked, "Revoked",
-     "the node was revoked: its key was revoked or is not valid, or its EdgeNode was deleted"},
+     "the node was revoked, its key is not valid, or its EdgeNode was deleted"},
     {ReasonCode::kActionFailed, "ActionFailed", "an action failed on the node"},
     {ReasonCode::kRefused, "Refused", "the node could not accept the task"},
     {ReasonCode::kAgentTooOld, "AgentTooOld",

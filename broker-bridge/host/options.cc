@@ -104,7 +104,8 @@ void Declare(Options& options, CommandLine& line) {
       .ValueName("KIND")
       .Check(CheckKind);
   line.Add("feature-gates",
-           "disableNodeTaskV1alpha2=true gives KubeEdge's v1alpha1 status and lockstep stages",
+           "disableNodeTaskV1alpha2=true writes KubeEdge's v1alpha1 status, and has all nodes finish an "
+           "action before any starts the next",
            options.feature_gates)
       .ValueName("GATE=BOOL")
       .Check(CheckFeatureGate);

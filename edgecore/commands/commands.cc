@@ -29,10 +29,7 @@ Arguments WithUsualConfig(CommandLine& line, Arguments arguments) {
 }
 
 void DeclareOutput(CommandLine& line, std::string& format) {
-  line.Add("output", "The output format: json or yaml", format)
-      .Short('o')
-      .ValueName("FORMAT")
-      .Choices({"json", "yaml"});
+  line.Add("output", "The output format", format).Short('o').ValueName("FORMAT").Choices({"json", "yaml"});
 }
 
 void PrintDocument(std::string_view format, JsonView document) {

@@ -120,7 +120,8 @@ class Probe {
     });
     if (heard || stream_.Alert() == TlsAlert::kNone) return {};
     return Invalid(
-        "the broker refused our TLS certificate ({}); it must be current, and from a CA that the broker "
+        "the broker refused our TLS certificate ({}); the certificate must be current, not revoked, and from "
+        "a CA that the broker "
         "trusts",
         heard.error().message);
   }
