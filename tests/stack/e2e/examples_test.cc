@@ -123,7 +123,7 @@ TEST_F(Examples, AJobThatWaitsForSomeoneIsSuspendedAndASyncUndoesNoCommand) {
     EXPECT_EQ(stack_.Get(kConfigJobs, "steered")["spec"].Dump(), spec) << command;
   };
   Sync(job.Manifest());
-  await_health("Suspended: waiting for confirmation");
+  await_health("Suspended: 1 node is waiting for confirmation");
   steer("confirm");
   await_health("Suspended: paused: stage 1 has passed");
   steer("resume");

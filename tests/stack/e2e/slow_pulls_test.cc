@@ -29,7 +29,8 @@ TEST_F(SlowPulls, OneSilentNodeDoesNotStallTheJob) {
   EXPECT_EQ(NodeStates(status),
             (StringMap{{"edge-1", "Unknown/TimedOut"}, {"edge-2", "Successful"}, {"edge-3", "Successful"}}));
   EXPECT_THAT(NodeOf(status, "edge-1")["reason"].String(), HasSubstr("timed out"));
-  AwaitNoRetainedTask();
+  // An earlier test's task may stay until the frozen node repeats its result.
+  AwaitNoRetainedTask("dock");
 }
 
 TEST_F(SlowPulls, AnOldReportDoesNotTouchAJobOfTheSameName) {
