@@ -93,7 +93,7 @@ class Engine {
 
   // These are false if the message was a repeat or out of date.
   bool OnMessage(const protocol::Message& message);
-  bool OnPresenceChange(const std::string& node, PresenceTracker::Change update);
+  bool OnPresenceChange(const std::string& node, PresenceTracker::Change change);
   bool OnResult(const std::string& node, const protocol::TaskResult& result);
   bool OnHealthReport(const std::string& node, const protocol::HealthReport& report);
 

@@ -72,7 +72,7 @@ void LeaderTerm::Perform(const core::WriteStatus& write) {
   std::string body = api::StatusUpdate(job, write.resource_version, write.status, layout);
   const size_t bytes = body.size();
   log::Debug("writing {} bytes of status for {}", bytes, job.name);
-  auto on_reply = [this, request = core::JobRequest(write), bytes,
+  auto on_reply = [this, request = core::JobRequest{write.job, write.epoch}, bytes,
                    began = ReadClocks().instant](const Result<Json>& reply) {
     using enum metrics::WriteResult;
     ++counters_.status_writes[reply ? kStored : core::IsOvertaken(reply.error()) ? kConflict : kFailed];

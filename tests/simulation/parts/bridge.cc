@@ -221,7 +221,7 @@ void Bridge::Perform(core::WriteStatus write) {
   write.bytes_max = std::min(write.bytes_max, world_.setup.status_bytes_max);
   std::string body = api::StatusUpdate(write.job, write.resource_version, write.status,
                                        {world_.setup.listed_nodes_max, write.bytes_max, write.job.kind});
-  const auto on_reply = [this, request = core::JobRequest(write), bytes = body.size()](
+  const auto on_reply = [this, request = core::JobRequest{write.job, write.epoch}, bytes = body.size()](
                             const Result<JobVersion>& reply) { OnWritten(request, reply, bytes); };
   world_.api.PutStatus(process_, std::move(body), on_reply);
 }

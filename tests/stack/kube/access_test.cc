@@ -83,7 +83,7 @@ TEST_F(AccessTest, NamesWhatIsWrong) {
   const std::vector<std::array<std::string_view, 3>> cases = {
       {"", "", "no server"},
       {"server: 'ftp://a.test'", "", "https://"},
-      {"server: 'https://me:secret@a.test'", "", "login"},
+      {"server: 'https://me:secret@a.test'", "", "user name or password"},
       {"server: a.test, certificate-authority-data: '!'", "", "not base64"},
       {"server: a.test, certificate-authority-data: YQ==, insecure-skip-tls-verify: true", "", "remove one"},
       {"server: a.test", "client-certificate: a.crt", "client-key"},

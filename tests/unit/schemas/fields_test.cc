@@ -144,38 +144,38 @@ const protocol::Diagnosis kDiagnosis{"n1",
                                      {"a line"}};
 
 std::vector<protocol::Body> FullMessages() {
-  using namespace protocol;
-  const Presence presence{true,           "c1", "v0.2.0", "arm64", 30s, "i1", 2, {"0123456789abcdef", kTime},
-                          {"MinFreeDisk"}};
-  const Hold hold{{Action::kPull, 2}, "n1", Consent::kConfirmation};
-  return {Task{kRun, kTask, "sealed"},
-          Cancel{kRun},
-          Close{kRun},
-          TaskResult{kRun, "a1", Outcome::kCancelled, "stopped", kProgress, 7, hold, {"MinFreeDisk"}},
+  const protocol::Presence presence{
+      true, "c1", "v0.2.0", "arm64", 30s, "i1", 2, {"0123456789abcdef", kTime}, {"MinFreeDisk"}};
+  const protocol::Hold hold{{Action::kPull, 2}, "n1", protocol::Consent::kConfirmation};
+  return {protocol::Task{kRun, kTask, "sealed"},
+          protocol::Cancel{kRun},
+          protocol::Close{kRun},
+          protocol::TaskResult{
+              kRun, "a1", protocol::Outcome::kCancelled, "stopped", kProgress, 7, hold, {"MinFreeDisk"}},
           presence,
-          Ping{"n1"},
-          Pong{"n1", presence},
-          Challenge{"n1"},
-          Echo{"n1"},
-          GoAhead{kRun, "n1", true},
-          HealthCheck{"n1", "demo"},
-          HealthReport{"n1", true, "fine"},
-          RotateKey{PrivateKey::Generate().Public()},
-          ShowCertificate{"n1"},
-          Certificate{"n1", "PEM"},
-          RenewCertificate{"PEM"},
-          Diagnose{"n1"},
+          protocol::Ping{"n1"},
+          protocol::Pong{"n1", presence},
+          protocol::Challenge{"n1"},
+          protocol::Echo{"n1"},
+          protocol::GoAhead{kRun, "n1", true},
+          protocol::HealthCheck{"n1", "demo"},
+          protocol::HealthReport{"n1", true, "fine"},
+          protocol::RotateKey{PrivateKey::Generate().Public()},
+          protocol::ShowCertificate{"n1"},
+          protocol::Certificate{"n1", "PEM"},
+          protocol::RenewCertificate{"PEM"},
+          protocol::Diagnose{"n1"},
           kDiagnosis};
 }
 
 api::JobStatus FullStatus(const KindInfo& kind) {
-  using namespace api;
   protocol::Progress progress = kProgress;
   if (!kind.lists_images) progress.images = {};
   if (!kind.changes_target) progress.current_version = progress.historic_version = "";
-  const NodeStatus waiting{
-      "a", NodePhase::kPending, ReasonCode::kPaused, 1, {{Action::kBackUp, 2}}, "a1", "why", progress};
-  return {.phase = JobPhase::kFailure,
+  const api::NodeStatus waiting{
+      "a",     api::NodePhase::kPending, api::ReasonCode::kPaused, 1, {{Action::kBackUp, 2}}, "a1", "why",
+      progress};
+  return {.phase = api::JobPhase::kFailure,
           .reason = "failed",
           .run = 2,
           .observed_generation = 3,
@@ -185,11 +185,11 @@ api::JobStatus FullStatus(const KindInfo& kind) {
           .stop_reason = "stopped",
           .work = {kTask, "ns/secret", true, "c1", "s1"},
           .nodes = {waiting,
-                    {.name = "b", .phase = NodePhase::kSuccessful, .key = "abcd"},
-                    {"c", NodePhase::kSkipped, ReasonCode::kSuperseded}},
+                    {.name = "b", .phase = api::NodePhase::kSuccessful, .key = "abcd"},
+                    {"c", api::NodePhase::kSkipped, api::ReasonCode::kSuperseded}},
           .retry = 4,
           .stage = {1, kTime + 2s, true},
-          .pause = Pause{"paused", 5, true},
+          .pause = api::Pause{"paused", 5, true},
           .forgiven_failures = 6,
           .waiting_until = kTime + 3s,
           .unapplied_edit = "edited",
@@ -332,8 +332,9 @@ TEST(Fields, TheSourceNamesNoneThatTheSchemasLack) {
     described.merge(Described(crd["spec"]["versions"].At(0)["schema"]["openAPIV3Schema"]));
   for (const std::string& file : MessageSchemaFiles()) described.merge(Described(Load(file)));
   // These are in every object's metadata.
-  std::set<std::string> names{"annotations", "creationTimestamp", "deletionTimestamp", "generation",
-                              "name",        "resourceVersion"};
+  std::set<std::string> names{"annotations",    "creationTimestamp", "deletionTimestamp",
+                              "finalizers",     "generation",        "name",
+                              "resourceVersion"};
   for (const std::string& field : described) names.insert(field.substr(field.rfind('.') + 1));
 
   const std::regex use(R"re((?:\[|\.Set\(|\.SetIfAny\(|\.Erase\()"(\w+)")re");
