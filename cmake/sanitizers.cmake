@@ -1,12 +1,15 @@
-# A build with ThreadSanitizer, or else with AddressSanitizer, UndefinedBehaviorSanitizer and libFuzzer's coverage.
-# It needs clang.
+# A build with sanitizers, which needs clang. EDGEJOBS_SANITIZE is `thread`, `address` for AddressSanitizer and
+# UndefinedBehaviorSanitizer, or `fuzz` for those two and libFuzzer's coverage, which doubles the time to compile.
 
 if(EDGEJOBS_SANITIZE STREQUAL thread)
   add_compile_options(-fsanitize=thread)
   add_link_options(-fsanitize=thread)
 else()
-  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(EDGEJOBS_SANITIZE STREQUAL fuzz)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 add_compile_options(-gline-tables-only)
 add_compile_definitions(EDGEJOBS_SANITIZED _GLIBCXX_ASSERTIONS)
