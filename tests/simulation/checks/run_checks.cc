@@ -65,7 +65,9 @@ void Checks::CheckRerun(const Write& write) {
     timeline_.Require(
         !shown.HasSucceeded() || next.HasSucceeded() || health_in_doubt || devices_[node].was_replaced,
         Rule::kRuns, "{} drops the success of {}", run, node);
-    timeline_.Require(retry || !shown.FailedAfterDispatch() || next.HasEnded(), Rule::kRuns,
+    // A new key voids a success, even one that a health check has since found unhealthy.
+    const bool voided = shown.phase == "Successful" && devices_[node].was_replaced;
+    timeline_.Require(retry || voided || !shown.FailedAfterDispatch() || next.HasEnded(), Rule::kRuns,
                       "{} runs {} again, which failed", run, node);
   }
 }
