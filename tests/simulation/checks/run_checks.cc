@@ -62,11 +62,10 @@ void Checks::CheckRerun(const Write& write) {
     const ShownNode& next = write.status.Of(node);
     if (retry && shown.HasSucceeded()) timeline_.Tally("success kept");
     CheckReplacement(write, node);
-    timeline_.Require(
-        !shown.HasSucceeded() || next.HasSucceeded() || health_in_doubt || devices_[node].was_replaced,
-        Rule::kRuns, "{} drops the success of {}", run, node);
     // A new key voids a success, even one that a health check has since found unhealthy.
-    const bool voided = shown.phase == "Successful" && devices_[node].was_replaced;
+    const bool voided = shown.phase == "Successful" && ShowsEarlierKey(before, node);
+    timeline_.Require(!shown.HasSucceeded() || next.HasSucceeded() || health_in_doubt || voided, Rule::kRuns,
+                      "{} drops the success of {}", run, node);
     timeline_.Require(retry || voided || !shown.FailedAfterDispatch() || next.HasEnded(), Rule::kRuns,
                       "{} runs {} again, which failed", run, node);
   }

@@ -88,10 +88,13 @@ void Checks::OnKeySeen(const std::string& bridge, const std::string& node, const
   if (device.key == key.ToText()) device.key_seen_by.try_emplace(bridge, timeline_.Time());
 }
 
+bool Checks::ShowsEarlierKey(const ShownStatus& status, const std::string& node) const {
+  const auto key = status.keys.find(node);
+  return key != status.keys.end() && !devices_.at(node).key.starts_with(key->second);
+}
+
 bool Checks::ShowsEarlierDevice(const Job& job, const std::string& node) const {
-  const auto key = job.status.keys.find(node);
-  return job.status.Of(node).HasSucceeded() && key != job.status.keys.end() &&
-         !devices_.at(node).key.starts_with(key->second);
+  return job.status.Of(node).HasSucceeded() && ShowsEarlierKey(job.status, node);
 }
 
 // A retry's run is planned after the edit that asks for it, and after the stored status was written.
