@@ -82,10 +82,8 @@ Json EndToEnd::AwaitNode(const std::string& job, std::string_view node, std::str
   return test::AwaitNode(stack_, job, node, state);
 }
 
-void EndToEnd::AwaitNoRetainedTask(std::string_view job) const {
-  const auto tasks = [&] {
-    return RetainedTopics(stack_, fmt::format("edgejobs/v1/nodes/+/tasks/+/{}", job));
-  };
+void EndToEnd::AwaitNoRetainedTask() const {
+  const auto tasks = [&] { return RetainedTopics(stack_, "edgejobs/v1/nodes/+/tasks/#"); };
   EXPECT_TRUE(Eventually([&] { return tasks().empty(); })) << ::testing::PrintToString(tasks());
 }
 

@@ -55,8 +55,7 @@ class EndToEnd : public ::testing::Test {
   void Delete(const std::string& job) const;
   Json AwaitPhase(const std::string& job, std::string_view phase) const;
   Json AwaitNode(const std::string& job, std::string_view node, std::string_view state) const;
-  // Of this job, or of any.
-  void AwaitNoRetainedTask(std::string_view job = "+") const;
+  void AwaitNoRetainedTask() const;
   // Creates a Kubernetes Node.
   void AddNode(const std::string& name, const StringMap& labels = {});
 

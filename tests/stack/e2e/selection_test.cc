@@ -117,6 +117,7 @@ TEST_F(Selection, ARunKeepsItsImagesAndNodes) {
   EXPECT_TRUE(stack_.HasImage("edge-1", registry.Image()));
   EXPECT_FALSE(stack_.HasImage("edge-1", registry.Image("demo/sidecar:v1")));
   EXPECT_TRUE(stack_.HasImage("edge-3", registry.Image("demo/sidecar:v1")));
+  AwaitNoRetainedTask();
 }
 
 }  // namespace

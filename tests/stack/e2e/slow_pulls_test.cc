@@ -29,8 +29,7 @@ TEST_F(SlowPulls, OneSilentNodeDoesNotStallTheJob) {
   EXPECT_EQ(NodeStates(status),
             (StringMap{{"edge-1", "Unknown/TimedOut"}, {"edge-2", "Successful"}, {"edge-3", "Successful"}}));
   EXPECT_THAT(NodeOf(status, "edge-1")["reason"].String(), HasSubstr("timed out"));
-  // An earlier test's task may stay until the frozen node repeats its result.
-  AwaitNoRetainedTask("dock");
+  AwaitNoRetainedTask();
 }
 
 TEST_F(SlowPulls, AnOldReportDoesNotTouchAJobOfTheSameName) {
