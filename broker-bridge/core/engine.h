@@ -33,7 +33,10 @@ class Engine {
   Engine(Settings settings, Random random) : context_(std::move(settings), random) {}
 
   // Before the broker is up, and whenever they change.
-  void OnKeys(Now now, const FleetKeys& keys) { At(now).rotator_.OnKeys(keys); }
+  void OnKeys(Now now, const FleetKeys& keys) {
+    context_.now = now;
+    rotator_.OnKeys(keys);
+  }
   // The API server is up once every watch has listed its objects and is following them.
   void OnApiServer(Now now, bool up);
   void OnBroker(Now now, bool up);
@@ -47,7 +50,8 @@ class Engine {
   void OnRevocationDeleted(const std::string& name) { edge_nodes_.OnRevocationDeleted(name); }
   // One that was deleted has no labels.
   void OnKubernetesNode(Now now, const std::string& name, std::optional<Labels> labels) {
-    At(now).edge_nodes_.OnKubernetesNode(name, std::move(labels));
+    context_.now = now;
+    edge_nodes_.OnKubernetesNode(name, std::move(labels));
   }
   void OnSecret(const std::string& name, SecretUpdate update) {
     context_.secrets.OnSecret(name, std::move(update));
@@ -60,16 +64,22 @@ class Engine {
   void OnStatusWritten(Now now, const JobRequest& request, const Result<Written>& written);
   void OnJobRead(Now now, const ReadJob& read, Result<JobSnapshot> snapshot);
   void OnJobPatched(Now now, const PatchJob& request, const Result<>& patched) {
-    At(now).migration_.OnPatched(request, patched);
+    context_.now = now;
+    migration_.OnPatched(request, patched);
   }
   void OnEdgeNodePatched(Now now, const std::string& node, const Result<>& patched) {
-    At(now).node_statuses_.OnPatched(node, patched);
+    context_.now = now;
+    node_statuses_.OnPatched(node, patched);
   }
-  void OnEventCreated(Now now, const Result<>& created) { At(now).context_.events.OnCreated(created); }
+  void OnEventCreated(Now now, const Result<>& created) {
+    context_.now = now;
+    context_.events.OnCreated(created);
+  }
   // A digest for each image of the request, in its order.
   void OnDigests(Now now, const protocol::RunRef& run, const Result<std::vector<std::string>>& digests);
   void OnCertificateIssued(Now now, const IssueCertificate& request, const Result<std::string>& pem) {
-    At(now).rotator_.OnIssued(request, pem);
+    context_.now = now;
+    rotator_.OnIssued(request, pem);
   }
 
   Effects Advance(Now now);
@@ -80,10 +90,6 @@ class Engine {
   bool IsIdle() const { return jobs_.empty() && orphans_.IsIdle() && context_.secrets.IsIdle(); }
 
  private:
-  Engine& At(Now now) {
-    context_.now = now;
-    return *this;
-  }
   Job* Find(const protocol::JobRef& ref);
   Run* FindRun(const protocol::RunRef& ref);
   void Interrupt();

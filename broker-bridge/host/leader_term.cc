@@ -9,8 +9,6 @@ namespace {
 
 constexpr Duration kFailureLogGap = 5s;
 
-Result<> WithoutValue(const Result<Json>& reply) { return reply ? Result<>() : Forward(reply); }
-
 Result<std::vector<registry::Query>> QueriesOf(const core::ResolveDigests& resolve) {
   const std::vector<std::string> images = protocol::ImagesNamedBy(resolve.task);
   const api::RegistryApi& api = resolve.registry_api;

@@ -50,6 +50,11 @@ template <typename T>
 }
 
 template <typename T>
+Result<> WithoutValue(const Result<T>& result) {
+  return result ? Result<>() : Forward(result);
+}
+
+template <typename T>
 bool IsNotFound(const Result<T>& result) {
   return !result && result.error().kind == ErrorKind::kNotFound;
 }

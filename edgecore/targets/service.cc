@@ -130,8 +130,7 @@ Result<std::string> Service::Run(std::string_view role, const Arguments& argumen
 }
 
 Result<> Service::Succeeds(std::string_view role, const Arguments& arguments, Duration limit) const {
-  const auto output = Run(role, arguments, limit);
-  return output ? Result<>() : Forward(output);
+  return WithoutValue(Run(role, arguments, limit));
 }
 
 }  // namespace edgejobs::targets

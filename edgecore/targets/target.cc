@@ -87,10 +87,7 @@ Result<> ReadFiles(const YamlNode& map, Target& target) {
 
 Result<> ReadTarget(const YamlNode& map, Target& target) {
   const auto passes = [](auto parse) {
-    return [parse](std::string_view text) -> Result<> {
-      const auto parsed = parse(text);
-      return parsed ? Result<>() : Forward(parsed);
-    };
+    return [parse](std::string_view text) { return WithoutValue(parse(text)); };
   };
   Settings fields;
   fields.Add("image", "", target.image).Check(passes(ParseRepository));

@@ -59,8 +59,7 @@ class NewJob {
       auto fields = read_work();
       if (!fields) return Forward(fields);
       fields_ = *std::move(fields);
-      const auto spec = Spec(kube::Access());
-      return spec ? Result<>() : Forward(spec);
+      return WithoutValue(Spec(kube::Access()));
     });
     wait_flags_.Declare(line, WaitFlags::Waits::kByDefault);
   }

@@ -18,12 +18,11 @@ Result<std::vector<api::NodeStatus>> SelectedNodes(kube::BlockingClient& client,
   api::KnownNodes known;
   std::set<std::string> offline;
   for (const Json& edge_node : *edge_nodes) {
-    auto enrolled = api::ReadEdgeNode(edge_node);
-    const bool revoked = edge_node["status"]["revoked"].Bool();
-    if (enrolled && revoked) known.revoked.insert(enrolled->name);
-    if (!enrolled || revoked || edge_node["metadata"]["deletionTimestamp"].Exists()) continue;
-    if (!api::ReadEdgeNodeStatus(edge_node).online) offline.insert(enrolled->name);
-    known.enrolled.emplace(enrolled->name, *enrolled);
+    const api::EdgeNodeSnapshot snapshot = api::ReadEdgeNodeSnapshot(edge_node);
+    if (snapshot.node && snapshot.status.revoked) known.revoked.insert(snapshot.name);
+    if (!snapshot.node || snapshot.status.revoked || snapshot.deleting) continue;
+    if (!snapshot.status.online) offline.insert(snapshot.name);
+    known.enrolled.emplace(snapshot.name, *snapshot.node);
   }
   for (const Json& node : *nodes) {
     known.kubernetes_nodes.emplace(node["metadata"]["name"].String(),

@@ -18,8 +18,7 @@ Result<> CheckNodeName(std::string_view name) {
 // A blank selector must not select the whole fleet, even when it comes from a config file.
 Result<> CheckSelector(std::string_view text) {
   if (Trim(text).empty()) return Invalid("must not be empty");
-  const auto selector = api::ParseSelector(text);
-  return selector ? Result<>() : Forward(selector);
+  return WithoutValue(api::ParseSelector(text));
 }
 
 // `text` has passed CheckSelector.

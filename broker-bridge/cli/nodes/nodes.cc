@@ -174,10 +174,7 @@ Command DeclareNodes(CommandLine& program) {
   line.Add("selector", "Show only the nodes that match this label selector", options->selector)
       .Short('l')
       .ValueName("SELECTOR")
-      .Check([](std::string_view text) -> Result<> {
-        const auto selector = api::ParseSelector(text);
-        return selector ? Result<>() : Forward(selector);
-      });
+      .Check([](std::string_view text) { return WithoutValue(api::ParseSelector(text)); });
   options->output.Declare(line);
   line.Details(
       "AGENT-VERSION is the version of the agent, edgejobs-edgecore, and not of a service that jobs upgrade. "

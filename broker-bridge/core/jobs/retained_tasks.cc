@@ -18,6 +18,7 @@ constexpr Duration kSweepAgainAfter = 5s;
 void RetainedTasks::ClearDismissed(const IsWanted& is_wanted) {
   if (dismissed_.empty()) return;
   Effects earlier = std::exchange(effects_, {});
+  effects_.reserve(earlier.size() + dismissed_.size());
   auto next = earlier.begin();
   const auto keep_until = [&](Effects::iterator end) {
     std::move(std::exchange(next, end), end, std::back_inserter(effects_));

@@ -75,8 +75,14 @@ void EdgeNodeStatusWriter::Enqueue(const std::string& node, const Entry& entry) 
   if (PresenceDiffers(entry)) presence_queue_.insert(node);
 }
 
+size_t EdgeNodeStatusWriter::CountInFlight(bool fenced) const {
+  return static_cast<size_t>(
+      std::ranges::count(in_flight_, fenced, [](const auto& entry) { return entry.second.fenced; }));
+}
+
 bool EdgeNodeStatusWriter::HasRoomForFenced() const {
-  return fenced_in_flight_ < kFencedWritesInFlightMax && context_.now.instant >= fenced_retry_at_;
+  return CountInFlight(/*fenced=*/true) < kFencedWritesInFlightMax &&
+         context_.now.instant >= fenced_retry_at_;
 }
 
 void EdgeNodeStatusWriter::WriteRevocations() {
@@ -100,7 +106,7 @@ void EdgeNodeStatusWriter::WriteDiagnoses() {
 
 void EdgeNodeStatusWriter::WritePresence() {
   if (context_.now.instant < presence_retry_at_) return;
-  while (!presence_queue_.empty() && in_flight_.size() - fenced_in_flight_ < kPresenceWritesInFlightMax) {
+  while (!presence_queue_.empty() && CountInFlight(/*fenced=*/false) < kPresenceWritesInFlightMax) {
     const std::string node = presence_queue_.extract(presence_queue_.begin()).value();
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || !PresenceDiffers(entry)) continue;
@@ -110,7 +116,6 @@ void EdgeNodeStatusWriter::WritePresence() {
 }
 
 void EdgeNodeStatusWriter::Start(const std::string& node, Request request, Json patch) {
-  if (request.fenced) ++fenced_in_flight_;
   in_flight_.emplace(node, std::move(request));
   context_.Emit(PatchEdgeNode{node, std::move(patch)});
 }
@@ -122,7 +127,6 @@ void EdgeNodeStatusWriter::OnPatched(const std::string& node, const Result<>& pa
   // What the watch has shown since the request began may be newer than our write.
   const bool watch_is_behind = entry != nullptr && entry->resource_version == request.resource_version;
   if (request.fenced) {
-    --fenced_in_flight_;
     if (!patched && !IsOvertaken(patched.error())) {
       fenced_retry_at_ = context_.now.instant + kFencedRetryAfter;
     } else if (watch_is_behind) {

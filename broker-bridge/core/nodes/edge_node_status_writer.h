@@ -67,6 +67,7 @@ class EdgeNodeStatusWriter {
   static bool RevocationDiffers(const Entry& entry);
   static bool PresenceDiffers(const Entry& entry);
   void Enqueue(const std::string& node, const Entry& entry);
+  size_t CountInFlight(bool fenced) const;
   bool HasRoomForFenced() const;
   void Start(const std::string& node, Request request, Json patch);
   void LogChanges(const std::string& node, const EdgeNodeStatus& before, const EdgeNodeStatus& after);
@@ -75,7 +76,6 @@ class EdgeNodeStatusWriter {
   std::map<std::string, Entry> entries_;
   std::map<std::string, Json> diagnoses_;
   std::map<std::string, Request> in_flight_;
-  size_t fenced_in_flight_ = 0;
   std::set<std::string> revocation_queue_;
   Instant fenced_retry_at_;
   std::set<std::string> presence_queue_;

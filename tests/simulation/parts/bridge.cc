@@ -8,8 +8,6 @@ namespace {
 
 constexpr const char* kSecretName = "default/pull";
 
-Result<> WithoutValue(const Result<JobVersion>& reply) { return reply ? Result<>() : Forward(reply); }
-
 std::string_view Outcome(const Result<JobVersion>& reply) {
   return reply ? std::string_view("done") : reply.error().message;
 }
