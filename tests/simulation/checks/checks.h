@@ -135,6 +135,7 @@ class Checks {
 
   struct Device {
     std::string key;
+    bool was_replaced = false;
     std::map<std::string, Instant> key_seen_by;  // Each bridge.
     std::vector<Achievement> achievements;       // Also those of the devices that it replaced.
     const Target* target = nullptr;
@@ -201,7 +202,7 @@ class Checks {
   void CheckSuccess(const Write& write, const std::string& node, bool carried);
   void CheckRestored(const Write& write);
   void CheckWaitForRetry(const Write& write);
-  bool ShowsEarlierKey(const ShownStatus& status, const std::string& node) const;
+  bool MayDoubtDevice(const Write& write, const std::string& node);
   void CheckReplacement(const Write& write, const std::string& node);
   void NoteSuperseding(const Job& newer);
   void CheckNotSuperseded(const Write& write, const std::string& node);

@@ -20,7 +20,11 @@ bool NeedsGoAhead(const runner::Start& start) {
 
 void Checks::OnBoot(const std::string& node, const Target& target, bool insists, const PublicKey& key) {
   Device& device = devices_[node];
-  if (std::exchange(device.key, key.ToText()) != key.ToText()) device.key_seen_by.clear();
+  if (const std::string before = std::exchange(device.key, key.ToText());
+      !before.empty() && before != device.key) {
+    device.was_replaced = true;
+    device.key_seen_by.clear();
+  }
   device.target = &target;
   device.insists = insists;
   device.booted_at = timeline_.Time();

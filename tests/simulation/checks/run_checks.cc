@@ -63,7 +63,7 @@ void Checks::CheckRerun(const Write& write) {
     if (retry && shown.HasSucceeded()) timeline_.Tally("success kept");
     CheckReplacement(write, node);
     // A new key voids a success, even one that a health check has since found unhealthy.
-    const bool voided = shown.phase == "Successful" && ShowsEarlierKey(before, node);
+    const bool voided = shown.phase == "Successful" && MayDoubtDevice(write, node);
     timeline_.Require(!shown.HasSucceeded() || next.HasSucceeded() || health_in_doubt || voided, Rule::kRuns,
                       "{} drops the success of {}", run, node);
     timeline_.Require(retry || voided || !shown.FailedAfterDispatch() || next.HasEnded(), Rule::kRuns,

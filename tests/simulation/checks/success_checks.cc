@@ -88,13 +88,19 @@ void Checks::OnKeySeen(const std::string& bridge, const std::string& node, const
   if (device.key == key.ToText()) device.key_seen_by.try_emplace(bridge, timeline_.Time());
 }
 
-bool Checks::ShowsEarlierKey(const ShownStatus& status, const std::string& node) const {
-  const auto key = status.keys.find(node);
-  return key != status.keys.end() && !devices_.at(node).key.starts_with(key->second);
+bool Checks::ShowsEarlierDevice(const Job& job, const std::string& node) const {
+  const auto key = job.status.keys.find(node);
+  return job.status.Of(node).HasSucceeded() && key != job.status.keys.end() &&
+         !devices_.at(node).key.starts_with(key->second);
 }
 
-bool Checks::ShowsEarlierDevice(const Job& job, const std::string& node) const {
-  return job.status.Of(node).HasSucceeded() && ShowsEarlierKey(job.status, node);
+// A status may have no room for keys, and a bridge's watch may still show the earlier key.
+bool Checks::MayDoubtDevice(const Write& write, const std::string& node) {
+  const Device& device = devices_[node];
+  const auto key = write.job.status.keys.find(node);
+  const auto seen = device.key_seen_by.find(write.bridge);
+  return device.was_replaced && (key == write.job.status.keys.end() || !device.key.starts_with(key->second) ||
+                                 seen == device.key_seen_by.end() || seen->second >= write.job.write_began);
 }
 
 // A retry's run is planned after the edit that asks for it, and after the stored status was written.
