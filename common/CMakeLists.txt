@@ -1,5 +1,5 @@
 edgejobs_library(edgejobs_base FOLDERS base
-  PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json PRIVATE spdlog::spdlog PkgConfig::LibYaml)
+  PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json PRIVATE PkgConfig::LibYaml)
 set_source_files_properties(base/version.cc PROPERTIES COMPILE_DEFINITIONS EDGEJOBS_VERSION="v${PROJECT_VERSION}")
 # On its own, so that the check of a pure core can put another in its place.
 set_source_files_properties(base/invariant.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

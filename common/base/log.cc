@@ -1,13 +1,10 @@
 #include "common/base/log.h"
 
-#include <spdlog/logger.h>
-#include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_sinks.h>
-
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdio>
 #include <deque>
-#include <memory>
 #include <mutex>
 
 #include "common/base/clock.h"
@@ -18,21 +15,16 @@
 namespace edgejobs::log {
 namespace {
 
-struct LevelName {
-  std::string_view name;
-  spdlog::level::level_enum level;
-};
-
 // In the order of Level.
-constexpr std::array<LevelName, 4> kLevels{{{"debug", spdlog::level::debug},
-                                            {"info", spdlog::level::info},
-                                            {"warning", spdlog::level::warn},
-                                            {"error", spdlog::level::err}}};
+constexpr std::array<std::string_view, 4> kLevels{"debug", "info", "warning", "error"};
 
-constexpr const char* kTextPattern = "%Y-%m-%dT%H:%M:%S.%eZ %-7l %v";
-constexpr const char* kJsonPattern = R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","msg":%v})";
+std::string_view NameOf(Level level) { return kLevels.at(static_cast<size_t>(level)); }
 
-const LevelName& NameOf(Level level) { return kLevels.at(static_cast<size_t>(level)); }
+std::string WithMilliseconds(WallTime time) {
+  std::string text = FormatTime(time);
+  const Duration fraction = time - std::chrono::floor<std::chrono::seconds>(time);
+  return text.insert(text.rfind('Z'), fmt::format(".{:03}", fraction.count()));
+}
 
 class RecentLines {
  public:
@@ -44,7 +36,7 @@ class RecentLines {
   void Add(Level level, std::string_view text) {
     const std::lock_guard lock(mutex_);
     if (bytes_max_ == 0) return;
-    lines_.push_back(fmt::format("{} {:7} {}", FormatTime(ReadClocks().wall), NameOf(level).name, text));
+    lines_.push_back(fmt::format("{} {:7} {}", FormatTime(ReadClocks().wall), NameOf(level), text));
     for (bytes_ += lines_.back().size(); bytes_ > bytes_max_; lines_.pop_front())
       bytes_ -= lines_.front().size();
   }
@@ -62,9 +54,7 @@ class RecentLines {
 };
 
 struct Log {
-  Log() { logger.set_pattern(kTextPattern, spdlog::pattern_time_type::utc); }
-
-  spdlog::logger logger{"edgejobs", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+  std::atomic<Level> threshold = Level::kInfo;
   bool json = false;
   RecentLines recent;
 };
@@ -79,19 +69,17 @@ Log& TheLog() {
 
 Result<> SetLevel(std::string_view name) {
   const std::string lower = ToLower(name);
-  const auto* found = std::ranges::find(kLevels, lower == "warn" ? "warning" : lower, &LevelName::name);
+  const auto* found = std::ranges::find(kLevels, lower == "warn" ? "warning" : lower);
   if (found == kLevels.end())
     return Invalid("unknown log level \"{}\": use debug, info, warning or error", name);
-  TheLog().logger.set_level(found->level);
+  TheLog().threshold = static_cast<Level>(found - kLevels.begin());
   return {};
 }
 
 Result<> SetFormat(std::string_view name) {
   const std::string lower = ToLower(name);
   if (lower != "text" && lower != "json") return Invalid("unknown log format \"{}\": use text or json", name);
-  Log& log = TheLog();
-  log.json = lower == "json";
-  log.logger.set_pattern(log.json ? kJsonPattern : kTextPattern, spdlog::pattern_time_type::utc);
+  TheLog().json = lower == "json";
   return {};
 }
 
@@ -99,15 +87,19 @@ void KeepRecent(size_t bytes_max) { TheLog().recent.Limit(bytes_max); }
 
 std::vector<std::string> Recent() { return TheLog().recent.All(); }
 
-bool Enabled(Level level) { return TheLog().logger.should_log(NameOf(level).level); }
+bool Enabled(Level level) { return level >= TheLog().threshold; }
 
 void Write(Level level, std::string_view text) {
   if (!Enabled(level)) return;
   Log& log = TheLog();
-  std::string line = Printable(text);
-  log.recent.Add(level, line);
-  if (log.json) line = Json(line).Dump();
-  log.logger.log(NameOf(level).level, spdlog::string_view_t(line));
+  const std::string message = Printable(text);
+  log.recent.Add(level, message);
+  const std::string time = WithMilliseconds(ReadClocks().wall);
+  const std::string line = log.json ? fmt::format("{{\"time\":\"{}\",\"level\":\"{}\",\"msg\":{}}}\n", time,
+                                                  NameOf(level), Json(message).Dump())
+                                    : fmt::format("{} {:7} {}\n", time, NameOf(level), message);
+  // One call holds the stream's lock for the whole line. Unlike fmt::print, it does not throw on a full disk.
+  fwrite(line.data(), 1, line.size(), stderr);
 }
 
 }  // namespace edgejobs::log

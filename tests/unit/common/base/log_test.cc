@@ -34,6 +34,18 @@ TEST_F(LogTest, TextCannotForgeALine) {
   EXPECT_EQ(Written(Level::kDebug, "quiet"), "");
 }
 
+TEST_F(LogTest, ALineStartsWithTheTimeInMilliseconds) {
+  EXPECT_THAT(Written(Level::kWarning, "late"),
+              ::testing::MatchesRegex("[0-9-]{10}T[0-9:]{8}\\.[0-9]{3}Z warning late\n"));
+}
+
+TEST_F(LogTest, ALevelHidesOnlyThoseBelowIt) {
+  Must(SetLevel("WARN"));
+  EXPECT_FALSE(Enabled(Level::kInfo));
+  EXPECT_TRUE(Enabled(Level::kWarning));
+  EXPECT_TRUE(Enabled(Level::kError));
+}
+
 TEST_F(LogTest, JsonIsOneObjectALineWhateverTheText) {
   Must(SetFormat("json"));
   const std::string line = Written(Level::kWarning, "\"},\\ %v {} Zürich\n\xff");
