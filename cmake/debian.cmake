@@ -77,6 +77,11 @@ set(CPACK_DEBIAN_AGENT_PACKAGE_SUGGESTS containerd)
 set(packaging ${PROJECT_SOURCE_DIR}/edgecore/packaging)
 file(GLOB CPACK_DEBIAN_AGENT_PACKAGE_CONTROL_EXTRA ${packaging}/debian/*)
 install(FILES ${packaging}/edgecore.yaml DESTINATION /etc/edgejobs COMPONENT agent-debian EXCLUDE_FROM_ALL)
+get_property(embedded GLOBAL PROPERTY EDGEJOBS_EMBEDDED_PACKAGES)
+foreach(library ${embedded})
+  install(FILES ${CMAKE_SYSROOT}/usr/share/doc/${library}/copyright DESTINATION share/doc/edgejobs-edgecore
+    RENAME ${library}.copyright COMPONENT agent-debian EXCLUDE_FROM_ALL)
+endforeach()
 
 if(NOT EDGEJOBS_AGENT_ONLY)
   edgejobs_deb(bridge edgejobs-bridge "controller that sends a cluster's node jobs to devices"

@@ -3,6 +3,7 @@
 option(EDGEJOBS_AGENT_ONLY "Build only the agent, which needs fewer libraries" OFF)
 option(EDGEJOBS_WERROR "Treat warnings as errors" OFF)
 option(EDGEJOBS_UNITY "Compile each folder as one unit; turn it off for an editor's compile_commands.json" ON)
+option(EDGEJOBS_EMBED "Link into the agent the libraries of which it uses little, to save memory" ON)
 set(EDGEJOBS_SANITIZE OFF CACHE STRING "Build with sanitizers: `address`, `fuzz` or `thread`")
 
 if(EDGEJOBS_AGENT_ONLY)

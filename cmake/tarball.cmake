@@ -9,12 +9,12 @@ set(libraries ${top}/bin/${PROGRAM}.libs)
 set(notices ${top}/share/doc/${PROGRAM})
 set(dpkg_query dpkg-query --admindir=${SYSROOT}/var/lib/dpkg)
 
-# Copies the licence of the Debian package that a library is from, and notes where its source is.
-function(credit library)
-  run(${dpkg_query} --search */${TRIPLET}/${library} OUTPUT_VARIABLE owner)
-  string(REGEX MATCH "^[^ ]+[^: ]" owner "${owner}")
-  execute_process(COMMAND ${dpkg_query} --show [[--showformat=${source:Package} ${source:Version}]] ${owner}
+# Copies the licence of the Debian package `owner`, and notes where the source of its `library` is.
+function(credit library owner)
+  execute_process(COMMAND ${dpkg_query} --show [[--showformat=${source:Package} ${source:Version}\n]] ${owner}
     OUTPUT_VARIABLE origin COMMAND_ERROR_IS_FATAL ANY)
+  # A package that is installed for several architectures has a line for each.
+  string(REGEX MATCH "^[^\n]+" origin "${origin}")
   string(REGEX MATCH "^[^:]+" package ${owner})
   file(COPY_FILE ${SYSROOT}/usr/share/doc/${package}/copyright ${notices}/${package}.copyright)
   file(APPEND ${notices}/libraries.txt "${library} ${origin}\n")
@@ -33,7 +33,9 @@ function(bundle_needs file)
     find_file(found ${library} PATHS ${SYSROOT}/usr/lib/${TRIPLET} ${SYSROOT}/lib/${TRIPLET}
       NO_DEFAULT_PATH NO_CACHE REQUIRED)
     file(COPY_FILE ${found} ${libraries}/${library})
-    credit(${library})
+    run(${dpkg_query} --search */${TRIPLET}/${library} OUTPUT_VARIABLE owner)
+    string(REGEX MATCH "^[^ ]+[^: ]" owner "${owner}")
+    credit(${library} ${owner})
     bundle_needs(${found})
   endforeach()
 endfunction()
@@ -56,6 +58,9 @@ if(PROGRAM STREQUAL kubectl-edgejobs)
   bundle(edgejobs-plugin-starter plugin)
 else()
   bundle(edgejobs-starter agent)
+  foreach(package ${EMBEDDED})
+    credit(agent ${package})
+  endforeach()
   run(${STRIP} ${PROGRAMS}/edgejobs-static-launcher -o ${top}/bin/edgejobs-launcher)
   set(packaging ${source}/edgecore/packaging)
   set(programs /opt/edgejobs/bin)

@@ -49,6 +49,13 @@ function(edgejobs_sources target)
   endforeach()
 endfunction()
 
+# For code that only a device runs. It mostly waits, so its size in memory matters more than its speed.
+function(edgejobs_optimize_for_size)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endforeach()
+endfunction()
+
 # A static library of the given directories.
 function(edgejobs_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})

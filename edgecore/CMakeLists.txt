@@ -16,12 +16,26 @@ foreach(name cri containers content diff images introspection leases snapshots)
   target_sources(edgejobs_proto PRIVATE ${generated}.cc)
 endforeach()
 target_include_directories(edgejobs_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(edgejobs_proto PUBLIC protobuf::libprotobuf-lite)
+
+# The kernel maps the neighbours of each page that is read, so most of a shared library becomes resident however little
+# of it runs. Protobuf reads only containerd's replies. Libraries that read the network's bytes stay shared, so that the
+# distribution patches them. From version 22, protobuf's archive needs dozens of Abseil's.
+string(REGEX REPLACE "\\.so$" ".a" protobuf_archive "${Protobuf_LITE_LIBRARY_RELEASE}")
+if(EDGEJOBS_EMBED AND NOT EDGEJOBS_SANITIZE AND Protobuf_VERSION VERSION_LESS 3.22 AND EXISTS "${protobuf_archive}")
+  target_include_directories(edgejobs_proto SYSTEM PUBLIC ${Protobuf_INCLUDE_DIRS})
+  target_link_libraries(edgejobs_proto PUBLIC ${protobuf_archive} Threads::Threads)
+  # The packages carry the licence of each Debian package in this list.
+  set_property(GLOBAL APPEND PROPERTY EDGEJOBS_EMBEDDED_PACKAGES libprotobuf-dev)
+else()
+  target_link_libraries(edgejobs_proto PUBLIC protobuf::libprotobuf-lite)
+endif()
 
 edgejobs_library(edgejobs_agent
   FOLDERS commands containerd control doctor executors/pull executors/update host journal targets
   PUBLIC edgejobs_enroll edgejobs_runner
   PRIVATE edgejobs_config_edit edgejobs_proto PkgConfig::Nghttp2 SQLite::SQLite3)
+
+edgejobs_optimize_for_size(edgejobs_agent edgejobs_config_edit edgejobs_proto)
 
 add_executable(edgejobs-edgecore main.cc)
 target_link_libraries(edgejobs-edgecore PRIVATE edgejobs_agent)

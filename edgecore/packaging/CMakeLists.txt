@@ -33,11 +33,13 @@ foreach(known ${architectures})
   endif()
 endforeach()
 
+get_property(embedded GLOBAL PROPERTY EDGEJOBS_EMBEDDED_PACKAGES)
 # A script of its own, so that a test can pack without starting a build.
 file(CONFIGURE OUTPUT make-tarball.cmake @ONLY CONTENT [=[
 set(VERSION @PROJECT_VERSION@)
 set(ARCHITECTURE @architecture@)
 set(TRIPLET @CMAKE_LIBRARY_ARCHITECTURE@)
+set(EMBEDDED @embedded@)
 set(SYSROOT [[@CMAKE_SYSROOT@]])
 set(OBJDUMP [[@CMAKE_OBJDUMP@]])
 set(STRIP [[@CMAKE_STRIP@]])

@@ -67,6 +67,8 @@ TEST(Debs, HoldTheirProgramsAndDeclareWhatTheyNeed) {
   EXPECT_THAT(depends("kubectl-edgejobs"), AllOf(HasSubstr("libcurl"), HasSubstr("ca-certificates")));
   EXPECT_THAT(depends("edgejobs-edgecore"),
               AllOf(HasSubstr("libsqlite3"), Not(HasSubstr("libcurl")), Not(HasSubstr("containerd"))));
+  // So that the distribution patches them.
+  EXPECT_THAT(depends("edgejobs-edgecore"), AllOf(HasSubstr("libssl"), HasSubstr("libsodium")));
 
   for (const std::string name : {"edgejobs-bridge", "kubectl-edgejobs", "edgejobs-edgecore"}) {
     const std::string root = folder.Path(name);
@@ -75,6 +77,10 @@ TEST(Debs, HoldTheirProgramsAndDeclareWhatTheyNeed) {
                 Not(HasSubstr(".symtab")));
     EXPECT_TRUE(Exists(fmt::format("{}/usr/share/doc/{}/copyright", root, name)));
   }
+  EXPECT_NE(
+      depends("edgejobs-edgecore").find("libprotobuf") != std::string::npos,
+      Exists(folder.Path("edgejobs-edgecore/usr/share/doc/edgejobs-edgecore/libprotobuf-dev.copyright")))
+      << "protobuf is either shared, or embedded with its licence";
   EXPECT_THAT(folder.Read("kubectl-edgejobs/usr/share/zsh/vendor-completions/_kubectl-edgejobs"),
               HasSubstr("#compdef"));
   EXPECT_EQ(folder.Read("edgejobs-edgecore/DEBIAN/conffiles"), "/etc/edgejobs/edgecore.yaml\n");
