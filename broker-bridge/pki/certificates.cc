@@ -101,13 +101,10 @@ Result<KeyPair> Make(const Profile& profile, const std::optional<Signer>& signer
   return KeyPair{TextOf(certificate_pem), makes_key ? TextOf(key_pem) : ""};
 }
 
-Result<KeyPair> Issue(const KeyPair& ca, Profile profile) {
-  const Certificate certificate = openssl::ReadCertificate(ca.certificate);
-  const Key key = openssl::ReadKey(ca.key);
-  if (!certificate || !key) return Cannot("read the CA");
+Result<KeyPair> Issue(const Signer& ca, Profile profile) {
   profile.extensions.emplace_back(NID_basic_constraints, "critical,CA:FALSE");
   profile.extensions.emplace_back(NID_key_usage, "critical,digitalSignature");
-  return Make(profile, Signer{certificate.get(), key.get()});
+  return Make(profile, ca);
 }
 
 using openssl::Freeing;
@@ -160,25 +157,47 @@ Result<KeyPair> MakeCa() {
               std::nullopt);
 }
 
-Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view identity, Duration lifetime,
-                                       const Holder& holder) {
-  return Issue(ca, {.common_name = std::string(identity),
-                    .lifetime = lifetime,
-                    .extensions = {{NID_ext_key_usage, "clientAuth"}},
-                    .serial = holder.serial,
-                    .public_key = holder.public_key});
+struct Issuer::Ca {
+  Certificate certificate;
+  Key key;
+};
+
+Result<Issuer> Issuer::For(const KeyPair& ca) {
+  Ca read{openssl::ReadCertificate(ca.certificate), openssl::ReadKey(ca.key)};
+  if (!read.certificate || !read.key) return Cannot("read the CA");
+  return Issuer(std::make_shared<const Ca>(std::move(read)));
 }
 
-Result<KeyPair> IssueServerCertificate(const KeyPair& ca, const std::vector<std::string>& hosts) {
+Result<KeyPair> Issuer::IssueClient(std::string_view identity, Duration lifetime,
+                                    const Holder& holder) const {
+  return Issue({ca_->certificate.get(), ca_->key.get()}, {.common_name = std::string(identity),
+                                                          .lifetime = lifetime,
+                                                          .extensions = {{NID_ext_key_usage, "clientAuth"}},
+                                                          .serial = holder.serial,
+                                                          .public_key = holder.public_key});
+}
+
+Result<KeyPair> Issuer::IssueServer(const std::vector<std::string>& hosts) const {
   std::vector<std::string> names;
   for (const std::string& host : hosts) {
     if (auto checked = CheckHost(host); !checked) return Forward(checked);
     const std::string name = (IsIpAddress(host) ? "IP:" : "DNS:") + ToLower(host);
     if (std::ranges::find(names, name) == names.end()) names.push_back(name);
   }
-  return Issue(ca,
+  return Issue({ca_->certificate.get(), ca_->key.get()},
                {.common_name = std::string(kBrokerIdentity),
                 .extensions = {{NID_ext_key_usage, "serverAuth"}, {NID_subject_alt_name, Join(names, ",")}}});
+}
+
+Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view identity, Duration lifetime,
+                                       const Holder& holder) {
+  const auto issuer = Issuer::For(ca);
+  return issuer ? issuer->IssueClient(identity, lifetime, holder) : Forward(issuer);
+}
+
+Result<KeyPair> IssueServerCertificate(const KeyPair& ca, const std::vector<std::string>& hosts) {
+  const auto issuer = Issuer::For(ca);
+  return issuer ? issuer->IssueServer(hosts) : Forward(issuer);
 }
 
 Result<std::string> RenewCertificate(const KeyPair& ca, const std::string& certificate_pem,

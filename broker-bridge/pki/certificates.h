@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -34,6 +35,24 @@ Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view ident
 
 // Good only for a server. Each host is a DNS name or an IP address.
 Result<KeyPair> IssueServerCertificate(const KeyPair& ca, const std::vector<std::string>& hosts);
+
+// For many certificates. It reads the CA once, which takes OpenSSL longer than issuing one does.
+class Issuer {
+ public:
+  static Result<Issuer> For(const KeyPair& ca);
+
+  // As IssueClientCertificate.
+  Result<KeyPair> IssueClient(std::string_view identity, Duration lifetime, const Holder& holder) const;
+  // As IssueServerCertificate.
+  Result<KeyPair> IssueServer(const std::vector<std::string>& hosts) const;
+
+ private:
+  struct Ca;
+
+  explicit Issuer(std::shared_ptr<const Ca> ca) : ca_(std::move(ca)) {}
+
+  std::shared_ptr<const Ca> ca_;
+};
 
 // The same certificate for the same key, good for `lifetime` from now. It keeps its serial number, so that
 // one revocation covers every renewal. It may have expired. Fails unless `ca` issued it for the common

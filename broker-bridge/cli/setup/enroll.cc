@@ -40,7 +40,7 @@ class JoinFileBuilder {
  private:
   pki::Fleet fleet_;                         // With the nodes' credentials in place of the bridge's.
   std::optional<pki::KeyPair> certificate_;  // From another CA.
-  pki::KeyPair ca_;
+  std::optional<pki::Issuer> issuer_;        // Set unless certificate_ is.
   Duration certificate_lifetime_{};
 };
 
@@ -64,8 +64,13 @@ Result<JoinFileBuilder> JoinFileBuilder::For(const std::vector<NodeToEnroll>& no
         "common name {}",
         protocol::WireName(first.name));
   }
-  const auto ca = given->certificate ? pki::KeyPair() : pki::LoadKeyPair(fleet_dir, pki::kCaPair);
-  if (!ca) return ca.error().In("enrolling needs the fleet's CA");
+  JoinFileBuilder builder;
+  if (!given->certificate) {
+    const auto ca = pki::LoadKeyPair(fleet_dir, pki::kCaPair);
+    const auto issuer = ca ? pki::Issuer::For(*ca) : Forward(ca);
+    if (!issuer) return issuer.error().In("enrolling needs the fleet's CA");
+    builder.issuer_ = *issuer;
+  }
 
   if (!given->username.empty()) {
     fleet->broker.username = given->username;
@@ -76,10 +81,8 @@ Result<JoinFileBuilder> JoinFileBuilder::For(const std::vector<NodeToEnroll>& no
                "--broker-user\n",
                nodes.size() == 1 ? first.name : "each node");
   }
-  JoinFileBuilder builder;
   builder.fleet_ = *std::move(fleet);
   builder.certificate_ = given->certificate;
-  builder.ca_ = *ca;
   builder.certificate_lifetime_ = certificate_lifetime;
   return builder;
 }
@@ -87,9 +90,9 @@ Result<JoinFileBuilder> JoinFileBuilder::For(const std::vector<NodeToEnroll>& no
 Result<std::string> JoinFileBuilder::Build(const Enrollment& enrollment) const {
   const NodeToEnroll& node = enrollment.node;
   const pki::Holder holder{pki::SerialOfNode(enrollment.key), node.request ? node.request->tls_key : ""};
-  const auto pair = certificate_ ? *certificate_
-                                 : pki::IssueClientCertificate(ca_, protocol::WireName(node.name),
-                                                               certificate_lifetime_, holder);
+  const auto pair = issuer_
+                        ? issuer_->IssueClient(protocol::WireName(node.name), certificate_lifetime_, holder)
+                        : certificate_.value_or(pki::KeyPair());
   if (!pair) return pair.error().In(node.name);
   JoinDocument join{.node = node.name,
                     .broker = fleet_.broker,

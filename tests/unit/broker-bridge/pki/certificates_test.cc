@@ -33,6 +33,18 @@ TEST_F(CertificatesTest, HoldOnADeviceWhoseClockWasReset) {
   EXPECT_TRUE(Verifies(client_, {"-attime", "1"}));
 }
 
+TEST_F(CertificatesTest, OneIssuerGivesEachClientItsOwnKey) {
+  const Issuer issuer = Must(Issuer::For(authority_));
+  const KeyPair first = Must(issuer.IssueClient("edge-1", 1h, {}));
+  const KeyPair second = Must(issuer.IssueClient("edge-2", 1h, {}));
+  EXPECT_NE(first.key, second.key);
+  for (const KeyPair& pair : {first, second}) {
+    EXPECT_TRUE(CheckKeyPair(pair.certificate, pair.key));
+    EXPECT_TRUE(Verifies(pair, {"-purpose", "sslclient"}));
+  }
+  EXPECT_FALSE(Issuer::For({authority_.certificate, "not PEM"}));
+}
+
 TEST_F(CertificatesTest, RenewalKeepsKeyAndPurposeEvenAfterExpiry) {
   const KeyPair expired = Must(IssueClientCertificate(authority_, "edge-1", -1h));
   EXPECT_FALSE(Verifies(expired, {}));
