@@ -49,7 +49,7 @@ function(edgejobs_sources target)
   endforeach()
 endfunction()
 
-# For code that only a device runs. It mostly waits, so its size in memory matters more than its speed.
+# For code that mostly waits or seldom runs, whose size in the agent's memory matters more than its speed.
 function(edgejobs_optimize_for_size)
   foreach(target ${ARGN})
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)

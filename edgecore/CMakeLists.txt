@@ -18,8 +18,8 @@ endforeach()
 target_include_directories(edgejobs_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
 
 # The kernel maps the neighbours of each page that is read, so most of a shared library becomes resident however little
-# of it runs. Protobuf reads only containerd's replies. Libraries that read the network's bytes stay shared, so that the
-# distribution patches them. From version 22, protobuf's archive needs dozens of Abseil's.
+# of it runs. Protobuf reads only containerd's replies. The TLS, signature and MQTT libraries must stay shared, so that
+# the distribution patches them. From version 22, protobuf's archive needs dozens of Abseil's.
 string(REGEX REPLACE "\\.so$" ".a" protobuf_archive "${Protobuf_LITE_LIBRARY_RELEASE}")
 if(EDGEJOBS_EMBED AND NOT EDGEJOBS_SANITIZE AND Protobuf_VERSION VERSION_LESS 3.22 AND EXISTS "${protobuf_archive}")
   target_include_directories(edgejobs_proto SYSTEM PUBLIC ${Protobuf_INCLUDE_DIRS})
