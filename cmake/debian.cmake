@@ -72,6 +72,10 @@ edgejobs_deb(agent edgejobs-edgecore "agent that runs EdgeJobs' jobs on a device
   "This package has the agent, its launcher and its systemd service."
   edgejobs-edgecore edgejobs-launcher)
 string(APPEND CPACK_DEBIAN_AGENT_PACKAGE_DEPENDS ", init-system-helpers (>= 1.52)")
+# dpkg-shlibdeps looks only at symbols, and misses this need.
+if(EDGEJOBS_PACKS_RELOCATIONS)
+  set(CPACK_DEBIAN_AGENT_PACKAGE_BREAKS "libc6 (<< 2.36)")
+endif()
 # k3s and k0s bring their own, beside which apt should not start a second.
 set(CPACK_DEBIAN_AGENT_PACKAGE_SUGGESTS containerd)
 set(packaging ${PROJECT_SOURCE_DIR}/edgecore/packaging)

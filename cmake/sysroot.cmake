@@ -5,7 +5,7 @@ cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/scripting.cmake)
 
 set(packages libc6-dev libstdc++6 libexpected-dev libfmt-dev libnghttp2-dev libpaho-mqtt-dev
-  libpaho-mqttpp-dev libprotobuf-dev libsodium-dev libspdlog-dev libsqlite3-dev libssl-dev
+  libprotobuf-dev libsodium-dev libsqlite3-dev libssl-dev
   libyaml-dev nlohmann-json3-dev)
 
 set(work ${SYSROOT}.apt)

@@ -9,7 +9,7 @@ edgejobs_library(edgejobs_flags FOLDERS flags PUBLIC edgejobs_base)
 edgejobs_library(edgejobs_crypto FOLDERS crypto PUBLIC edgejobs_base PRIVATE PkgConfig::Sodium OpenSSL::Crypto)
 edgejobs_library(edgejobs_protocol FOLDERS protocol PUBLIC edgejobs_base edgejobs_crypto)
 edgejobs_library(edgejobs_mqtt FOLDERS mqtt mqtt/netcheck mqtt/paho
-  PUBLIC edgejobs_async edgejobs_protocol PRIVATE OpenSSL::SSL ${PAHO_CXX} ${PAHO_C})
+  PUBLIC edgejobs_async edgejobs_protocol PRIVATE OpenSSL::SSL ${PAHO_C})
 edgejobs_library(edgejobs_enroll FOLDERS enroll PUBLIC edgejobs_flags edgejobs_mqtt)
 # They run only at start-up.
 edgejobs_optimize_for_size(edgejobs_flags edgejobs_enroll)

@@ -40,6 +40,29 @@ edgejobs_optimize_for_size(edgejobs_agent edgejobs_config_edit edgejobs_proto)
 add_executable(edgejobs-edgecore main.cc)
 target_link_libraries(edgejobs-edgecore PRIVATE edgejobs_agent)
 
+# libstdc++ can go into the program only if no shared library needs it, so fmt and protobuf must go in too.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ HAS_STATIC_LIBSTDCXX)
+get_property(embedded GLOBAL PROPERTY EDGEJOBS_EMBEDDED_PACKAGES)
+if(libprotobuf-dev IN_LIST embedded AND HAS_STATIC_LIBSTDCXX AND fmt_VERSION MATCHES "^(9|10)\\.")
+  target_sources(edgejobs-edgecore PRIVATE embedded_fmt.cc)
+  target_link_options(edgejobs-edgecore PRIVATE -static-libstdc++ -static-libgcc)
+  edgejobs_optimize_for_size(edgejobs-edgecore)
+  # The licence of GCC's own libraries asks for no notice.
+  set_property(GLOBAL APPEND PROPERTY EDGEJOBS_EMBEDDED_PACKAGES libfmt-dev)
+endif()
+
 add_executable(edgejobs-launcher launcher/main.cc)
 target_compile_options(edgejobs-launcher PRIVATE -fno-exceptions)
 add_dependencies(edgejobs-edgecore edgejobs-launcher)
+
+# Relocations are read once and stay resident. Packed, they take a twentieth of the room. The loader knows the form
+# from glibc 2.36, and the linker only for some architectures: for the others it warns.
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:-z,pack-relative-relocs LINKER:--fatal-warnings)
+check_cxx_source_compiles("#include <features.h>\nstatic_assert(__GLIBC_PREREQ(2, 36));\nint main() {}"
+  EDGEJOBS_PACKS_RELOCATIONS)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(EDGEJOBS_PACKS_RELOCATIONS)
+  target_link_options(edgejobs-edgecore PRIVATE LINKER:-z,pack-relative-relocs)
+endif()

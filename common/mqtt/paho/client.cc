@@ -1,10 +1,12 @@
 #include "common/mqtt/paho/client.h"
 
-#include <mqtt/async_client.h>
+#include <MQTTAsync.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <list>
 #include <mutex>
 #include <thread>
 
@@ -14,8 +16,6 @@
 
 namespace edgejobs::mqtt {
 namespace {
-
-namespace paho = ::mqtt;
 
 constexpr int kQos = 1;
 constexpr int kPacketBytesMax = protocol::kMessageBytesMax + 2048;  // With room for the topic.
@@ -37,16 +37,25 @@ std::string UriOf(const Address& address) {
   return fmt::format("{}://{}:{}{}", scheme, address.endpoint.host, address.endpoint.port, address.path);
 }
 
-// A refusal of CONNECT is the return code, but from Paho C 1.3.15 on it is the reason code in MQTT 5.
-// In 3.1.1 the reason code means nothing.
-int CodeOfFailure(const paho::token& token, bool mqtt5) {
-  if (token.get_return_code() > 0) return token.get_return_code();
-  const int reason = token.get_reason_code();
-  return mqtt5 && reason > 0 ? reason : kNoAnswer;
+tl::unexpected<Error> PahoError(int code) {
+  const char* text = MQTTAsync_strerror(code);
+  return Fail(ErrorKind::kUnavailable, "MQTT error [{}]: {}", code, text != nullptr ? text : "unknown");
 }
 
-BrokerLimits LimitsIn(const paho::properties& properties) {
-  auto* list = const_cast<MQTTProperties*>(&properties.c_struct());
+const char* OrNull(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
+
+// A refusal of CONNECT is the return code, but from Paho C 1.3.15 on it is the reason code in MQTT 5.
+int CodeOf(const MQTTAsync_failureData* failure) {
+  return failure != nullptr && failure->code > 0 ? failure->code : kNoAnswer;
+}
+
+int CodeOf(const MQTTAsync_failureData5* failure) {
+  if (failure == nullptr) return kNoAnswer;
+  if (failure->code > 0) return failure->code;
+  return failure->reasonCode > 0 ? static_cast<int>(failure->reasonCode) : kNoAnswer;
+}
+
+BrokerLimits LimitsIn(MQTTProperties* list) {
   const auto number = [&](MQTTPropertyCodes code) -> size_t {
     if (MQTTProperties_hasProperty(list, code) == 0) return SIZE_MAX;
     return static_cast<uint32_t>(MQTTProperties_getNumericValue(list, code));
@@ -58,87 +67,140 @@ BrokerLimits LimitsIn(const paho::properties& properties) {
           .keep_alive = std::chrono::seconds(keep_alive == SIZE_MAX ? 0 : keep_alive)};
 }
 
-class PahoAdapter final : public PahoClient, paho::iaction_listener {
+// What the options of a connection point to. Paho copies all of it in MQTTAsync_connect.
+struct ConnectOptions {
+  explicit ConnectOptions(const ConnectParameters& parameters);
+  ConnectOptions(const ConnectOptions&) = delete;
+  ConnectOptions& operator=(const ConnectOptions&) = delete;
+  ~ConnectOptions() { MQTTProperties_free(&properties); }
+
+  MQTTAsync_connectOptions all = MQTTAsync_connectOptions_initializer;
+  MQTTAsync_willOptions will = MQTTAsync_willOptions_initializer;
+  MQTTAsync_SSLOptions tls = MQTTAsync_SSLOptions_initializer;
+  MQTTProperties properties = MQTTProperties_initializer;
+  std::string http_proxy;
+  std::string https_proxy;
+  std::string authority_path;
+  std::string certificate_path;
+  std::string key_path;
+  std::string alpn;
+};
+
+ConnectOptions::ConnectOptions(const ConnectParameters& parameters) {
+  all.MQTTVersion = parameters.mqtt5 ? MQTTVERSION_5 : MQTTVERSION_3_1_1;
+  all.cleansession = parameters.mqtt5 ? 0 : 1;
+  all.cleanstart = parameters.mqtt5 ? 1 : 0;
+  all.connectTimeout = static_cast<int>(WholeSeconds(kConnectTimeout));
+  all.keepAliveInterval = static_cast<int>(WholeSeconds(parameters.settings.keep_alive));
+  const BrokerAccess& broker = parameters.settings.broker;
+  all.username = OrNull(broker.username);
+  all.binarypwd = {static_cast<int>(broker.password.size()), OrNull(broker.password)};
+  if (const auto& message = parameters.will) {
+    will.topicName = message->topic.c_str();
+    will.payload = {static_cast<int>(message->payload.size()), message->payload.data()};
+    will.qos = kQos;
+    will.retained = message->retained ? 1 : 0;
+    all.will = &will;
+  }
+  if (const auto& proxy = parameters.route.proxy) {
+    http_proxy = proxy->WithCredentials();
+    // The one form that Paho C takes both before and after 1.3.14. It speaks no TLS to the proxy.
+    https_proxy = "https://" + http_proxy;
+    all.httpProxy = http_proxy.c_str();
+    all.httpsProxy = https_proxy.c_str();
+  }
+  if (parameters.mqtt5) {
+    const MQTTProperty packet{MQTTPROPERTY_CODE_MAXIMUM_PACKET_SIZE, {.integer4 = kPacketBytesMax}};
+    const MQTTProperty receive{MQTTPROPERTY_CODE_RECEIVE_MAXIMUM, {.integer2 = kReceiveMax}};
+    MQTTProperties_add(&properties, &packet);
+    MQTTProperties_add(&properties, &receive);
+    all.connectProperties = &properties;
+  }
+}
+
+// It calls Paho's C library. The C++ one comes only as a shared library, which would load all of libstdc++
+// into the agent.
+class PahoAdapter final : public PahoClient {
  public:
   PahoAdapter(const ConnectParameters& parameters, Observer& observer)
       : mqtt5_(parameters.mqtt5), observer_(observer) {}
 
   ~PahoAdapter() override {
     const std::lock_guard lock(lifecycle_mutex);
-    client_.reset();
+    if (client_ != nullptr) MQTTAsync_destroy(&client_);
   }
 
-  Result<> Start(const ConnectParameters& parameters) try {
-    paho::connect_options options = OptionsFor(parameters);
-    // Only here, because options that were moved still point at their old properties.
-    if (mqtt5_) {
-      options.set_properties({{paho::property::MAXIMUM_PACKET_SIZE, kPacketBytesMax},
-                              {paho::property::RECEIVE_MAXIMUM, kReceiveMax}});
-    }
+  Result<> Start(const ConnectParameters& parameters) {
+    ConnectOptions options(parameters);
+    AskForOutcome(options.all, connect_);
     if (parameters.route.address.tls) {
-      auto tls = TlsOptionsFor(parameters.settings.broker);
-      if (!tls) return Forward(tls);
-      if (const std::string& alpn = parameters.route.address.alpn; !alpn.empty())
-        tls->set_alpn_protos({alpn});
-      options.set_ssl(*tls);
+      if (auto added = AddTls(parameters, options); !added) return added;
     }
     const std::lock_guard lock(lifecycle_mutex);
-    client_ =
-        std::make_unique<paho::async_client>(UriOf(parameters.route.address), parameters.settings.client_id,
-                                             paho::create_options(Version()), nullptr);
-    Observe();
+    if (const int code = Create(parameters, options.all.MQTTVersion); code != MQTTASYNC_SUCCESS)
+      return PahoError(code);
     const PahoSocket::Finder finder(parameters.route.FirstHop().port);
-    client_->connect(options, nullptr, *this);
+    if (const int code = MQTTAsync_connect(client_, &options.all); code != MQTTASYNC_SUCCESS)
+      return PahoError(code);
     FindSocket(finder);
     return {};
-  } catch (const paho::exception& error) {
-    return Fail(ErrorKind::kUnavailable, "{}", error.what());
   }
 
-  void Subscribe(const std::string& filter) override try {
-    client_->subscribe(filter, kQos, nullptr, *this);
-  } catch (const paho::exception&) {
-    observer_.OnAnswer(kNoAnswer);
+  void Subscribe(const std::string& filter) override {
+    MQTTAsync_responseOptions options = MQTTAsync_responseOptions_initializer;
+    AskForOutcome(options, subscription_);
+    if (MQTTAsync_subscribe(client_, filter.c_str(), kQos, &options) != MQTTASYNC_SUCCESS)
+      observer_.OnAnswer(kNoAnswer);
   }
 
-  void Unsubscribe(const std::string& filter) override try {
-    client_->unsubscribe(filter, nullptr, *this);
-  } catch (const paho::exception&) {
-    observer_.OnAnswer(kNoAnswer);
+  void Unsubscribe(const std::string& filter) override {
+    MQTTAsync_responseOptions options = MQTTAsync_responseOptions_initializer;
+    AskForOutcome(options, subscription_);
+    if (MQTTAsync_unsubscribe(client_, filter.c_str(), &options) != MQTTASYNC_SUCCESS)
+      observer_.OnAnswer(kNoAnswer);
   }
 
-  void Publish(Publication publication) override try {
-    client_->publish(
-        paho::message::create(publication.topic, std::move(publication.payload), kQos, publication.retained),
-        nullptr, *this);
-  } catch (const paho::exception&) {
-    observer_.OnPublished(kNoAnswer, publication.topic);
+  void Publish(Publication publication) override {
+    Request& request = NewPublishRequest(publication.topic);
+    MQTTAsync_responseOptions options = MQTTAsync_responseOptions_initializer;
+    AskForOutcome(options, request);
+    const int code =
+        MQTTAsync_send(client_, publication.topic.c_str(), static_cast<int>(publication.payload.size()),
+                       publication.payload.data(), kQos, publication.retained ? 1 : 0, &options);
+    if (code != MQTTASYNC_SUCCESS) Report(request, kNoAnswer);
   }
 
   PahoSocket& Socket() override { return socket_; }
 
  private:
-  int Version() const { return mqtt5_ ? MQTTVERSION_5 : MQTTVERSION_3_1_1; }
+  // What Paho hands back with an outcome. None is freed before the client, so a late outcome finds its own.
+  struct Request {
+    enum class Type { kConnect, kSubscription, kPublish };
 
-  paho::connect_options OptionsFor(const ConnectParameters& parameters) const {
-    paho::connect_options options;
-    options.set_mqtt_version(Version());
-    options.set_clean_session(!mqtt5_);
-    options.set_clean_start(mqtt5_);
-    options.set_connect_timeout(kConnectTimeout);
-    options.set_keep_alive_interval(parameters.settings.keep_alive);
-    const BrokerAccess& broker = parameters.settings.broker;
-    if (!broker.username.empty()) options.set_user_name(broker.username);
-    if (!broker.password.empty()) options.set_password(broker.password);
-    if (const auto& will = parameters.will) {
-      options.set_will(paho::will_options(will->topic, will->payload, kQos, will->retained));
+    PahoAdapter& adapter;
+    Type type;
+    std::optional<std::string> topic;  // Set while a publication awaits its outcome.
+  };
+
+  // There are only as many as were ever in flight at once.
+  Request& NewPublishRequest(const std::string& topic) {
+    const std::lock_guard lock(publishes_mutex_);
+    auto spare = std::ranges::find_if(publishes_, [](const Request& request) { return !request.topic; });
+    if (spare == publishes_.end()) spare = publishes_.insert(spare, {*this, Request::Type::kPublish});
+    spare->topic = topic;
+    return *spare;
+  }
+
+  // Paho refuses the callbacks of the other version.
+  void AskForOutcome(auto& options, Request& request) const {
+    options.context = &request;
+    if (mqtt5_) {
+      options.onSuccess5 = OnSuccess5;
+      options.onFailure5 = OnFailure<MQTTAsync_failureData5>;
+    } else {
+      options.onSuccess = OnSuccess;
+      options.onFailure = OnFailure<MQTTAsync_failureData>;
     }
-    if (const auto& proxy = parameters.route.proxy) {
-      options.set_http_proxy(proxy->WithCredentials());
-      // The one form that Paho C takes both before and after 1.3.14. It speaks no TLS to the proxy.
-      options.set_https_proxy("https://" + proxy->WithCredentials());
-    }
-    return options;
   }
 
   // Paho reads PEM only from a path. This one leads to memory, so that no key touches a disk.
@@ -151,7 +213,8 @@ class PahoAdapter final : public PahoClient, paho::iaction_listener {
     return fmt::format("/proc/self/fd/{}", pem_files_.emplace_back(std::move(file)).Get());
   }
 
-  Result<paho::ssl_options> TlsOptionsFor(const BrokerAccess& broker) {
+  Result<> AddTls(const ConnectParameters& parameters, ConnectOptions& options) {
+    const BrokerAccess& broker = parameters.settings.broker;
     const auto authority = PathTo(broker.ca_pem);
     if (!authority) return Forward(authority);
     const auto certificate = PathTo(broker.certificate_pem);
@@ -159,24 +222,31 @@ class PahoAdapter final : public PahoClient, paho::iaction_listener {
     const auto key = PathTo(broker.key_pem);
     if (!key) return Forward(key);
 
-    paho::ssl_options tls;
-    tls.set_trust_store(*authority);
-    tls.set_key_store(*certificate);
-    tls.set_private_key(*key);
-    tls.set_enable_server_cert_auth(true);
-    tls.set_verify(true);  // The host's name or address, which Paho does not check by default.
-    return tls;
+    MQTTAsync_SSLOptions& tls = options.tls;
+    tls.trustStore = OrNull(options.authority_path = *authority);
+    tls.keyStore = OrNull(options.certificate_path = *certificate);
+    tls.privateKey = OrNull(options.key_path = *key);
+    tls.enableServerCertAuth = 1;
+    tls.verify = 1;  // The host's name or address, which Paho does not check by default.
+    if (const std::string& name = parameters.route.address.alpn; !name.empty()) {
+      options.alpn = static_cast<char>(name.size()) + name;
+      tls.protos = reinterpret_cast<const unsigned char*>(options.alpn.c_str());
+      tls.protos_len = static_cast<unsigned>(options.alpn.size());
+    }
+    options.all.ssl = &tls;
+    return {};
   }
 
-  void Observe() {
-    client_->set_connection_lost_handler([this](const std::string&) { observer_.OnLost(kNoAnswer); });
-    client_->set_disconnected_handler(
-        [this](const paho::properties&, paho::ReasonCode code) { observer_.OnLost(code); });
-    client_->set_message_callback([this](const paho::const_message_ptr& message) {
-      observer_.OnMessage({message->get_topic(),
-                           message->get_payload().substr(0, protocol::kMessageBytesMax + 1),
-                           message->is_retained()});
-    });
+  int Create(const ConnectParameters& parameters, int version) {
+    MQTTAsync_createOptions options = MQTTAsync_createOptions_initializer;
+    options.MQTTVersion = version;
+    int code = MQTTAsync_createWithOptions(&client_, UriOf(parameters.route.address).c_str(),
+                                           parameters.settings.client_id.c_str(), MQTTCLIENT_PERSISTENCE_NONE,
+                                           nullptr, &options);
+    if (code == MQTTASYNC_SUCCESS)
+      code = MQTTAsync_setCallbacks(client_, &observer_, OnLost, OnMessage, nullptr);
+    if (code == MQTTASYNC_SUCCESS) code = MQTTAsync_setDisconnected(client_, &observer_, OnDisconnected);
+    return code;
   }
 
   // Paho opens the socket on its own thread, once it has resolved the name.
@@ -190,28 +260,60 @@ class PahoAdapter final : public PahoClient, paho::iaction_listener {
     }
   }
 
-  void Report(const paho::token& token, int code) {
-    if (token.get_type() == paho::token::PUBLISH) {
-      observer_.OnPublished(code, static_cast<const paho::delivery_token&>(token).get_message()->get_topic());
-    } else {
-      answered_ = true;
-      observer_.OnAnswer(code);
+  static void Report(Request& request, int code) {
+    PahoAdapter& adapter = request.adapter;
+    if (request.type != Request::Type::kPublish) {
+      adapter.answered_ = true;
+      return adapter.observer_.OnAnswer(code);
     }
+    std::unique_lock lock(adapter.publishes_mutex_);
+    const std::optional<std::string> topic = std::exchange(request.topic, std::nullopt);
+    lock.unlock();
+    if (topic) adapter.observer_.OnPublished(code, *topic);
   }
 
-  void on_success(const paho::token& token) override {
-    if (mqtt5_ && token.get_type() == paho::token::CONNECT) {
-      observer_.OnLimits(LimitsIn(token.get_connect_response().get_properties()));
-    }
-    Report(token, kAccepted);
+  static void OnSuccess(void* context, MQTTAsync_successData* /*success*/) {
+    Report(*static_cast<Request*>(context), kAccepted);
   }
 
-  void on_failure(const paho::token& token) override { Report(token, CodeOfFailure(token, mqtt5_)); }
+  static void OnSuccess5(void* context, MQTTAsync_successData5* success) {
+    Request& request = *static_cast<Request*>(context);
+    if (request.type == Request::Type::kConnect && success != nullptr)
+      request.adapter.observer_.OnLimits(LimitsIn(&success->properties));
+    Report(request, kAccepted);
+  }
+
+  template <typename Failure>
+  static void OnFailure(void* context, Failure* failure) {
+    Report(*static_cast<Request*>(context), CodeOf(failure));
+  }
+
+  static void OnLost(void* observer, char* /*cause*/) { static_cast<Observer*>(observer)->OnLost(kNoAnswer); }
+
+  static void OnDisconnected(void* observer, MQTTProperties* /*properties*/, MQTTReasonCodes code) {
+    static_cast<Observer*>(observer)->OnLost(code);
+  }
+
+  static int OnMessage(void* observer, char* topic, int topic_bytes, MQTTAsync_message* message) {
+    const size_t bytes = std::min<size_t>(message->payloadlen, protocol::kMessageBytesMax + 1);
+    const auto* payload = static_cast<const char*>(message->payload);
+    // Paho gives the topic's length only if the topic holds a zero byte.
+    Publication publication{topic_bytes == 0 ? std::string(topic) : std::string(topic, topic_bytes),
+                            std::string(payload, payload + bytes), message->retained != 0};
+    MQTTAsync_freeMessage(&message);
+    MQTTAsync_free(topic);
+    static_cast<Observer*>(observer)->OnMessage(std::move(publication));
+    return 1;  // Otherwise Paho would deliver it again.
+  }
 
   const bool mqtt5_;
   Observer& observer_;
   std::vector<Descriptor> pem_files_;
-  std::unique_ptr<paho::async_client> client_;
+  Request connect_{*this, Request::Type::kConnect};
+  Request subscription_{*this, Request::Type::kSubscription};
+  std::mutex publishes_mutex_;  // Never held across a call to Paho, which calls back under its own lock.
+  std::list<Request> publishes_;
+  MQTTAsync client_ = nullptr;
   PahoSocket socket_;
   std::atomic<bool> answered_ = false;
 };
