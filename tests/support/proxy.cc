@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "common/base/clock.h"
 #include "tests/support/free_port.h"
@@ -15,12 +16,26 @@ namespace {
 
 constexpr size_t kBufferBytesMax = size_t{256} << 10;
 constexpr Duration kTick = 10ms;
+constexpr Duration kTickWhileDelaying = 1ms;
 
 // One of a connection's two sockets.
 struct End {
   Descriptor socket;
   std::string unsent;
   bool closed = false;
+  // Read from the socket, each with the time at which it counts as having arrived. Only the delay bounds it.
+  std::deque<std::pair<Instant, std::string>> in_transit;
+
+  // What was sent at least `delay` ago.
+  std::string ReceiveAfter(Duration delay) {
+    const Instant now = ReadClocks().instant;
+    if (std::string bytes = Receive(); !bytes.empty()) in_transit.emplace_back(now + delay, std::move(bytes));
+    std::string arrived;
+    for (; !in_transit.empty() && in_transit.front().first <= now; in_transit.pop_front()) {
+      arrived += in_transit.front().second;
+    }
+    return arrived;
+  }
 
   // What has arrived, without waiting.
   std::string Receive() {
@@ -45,7 +60,12 @@ struct End {
   }
 
   bool HasRoom() const { return unsent.size() < kBufferBytesMax; }
-  pollfd Interest(const End& other) const { return {!closed && other.HasRoom() ? socket.Get() : -1, POLLIN}; }
+  bool HasLeft(const End& other) const { return closed && in_transit.empty() && other.unsent.empty(); }
+
+  pollfd Interest(const End& other, bool throttled) const {
+    const int events = (other.HasRoom() ? POLLIN : 0) | (unsent.empty() || throttled ? 0 : POLLOUT);
+    return {closed || events == 0 ? -1 : socket.Get(), static_cast<int16_t>(events)};
+  }
 };
 
 bool IsRequestWithoutBody(std::string_view bytes) {
@@ -64,7 +84,7 @@ struct Proxy::Connection {
 
   bool IsOver() const {
     if (dead) return client.closed && server.closed;
-    return (client.closed && server.unsent.empty()) || (server.closed && client.unsent.empty());
+    return client.HasLeft(server) || server.HasLeft(client);
   }
 };
 
@@ -93,6 +113,11 @@ void Proxy::Trickle(size_t bytes_per_second) { SetMode(Mode::kTrickle, bytes_per
 void Proxy::Swallow() { SetMode(Mode::kSwallow); }
 void Proxy::Refuse() { SetMode(Mode::kRefuse); }
 
+void Proxy::SetRoundTrip(Duration round_trip) {
+  const std::lock_guard lock(mutex_);
+  delay_ = round_trip / 2;
+}
+
 void Proxy::Cut() {
   const std::lock_guard lock(mutex_);
   connections_.clear();
@@ -113,10 +138,12 @@ int Proxy::Requests(std::string_view part) const {
 
 void Proxy::Serve() {
   std::vector<pollfd> interests = {{listener_.Get(), POLLIN}};
+  Duration tick = kTick;
   while (!stopping_) {
-    // Whatever could not be written is tried again at the next tick.
-    poll(interests.data(), interests.size(), kTick.count());
+    // Whatever is held back is tried again at the next tick.
+    poll(interests.data(), interests.size(), static_cast<int>(tick.count()));
     const std::lock_guard lock(mutex_);
+    tick = delay_ > 0ms ? kTickWhileDelaying : kTick;
     if ((interests.front().revents & POLLIN) != 0) Accept();
     for (Connection& connection : connections_) {
       Read(connection);
@@ -126,8 +153,8 @@ void Proxy::Serve() {
     connections_open_ = static_cast<int>(connections_.size());
     interests.resize(1);
     for (const Connection& connection : connections_) {
-      interests.push_back(connection.client.Interest(connection.server));
-      interests.push_back(connection.server.Interest(connection.client));
+      interests.push_back(connection.client.Interest(connection.server, /*throttled=*/mode_ != Mode::kPass));
+      interests.push_back(connection.server.Interest(connection.client, /*throttled=*/false));
     }
   }
 }
@@ -144,8 +171,8 @@ void Proxy::Accept() {
 }
 
 void Proxy::Read(Connection& connection) {
-  const std::string request = connection.server.HasRoom() ? connection.client.Receive() : "";
-  const std::string reply = connection.client.HasRoom() ? connection.server.Receive() : "";
+  const std::string request = connection.server.HasRoom() ? connection.client.ReceiveAfter(delay_) : "";
+  const std::string reply = connection.client.HasRoom() ? connection.server.ReceiveAfter(delay_) : "";
   const bool happened =
       !request.empty() || !reply.empty() || connection.client.closed || connection.server.closed;
   if (mode_ == Mode::kSwallow && happened) has_swallowed_ = connection.dead = true;

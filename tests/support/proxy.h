@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/base/files.h"
+#include "common/base/time.h"
 
 namespace edgejobs::test {
 
@@ -38,6 +39,9 @@ class Proxy {
   void Swallow();
   // Closes every new connection at once.
   void Refuse();
+
+  // Holds each byte back for half of this, in either direction and any mode. It does not limit throughput.
+  void SetRoundTrip(Duration round_trip);
 
   // Closes the open connections.
   void Cut();
@@ -83,6 +87,7 @@ class Proxy {
   mutable std::mutex mutex_;  // Guards all below but the thread.
   Mode mode_ = Mode::kPass;
   size_t mode_bytes_ = 0;  // Left before a stall, or allowed each second of a trickle.
+  Duration delay_{0};      // Each way.
   Failures failures_;
   std::vector<std::string> requests_;
   std::list<Connection> connections_;
