@@ -1,5 +1,6 @@
 #include <array>
 
+#include "bench/driver/baseline_crd.h"
 #include "bench/driver/baselines.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -31,12 +32,12 @@ std::array<std::string, 4> EntriesOf(const std::string& node, const std::vector<
 
 void GetAndPut(Cluster& api, const std::string& name, std::string_view phase,
                const std::vector<std::string>& entries) {
-  const Json job = api.Send(kube::Get(Jobs(), name));
+  const Json job = api.Send(kube::Get(BaselineJobs(), name));
   std::string whole = fmt::format(
       R"({{"apiVersion":{},"kind":{},"metadata":{},"spec":{},"status":{{"phase":"{}","nodeStatus":[{}]}}}})",
       job["apiVersion"].Dump(), job["kind"].Dump(), job["metadata"].Dump(), job["spec"].Dump(), phase,
       Join(entries, ","));
-  api.Send(kube::Put(Jobs(), name, std::move(whole)).Subresource("status"));
+  api.Send(kube::Put(BaselineJobs(), name, std::move(whole)).Subresource("status"));
 }
 
 }  // namespace
@@ -49,8 +50,19 @@ double TimeBaseline(Rig& rig) {
     entries.push_back(histories.emplace_back(EntriesOf(node, job.images)).front());
   }
 
+  InstallBaselineCrd(rig.Api());
+  Json manifest = job.Manifest();
+  manifest.Set("apiVersion", BaselineJobs().api_version).Set("kind", kBaselineKind);
+  // The API server holds each creation back for 2 s while the CRD is new, so try until that is over.
+  rig.Api().Await("the baseline's CRD to take jobs at once", [&] {
+    const double asked = Seconds();
+    rig.Api().Send(kube::Create(BaselineJobs(), manifest).With("dryRun", "All"));
+    return Seconds() - asked < 2;
+  });
+  rig.Settle();
+
   const double began = Seconds();
-  rig.Create(job);
+  rig.Api().Send(kube::Create(BaselineJobs(), manifest).MetadataOnly());
   GetAndPut(rig.Api(), job.name, "InProgress", entries);
   for (size_t node = 0; node < entries.size(); ++node) {
     for (size_t write = 1; write < histories[node].size(); ++write) {
@@ -60,7 +72,7 @@ double TimeBaseline(Rig& rig) {
   }
   GetAndPut(rig.Api(), job.name, "Completed", entries);
   const double seconds = Seconds() - began;
-  rig.Api().DeleteJobs();
+  rig.Api().Send(kube::Delete(BaselineJobs(), job.name));
   return seconds;
 }
 

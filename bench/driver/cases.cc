@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/driver/lease_watch.h"
+#include "bench/fleet/simulator.h"
 #include "broker-bridge/api/job.h"
+#include "common/protocol/limits.h"
 
 namespace edgejobs::bench {
 namespace {
@@ -11,12 +14,7 @@ namespace {
 constexpr int64_t kSmallJobNodes = 10;
 // A job in this many waves of slow pulls cannot end before both kills.
 constexpr int64_t kWaves = 10;
-
-// On the nodes that a large job comes to last.
-JobPlan SmallJob(Rig& rig) {
-  const std::vector<std::string> all = Rig::FirstNodes(rig.Nodes());
-  return rig.NewJobOn({all.end() - std::min(kSmallJobNodes, rig.Nodes()), all.end()});
-}
+constexpr size_t kWideSpecBytes = size_t{62} << 10;
 
 // More than one write can bring, so that a bridge which was killed cannot be its source.
 void AwaitProgress(Rig& rig, const JobPlan& job) {
@@ -29,6 +27,13 @@ void AwaitProgress(Rig& rig, const JobPlan& job) {
 }  // namespace
 
 int64_t CountNodes(JsonView status, std::string_view phase) {
+  if (status["packedNodes"].Exists()) {
+    int64_t count = 0;
+    for (const JsonView state : status["packedNodes"]["states"].Items()) {
+      if (state["phase"].String() == phase) count += state["count"].Integer();
+    }
+    return count;
+  }
   std::set<std::string> names;
   for (const JsonView entry : status["nodeStatus"].Items()) {
     if (entry["phase"].String() == phase) names.insert(entry["nodeName"].String());
@@ -38,6 +43,40 @@ int64_t CountNodes(JsonView status, std::string_view phase) {
     for (const std::string& name : group["nodeNames"].Strings()) names.insert(name);
   }
   return std::ssize(names);
+}
+
+JobPlan SmallJob(Rig& rig) {
+  std::vector<std::string> names;
+  for (int64_t number = std::max<int64_t>(0, rig.Nodes() - kSmallJobNodes) + 1; number <= rig.Nodes();
+       ++number) {
+    names.push_back(SimulatedName(number));
+  }
+  return rig.NewJobOn(std::move(names));
+}
+
+std::vector<std::string> ImagesFilling(size_t spec_bytes) {
+  constexpr std::string_view kTag = ":v1";
+  const size_t name_bytes = spec_bytes / protocol::kImagesMax - std::string_view(R"("",)").size();
+  std::vector<std::string> images;
+  while (images.size() < protocol::kImagesMax) {
+    std::string name = fmt::format("registry.example/shop/{}-", images.size());
+    name.resize(name_bytes - kTag.size(), 'x');
+    images.push_back(name.append(kTag));
+  }
+  return images;
+}
+
+double TimeWideSpec(Rig& rig) {
+  JobPlan job = rig.NewJob();
+  job.images = ImagesFilling(kWideSpecBytes);
+  const LeaseWatch lease(rig.Api());
+  const double began = Seconds();
+  rig.Create(job);
+  rig.Api().Await("the end of the job with a wide spec", [&] {
+    lease.RequireKept();
+    return rig.Api().Seen(job.name).ended_at > 0;
+  });
+  return rig.AwaitSuccess(job) - began;
 }
 
 Json SurviveKills(Rig& rig) {

@@ -1,7 +1,5 @@
 #include "bench/driver/cluster.h"
 
-#include <set>
-
 #include "bench/fleet/simulator.h"
 #include "common/base/clock.h"
 #include "tests/support/must.h"
@@ -9,7 +7,6 @@
 namespace edgejobs::bench {
 namespace {
 
-constexpr Duration kPatience = 10min;
 constexpr Duration kPollInterval = 5ms;
 
 }  // namespace
@@ -23,11 +20,13 @@ Json JobPlan::Manifest() const {
   if (nodes.empty()) {
     work.Set("labelSelector", Json::Object({{"matchLabels", Json::Object({{kSimulatedLabel, "true"}})}}));
   }
-  work.SetIfAny("nodeNames", nodes);
-  return Json::Object({{"apiVersion", Jobs().api_version},
-                       {"kind", "ImagePrePullJob"},
-                       {"metadata", Json::Object({{"name", name}})},
-                       {"spec", Json::Object({{"imagePrePullTemplate", work}})}});
+  work.SetIfAny("nodeNames", nodes).SetIfAny("timeoutSeconds", timeout_seconds);
+  work.SetIfAny("failureTolerate", failure_tolerate);
+  return Json::Object(
+      {{"apiVersion", Jobs().api_version},
+       {"kind", "ImagePrePullJob"},
+       {"metadata", Json::Object({{"name", name}})},
+       {"spec", Json::Object({{"imagePrePullTemplate", work}}).SetIfAny("rollout", rollout)}});
 }
 
 kube::Request StatusWrite(const std::string& job, const std::string& resource_version,
@@ -64,7 +63,7 @@ std::vector<Json> Cluster::SendAll(std::vector<kube::Request> requests) {
 }
 
 void Cluster::Await(std::string_view what, const std::function<bool()>& holds) {
-  const Instant deadline = ReadClocks().instant + kPatience;
+  const Instant deadline = ReadClocks().instant + patience_;
   while (!holds()) {
     if (ReadClocks().instant > deadline)
       throw std::runtime_error(fmt::format("gave up waiting for {}", what));
@@ -78,17 +77,6 @@ void Cluster::Pause(Duration wait) {
   loop_.Run();
 }
 
-void Cluster::AwaitSimulatedOnline(int64_t nodes) {
-  std::set<std::string> online;
-  const auto note = [&](JsonView node) {
-    if (node["status"]["online"].Bool()) online.insert(node["metadata"]["name"].String());
-  };
-  const kube::Watcher watcher(client_,
-                              {.collection = EdgeNodes(), .label_selector = std::string(kSimulatedLabel)},
-                              {.on_object = note});
-  Await("the simulated nodes to be online", [&] { return std::ssize(online) >= nodes; });
-}
-
 void Cluster::FollowJobs() {
   if (jobs_) return;
   const auto note = [this](JsonView job) {
@@ -96,6 +84,9 @@ void Cluster::FollowJobs() {
     const std::string phase = job["status"]["phase"].String();
     sighting.begun = !phase.empty();
     sighting.succeeded = job["status"]["summary"]["succeeded"].Integer();
+    const int64_t generation = job["metadata"]["generation"].Integer();
+    if (std::exchange(sighting.generation, generation) != generation) sighting.ended_at = 0;
+    if (job["status"]["observedGeneration"].Integer(generation) < generation) return;
     if (sighting.ended_at > 0 || (phase != "Completed" && phase != "Failure")) return;
     sighting.ended_at = Seconds();
     sighting.object = job;

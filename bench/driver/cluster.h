@@ -13,6 +13,8 @@ namespace edgejobs::bench {
 
 inline kube::Collection Jobs() { return {"operations.kubeedge.io/v1alpha2", "imageprepulljobs"}; }
 
+inline constexpr Duration kPatience = 10min;
+
 // Of a steady clock, and finer than an Instant.
 double Seconds();
 
@@ -23,6 +25,9 @@ struct JobPlan {
   std::vector<std::string> nodes;
   std::vector<std::string> images = {"registry.example/shop/web:v1.4.2", "registry.example/shop/api:v1.4.2",
                                      "registry.example/shop/cache:v7.2"};
+  int64_t timeout_seconds = 0;
+  std::string failure_tolerate;
+  Json rollout;
 
   Json Manifest() const;
 };
@@ -37,6 +42,7 @@ class Cluster {
   // The latest that the watch has shown of a job.
   struct Sighting {
     bool begun = false;
+    int64_t generation = 0;  // An edit of the spec takes back the job's end.
     int64_t succeeded = 0;
     double ended_at = 0;  // Zero until the job has a final phase.
     Json object;          // Null until then.
@@ -51,7 +57,8 @@ class Cluster {
   // Runs the loop until `holds`.
   void Await(std::string_view what, const std::function<bool()>& holds);
   void Pause(Duration wait);
-  void AwaitSimulatedOnline(int64_t nodes);
+  // How long Await waits from now on.
+  void SetPatience(Duration patience) { patience_ = patience; }
 
   // A watch costs the API server time, so jobs are followed only on request.
   void FollowJobs();
@@ -61,9 +68,12 @@ class Cluster {
 
   void DeleteJobs();
 
+  kube::Client& Client() { return client_; }
+
  private:
   EventLoop& loop_;
   kube::Client client_;
+  Duration patience_ = kPatience;
   std::map<std::string, Sighting> sightings_;
   std::unique_ptr<kube::Watcher> jobs_;
 };

@@ -3,7 +3,6 @@
 #include "bench/driver/baselines.h"
 #include "bench/fleet/client.h"
 #include "bench/fleet/echo.h"
-#include "bench/fleet/simulator.h"
 #include "broker-bridge/pki/fleet.h"
 #include "common/protocol/codec.h"
 #include "tests/support/must.h"
@@ -21,6 +20,7 @@ class Floor {
  public:
   explicit Floor(Rig& rig)
       : rig_(rig),
+        keys_(rig.PublicKeys()),
         fleet_(Must(pki::LoadFleet(rig.Stack().Env("EDGEJOBS_FLEET_DIR")))),
         pool_(Must(ConnectionPool::Open(rig.Loop(), fleet_.broker))),
         client_(*pool_,
@@ -33,13 +33,11 @@ class Floor {
     const protocol::Task task{
         {{protocol::Kind::kImagePrePull, kEchoJob, "00000000-0000-4000-8000-000000000000"}, 1},
         {.check_items = {"disk"}, .images = job_.images}};
-    const Json nodes = rig.Api().Send(kube::List(EdgeNodes()).With("labelSelector", kSimulatedLabel));
-    for (const JsonView node : nodes["items"].Items()) {
-      const protocol::Message message{node["metadata"]["name"].String(), task};
-      keys_.emplace(message.node, Must(PublicKey::FromText(node["spec"]["publicKey"].String())));
+    for (const std::string& node : Rig::FirstNodes(rig.Nodes())) {
+      const protocol::Message message{node, task};
       tasks_.push_back({fleet_.topics.Of(message), protocol::WriteBody(message).Dump()});
     }
-    results_due_ = tasks_.size() * AnswersTo({SimulatedName(1), task}).size();
+    results_due_ = tasks_.size() * kAnswersPerTask;
     rig.Api().Await("the broker", [&] { return client_.IsIdle(); });
     rig.Settle();
   }
@@ -59,7 +57,10 @@ class Floor {
     api.Send(StatusWrite(kEchoJob, version(started), last));
     const double seconds = Seconds() - began;
 
-    for (const Unsigned& task : tasks_) client_.Publish({task.topic, "", /*retained=*/true});
+    for (const Unsigned& task : tasks_) {
+      api.Await("the broker", [&] { return client_.HasRoom(); });
+      client_.Publish({task.topic, "", /*retained=*/true});
+    }
     api.Await("the broker", [&] { return client_.IsIdle(); });
     api.DeleteJobs();
     return seconds;
@@ -72,6 +73,8 @@ class Floor {
   };
 
   void SendBatch() {
+    // The broker then has tens of thousands of tasks to get on with, so the wait costs nothing.
+    if (!client_.HasRoom()) return next_batch_.SetAfter(1ms);
     for (const size_t end = std::min(sent_ + kTasksPerBatch, tasks_.size()); sent_ < end; ++sent_) {
       const Unsigned& task = tasks_[sent_];
       client_.Publish({task.topic, Signed(task.body, fleet_.signing_keys.back()), /*retained=*/true});
@@ -87,12 +90,12 @@ class Floor {
   }
 
   Rig& rig_;
+  const std::unordered_map<std::string, PublicKey>& keys_;
   const pki::Fleet fleet_;
   const std::unique_ptr<ConnectionPool> pool_;
   Client client_;
   Timer next_batch_;
   JobPlan job_ = rig_.NewJob();
-  std::unordered_map<std::string, PublicKey> keys_;
   std::vector<Unsigned> tasks_;
   size_t sent_ = 0;
   size_t results_due_ = 0;

@@ -34,19 +34,24 @@ Result<> CheckWritable(std::string_view path) {
   return {};
 }
 
-Result<> Benchmark(const Options& options) try {
+Result<> Benchmark(const Options& options) {
   std::vector<int64_t> sizes;
   sizes.reserve(options.nodes.size());
   for (const std::string& text : options.nodes) sizes.push_back(std::stol(text));
   const auto figures = ChooseFigures(sizes, options.only);
   if (!figures) return Forward(figures);
 
-  const Readings readings = RunTrials(TrialsFor(*figures), options.runs);
-  fmt::print("{}", FormatTables(*figures, readings));
-  if (options.json.empty()) return {};
-  return ReplaceFile(options.json, FormatJson(*figures, readings), kPublicFile);
-} catch (const std::exception& error) {
-  return Fail(ErrorKind::kUnavailable, "{}. EDGEJOBS_KEEP_FILES=1 keeps the stack's logs", error.what());
+  const Measurements measurements = RunTrials(TrialsFor(*figures), options.runs);
+  fmt::print("{}", FormatTables(*figures, measurements));
+  std::fflush(stdout);
+  if (!options.json.empty()) {
+    if (auto written = ReplaceFile(options.json, FormatJson(*figures, measurements), kPublicFile); !written)
+      return written;
+  }
+  if (measurements.failures.empty()) return {};
+  return Fail(ErrorKind::kUnavailable,
+              "{} of the trials failed. EDGEJOBS_KEEP_FILES=1 keeps the stack's logs",
+              measurements.failures.size());
 }
 
 int Main(int argc, const char* const* argv) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/base/json.h"
 #include "common/base/text.h"
 
 namespace edgejobs::bench {
@@ -50,37 +51,65 @@ std::string Verdict(const Figure& figure, double value) {
   return "-";
 }
 
+bool HasFailed(const Figure& figure, const Measurements& measurements) {
+  return measurements.failures.contains(figure.reading.trial) ||
+         (figure.divisor && measurements.failures.contains(figure.divisor->trial));
+}
+
+std::string WithCaveat(const std::string& remark, const Trial& trial, const Measurements& measurements) {
+  const auto caveat = measurements.caveats.find(trial);
+  return caveat == measurements.caveats.end() ? remark : fmt::format("{} ({})", remark, caveat->second);
+}
+
 }  // namespace
 
-std::string FormatTables(const std::vector<Figure>& figures, const Readings& readings) {
+std::string FormatTables(const std::vector<Figure>& figures, const Measurements& measurements) {
+  const Readings& readings = measurements.readings;
   std::string text = Row("READING", "MEDIAN", "RANGE", "RUNS");
   for (const auto& [reading, values] : readings) {
     const bool replay = reading.trial.kind == Trial::Kind::kBaseline;
-    text += Row(
-        reading.Name(), SpreadOf(values),
-        fmt::format("{}{}", values.size(), replay ? " (a replay of KubeEdge's writes, not KubeEdge)" : ""));
+    const std::string runs =
+        fmt::format("{}{}", values.size(), replay ? " (a replay of KubeEdge's writes, not KubeEdge)" : "");
+    text += Row(reading.Name(), SpreadOf(values), WithCaveat(runs, reading.trial, measurements));
   }
   text += "\n" + Row("FIGURE", "MEDIAN", "RANGE", "TARGET");
   for (const Figure& figure : figures) {
+    if (HasFailed(figure, measurements)) {
+      text += Row(figure.name, "-", "-", "FAILED");
+      continue;
+    }
     const Spread spread = SpreadOf(figure, readings);
-    text += Row(figure.name, spread, Verdict(figure, spread.median));
+    text += Row(figure.name, spread,
+                WithCaveat(Verdict(figure, spread.median), figure.reading.trial, measurements));
+  }
+  for (const auto& [trial, reason] : measurements.failures) {
+    text += fmt::format("\nThe trial {} failed: {}\n", trial.Name(), reason);
   }
   return text;
 }
 
 // Json has no fractions, and these names need no escapes.
-std::string FormatJson(const std::vector<Figure>& figures, const Readings& readings) {
+std::string FormatJson(const std::vector<Figure>& figures, const Measurements& measurements) {
+  const Readings& readings = measurements.readings;
+  Json caveats = Json::Object();
   std::vector<std::string> figure_lines;
   figure_lines.reserve(figures.size());
   for (const Figure& figure : figures) {
+    if (HasFailed(figure, measurements)) continue;
+    const auto caveat = measurements.caveats.find(figure.reading.trial);
+    if (caveat != measurements.caveats.end()) caveats.Set(figure.name, caveat->second);
     figure_lines.push_back(fmt::format("    \"{}\": {:.6g}", figure.name, SpreadOf(figure, readings).median));
   }
   std::vector<std::string> reading_lines;
   for (const auto& [reading, values] : readings) {
     reading_lines.push_back(fmt::format("    \"{}\": [{:.6g}]", reading.Name(), fmt::join(values, ", ")));
   }
-  return fmt::format("{{\n  \"figures\": {{\n{}\n  }},\n  \"readings\": {{\n{}\n  }}\n}}\n",
-                     Join(figure_lines, ",\n"), Join(reading_lines, ",\n"));
+  Json failures = Json::Object();
+  for (const auto& [trial, reason] : measurements.failures) failures.Set(trial.Name(), reason);
+  return fmt::format(
+      "{{\n  \"figures\": {{\n{}\n  }},\n  \"readings\": {{\n{}\n  }},\n"
+      "  \"caveats\": {},\n  \"failures\": {}\n}}\n",
+      Join(figure_lines, ",\n"), Join(reading_lines, ",\n"), caveats.Dump(), failures.Dump());
 }
 
 }  // namespace edgejobs::bench

@@ -8,10 +8,11 @@
 // A figure is a median, or the ratio of two. Its range is the widest that the runs allow.
 namespace edgejobs::bench {
 
-// Every reading, and then the figures against their targets.
-std::string FormatTables(const std::vector<Figure>& figures, const Readings& readings);
+// Every reading, and then the figures against their targets. A figure whose trial failed has no value.
+std::string FormatTables(const std::vector<Figure>& figures, const Measurements& measurements);
 
-// {"figures": {NAME: NUMBER}, "readings": {NAME: [NUMBER]}}
-std::string FormatJson(const std::vector<Figure>& figures, const Readings& readings);
+// {"figures": {NAME: NUMBER}, "readings": {NAME: [NUMBER]}, "caveats": {FIGURE: TEXT},
+//  "failures": {TRIAL: TEXT}}
+std::string FormatJson(const std::vector<Figure>& figures, const Measurements& measurements);
 
 }  // namespace edgejobs::bench

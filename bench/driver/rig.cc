@@ -2,23 +2,49 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ctime>
 
 #include "bench/fleet/connection_pool.h"
 #include "bench/fleet/simulator.h"
-#include "common/base/text.h"
+#include "broker-bridge/api/limits.h"
+#include "common/base/log.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 
 namespace edgejobs::bench {
 namespace {
 
-constexpr int64_t kNodesPerSimulatorMax = 5000;
+// The broker has 20,000 descriptors.
+constexpr int64_t kConnectionsMax = 19'500;
+constexpr int64_t kUnsharedFleetMax = 19'000;
+// In a larger fleet, these first nodes still have a connection each.
+constexpr int64_t kUnsharedNodes = 10'000;
+constexpr int64_t kNodesPerSharedConnectionMin = 50;
+
+constexpr int64_t kConnectionsPerSimulatorMax = 5000;
+// Each simulator enrolls several nodes at a time, and many simulators would crowd out the bridge's Lease.
+constexpr int64_t kNodesPerSimulatorMax = 45'000;
+constexpr Duration kPatiencePerNode = 6ms;
+constexpr int64_t kKeysPerPage = 2000;
 constexpr Duration kSlowPull = 500ms;
 
 constexpr Duration kSettleWindow = 200ms;
 constexpr double kSettledSeconds = 0.03;  // Of processor time in one window.
-constexpr int kSettleWindowsMax = 75;
+// A fleet's presence messages never stop.
+constexpr double kSettledSecondsPerNode = 1e-6;
+constexpr int64_t kSettleWindowsMax = 75;
+constexpr int64_t kNodesPerExtraSettleWindow = 400;
+
+// The bridge goes through all of its nodes for each reading of its metrics.
+constexpr Duration kMetricsInterval = 100ms;
+constexpr int64_t kNodesPerExtraMetricsInterval = 5000;
+constexpr double kMetricStallSecondsMax = 600;
+
+// Prometheus writes a million as 1e+06.
+int64_t ValueOfMetric(const std::string& line) {
+  return std::llround(std::stod(line.substr(line.rfind(' '))));
+}
 
 double ProcessorSecondsOf(pid_t pid) {
   clockid_t clock{};
@@ -38,21 +64,75 @@ const test::StackOptions& WithRoomForNodes(const test::StackOptions& options) {
 Rig::Rig(const test::StackOptions& options)
     : stack_(WithRoomForNodes(options)), cluster_(loop_, stack_.Env("KUBECONFIG")) {
   cluster_.FollowJobs();
+  real_nodes_ = std::ssize(cluster_.Send(kube::List(EdgeNodes()).MetadataOnly())["items"].Items());
 }
 
 void Rig::GrowFleetTo(int64_t nodes) {
-  if (nodes <= nodes_) return;
+  if (nodes <= online_nodes_) return;
   StartBridge();
+  StartNodesUpTo(nodes <= kUnsharedFleetMax ? nodes : kUnsharedNodes, 1);
+  // Whatever the fleet grows to later must fit as well.
+  const int64_t unshared = nodes_ - sharing_nodes_;
+  const int64_t needed =
+      (static_cast<int64_t>(api::kNodesPerJobMax) - unshared) / (kConnectionsMax - unshared) + 1;
+  StartNodesUpTo(nodes, std::max(kNodesPerSharedConnectionMin, needed));
+  AwaitOnline(nodes_);
+  online_nodes_ = nodes_;
+}
+
+void Rig::StartNodesUpTo(int64_t nodes, int64_t nodes_per_connection) {
   while (nodes_ < nodes) {
-    const int64_t more = std::min(nodes - nodes_, kNodesPerSimulatorMax);
-    simulators_.emplace_back(
-        test::Argv{test::ProgramPath("edgejobs-fleet-sim"), fmt::format("--first={}", nodes_ + 1),
-                   fmt::format("--nodes={}", more), fmt::format("--delay-ms={}", kSlowPull.count()),
-                   "--slow-image", kSlowImage, "--bad-image", kBadImage, "--echo-job", kEchoJob},
-        test::ProcessOptions{.environment = stack_.Environment(), .log_path = stack_.Path("logs/fleet.log")});
+    const int64_t more =
+        std::min({nodes - nodes_, kConnectionsPerSimulatorMax * nodes_per_connection, kNodesPerSimulatorMax});
+    test::Argv argv{test::ProgramPath("edgejobs-fleet-sim"),
+                    fmt::format("--first={}", nodes_ + 1),
+                    fmt::format("--nodes={}", more),
+                    fmt::format("--sites={}", kSites),
+                    fmt::format("--delay-ms={}", kSlowPull.count()),
+                    fmt::format("--slow-image={}", kSlowImage),
+                    fmt::format("--bad-image={}", kBadImage),
+                    fmt::format("--flaky-image={}", kFlakyImage),
+                    fmt::format("--echo-job={}", kEchoJob)};
+    if (nodes_per_connection > 1) {
+      argv.push_back(fmt::format("--nodes-per-connection={}", nodes_per_connection));
+      argv.push_back("--broker=" + stack_.Env("BROKER_FOR_SHARING"));
+      sharing_nodes_ += more;
+      nodes_per_shared_connection_ = nodes_per_connection;
+    }
+    simulators_.emplace_back(argv, test::ProcessOptions{.environment = stack_.Environment(),
+                                                        .log_path = stack_.Path("logs/fleet.log")});
     nodes_ += more;
   }
-  cluster_.AwaitSimulatedOnline(nodes_);
+  cluster_.SetPatience(kPatience + kPatiencePerNode * nodes_);
+}
+
+// A watch on the EdgeNodes would make the API server encode each of them twice more.
+void Rig::AwaitOnline(int64_t nodes) { AwaitMetric("edgejobs_nodes_online", real_nodes_ + nodes); }
+
+// The broker sends all that is retained before anything new.
+void Rig::AwaitFleetHeard() { AwaitMetric("edgejobs_messages_received_total", nodes_); }
+
+std::string Rig::DescribeSharing() const {
+  if (sharing_nodes_ == 0) return "";
+  return fmt::format("{} of the nodes share connections, {} to each", sharing_nodes_,
+                     nodes_per_shared_connection_);
+}
+
+const std::unordered_map<std::string, PublicKey>& Rig::PublicKeys() {
+  if (std::ssize(public_keys_) >= nodes_) return public_keys_;
+  std::string next_page;
+  do {
+    const Json page = cluster_.Send(kube::List(EdgeNodes())
+                                        .With("labelSelector", kSimulatedLabel)
+                                        .With("limit", std::to_string(kKeysPerPage))
+                                        .With("continue", next_page));
+    for (const JsonView node : page["items"].Items()) {
+      public_keys_.emplace(node["metadata"]["name"].String(),
+                           test::Must(PublicKey::FromText(node["spec"]["publicKey"].String())));
+    }
+    next_page = page["metadata"]["continue"].String();
+  } while (!next_page.empty());
+  return public_keys_;
 }
 
 std::vector<std::string> Rig::FirstNodes(int64_t count) {
@@ -104,10 +184,11 @@ void Rig::Settle() {
     for (const auto& [part, seconds] : ProcessorSeconds()) sum += seconds;
     return sum;
   };
-  for (int window = 0; window < kSettleWindowsMax; ++window) {
+  const double settled_seconds = kSettledSeconds + kSettledSecondsPerNode * static_cast<double>(nodes_);
+  for (int64_t window = 0; window < kSettleWindowsMax + nodes_ / kNodesPerExtraSettleWindow; ++window) {
     const double before = total();
     cluster_.Pause(kSettleWindow);
-    if (total() - before < kSettledSeconds) return;
+    if (total() - before < settled_seconds) return;
   }
 }
 
@@ -120,7 +201,7 @@ std::map<std::string, double> Rig::ProcessorSeconds() const {
   return seconds;
 }
 
-int64_t Rig::ApiWrites(std::string_view resource) const {
+int64_t Rig::ApiWrites(const std::vector<std::string>& resources) const {
   constexpr std::array kWritingVerbs{"POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"};
   int64_t writes = 0;
   for (const std::string& line : test::Words(stack_.MustKubectl({"get", "--raw", "/metrics"}), '\n')) {
@@ -128,12 +209,44 @@ int64_t Rig::ApiWrites(std::string_view resource) const {
     const auto has = [&](std::string_view label, std::string_view value) {
       return line.find(fmt::format(",{}=\"{}\"", label, value)) != std::string::npos;
     };
-    const bool counts = resource.empty() ? !has("resource", "leases") : has("resource", resource);
+    const auto is_about = [&](std::string_view resource) { return has("resource", resource); };
+    const bool counts = resources.empty() ? !is_about("leases") : std::ranges::any_of(resources, is_about);
     if (counts && std::ranges::any_of(kWritingVerbs, [&](const char* verb) { return has("verb", verb); })) {
-      writes += ParseInteger(Split(line, ' ').back()).value();
+      writes += ValueOfMetric(line);
     }
   }
   return writes;
+}
+
+int64_t Rig::BridgeMetric(std::string_view name) const {
+  const test::Outcome page = test::Run({"curl", "--disable", "--silent", "--noproxy", "*", "--max-time", "30",
+                                        fmt::format("http://{}/metrics", stack_.Env("BRIDGE_HTTP"))});
+  for (const std::string& line : test::Words(page.out, '\n')) {
+    if (line.starts_with(fmt::format("{} ", name))) return ValueOfMetric(line);
+  }
+  return 0;
+}
+
+void Rig::AwaitMetric(std::string_view name, int64_t at_least) {
+  constexpr double kLogGapSeconds = 30;
+  int64_t highest = 0;
+  double rose_at = Seconds();
+  double logged_at = rose_at;
+  for (int64_t value = 0; (value = BridgeMetric(name)) < at_least;) {
+    for (test::Process& simulator : simulators_) {
+      if (!simulator.IsRunning()) throw std::runtime_error("a simulator has exited; logs/fleet.log says why");
+    }
+    const double now = Seconds();
+    if (value > highest) rose_at = now;
+    highest = std::max(highest, value);
+    const std::string state = fmt::format("{} is at {} of {}", name, value, at_least);
+    if (now - rose_at > kMetricStallSecondsMax) throw std::runtime_error(state + ", and has stopped rising");
+    if (now - logged_at > kLogGapSeconds) {
+      log::Info("{}", state);
+      logged_at = now;
+    }
+    cluster_.Pause(kMetricsInterval * (1 + at_least / kNodesPerExtraMetricsInterval));
+  }
 }
 
 double MemoryMib(pid_t pid, std::string_view field) {

@@ -3,9 +3,11 @@
 #include <list>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "bench/driver/cluster.h"
+#include "common/crypto/keys.h"
 #include "tests/support/stack.h"
 
 namespace edgejobs::bench {
@@ -13,6 +15,10 @@ namespace edgejobs::bench {
 // The simulated nodes are slow to pull the first, and fail to pull the second.
 inline constexpr const char* kSlowImage = "registry.example/shop/slow:v1";
 inline constexpr const char* kBadImage = "registry.example/shop/missing:v1";
+// A few of them fail to pull this one, but only once for each job.
+inline constexpr const char* kFlakyImage = "registry.example/shop/flaky:v1";
+// They have this many values of kSiteLabel.
+inline constexpr int64_t kSites = 4;
 // They only echo this job's tasks.
 inline constexpr const char* kEchoJob = "floor";
 
@@ -22,8 +28,18 @@ class Rig {
   // The stack must have a bridge.
   explicit Rig(const test::StackOptions& options);
 
-  // Returns once all are online.
+  // Returns once all are online. Nodes share connections only in a fleet that would not fit otherwise.
   void GrowFleetTo(int64_t nodes);
+  // Starts the nodes that are missing, with this many on each connection, and does not wait.
+  void StartNodesUpTo(int64_t nodes, int64_t nodes_per_connection);
+  // Until the bridge shows this many simulated nodes as online, for as long as their number rises.
+  void AwaitOnline(int64_t nodes);
+  // Until a bridge that has just started has had the presence of the whole fleet.
+  void AwaitFleetHeard();
+  // For a report: how many nodes share connections. Empty if none does.
+  std::string DescribeSharing() const;
+  // By the name of each simulated node.
+  const std::unordered_map<std::string, PublicKey>& PublicKeys();
   int64_t Nodes() const { return nodes_; }
   static std::vector<std::string> FirstNodes(int64_t count);
 
@@ -44,20 +60,29 @@ class Rig {
   void Settle();
   // So far, for bridge, broker, fleet, apiserver and etcd.
   std::map<std::string, double> ProcessorSeconds() const;
-  // The requests that changed or tried to change a resource so far, as the API server counts them.
-  // With no resource named, it is all but Leases.
-  int64_t ApiWrites(std::string_view resource = {}) const;
+  // The requests that changed or tried to change these resources so far, as the API server counts them.
+  // With none named, it is all but Leases.
+  int64_t ApiWrites(const std::vector<std::string>& resources = {}) const;
+  // A metric without labels. Zero while the bridge does not serve it.
+  int64_t BridgeMetric(std::string_view name) const;
 
   const test::Stack& Stack() const { return stack_; }
   Cluster& Api() { return cluster_; }
   EventLoop& Loop() { return loop_; }
 
  private:
+  void AwaitMetric(std::string_view name, int64_t at_least);
+
   test::Stack stack_;
   EventLoop loop_;
   Cluster cluster_;
   std::list<test::Process> simulators_;
+  std::unordered_map<std::string, PublicKey> public_keys_;
+  int64_t real_nodes_ = 0;
   int64_t nodes_ = 0;
+  int64_t online_nodes_ = 0;
+  int64_t sharing_nodes_ = 0;
+  int64_t nodes_per_shared_connection_ = 0;
   int64_t jobs_ = 0;
 };
 

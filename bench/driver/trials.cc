@@ -7,7 +7,11 @@
 
 #include "bench/driver/baselines.h"
 #include "bench/driver/cases.h"
+#include "bench/driver/distant_broker.h"
+#include "bench/driver/flood.h"
+#include "bench/driver/plugin_cases.h"
 #include "bench/driver/real_node.h"
+#include "bench/fleet/simulator.h"
 #include "common/base/enum_names.h"
 #include "common/base/log.h"
 
@@ -16,9 +20,9 @@ namespace {
 
 using enum Trial::Kind;
 
-constexpr EnumNames<Trial::Kind, 12> kKinds{{"agent", "pull", "job", "serial_job", "baseline", "floor",
-                                             "idle", "many_jobs", "start_up", "side_by_side", "failures",
-                                             "kills"}};
+constexpr EnumNames<Trial::Kind, 19> kKinds{
+    {"agent", "pull", "job", "serial_job", "baseline", "floor", "restart", "idle", "many_jobs", "start_up",
+     "side_by_side", "flood", "distance", "wide_spec", "views", "rollout", "failures", "kills", "enroll"}};
 
 constexpr int64_t kRepeatedBaselineNodesMax = 100;
 constexpr int kAgentJobs = 100;
@@ -26,6 +30,13 @@ constexpr Duration kAgentRest = 3s;
 constexpr size_t kLargeImageBytes = 200'000'000;
 constexpr int64_t kJobsAtOnce = 200;
 constexpr int64_t kFinishedJobs = 2000;
+constexpr Duration kDistantRoundTrip = 100ms;
+// A small job takes some tens of milliseconds, so only the median of many is steady.
+constexpr int kSmallJobSamples = 21;
+constexpr Duration kSmallJobGap = 130ms;
+// Long enough to use up whatever burst the bridge allows a node.
+constexpr Duration kFloodLead = 2s;
+constexpr double kFloodShareMin = 0.8;
 
 bool NeedsRealNode(const Trial& trial) {
   return trial.kind == kAgentMemory || trial.kind == kPull || trial.kind == kIdle;
@@ -38,30 +49,59 @@ void ResetPeakMemory(pid_t pid) {
 
 class Bench {
  public:
-  Bench(bool real_node, int64_t runs)
-      : rig_({.only = real_node ? "bridge,nodes,registry" : "bridge"}), runs_(runs) {
+  Bench(bool real_node, int64_t runs, Measurements& measurements)
+      : rig_({.only = real_node ? "bridge,nodes,registry" : "bridge"}),
+        runs_(runs),
+        measurements_(measurements) {
     if (real_node) node_.emplace(rig_);
   }
 
   void Run(const Trial& trial) {
     trial_ = trial;
-    if (trial.nodes > rig_.Nodes()) log::Info("enrolling and connecting {} nodes", trial.nodes);
-    rig_.GrowFleetTo(trial.nodes);
-    log::Info("measuring {} with {} simulated nodes", kKinds.Of(trial.kind), trial.nodes);
-    if (trial.kind == kBaseline || trial.kind == kFloor) {
-      rig_.StopBridge();
-    } else {
-      rig_.StartBridge();
-      // It ends only once the bridge has heard of the whole fleet.
-      if (trial.nodes > 0) rig_.Time(rig_.NewJobOn({Rig::FirstNodes(trial.nodes).back()}));
+    try {
+      Prepare();
+      Measure();
+      rig_.Api().DeleteJobs();
+    } catch (const std::exception& error) {
+      log::Error("the trial {} failed: {}", trial.Name(), error.what());
+      measurements_.failures[trial] = error.what();
+      Recover();
     }
-    Measure();
-    rig_.Api().DeleteJobs();
   }
 
-  Readings TakeReadings() { return std::move(readings_); }
-
  private:
+  void Prepare() {
+    const int64_t nodes = trial_.kind == kEnroll ? 0 : trial_.nodes;
+    if (nodes > rig_.Nodes()) log::Info("enrolling and connecting {} nodes", nodes);
+    rig_.GrowFleetTo(nodes);
+    const std::string sharing = rig_.DescribeSharing();
+    if (!sharing.empty()) measurements_.caveats[trial_] = sharing;
+    log::Info("measuring {} with {} simulated nodes{}", kKinds.Of(trial_.kind), nodes,
+              sharing.empty() ? "" : "; " + sharing);
+    if (trial_.kind == kBaseline || trial_.kind == kFloor || trial_.kind == kRestart)
+      return rig_.StopBridge();
+    StartBridge();
+  }
+
+  void StartBridge() {
+    rig_.StartBridge();
+    if (rig_.Nodes() == 0) return;
+    rig_.AwaitFleetHeard();
+    // It ends only once the bridge has also handled what it heard.
+    rig_.Time(rig_.NewJobOn({SimulatedName(rig_.Nodes())}));
+  }
+
+  // The next trial gets a new bridge, and none of this one's jobs.
+  void Recover() {
+    try {
+      rig_.StopBridge();
+      for (const char* part : {"etcd", "apiserver", "broker"}) rig_.Stack().Start(part);
+      rig_.Api().DeleteJobs();
+    } catch (const std::exception& error) {
+      log::Error("cannot clean up after it: {}", error.what());
+    }
+  }
+
   void Measure() {
     switch (trial_.kind) {
       case kAgentMemory: return MeasureAgentMemory();
@@ -71,18 +111,27 @@ class Bench {
       case kBaseline:
         return Repeat(trial_.nodes > kRepeatedBaselineNodesMax ? 1 : runs_,
                       [this] { Record("seconds", TimeBaseline(rig_)); });
-      case kFloor: return Repeat(runs_, [this] { Record("seconds", TimeFloor(rig_, final_status_)); });
+      case kFloor: return Repeat(runs_, [this] { MeasureFloor(); });
+      case kRestart: return MeasureRestart();
       case kIdle: return MeasureIdle();
       case kManyJobs: return MeasureManyJobs();
       case kStartUp: return MeasureStartUp();
       case kSideBySide: return Repeat(runs_, [this] { MeasureSideBySide(); });
+      case kFlood: return MeasureFlood();
+      case kDistance: return MeasureDistance();
+      case kWideSpec: return Repeat(1, [this] { MeasureWideSpec(); });
+      case kViews: return Repeat(1, [this] { MeasureViews(); });
+      case kRollout: return Repeat(1, [this] { MeasureRollout(); });
+      case kEnroll: return Repeat(1, [this] { Record("seconds", TimeEnroll(rig_, trial_.nodes)); });
       case kFailures: return Repeat(1, [this] { RecordEnd(FailEverywhere(rig_), "Failure"); });
       case kKills: return Repeat(1, [this] { RecordEnd(SurviveKills(rig_), "Successful"); });
     }
   }
 
   void Record(std::string quantity, double value) {
-    readings_[{trial_, std::move(quantity)}].push_back(value);
+    const Reading reading{trial_, std::move(quantity)};
+    log::Info("{} = {:.6g}", reading.Name(), value);
+    measurements_.readings[reading].push_back(value);
   }
 
   void Repeat(int64_t runs, const std::function<void()>& run) {
@@ -96,7 +145,8 @@ class Bench {
     JobPlan job = rig_.NewJob();
     job.concurrency = concurrency;
     const pid_t bridge = rig_.Stack().Pid("bridge");
-    const int64_t writes_before = rig_.ApiWrites(Jobs().plural);
+    const std::vector<std::string> resources{Jobs().plural, "nodesets"};
+    const int64_t writes_before = rig_.ApiWrites(resources);
     ResetPeakMemory(bridge);
     const auto used_before = rig_.ProcessorSeconds();
 
@@ -107,8 +157,103 @@ class Bench {
     rig_.Settle();
     Record("bridge_peak_mib", MemoryMib(bridge, "VmHWM"));
     // One of them is our own creation of the job.
-    Record("writes", static_cast<double>(rig_.ApiWrites(Jobs().plural) - writes_before - 1));
+    Record("writes", static_cast<double>(rig_.ApiWrites(resources) - writes_before - 1));
     final_status_ = rig_.Api().Seen(job.name).object["status"];
+  }
+
+  void MeasureFloor() {
+    if (final_status_["summary"]["total"].Integer() != trial_.nodes) {
+      throw std::runtime_error("the floor needs the status of a job that succeeded on this fleet");
+    }
+    Record("seconds", TimeFloor(rig_, final_status_));
+  }
+
+  void MeasureRestart() {
+    rig_.Settle();
+    const int64_t writes_before = rig_.ApiWrites({EdgeNodes().plural});
+    const double began = Seconds();
+    StartBridge();
+    Record("seconds", Seconds() - began);
+    rig_.Settle();
+    Record("writes", static_cast<double>(rig_.ApiWrites({EdgeNodes().plural}) - writes_before));
+    Record("bridge_peak_mib", MemoryMib(rig_.Stack().Pid("bridge"), "VmHWM"));
+  }
+
+  void SampleSmallJobs(const std::string& quantity) {
+    for (int sample = 0; sample < kSmallJobSamples; ++sample) {
+      Record(quantity, rig_.Time(SmallJob(rig_)));
+      rig_.Api().Pause(kSmallJobGap);
+    }
+  }
+
+  void MeasureFlood() {
+    const NodeIdentity flooder = EnrollFlooder(rig_);
+    Repeat(1, [&] { SampleSmallJobs("calm_seconds"); });
+    Repeat(1, [&] { MeasureSteadyFlood(flooder); });
+    Repeat(runs_, [&] {
+      const Flood burst(rig_, flooder, kBurst);
+      rig_.Api().Await("half of the burst", [&] { return burst.Results() >= kBurst.results / 2; });
+      Record("burst_seconds", rig_.Time(SmallJob(rig_)));
+      rig_.Api().Await("the whole burst", [&] { return burst.Results() == kBurst.results; });
+    });
+    rig_.Api().Send(kube::Delete(EdgeNodes(), flooder.name));
+    RetireBridge();
+  }
+
+  void MeasureSteadyFlood(const NodeIdentity& flooder) {
+    const Flood flood(rig_, flooder, kSteadyFlood);
+    rig_.Api().Pause(kFloodLead);
+    const double mib_before = flood.Mib();
+    const double began = Seconds();
+    SampleSmallJobs("seconds");
+    const double rate = (flood.Mib() - mib_before) / (Seconds() - began);
+    Record("mib_per_second", rate);
+    if (rate < kFloodShareMin * kSteadyFlood.bytes_per_second / (1 << 20)) {
+      throw std::runtime_error(fmt::format("only {:.1f} MiB a second of the flood reached the broker", rate));
+    }
+  }
+
+  void MeasureDistance() {
+    DistantBroker broker(rig_);
+    Repeat(runs_, [&] {
+      for (const Duration round_trip : {Duration(0), kDistantRoundTrip}) {
+        broker.SetRoundTrip(round_trip);
+        Record(round_trip > 0ms ? "seconds" : "near_seconds", rig_.Time(rig_.NewJob()));
+        broker.AwaitQuiet();
+        rig_.Settle();
+      }
+    });
+  }
+
+  void MeasureWideSpec() {
+    const pid_t bridge = rig_.Stack().Pid("bridge");
+    ResetPeakMemory(bridge);
+    Record("seconds", TimeWideSpec(rig_));
+    rig_.Settle();
+    Record("bridge_peak_mib", MemoryMib(bridge, "VmHWM"));
+    RetireBridge();
+  }
+
+  // Or the memory that it has kept from a hard case would count towards the next peak.
+  void RetireBridge() {
+    rig_.Api().DeleteJobs();
+    rig_.Settle();
+    rig_.StopBridge();
+  }
+
+  void MeasureViews() {
+    const JobPlan job = StartLongJob(rig_);
+    Record("watch_seconds", TimeFirstFrame(rig_, job));
+    Record("status_seconds", TimeStatus(rig_, job));
+    rig_.Api().DeleteJobs();
+    rig_.Settle();
+    Record("nodes_seconds", TimeNodes(rig_));
+  }
+
+  void MeasureRollout() {
+    const double began = Seconds();
+    RecordEnd(RollOutAndRetry(rig_), "Successful");
+    Record("seconds", Seconds() - began);
   }
 
   void MeasureAgentMemory() {
@@ -160,10 +305,10 @@ class Bench {
 
   Rig rig_;
   const int64_t runs_;
+  Measurements& measurements_;
   std::optional<RealNode> node_;
   Trial trial_;
   Json final_status_;  // Of the latest timed job.
-  Readings readings_;
 };
 
 }  // namespace
@@ -173,10 +318,26 @@ std::string Reading::Name() const {
   return trial.nodes == 0 ? name : fmt::format("{}_{}", name, trial.nodes);
 }
 
-Readings RunTrials(const std::set<Trial>& trials, int64_t runs) {
-  Bench bench(std::ranges::any_of(trials, NeedsRealNode), runs);
-  for (const Trial& trial : trials) bench.Run(trial);
-  return bench.TakeReadings();
+std::string Trial::Name() const { return fmt::format("{}_{}", kKinds.Of(kind), nodes); }
+
+Measurements RunTrials(const std::set<Trial>& trials, int64_t runs) {
+  // Thousands of nodes that never connect would add to the bridge's memory and start-up in the other trials.
+  std::vector<std::vector<Trial>> by_stack(1);
+  for (const Trial& trial : trials)
+    (trial.kind == kEnroll ? by_stack.emplace_back() : by_stack.front()).push_back(trial);
+
+  Measurements measurements;
+  for (const std::vector<Trial>& together : by_stack) {
+    if (together.empty()) continue;
+    try {
+      Bench bench(std::ranges::any_of(together, NeedsRealNode), runs, measurements);
+      for (const Trial& trial : together) bench.Run(trial);
+    } catch (const std::exception& error) {
+      log::Error("cannot start a stack: {}", error.what());
+      for (const Trial& trial : together) measurements.failures[trial] = "its stack did not start";
+    }
+  }
+  return measurements;
 }
 
 }  // namespace edgejobs::bench

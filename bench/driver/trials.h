@@ -17,17 +17,26 @@ struct Trial {
     kSerialJob,
     kBaseline,
     kFloor,
+    kRestart,  // Next to the floor, which leaves the bridge stopped.
     kIdle,
     kManyJobs,
     kStartUp,
     kSideBySide,
+    kFlood,
+    kDistance,
+    kWideSpec,
+    kViews,
+    kRollout,
     kFailures,
     kKills,
+    kEnroll,  // Its size is that of the list. It has a stack of its own, without a fleet.
   };
 
   int64_t nodes = 0;
   Kind kind = Kind::kJob;
 
+  // "job_100"
+  std::string Name() const;
   auto operator<=>(const Trial&) const = default;
 };
 
@@ -44,8 +53,15 @@ struct Reading {
 // A value for each run.
 using Readings = std::map<Reading, std::vector<double>>;
 
+struct Measurements {
+  Readings readings;                      // With those that a trial took before it failed.
+  std::map<Trial, std::string> failures;  // Why.
+  std::map<Trial, std::string> caveats;   // What a report must say beside the trial's figures.
+};
+
 // Runs the trials on one stack, with a fleet that grows from each size to the next. Those that are timed run
-// `runs` times, but for a baseline that takes minutes.
-Readings RunTrials(const std::set<Trial>& trials, int64_t runs);
+// `runs` times, but for the long ones. It logs each reading as it is taken, and goes on after a trial that
+// fails.
+Measurements RunTrials(const std::set<Trial>& trials, int64_t runs);
 
 }  // namespace edgejobs::bench

@@ -14,6 +14,9 @@ constexpr Duration kKeepAlive = 60s;
 
 constexpr size_t kReceivedBytesMax = size_t{1} << 20;
 constexpr size_t kUnsentBytesMax = size_t{64} << 20;
+// Far enough from the limits, 65,535 packet ids among them, that a whole batch fits after one check.
+constexpr int64_t kBulkUnacknowledgedMax = 30'000;
+constexpr size_t kBulkUnsentBytesMax = size_t{8} << 20;
 constexpr char kFilterRefused = '\x80';
 
 }  // namespace
@@ -36,6 +39,11 @@ void Client::Publish(mqtt::Publication publication) {
   unsent_ += PublishPacket(NextId(), publication);
   ++unacknowledged_;
   if (!flush_.IsSet()) flush_.SetAfter(0ms);
+}
+
+bool Client::HasRoom() const {
+  return state_ == State::kUp && unacknowledged_ < kBulkUnacknowledgedMax &&
+         unsent_.size() < kBulkUnsentBytesMax;
 }
 
 uint16_t Client::NextId() { return last_id_ = last_id_ % UINT16_MAX + 1; }
@@ -88,8 +96,8 @@ void Client::Greet() {
 }
 
 Result<> Client::Receive() {
-  // One for all clients, which share a thread.
-  static std::array<char, size_t{16} << 10> buffer;
+  // One for all clients of a thread.
+  thread_local std::array<char, size_t{16} << 10> buffer;
   while (received_.size() <= kReceivedBytesMax) {
     const auto count = stream_.Read(buffer);
     if (!count) return Forward(count);
@@ -104,7 +112,10 @@ Result<> Client::Receive() {
 }
 
 Result<> Client::Handle(const Packet& packet) {
-  if (packet.type == PacketType::kPubAck) --unacknowledged_;
+  if (packet.type == PacketType::kPubAck) {
+    --unacknowledged_;
+    ++acknowledged_;
+  }
   if (packet.type == PacketType::kConnAck) {
     if (!packet.body.ends_with('\0')) return Invalid("the broker refused the login");
     unsent_ += SubscribePacket(NextId(), settings_.filters);

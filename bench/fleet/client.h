@@ -28,6 +28,10 @@ class Client {
 
   // Whether it is connected, and the broker has acknowledged all that was published.
   bool IsIdle() const { return state_ == State::kUp && unacknowledged_ == 0; }
+  // Whoever publishes in bulk must wait for this, or packet ids would repeat and publications be dropped.
+  bool HasRoom() const;
+  // How many publications the broker has acknowledged, on all connections so far.
+  int64_t Acknowledged() const { return acknowledged_; }
 
  private:
   enum class State { kDown, kDialling, kGreeting, kUp };
@@ -56,6 +60,7 @@ class Client {
   std::string unsent_;
   uint16_t last_id_ = 0;
   int64_t unacknowledged_ = 0;
+  int64_t acknowledged_ = 0;
   DescriptorWatch watch_;
   Timer due_;  // By the state: the next attempt, the end of this one, or the next ping.
   Timer flush_;

@@ -86,17 +86,20 @@ Duration Device::DurationOf(const runner::Start& start) const {
 }
 
 runner::Verdict Device::Act(const runner::Start& start) {
-  if (start.action == Action::kPull) return Pull(start.spec);
+  if (start.action == Action::kPull) return Pull(start);
   if (start.action == Action::kUpgrade) return Upgrade(start.spec.version);
   const bool has_version = start.run.job.kind == protocol::Kind::kNodeUpgrade;
   return {.succeeded = true, .current_version = has_version ? version_ : ""};
 }
 
-runner::Verdict Device::Pull(const protocol::TaskSpec& spec) {
+runner::Verdict Device::Pull(const runner::Start& start) {
+  const protocol::TaskSpec& spec = start.spec;
   runner::Verdict verdict{.succeeded = true};
   for (const std::string& image : spec.images) {
     const size_t place = verdict.images.size();
-    if (image != behaviour_.bad_image) {
+    const bool flakes = image == behaviour_.flaky_image && IsFlaky(name_) &&
+                        std::exchange(flaked_job_, start.run.job.name) != start.run.job.name;
+    if (image != behaviour_.bad_image && !flakes) {
       const std::string digest =
           place < spec.image_digests.size() ? spec.image_digests[place] : "sha256:" + Sha256Hex(image);
       verdict.images.push_back({.image = image, .succeeded = true, .digest = digest});

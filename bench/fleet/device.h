@@ -13,10 +13,14 @@ struct Behaviour {
   Duration delay{0};               // How long a pull, an upgrade or a config change takes.
   std::string slow_image;          // If given, only tasks that name it have the delay.
   std::string bad_image;           // Its pull fails, with a long reason of each node's own.
+  std::string flaky_image;         // On a node that IsFlaky, each job's first pull of it fails.
   std::string version = "v1.0.0";  // What the target of upgrades runs at first.
   std::string bad_version;         // An upgrade to it fails and is rolled back.
   std::string unhealthy_version;   // An upgrade to it succeeds, and then fails every health check.
 };
+
+// One simulated node in a hundred.
+inline bool IsFlaky(std::string_view node) { return node.ends_with("07"); }
 
 // The production runner, with memory for a journal and a stand-in for containerd and the upgrade target.
 // Like the runner, it touches no socket or clock.
@@ -43,7 +47,7 @@ class Device {
   void Perform(const auto& /*needs_no_answer*/) {}
 
   runner::Verdict Act(const runner::Start& start);
-  runner::Verdict Pull(const protocol::TaskSpec& spec);
+  runner::Verdict Pull(const runner::Start& start);
   runner::Verdict Upgrade(const std::string& version);
   Duration DurationOf(const runner::Start& start) const;
 
@@ -52,6 +56,7 @@ class Device {
   Random random_;
   runner::Runner runner_;
   std::string version_;
+  std::string flaked_job_;                         // The latest in which the flaky image failed.
   std::vector<protocol::TaskResult> closed_;       // Oldest first.
   std::multimap<Instant, runner::Event> answers_;  // By when they are due.
 

@@ -2,6 +2,7 @@
 
 #include "bench/fleet/device.h"
 #include "common/base/clock.h"
+#include "common/base/invariant.h"
 #include "common/protocol/codec.h"
 
 namespace edgejobs::bench {
@@ -32,11 +33,13 @@ std::vector<std::string> AnswersTo(const protocol::Message& task) {
   Device device(task.node, instant, 0);
   device.BeginConnection();
   std::ignore = device.Step(runner::Connected{}, ReadClocks());
-  std::vector<std::string> bodies;
-  for (protocol::Body& answer : device.Step(runner::Received{task.body}, ReadClocks())) {
-    bodies.push_back(protocol::WriteBody({task.node, std::move(answer)}).Dump());
-  }
-  return bodies;
+  const std::vector<protocol::Body> answers = device.Step(runner::Received{task.body}, ReadClocks());
+  const auto* last = answers.empty() ? nullptr : std::get_if<protocol::TaskResult>(&answers.back());
+  Invariant(last != nullptr && last->IsFinal(), "a device without a delay ends a pre-pull at once");
+  protocol::TaskResult first = *last;
+  first.outcome = protocol::Outcome::kInProgress;
+  first.progress = {.actions = {last->progress.actions.front()}};
+  return {protocol::WriteBody({task.node, first}).Dump(), protocol::WriteBody({task.node, *last}).Dump()};
 }
 
 }  // namespace edgejobs::bench

@@ -15,7 +15,10 @@ std::string Signed(std::string_view body, const PrivateKey& key);
 // Takes only what Signed or protocol::Encode made.
 bool IsSignedBy(std::string_view payload, const PublicKey& key);
 
-// The bodies with which a simulated device answers a task, from first to last.
+// The floor has two results for each task, however many an agent sends.
+inline constexpr size_t kAnswersPerTask = 2;
+
+// Their bodies for a pre-pull: that its check has passed, and how it ended on a simulated device.
 std::vector<std::string> AnswersTo(const protocol::Message& task);
 
 }  // namespace edgejobs::bench

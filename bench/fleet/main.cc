@@ -8,6 +8,7 @@ namespace edgejobs::bench {
 namespace {
 
 constexpr int64_t kNumberMax = 999'999;
+constexpr int64_t kNodesPerConnectionMax = 1000;
 constexpr int64_t kDelayMillisecondsMax = 3'600'000;
 
 Result<> CheckLabel(std::string_view label) {
@@ -25,6 +26,9 @@ void DeclareBehaviour(CommandLine& line, Behaviour& behaviour) {
       .ValueName("IMAGE");
   line.Add("bad-image", "Its pull fails, with a long reason of each node's own", behaviour.bad_image)
       .ValueName("IMAGE");
+  line.Add("flaky-image", "On nodes whose name ends in 07, each job's first pull of it fails",
+           behaviour.flaky_image)
+      .ValueName("IMAGE");
   line.Add("target-version", "The version that upgrades start from", behaviour.version).ValueName("VERSION");
   line.Add("bad-version", "An upgrade to it fails and is rolled back", behaviour.bad_version)
       .ValueName("VERSION");
@@ -36,10 +40,13 @@ void DeclareBehaviour(CommandLine& line, Behaviour& behaviour) {
 int Main(int argc, const char* const* argv) {
   SimulatorOptions options{.fleet_dir = pki::DefaultFleetDir()};
   int64_t delay_milliseconds = 0;
-  CommandLine line("edgejobs-fleet-sim",
-                   "Enrolls simulated nodes, and runs each on its own MQTT connection.");
+  CommandLine line("edgejobs-fleet-sim", "Enrolls simulated nodes, and connects them to the broker.");
   line.Add("nodes", "How many nodes", options.nodes, 1, kNumberMax);
   line.Add("first", "The number in the first node's name, sim-000001", options.first, 1, kNumberMax);
+  line.Add("nodes-per-connection", "Above 1, nodes share connections, as the broker's user _simulator",
+           options.nodes_per_connection, 1, kNodesPerConnectionMax);
+  line.Add("sites", "Spread the nodes over this many values of the label edgejobs.io/site", options.sites, 0,
+           kNumberMax);
   line.Add("label", "A label for every EdgeNode", options.labels).ValueName("KEY=VALUE").Check(CheckLabel);
   line.Add("fleet-dir", "The fleet directory, which `kubectl edgejobs init` created", options.fleet_dir)
       .ValueName("DIR");

@@ -12,29 +12,14 @@ constexpr protocol::Kind kEchoKind = protocol::Kind::kImagePrePull;
 
 }  // namespace
 
-Node::Node(Site& site, std::string name, const PrivateKey& key, const mqtt::TlsClient& tls)
+Node::Node(Site& site, const NodeIdentity& identity, Client& client)
     : site_(site),
-      name_(std::move(name)),
-      key_(key),
+      name_(identity.name),
+      key_(identity.key),
       echo_topic_(site.echo_job.empty() ? "" : site.topics.OfTask(name_, kEchoKind, site.echo_job)),
       device_(name_, site.behaviour, RandomSeed()),
       wake_(site.pool.Loop(), [this] { Handle(runner::Tick{}); }),
-      client_(site.pool, {protocol::WireName(name_), tls, site.topics.NodeFilters(name_)}, Handlers()) {}
-
-mqtt::ClientHandlers Node::Handlers() {
-  const auto on_up = [this] {
-    ++site_.connected;
-    Handle(runner::Connected{});
-  };
-  const auto on_down = [this] {
-    --site_.connected;
-    Handle(runner::Disconnected{});
-  };
-  return {.make_will = [this] { return ToPublication(device_.BeginConnection()); },
-          .on_up = on_up,
-          .on_down = on_down,
-          .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); }};
-}
+      client_(client) {}
 
 void Node::OnMessage(const mqtt::Publication& publication) {
   if (publication.payload.empty()) return;

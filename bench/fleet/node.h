@@ -21,16 +21,24 @@ struct Site {
   int64_t connected = 0;
 };
 
-// A simulated device on a connection of its own, with the production codec in between.
+// What a node has been enrolled with.
+struct NodeIdentity {
+  std::string name;
+  PrivateKey key = PrivateKey::Generate();
+};
+
+// A simulated device, with the production codec between it and a client. The client must outlive it.
 class Node {
  public:
-  Node(Site& site, std::string name, const PrivateKey& key, const mqtt::TlsClient& tls);
+  Node(Site& site, const NodeIdentity& identity, Client& client);
+
+  // Must come before each runner::Connected. Gives that connection's last will.
+  mqtt::Publication BeginConnection() { return ToPublication(device_.BeginConnection()); }
+  void OnMessage(const mqtt::Publication& publication);
+  void Handle(runner::Event event);
 
  private:
-  mqtt::ClientHandlers Handlers();
-  void OnMessage(const mqtt::Publication& publication);
   void Echo(const mqtt::Publication& task);
-  void Handle(runner::Event event);
   mqtt::Publication ToPublication(protocol::Body body) const;
 
   Site& site_;
@@ -39,7 +47,7 @@ class Node {
   const std::string echo_topic_;
   Device device_;
   Timer wake_;
-  Client client_;
+  Client& client_;
 };
 
 }  // namespace edgejobs::bench

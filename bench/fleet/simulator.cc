@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "bench/fleet/node.h"
+#include "bench/fleet/node_connection.h"
 #include "broker-bridge/kube/client.h"
 #include "broker-bridge/pki/certificates.h"
 #include "common/base/log.h"
@@ -11,6 +11,7 @@ namespace edgejobs::bench {
 namespace {
 
 constexpr int kEnrollingMax = 8;
+constexpr int kEnrollAttemptsMax = 5;
 constexpr int64_t kSpareDescriptors = 64;
 constexpr Duration kReportInterval = 1s;
 
@@ -33,13 +34,14 @@ class Simulator {
   }
 
  private:
-  struct Recruit {
-    std::string name;
-    PrivateKey key = PrivateKey::Generate();
+  struct Recruit : NodeIdentity {
+    int64_t number = 0;
+    int attempts = 0;
   };
 
   Json EdgeNodeOf(const Recruit& recruit) const {
     StringMap labels{{std::string(kSimulatedLabel), "true"}};
+    if (options_.sites > 0) labels.emplace(kSiteLabel, std::to_string(recruit.number % options_.sites));
     for (const std::string& label : options_.labels) {
       const size_t equals = label.find('=');
       labels[label.substr(0, equals)] = label.substr(equals + 1);
@@ -52,7 +54,12 @@ class Simulator {
 
   void EnrollNext() {
     if (begun_ == options_.nodes) return;
-    const Recruit recruit{SimulatedName(options_.first + begun_++)};
+    const int64_t number = options_.first + begun_++;
+    Enroll({{SimulatedName(number)}, number});
+  }
+
+  void Enroll(Recruit recruit) {
+    ++recruit.attempts;
     cluster_.Send(kube::Create(EdgeNodes(), EdgeNodeOf(recruit)).MetadataOnly(),
                   [this, recruit](const Result<Json>& created) {
                     if (!created && created.error().kind == ErrorKind::kConflict) return TakeOver(recruit);
@@ -74,19 +81,30 @@ class Simulator {
   }
 
   void OnEnrolled(const Recruit& recruit, const Result<Json>& reply) {
-    const auto tls = reply ? IssueIdentity(recruit.name) : Forward(reply);
-    if (!tls) {
-      if (outcome_) outcome_ = tls.error().In("cannot enroll " + recruit.name);
+    // One request that a busy API server drops must not cost a large fleet its set-up.
+    if (!reply && reply.error().kind == ErrorKind::kUnavailable && recruit.attempts < kEnrollAttemptsMax) {
+      return Enroll(recruit);
+    }
+    const Result<> added = reply ? Add(recruit) : Forward(reply);
+    if (!added) {
+      if (outcome_) outcome_ = added.error().In("cannot enroll " + recruit.name);
       return loop_.Stop();
     }
-    nodes_.emplace_back(site_, recruit.name, recruit.key, *tls);
     EnrollNext();
   }
 
-  Result<mqtt::TlsClient> IssueIdentity(const std::string& name) const {
-    const auto pair = pki::IssueClientCertificate(authority_, protocol::WireName(name));
+  Result<> Add(const NodeIdentity& node) {
+    unconnected_.push_back(node);
+    if (++enrolled_ < options_.nodes && std::ssize(unconnected_) < options_.nodes_per_connection) return {};
+    const bool shared = options_.nodes_per_connection > 1;
+    const std::string name = protocol::WireName(node.name);
+    const auto pair = pki::IssueClientCertificate(authority_, shared ? kSharedIdentity : name);
     if (!pair) return Forward(pair);
-    return site_.pool.Trust().As(pair->certificate, pair->key);
+    const auto tls = site_.pool.Trust().As(pair->certificate, pair->key);
+    if (!tls) return Forward(tls);
+    connections_.emplace_back(site_, shared ? fmt::format("{}-{}", kSharedIdentity, name) : name, *tls,
+                              std::exchange(unconnected_, {}));
+    return {};
   }
 
   void Report() {
@@ -102,8 +120,10 @@ class Simulator {
   const pki::KeyPair authority_;
   kube::Client cluster_;
   Timer report_;
-  std::list<Node> nodes_;
+  std::vector<NodeIdentity> unconnected_;  // Enrolled, and too few yet to fill a connection.
+  std::list<NodeConnection> connections_;
   int64_t begun_ = 0;
+  int64_t enrolled_ = 0;
   int64_t reported_ = 0;
   Result<> outcome_;
 };
@@ -111,7 +131,8 @@ class Simulator {
 }  // namespace
 
 Result<> Simulate(const SimulatorOptions& options) {
-  if (const int64_t room = RaiseDescriptorLimit() - kSpareDescriptors; options.nodes > room) {
+  const int64_t room = (RaiseDescriptorLimit() - kSpareDescriptors) * options.nodes_per_connection;
+  if (options.nodes > room) {
     return Invalid(
         "the limit on open files leaves room for {} nodes; run several simulators, each with its own --first",
         room);

@@ -16,6 +16,13 @@ launch_mosquitto() {
   # A real fleet has no identity that may write everywhere.
   issue_certificate "$fleet/ca" "$dir/broker/admin" /CN=_admin
   printf '\nuser _admin\ntopic readwrite #\ntopic read %s\n' "\$SYS/#" >>"$fleet/mosquitto.acl"
+  # Nor has it one that stands for many nodes, as a connection of edgejobs-fleet-sim may. These are a node's rights,
+  # with a wildcard for its name, so that a check costs the same in a fleet of any size. Only the observers' listener
+  # lets several connections have one identity.
+  local node_rules
+  node_rules=$(sed -n 's|^pattern \(.*\)/%u/|topic \1/+/|p' "$fleet/mosquitto.acl")
+  printf '\nuser _simulator\n%s\n' "$node_rules" >>"$fleet/mosquitto.acl"
+  publish BROKER_FOR_SHARING "mqtts://127.0.0.1:$observer_port"
   publish MQTT_WATCH "$(mosquitto_arguments "$observer_port" "$fleet/observer")"
   publish MQTT_ADMIN "$(mosquitto_arguments "$observer_port" "$dir/broker/admin")"
 

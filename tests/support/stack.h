@@ -34,7 +34,8 @@ class Stack {
   ~Stack();
 
   // A value from the stack's env file: KUBECONFIG, APISERVER, REGISTRY, PRIVATE_REGISTRY, REGISTRY_USER,
-  // REGISTRY_PASSWORD, BROKER, MQTT_WATCH, MQTT_ADMIN or EDGEJOBS_FLEET_DIR.
+  // REGISTRY_PASSWORD, BROKER, BROKER_FOR_SHARING, BRIDGE_HTTP, MQTT_WATCH, MQTT_ADMIN or
+  // EDGEJOBS_FLEET_DIR.
   const std::string& Env(std::string_view name) const;
   const StringMap& Environment() const { return environment_; }
   std::string Path(std::string_view relative) const { return folder_.Path(relative); }

@@ -37,7 +37,7 @@ TEST(Canary, ABadVersionTouchesOneOfFiveRealNodesAndOneOfAHundredSimulated) {
 
   const Process fleet({ProgramPath("edgejobs-fleet-sim"), "--nodes=100", "--bad-version=v3.0.0"},
                       {.environment = stack.Environment()});
-  rig.Api().AwaitSimulatedOnline(100);
+  rig.AwaitOnline(100);
   ExpectOneCanaryToFail(stack, ChangeJob::Upgrade("simulated", "v3.0.0").On(bench::Rig::FirstNodes(100)),
                         100);
 }
