@@ -1,1 +1,1 @@
-edgejobs_test(scale_test LABEL stack COST 115 LIBRARIES edgejobs_bench edgejobs_core NEEDS edgejobs-bench)
+edgejobs_test(scale_test LABEL stack COST 135 LIBRARIES edgejobs_bench edgejobs_core NEEDS edgejobs-bench)

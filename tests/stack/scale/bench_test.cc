@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "bench/driver/figures.h"
+#include "bench/driver/cases.h"
+#include "bench/driver/report.h"
 #include "bench/fleet/device.h"
+#include "bench/fleet/echo.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
@@ -43,6 +45,43 @@ TEST(Bench, RunsOnlyWhatTheChosenFiguresNeed) {
   EXPECT_THAT(trials("growth_10000"), ElementsAre(Trial{1000, kJob}, Trial{10000, kJob}));
   EXPECT_THAT(trials("speedup_serial"), ElementsAre(Trial{100, kSerialJob}, Trial{100, kBaseline}));
   EXPECT_THAT(trials("agent_idle_bytes"), ElementsAre(Trial{0, kIdle}));
+}
+
+TEST(Bench, HasTheFiguresOfAHugeFleetOnlyAtThatSize) {
+  const auto has_restart = [](int64_t nodes) {
+    return TrialsFor(test::Must(ChooseFigures({nodes}, {}))).contains({nodes, Trial::Kind::kRestart});
+  };
+  EXPECT_FALSE(has_restart(20'000));
+  EXPECT_TRUE(has_restart(100'000));
+}
+
+TEST(Bench, ReportsAFailedTrialAndSharedConnectionsBesideTheOtherFigures) {
+  const auto figures = test::Must(ChooseFigures({}, {"seconds_10", "floor_ratio_10"}));
+  const Trial job{10, Trial::Kind::kJob};
+  const Measurements measurements{.readings = {{{job, "seconds"}, {2}}},
+                                  .failures = {{{10, Trial::Kind::kFloor}, "no \"echo\""}},
+                                  .caveats = {{job, "shared"}}};
+  const std::string tables = FormatTables(figures, measurements);
+  EXPECT_THAT(tables,
+              testing::ContainsRegex("floor_ratio_10 [ -]+FAILED\nseconds_10 +2 [ -]+\\(shared\\)\n"));
+  EXPECT_EQ(
+      test::MustRun({"jq", "-c", "del(.readings)"}, FormatJson(figures, measurements)),
+      R"({"figures":{"seconds_10":2},"caveats":{"seconds_10":"shared"},"failures":{"floor_10":"no \"echo\""}})"
+      "\n");
+}
+
+TEST(Bench, CountsTheNodesOfAPackedStatusByItsStates) {
+  const Json status = test::Must(Json::Parse(R"({
+      "nodeStatus": [{"nodeName": "a", "phase": "Failure"}],
+      "packedNodes": {"states": [{"phase": "Failure", "stage": 1, "count": 200}, {"phase": "Successful", "count": 7},
+                                 {"phase": "Failure", "stage": 2, "count": 30}]}})"));
+  EXPECT_EQ(CountNodes(status, "Failure"), 230);
+}
+
+TEST(Floor, AnswersATaskWithTwoResults) {
+  const protocol::Task task{{{protocol::Kind::kImagePrePull, "floor", "uid"}, 1},
+                            {.check_items = {"disk"}, .images = {"app:v1"}}};
+  EXPECT_THAT(AnswersTo({"sim", task}), ElementsAre(HasSubstr("InProgress"), HasSubstr("Successful")));
 }
 
 // Releases every hold at once, and gives the final result.
