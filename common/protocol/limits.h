@@ -17,6 +17,10 @@ inline constexpr size_t kCapabilityBytesMax = 32;
 inline constexpr size_t kTaskSpecBytesMax = size_t{64} << 10;
 inline constexpr size_t kCredentialsBytesMax = size_t{44} << 10;
 
+// How long so many bytes take on the thinnest line that timers allow for: 32 kbit/s. It is in whole
+// seconds, since every timer has a second to spare.
+inline constexpr Duration TransferTime(size_t bytes) { return 1s * static_cast<int64_t>(bytes / 4000); }
+
 // How long a node accepts a go-ahead for a nonce, and how long a confirmation on the device lasts.
 inline constexpr Duration kNonceLifetime = 60s;
 

@@ -16,6 +16,8 @@ constexpr Backoff kSaveBackoff{1s, 30s};
 constexpr Backoff kResendBackoff{2s, 60s};
 // A wide job takes seconds to close. Repeats that come sooner would only make its bridge slower.
 constexpr Backoff kFinalResendBackoff{10s, 60s};
+// A pull of images that the node has ends within moments, and its final result then says it all.
+constexpr Duration kPullProgressDelay = 500ms;
 // Refusals wait in memory for their close, on top of the open runs.
 constexpr size_t kRefusalsMax = 512;
 
@@ -54,6 +56,14 @@ void UndoGoAhead(Entry& entry, protocol::TaskResult held, bool confirmed) {
   entry.result = std::move(held);
   entry.has_go_ahead = false;
   entry.confirmed = confirmed;
+}
+
+// About what they add to a result.
+size_t ImageListBytes(const protocol::Progress& progress) {
+  size_t bytes = 0;
+  for (const protocol::ImageRecord& record : progress.images)
+    bytes += record.image.size() + record.digest.size() + record.reason.size();
+  return std::min(bytes, protocol::kMessageBytesMax);
 }
 
 bool IsPastBackUpHold(const protocol::TaskResult& result) {
@@ -322,11 +332,14 @@ void RunTable::Settle(Run& run) {
   if (result.outcome == Outcome::kCancelled) Log(log::Level::kInfo, run, result.reason);
 
   run.resend = {};
-  if (result.IsFinal() || !result.progress.actions.empty()) {
+  const bool has_acted = !result.progress.actions.empty();
+  if (result.IsFinal() ||
+      (has_acted && (run.reported || result.hold || InfoOf(result.run.job.kind).changes_target))) {
     Report(run);
   } else if (context_.connected) {
-    // The first action usually ends within moments, and its result says all that this one would.
-    run.resend.due = context_.now.instant + kResendBackoff.Wait(0, context_.random);
+    // The first action usually ends within moments too.
+    run.resend.due =
+        context_.now.instant + (has_acted ? kPullProgressDelay : kResendBackoff.Wait(0, context_.random));
   }
   if (before && result.IsFinal() && InfoOf(result.run.job.kind).exclusive) WakeExclusiveRuns();
 }
@@ -493,9 +506,11 @@ void RunTable::Report(Run& run) {
                         : "waiting until the node can write its journal: " + run.save_failure;
   }
   if (result.hold) result.hold->nonce = run.nonces.Issue(context_.random, context_.now.instant);
+  run.reported = true;
+  const Duration transfer = protocol::TransferTime(ImageListBytes(result.progress));
   SendResult(std::move(result));
   const Backoff& backoff = run.settled->IsFinal() ? kFinalResendBackoff : kResendBackoff;
-  run.resend.due = context_.now.instant + backoff.Wait(run.resend.count, context_.random);
+  run.resend.due = context_.now.instant + transfer + backoff.Wait(run.resend.count, context_.random);
 }
 
 // Each run whose images have changed reports them. If none has, one result carries the node's count for all

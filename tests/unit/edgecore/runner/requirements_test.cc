@@ -16,6 +16,7 @@ TEST(Requirements, AreEchoedToTheEndAndAfterARestart) {
   EXPECT_THAT(host.presence.capabilities, testing::Contains("MinFreeDisk"));
   EXPECT_EQ(host.Receive(TaskThatRequires({"MinFreeDisk"})), "save a; start a Check");
   host.End("a", protocol::Action::kCheck);
+  host.Wake();
   EXPECT_THAT(host.result.requirements_met, testing::ElementsAre("MinFreeDisk"));
   host.End("a", protocol::Action::kPull);
   EXPECT_EQ(host.Restart(), "presence; send a Successful Check Pull");

@@ -23,13 +23,26 @@ class RunnerTest : public testing::Test, public test::RunnerHost {
   }
 };
 
-TEST_F(RunnerTest, AQuickJobSavesBeforeEachStepAndCostsTwoResults) {
+TEST_F(RunnerTest, AQuickJobSavesBeforeEachStepAndCostsOneResult) {
   EXPECT_EQ(Task("a"), "save a; start a Check");
-  EXPECT_EQ(End("a", kCheck), "save a; send a InProgress Check; start a Pull");
+  EXPECT_EQ(End("a", kCheck), "save a; start a Pull");
   EXPECT_EQ(End("a", kPull, {true, "", {{"app", true}}}), "save a; send a Successful Check Pull");
   EXPECT_EQ(result.progress.images.size(), 1);
   EXPECT_EQ(Close("a"), "archive a");
   EXPECT_EQ(Wake(), "presence");
+}
+
+TEST_F(RunnerTest, APullThatTakesLongerShowsAfterHalfASecond) {
+  Task("a");
+  End("a", kCheck);
+  EXPECT_EQ(runner->NextWake(), now.instant + 500ms);
+  EXPECT_EQ(Wake(), "send a InProgress Check");
+}
+
+TEST_F(RunnerTest, ALargeResultIsNotRepeatedWhileAThinLineCarriesIt) {
+  ReachPull("a");
+  End("a", kPull, {true, "", std::vector<protocol::ImageRecord>(250, {std::string(240, 'x'), true})});
+  EXPECT_GT(runner->NextWake(), now.instant + 22s);
 }
 
 TEST_F(RunnerTest, AFailureEndsTheFlowAndAlwaysHasAReason) {
@@ -90,6 +103,7 @@ TEST_F(RunnerTest, ResendsOnABackoffAndOnEachConnect) {
 TEST_F(RunnerTest, ARestartResumesTheCurrentActionAsTheSameAttempt) {
   Task("a", "sealed");
   End("a", kCheck);
+  Wake();
   const std::string attempt = result.attempt;
   EXPECT_EQ(Restart(), "save a; presence; send a InProgress Check; start a Pull sealed");
   End("a", kPull);
