@@ -15,6 +15,7 @@ find_library(PAHO_C paho-mqtt3as REQUIRED)
 
 if(NOT EDGEJOBS_AGENT_ONLY)
   find_package(CURL REQUIRED)
+  find_package(ZLIB REQUIRED)
   find_library(CCTZ cctz REQUIRED)
   pkg_check_modules(Microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 endif()

@@ -12,6 +12,7 @@ set(pure_symbols
   "__(cxa|gxx|libc|gmon|stack_chk|ctype|errno|assert|aeabi|aarch64|mem|str|isoc23_str|snprintf|dynamic_cast|u?div|u?mod).*"
   "_ITM_.*" "_Unwind_.*" "operator .*" "(typeinfo|vtable|VTT) for .*" "([a-z ]+ )?(std|fmt)::.*"
   "(mem|str|is|to)[a-z]+" bcmp abort localeconv snprintf ceil floor round fnmatch "crypto_.*" "sodium_.*"
+  compress2 compressBound uncompress
   "ASN1_TIME_.*" BIO_free BIO_new_mem_buf ERR_clear_error PEM_read_bio_X509 X509_free X509_get0_notAfter)
 # Of those, the ways to the system.
 set(impure_symbols

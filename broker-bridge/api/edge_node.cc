@@ -46,21 +46,26 @@ EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node) {
           .certificate_expiry = status["certificateExpiry"].String(),
           .shared_join_file = status["sharedJoinFile"].Bool(),
           .capabilities = status["capabilities"].Strings(),
-          .revoked = status["revoked"].Bool()};
+          .revoked = status["revoked"].Bool(),
+          .dropped_messages = status["droppedMessages"].Integer(),
+          .last_drop_time = status["lastDropTime"].String()};
 }
 
 Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version) {
   // Null removes a field.
   const auto or_null = [](const auto& value) { return value.empty() ? Json() : Json(value); };
   const auto true_or_null = [](bool value) { return value ? Json(true) : Json(); };
-  Json fields = Json::Object({{"online", status.online},
-                              {"since", or_null(status.since)},
-                              {"version", or_null(status.version)},
-                              {"architecture", or_null(status.architecture)},
-                              {"capabilities", or_null(status.capabilities)},
-                              {"signingKey", or_null(status.signing_key)},
-                              {"certificateExpiry", or_null(status.certificate_expiry)},
-                              {"sharedJoinFile", true_or_null(status.shared_join_file)}});
+  Json fields =
+      Json::Object({{"online", status.online},
+                    {"since", or_null(status.since)},
+                    {"version", or_null(status.version)},
+                    {"architecture", or_null(status.architecture)},
+                    {"capabilities", or_null(status.capabilities)},
+                    {"signingKey", or_null(status.signing_key)},
+                    {"certificateExpiry", or_null(status.certificate_expiry)},
+                    {"sharedJoinFile", true_or_null(status.shared_join_file)},
+                    {"droppedMessages", status.dropped_messages != 0 ? status.dropped_messages : Json()},
+                    {"lastDropTime", or_null(status.last_drop_time)}});
   if (!resource_version.empty()) fields.Set("revoked", true_or_null(status.revoked));
   return StatusPatch(std::move(fields), resource_version);
 }

@@ -35,6 +35,8 @@ struct EdgeNodeStatus {
   bool shared_join_file = false;
   std::vector<std::string> capabilities;
   bool revoked = false;
+  int64_t dropped_messages = 0;  // Those that were over its budget.
+  std::string last_drop_time;
 
   bool operator==(const EdgeNodeStatus&) const = default;
 };

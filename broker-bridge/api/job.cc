@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "broker-bridge/api/kubeedge_status.h"
 #include "broker-bridge/api/limits.h"
@@ -22,6 +23,18 @@ bool CanChangeOrRemove(const JobSnapshot& snapshot) {
   return InfoOf(snapshot.ref.kind).changes_target ||
          (snapshot.spec.run_spec && removes_or_retags(snapshot.spec.run_spec->work)) ||
          (snapshot.status && removes_or_retags(snapshot.status->work));
+}
+
+// Each has its state already.
+void AddDetail(std::vector<NodeStatus>& in_full, std::vector<NodeStatus>& nodes) {
+  std::unordered_map<std::string_view, NodeStatus*> by_name;
+  for (NodeStatus& node : in_full) by_name.emplace(node.name, &node);
+  for (NodeStatus& node : nodes) {
+    const auto found = by_name.find(node.name);
+    if (found == by_name.end()) continue;
+    node.reason = std::move(found->second->reason);
+    node.progress = std::move(found->second->progress);
+  }
 }
 
 }  // namespace
@@ -44,6 +57,8 @@ JobSnapshot ReadJob(protocol::Kind kind, JsonView job) {
                        .finalizers = metadata["finalizers"].Strings(),
                        .annotated_identity = metadata["annotations"][kIdentityAnnotation].String()};
   if (snapshot.status) snapshot.damage = FindDamage(status, *snapshot.status, snapshot.spec);
+  if (snapshot.status && status["packedNodes"].Exists())
+    snapshot.packed = ReadPackedNodes(status["packedNodes"]);
   Policy& policy = snapshot.spec.policy;
   // A confirmation that was copied from another job, as by a restore, counts for nothing.
   const JsonView confirmed_uid = job["spec"]["confirmation"]["uid"];
@@ -53,6 +68,39 @@ JobSnapshot ReadJob(protocol::Kind kind, JsonView job) {
     if (!snapshot.begun_by_kubeedge) snapshot.status = AdoptStatus(status);
   }
   return snapshot;
+}
+
+std::string WriteIdOf(const JobSnapshot& snapshot) {
+  return snapshot.status ? snapshot.status->write_id : "";
+}
+
+void Unpack(JobSnapshot& snapshot, NodeSetContents sets) {
+  if (!snapshot.packed || !snapshot.status) return;
+  const PackedNodes packed = *std::exchange(snapshot.packed, std::nullopt);
+  Result<std::vector<NodeStatus>> states = UnpackNodes(packed);
+  std::string damage = states ? "" : states.error().message;
+  std::vector<NodeStatus> nodes = states ? *std::move(states) : std::vector<NodeStatus>();
+  size_t next = 0;
+  for (const NodeSetRef& set : packed.sets) {
+    std::vector<std::string> names = std::move(sets[set.name]);
+    if (!states) {
+      for (std::string& name : names)
+        nodes.push_back({std::move(name), NodePhase::kUnknown, ReasonCode::kStatusDamaged});
+    } else if (names.size() == set.nodes) {
+      for (size_t member = 0; member < names.size(); ++member)
+        nodes[next + member].name = std::move(names[member]);
+    } else {
+      damage = fmt::format("its NodeSet {} is missing", Quoted(set.name));
+    }
+    next += set.nodes;
+  }
+  if (!damage.empty()) std::erase_if(nodes, [](const NodeStatus& node) { return node.name.empty(); });
+
+  JobStatus& status = *snapshot.status;
+  AddDetail(status.nodes, nodes);
+  status.nodes = std::move(nodes);
+  if (damage.empty()) status.node_sets = packed.sets;
+  if (snapshot.damage.empty()) snapshot.damage = std::move(damage);
 }
 
 std::string StatusUpdate(const protocol::JobRef& job, const std::string& resource_version,

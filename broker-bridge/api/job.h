@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "broker-bridge/api/node_set.h"
+#include "broker-bridge/api/packed_nodes.h"
 #include "broker-bridge/api/status.h"
 #include "broker-bridge/api/status_json.h"
 #include "common/protocol/messages.h"
@@ -23,14 +25,14 @@ struct JobSnapshot {
   WallTime created;
   Labels labels;
   std::vector<std::string> finalizers;
-  std::string annotated_identity;  // Of this object, or of the one that it is a copy of.
-  std::string damage;              // What is wrong with `status`, if a run cannot resume from it.
+  std::string annotated_identity;     // Of this object, or of the one that it is a copy of.
+  std::string damage;                 // What is wrong with `status`, if a run cannot resume from it.
+  std::optional<PackedNodes> packed;  // While it is set, `status` lacks most nodes. See Unpack.
 };
 
-// The answer to a WriteStatus or an AnnotateJob that succeeded.
+// The answer to a write that succeeded.
 struct Written {
   std::string resource_version;
-  size_t status_bytes = 0;
 };
 
 // Both served versions have one schema, so the bridge needs only this one.
@@ -40,6 +42,13 @@ inline constexpr std::string_view kIdentityAnnotation = "edgejobs.io/identity";
 std::string PluralOf(protocol::Kind kind);
 
 JobSnapshot ReadJob(protocol::Kind kind, JsonView job);
+
+// Empty unless a bridge wrote its status.
+std::string WriteIdOf(const JobSnapshot& snapshot);
+
+// Gives a packed status all its nodes. What cannot be read is left out or Unknown, and is the snapshot's
+// damage.
+void Unpack(JobSnapshot& snapshot, NodeSetContents sets);
 
 // The body of a PUT to the job's status. The API server keeps the stored spec.
 std::string StatusUpdate(const protocol::JobRef& job, const std::string& resource_version,

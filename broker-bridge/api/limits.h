@@ -9,12 +9,14 @@
 
 namespace edgejobs::api {
 
-inline constexpr size_t kNodesPerJobMax = 20'000;
+inline constexpr size_t kNodesPerJobMax = 100'000;
+// A larger job keeps its nodes' names in NodeSets, with at most this many in each.
+inline constexpr size_t kGroupedNodesMax = 20'000;
 
 // A whole job, with room to spare under the 1.5 MiB that etcd takes.
 inline constexpr size_t kObjectBytesMax = size_t{1280} << 10;
 
-// The nodes that a grouped status still lists in full.
+// The nodes that a grouped or packed status still lists in full.
 inline constexpr size_t kNodesInFullMax = 100;
 
 // A user's value in quotes, cut short so that a reason which shows it stays small.

@@ -34,13 +34,18 @@ std::vector<NodeStatus> KnownNodes::Select(const Selection& selection) const {
     return selected;
   }
   const auto& selector = std::get<Selector>(selection);
+  std::vector<const std::string*> names;
   for (const auto& [name, edge_node] : enrolled) {
-    if (selector.Matches(LabelsOf(name))) selected.push_back(FirstStatusOf(*this, name));
+    if (kubernetes_nodes.contains(name) ? selector.Matches(LabelsOf(name))
+                                        : selector.Matches(edge_node.labels))
+      names.push_back(&name);
   }
   for (const auto& [name, labels] : kubernetes_nodes) {
     if (!enrolled.contains(name) && labels.contains(kEdgeLabel) && selector.Matches(labels))
-      selected.push_back(FirstStatusOf(*this, name));
+      names.push_back(&name);
   }
+  selected.reserve(names.size());
+  for (const std::string* name : names) selected.push_back(FirstStatusOf(*this, *name));
   return selected;
 }
 

@@ -7,16 +7,31 @@
 namespace edgejobs::api {
 namespace {
 
-constexpr auto kJobFields = std::to_array<std::string_view>(
-    {"spec.rollout.offlineWaitSeconds", "status.run", "status.writeID", "status.summary.progress",
-     "status.conditions", "status.stopReason", "status.task.contentHash", "status.rollout.pause",
-     "status.unappliedEdit", "status.nodeGroups.attempts", "status.nodeStatus.reasonCode",
-     "status.nodeGroups.nodeNames", "status.task.requires", "status.identity", "status.runID",
-     "status.restored", "status.rollout.superseded", "status.nodeGroups.keys", "status.nodeStatus.key"});
-constexpr auto kEdgeNodeFields =
-    std::to_array<std::string_view>({"spec.publicKey", "status.online", "status.sharedJoinFile",
-                                     "status.revoked", "status.diagnosis", "status.capabilities"});
+constexpr auto kJobFields = std::to_array<std::string_view>({"spec.rollout.offlineWaitSeconds",
+                                                             "status.run",
+                                                             "status.writeID",
+                                                             "status.summary.progress",
+                                                             "status.conditions",
+                                                             "status.stopReason",
+                                                             "status.task.contentHash",
+                                                             "status.rollout.pause",
+                                                             "status.unappliedEdit",
+                                                             "status.nodeGroups.attempts",
+                                                             "status.nodeStatus.reasonCode",
+                                                             "status.nodeGroups.nodeNames",
+                                                             "status.task.requires",
+                                                             "status.identity",
+                                                             "status.runID",
+                                                             "status.restored",
+                                                             "status.rollout.superseded",
+                                                             "status.nodeGroups.keys",
+                                                             "status.nodeStatus.key",
+                                                             "status.packedNodes"});
+constexpr auto kEdgeNodeFields = std::to_array<std::string_view>(
+    {"spec.publicKey", "status.online", "status.sharedJoinFile", "status.revoked", "status.diagnosis",
+     "status.capabilities", "status.droppedMessages"});
 constexpr auto kRevocationFields = std::to_array<std::string_view>({"spec.publicKey"});
+constexpr auto kNodeSetFields = std::to_array<std::string_view>({"spec.nodeNames"});
 
 constexpr auto kRequiredCrds = std::to_array<RequiredCrd>({
     {"imageprepulljobs.operations.kubeedge.io", kJobFields},
@@ -24,6 +39,7 @@ constexpr auto kRequiredCrds = std::to_array<RequiredCrd>({
     {"configupdatejobs.operations.kubeedge.io", kJobFields},
     {"edgenodes.edgejobs.io", kEdgeNodeFields},
     {"revocations.edgejobs.io", kRevocationFields},
+    {"nodesets.edgejobs.io", kNodeSetFields},
 });
 
 bool HasField(JsonView schema, std::string_view path) {

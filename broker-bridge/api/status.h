@@ -69,7 +69,8 @@ struct NodeStatus {
   size_t stage = 0;  // From 1. Zero for a node that no stage has taken.
   // The last hold that it reached. While it is in progress and has an attempt, it has the go-ahead there.
   std::optional<protocol::HoldPoint> hold;
-  std::string attempt;  // The journal entry that got the go-ahead. No other counts from then on.
+  // The journal entry that got the go-ahead, or the start of it. No other counts from then on.
+  std::string attempt;
 
   // The detail. A run resumes without it.
   std::string reason;
@@ -112,6 +113,14 @@ struct Pause {
 // that lose exactly those.
 using Superseded = std::map<std::set<std::string>, std::set<std::string>>;
 
+// A NodeSet, as a status refers to it.
+struct NodeSetRef {
+  std::string name;
+  size_t nodes = 0;
+
+  bool operator==(const NodeSetRef&) const = default;
+};
+
 // All that the bridge stores about a job.
 struct JobStatus {
   JobPhase phase = JobPhase::kInProgress;
@@ -124,6 +133,8 @@ struct JobStatus {
   std::string stop_reason;  // Once set, the run dispatches nothing more and fails.
   Work work;
   std::vector<NodeStatus> nodes;
+  std::vector<NodeSetRef>
+      node_sets;  // If any, they hold the names of `nodes` in order, and the rest is packed.
 
   int64_t retry = 0;  // The spec's, when it was last acted on.
   StageProgress stage;

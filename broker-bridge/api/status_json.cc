@@ -7,6 +7,8 @@
 
 #include "broker-bridge/api/kubeedge_status.h"
 #include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/node_state.h"
+#include "broker-bridge/api/packed_nodes.h"
 #include "common/base/text.h"
 #include "common/protocol/limits.h"
 
@@ -113,15 +115,6 @@ auto StateKey(const NodeStatus& node) {
                     node.attempt.empty());
 }
 
-Json WriteState(const NodeStatus& node) {
-  Json state;
-  state.Set("phase", kNodePhases.Of(node.phase));
-  state.SetIfAny("reasonCode", NameOf(node.reason_code)).SetIfAny("stage", node.stage);
-  if (node.hold && !node.HasEnded())
-    state.Set("hold", NameOf(node.hold->before)).SetIfAny("lapses", node.hold->lapses);
-  return state;
-}
-
 void ListNodes(const JobStatus& status, const StatusLayout& layout,
                const std::vector<const NodeStatus*>& nodes, size_t reason_bytes_max, Json& object) {
   Json entries = Json::Array();
@@ -169,7 +162,16 @@ Json WriteGroups(const std::vector<NodeStatus>& nodes, bool with_keys) {
   });
 }
 
-// Failures come before nodes that have merely not finished, but leave some places to those in progress.
+void WriteEveryState(const JobStatus& status, bool with_keys, Json& object) {
+  if (status.node_sets.empty()) {
+    object.SetIfAny("nodeGroups", WriteGroups(status.nodes, with_keys));
+  } else {
+    object.Set("packedNodes", PackNodes(status, with_keys));
+  }
+}
+
+// Failures come before nodes that have merely not finished, but leave some places to those in progress. A
+// large job has the detail of only some failures, and those come first.
 std::vector<const NodeStatus*> FirstUnsuccessful(const std::vector<NodeStatus>& nodes) {
   std::vector<const NodeStatus*> chosen;
   const auto take = [&](size_t count_max, auto wanted) {
@@ -179,7 +181,10 @@ std::vector<const NodeStatus*> FirstUnsuccessful(const std::vector<NodeStatus>& 
   };
   const auto runs = [](const NodeStatus& node) { return node.phase == NodePhase::kInProgress; };
   const size_t reserved = std::min<size_t>(kRunningInFullMin, std::ranges::count_if(nodes, runs));
-  take(kNodesInFullMax - reserved, [](const NodeStatus& node) { return node.CountsAsFailed(); });
+  for (const bool has_reason : {true, false}) {
+    take(kNodesInFullMax - reserved,
+         [&](const NodeStatus& node) { return node.CountsAsFailed() && node.reason.empty() != has_reason; });
+  }
   take(kNodesInFullMax, runs);
   take(kNodesInFullMax, [](const NodeStatus& node) { return node.phase == NodePhase::kPending; });
   return chosen;
@@ -189,23 +194,9 @@ std::vector<const NodeStatus*> FirstUnsuccessful(const std::vector<NodeStatus>& 
 
 size_t Count(JsonView number) { return std::max<int64_t>(0, number.Integer()); }
 
-NodeStatus ReadState(JsonView entry) {
-  NodeStatus node{.phase = kNodePhases.Parse(entry["phase"].String()).value_or(NodePhase::kUnknown),
-                  .reason_code = ParseReasonCode(entry["reasonCode"].String()),
-                  .stage = Count(entry["stage"]),
-                  .attempt = entry["attempt"].String()};
-  if (!kNodePhases.Parse(entry["phase"].String())) node.reason_code = ReasonCode::kStatusDamaged;
-  if (const auto before = protocol::ParseAction(entry["hold"].String()))
-    node.hold = {*before, entry["lapses"].Integer()};
-  if (node.reason_code == ReasonCode::kNone && node.phase == NodePhase::kFailure)
-    node.reason_code = ReasonCode::kActionFailed;
-  if (node.reason_code == ReasonCode::kNone && node.phase == NodePhase::kUnknown)
-    node.reason_code = ReasonCode::kTimedOut;
-  return node;
-}
-
 std::vector<NodeStatus> ReadNodes(JsonView status) {
   std::vector<NodeStatus> nodes;
+  nodes.reserve(std::min(Count(status["summary"]["total"]), kGroupedNodesMax));
   std::unordered_map<std::string, size_t> places;
   const auto find_or_add = [&](const std::string& name, const NodeStatus& state) -> NodeStatus& {
     const auto [place, added] = places.try_emplace(name, nodes.size());
@@ -263,23 +254,13 @@ bool AsksForNothing(const protocol::TaskSpec& task) {
          task.update_fields.empty();
 }
 
-std::string FindNodeDamage(JsonView entry) {
-  const std::string phase = entry["phase"].String();
-  const std::string code = entry["reasonCode"].String();
-  const std::string hold = entry["hold"].String();
-  if (!kNodePhases.Parse(phase)) return "a node has the unknown phase " + Quoted(phase);
-  if (NameOf(ParseReasonCode(code)) != code) return "a node has the unknown reasonCode " + Quoted(code);
-  if (!hold.empty() && !protocol::ParseAction(hold)) return "a node has the unknown hold " + Quoted(hold);
-  return "";
-}
-
 }  // namespace
 
 std::string WriteStatus(const JobStatus& status, const StatusLayout& layout) {
   Json object = WriteAllButNodes(layout.kind, status);
   if (layout.v1alpha1) AddV1alpha1JobFields(status, object);
   size_t reason_bytes = protocol::kReasonBytesMax;
-  if (status.nodes.size() <= layout.listed_nodes_max) {
+  if (status.node_sets.empty() && status.nodes.size() <= layout.listed_nodes_max) {
     std::vector<const NodeStatus*> all;
     for (const NodeStatus& node : status.nodes) all.push_back(&node);
     ListNodes(status, layout, all, reason_bytes, object);
@@ -287,20 +268,27 @@ std::string WriteStatus(const JobStatus& status, const StatusLayout& layout) {
     if (StoredBytes(text) <= layout.bytes_max) return text;
   }
 
-  object.SetIfAny("nodeGroups", WriteGroups(status.nodes, /*with_keys=*/true));
+  WriteEveryState(status, /*with_keys=*/true, object);
   for (std::vector<const NodeStatus*> in_full = FirstUnsuccessful(status.nodes);;) {
     ListNodes(status, layout, in_full, reason_bytes, object);
     std::string text = object.Dump();
     if (StoredBytes(text) <= layout.bytes_max) return text;
     // A job that only just fits has no room for its keys.
-    if (in_full.empty())
-      return object.SetIfAny("nodeGroups", WriteGroups(status.nodes, /*with_keys=*/false)).Dump();
+    if (in_full.empty()) {
+      WriteEveryState(status, /*with_keys=*/false, object);
+      return object.Dump();
+    }
     if (reason_bytes > kReasonBytesMin) {
       reason_bytes /= 2;
     } else {
       in_full.resize(in_full.size() / 2);
     }
   }
+}
+
+size_t StoredNameBytes(const NodeStatus& node) {
+  // A name that is not enrolled can hold anything, and may need escapes.
+  return node.CountsAsFailed() ? StoredBytes(Json(node.name).Dump()) + 1 : node.name.size() + 3;
 }
 
 std::string FindDamage(JsonView status, const JobStatus& read, const JobSpec& spec) {
@@ -313,12 +301,14 @@ std::string FindDamage(JsonView status, const JobStatus& read, const JobSpec& sp
   // A config change may have no fields.
   if (AsksForNothing(read.work.task) && !(spec.run_spec && AsksForNothing(spec.run_spec->work.task)))
     return "its task is empty";
-  const int64_t total = status["summary"]["total"].Integer(std::ssize(read.nodes));
-  if (read.nodes.empty() || total != std::ssize(read.nodes))
-    return fmt::format("it lists {} of {} nodes", read.nodes.size(), total);
-  for (const char* list : {"nodeGroups", "nodeStatus"}) {
-    for (const JsonView entry : status[list].Items()) {
-      if (std::string damage = FindNodeDamage(entry); !damage.empty()) return damage;
+  const JsonView packed = status["packedNodes"];
+  size_t listed = packed.Exists() ? 0 : read.nodes.size();
+  for (const JsonView set : packed["sets"].Items()) listed += Count(set["nodes"]);
+  const size_t total = status["summary"]["total"].Exists() ? Count(status["summary"]["total"]) : listed;
+  if (listed == 0 || total != listed) return fmt::format("it lists {} of {} nodes", listed, total);
+  for (const JsonView list : {status["nodeGroups"], status["nodeStatus"], packed["states"]}) {
+    for (const JsonView entry : list.Items()) {
+      if (std::string damage = FindStateDamage(entry); !damage.empty()) return damage;
     }
   }
   return "";

@@ -18,11 +18,15 @@ struct StatusLayout {
   bool v1alpha1 = false;  // Adds all fields of KubeEdge's v1alpha1 engine, not only the job's `state`.
 };
 
-// A job's `status` as JSON text. It lists every node if it can; otherwise it groups them, and sheds detail
-// until it fits. It never sheds what a run resumes from.
+// A job's `status` as JSON text. It lists every node if it can; otherwise it groups them, or packs them if it
+// has NodeSets, and sheds detail until it fits. It never sheds what a run resumes from.
 std::string WriteStatus(const JobStatus& status, const StatusLayout& layout);
 
+// What the node's name takes in a stored list of names.
+size_t StoredNameBytes(const NodeStatus& node);
+
 // A `status` that a bridge wrote, listed or grouped, with or without its detail. Nothing for any other.
+// Of a packed one it has only the nodes that are listed in full.
 std::optional<JobStatus> ReadStatus(JsonView status);
 
 // ReadStatus puts a default in place of what it cannot read, which is good enough to show. This says why no

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "broker-bridge/kube/collections.h"
+#include "broker-bridge/kube/node_sets.h"
 #include "common/base/text.h"
 
 namespace edgejobs::cli {
@@ -59,6 +60,16 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
   if (!found)
     return Fail(ErrorKind::kNotFound, "there is no job {}; `kubectl get edgejobs` lists them", argument);
   return *std::move(found);
+}
+
+std::vector<std::string> NodeSetsOf(JsonView job) {
+  return api::ReadPackedNodes(job["status"]["packedNodes"]).SetNames();
+}
+
+Result<api::NodeSetContents> ReadNodeSetsOf(kube::BlockingClient& client, JsonView job) {
+  auto sets = kube::ReadNodeSets(client, NodeSetsOf(job));
+  if (!sets) return sets.error().In(kCannotReadNodeSets);
+  return sets;
 }
 
 Result<> CheckNodeArgument(std::string_view name) {

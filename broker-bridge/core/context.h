@@ -4,25 +4,36 @@
 #include <string>
 #include <vector>
 
+#include "broker-bridge/api/limits.h"
 #include "broker-bridge/core/effects.h"
 #include "broker-bridge/core/jobs/event_queue.h"
 #include "broker-bridge/core/jobs/job_selector.h"
-#include "broker-bridge/core/jobs/retained_tasks.h"
 #include "broker-bridge/core/jobs/secret_cache.h"
 #include "broker-bridge/core/jobs/write_budget.h"
+#include "broker-bridge/core/link/outbox.h"
+#include "broker-bridge/core/link/router.h"
 #include "broker-bridge/core/nodes/node_cache.h"
-#include "broker-bridge/core/router.h"
 #include "common/base/random.h"
 
 namespace edgejobs::core {
 
+// Where a status goes from one form to the next. The simulation has them all with a few nodes.
+struct StatusLimits {
+  size_t listed_nodes_max = api::kListedNodesMax;
+  size_t grouped_nodes_max = api::kGroupedNodesMax;
+  size_t nodes_per_set = api::kGroupedNodesMax;
+  size_t detailed_bytes_max = api::kObjectBytesMax;  // A larger one sheds what detail it can.
+};
+
 // How the bridge was started.
 struct Settings {
   protocol::Topics topics;
+  bool retain = true;  // The broker keeps retained messages.
   WriteBudget::Limits write_budget;
-  bool lockstep = false;             // New runs follow the stages of KubeEdge's v1alpha1 engine.
-  int64_t publishes_per_second = 0;  // The limit that the host keeps to, if there is one.
-  Selector job_selector;             // The host's watches show only the jobs that match.
+  StatusLimits statuses;
+  bool v1alpha1 =
+      false;  // Statuses have the fields of KubeEdge's v1alpha1 engine, and new runs its lockstep.
+  Selector job_selector;  // The host's watches show only the jobs that match.
   std::set<protocol::Kind> disabled_kinds;
   std::vector<std::string> secret_namespaces;
   Duration certificate_lifetime{};
@@ -37,6 +48,9 @@ struct Context {
   const Settings settings;
   Random random;
   Now now;
+  // All that arrived from the broker before this has been handled. A wait for a node expires by it, not by
+  // `now`.
+  Instant heard_until;
   bool broker_up = false;
   Effects effects;
 
@@ -44,8 +58,7 @@ struct Context {
   JobSelector selector{settings.job_selector};
   SecretCache secrets{effects, settings.secret_namespaces};
   EventQueue events{effects, now};
-  RetainedTasks retained_tasks{effects, now, settings.topics};
-  Router router{effects, settings.topics, settings.decode, node_cache, secrets, retained_tasks};
+  Outbox outbox{effects, settings.topics, settings.retain, node_cache, secrets};
 
   // A wall clock may jump, so a wait for it looks again every minute.
   Instant WakeFor(WallTime time) const {
@@ -53,7 +66,7 @@ struct Context {
   }
 
   void Emit(Effect effect) { effects.push_back(std::move(effect)); }
-  void SendTo(const std::string& node, protocol::Body body) { router.Send({node, std::move(body)}); }
+  void SendTo(const std::string& node, protocol::Body body) { outbox.Enqueue({node, std::move(body)}); }
   JobRequest RequestFor(const protocol::JobRef& job) const { return {job, selector.EpochOf(job)}; }
 
   void Info(std::string text) { Emit(log::Line{log::Level::kInfo, std::move(text)}); }

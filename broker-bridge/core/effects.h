@@ -14,7 +14,7 @@
 // exactly one, even if that is a failure.
 namespace edgejobs::core {
 
-// To the broker.
+// To the broker, in order. Each Send and ClearTask is one publication of the Credit.
 
 // Sign the message, and publish it.
 struct Send {
@@ -29,10 +29,9 @@ struct Send {
   std::optional<Sealing> sealing;
 };
 
-// Publish an empty retained payload, after whatever was sent for the same job.
+// Publish an empty retained payload.
 struct ClearTask {
   std::string topic;
-  std::string job_name;
 };
 
 // Ask the broker for all retained tasks. Each goes to OnPublication.
@@ -46,11 +45,25 @@ struct JobRequest {
   uint64_t epoch = 0;  // See JobSelector.
 };
 
-// Replace the status if the job is still at `resource_version`. Answer with OnStatusWritten.
+// PUT this to the job's status. Its resource version is the fence. Answer with OnStatusWritten.
 struct WriteStatus : JobRequest {
-  std::string resource_version;
-  JobStatus status;
-  size_t bytes_max = 0;
+  std::string body;
+};
+
+// Create a NodeSet for the job. Answer with OnStatusWritten. If it exists already, that is a success.
+struct CreateNodeSet : JobRequest {
+  Json node_set;
+};
+
+// Read these NodeSets. Answer with OnNodeSetsRead.
+struct ReadNodeSets {
+  std::vector<std::string> names;
+};
+
+// Delete the NodeSet if it still has this uid. It needs no answer.
+struct DeleteNodeSet {
+  std::string name;
+  std::string uid;
 };
 
 // Put IdentityOf(job) in its annotation, if it is still at `resource_version`. Answer with OnStatusWritten.
@@ -60,7 +73,7 @@ struct AnnotateJob : JobRequest {
 
 // Read the job of this kind and name from the API server, not from a cache. Answer with OnJobRead.
 struct ReadJob : JobRequest {
-  enum class Purpose { kSync, kOrphans };
+  enum class Purpose { kSync, kOrphans, kNodeSets };
 
   Purpose purpose = Purpose::kSync;
 };
@@ -127,9 +140,10 @@ struct IssueCertificate {
 // Count what became of a Kubernetes Event.
 enum class EventResult { kStored, kFailed, kDropped };
 
-using Effect = std::variant<Send, ClearTask, SweepTasks, WriteStatus, AnnotateJob, ReadJob, PatchJob,
-                            DeleteJob, PatchEdgeNode, WatchSecret, UnwatchSecret, CreateEvent, ResolveDigests,
-                            IssueCertificate, EventResult, log::Line>;
+using Effect =
+    std::variant<Send, ClearTask, SweepTasks, WriteStatus, CreateNodeSet, ReadNodeSets, DeleteNodeSet,
+                 AnnotateJob, ReadJob, PatchJob, DeleteJob, PatchEdgeNode, WatchSecret, UnwatchSecret,
+                 CreateEvent, ResolveDigests, IssueCertificate, EventResult, log::Line>;
 using Effects = std::vector<Effect>;
 
 // Whether a request failed only because someone else changed or deleted the object first. Its watch is then

@@ -10,6 +10,16 @@ namespace edgejobs::core {
 namespace {
 
 constexpr size_t kWritesInFlightMax = 8;
+// A backlog delays timeouts. One that never ends must not keep jobs from ending.
+constexpr Duration kBacklogWaitMax = 5min;
+constexpr Duration kBacklogLookGap = 20ms;
+
+// Whether loading the job would change nothing, so that its NodeSets need not be read.
+bool IsOfNoConcern(const JobSnapshot& job) {
+  return job.status && job.status->phase != JobPhase::kInProgress && !job.spec.policy.continuous &&
+         !InfoOf(job.ref.kind).supersedes_older_jobs && job.status->observed_generation == job.generation &&
+         job.status->identity == api::IdentityOf(job.ref) && !NeedsAnnotation(job);
+}
 
 }  // namespace
 
@@ -21,13 +31,14 @@ void Engine::OnApiServer(Now now, bool up) {
 void Engine::OnBroker(Now now, bool up) {
   context_.now = now;
   context_.broker_up = up;
+  context_.outbox.OnBroker(up);
   nodes_.presence_tracker.OnBrokerChanged();
   Interrupt();
 }
 
 void Engine::Interrupt() {
   for (auto& [ref, job] : jobs_) job.Interrupt();
-  context_.retained_tasks.SweepSoon();
+  retained_tasks_.SweepSoon();
 }
 
 Job* Engine::Find(const protocol::JobRef& ref) {
@@ -49,11 +60,22 @@ void Engine::OnJob(Now now, JobSnapshot snapshot) {
   context_.selector.OnJob(ref);
   if (auto event = pauses_.OnJob(snapshot)) context_.events.Add(*std::move(event));
   migration_.OnJob(snapshot);
+  set_collector_.OnJob(snapshot);
+  set_reader_.Forget(ref);
   if (snapshot.deleting || snapshot.begun_by_kubeedge) return Drop(ref);
 
   RefuseIfDisabled(snapshot);
   ttl_controller_.OnSeen(snapshot);
+  TakeJob(std::move(snapshot));
+}
+
+void Engine::TakeJob(JobSnapshot snapshot) {
+  const protocol::JobRef ref = snapshot.ref;
   if (Job* job = Find(ref)) return job->OnSeen(snapshot);
+  if (snapshot.packed) {
+    if (!IsOfNoConcern(snapshot)) set_reader_.Add({std::move(snapshot)});
+    return;
+  }
   Job& job = jobs_.try_emplace(ref, context_, nodes_, std::move(snapshot)).first->second;
   job.TellOlderJobs();
   if (job.IsAtRest()) jobs_.erase(ref);
@@ -64,7 +86,13 @@ void Engine::OnJobDeleted(Now now, const protocol::JobRef& ref) {
   context_.selector.OnJobDeleted(ref);
   pauses_.OnJobDeleted(ref);
   migration_.OnJobDeleted(ref);
+  set_collector_.OnJobDeleted(ref);
   Drop(ref);
+}
+
+void Engine::OnNodeSetDeleted(const std::string& name) {
+  set_collector_.OnNodeSetDeleted(name);
+  for (auto& [ref, job] : jobs_) job.OnNodeSetDeleted(name);
 }
 
 void Engine::RefuseIfDisabled(JobSnapshot& snapshot) const {
@@ -77,6 +105,7 @@ void Engine::RefuseIfDisabled(JobSnapshot& snapshot) const {
 // The job is gone, or is not this bridge's to run.
 void Engine::Drop(const protocol::JobRef& ref) {
   ttl_controller_.Forget(ref);
+  set_reader_.Forget(ref);
   nodes_.newer_jobs.OnDeleted(ref);
   if (auto entry = jobs_.extract(ref)) entry.mapped().Leave(/*deleted=*/true);
 }
@@ -107,7 +136,7 @@ void Engine::OnNodeChanged(const std::string& node, bool connection_changed) {
 Receipt Engine::OnPublication(Now now, std::string_view topic, std::string_view payload, bool retained) {
   context_.now = now;
   edge_nodes_.ApplyRevocations();
-  const Router::Route route = context_.router.Receive(topic, payload, retained);
+  const Router::Route route = router_.Receive(topic, payload, retained);
   if (const auto* rejection = std::get_if<protocol::Rejection>(&route)) return {true, *rejection};
   if (const auto* message = std::get_if<protocol::Message>(&route)) {
     if (OnMessage(*message)) return {true};
@@ -169,17 +198,17 @@ bool Engine::OnHealthReport(const std::string& node, const protocol::HealthRepor
 }
 
 void Engine::OnRetainedTask(std::string_view topic) {
-  if (!api_server_up_) return;
+  if (!KnowsAllJobs()) return;
   const protocol::Topics& topics = context_.settings.topics;
   const EdgeNode* node = context_.node_cache.FindByWireName(topics.NodeOf(topic));
   const auto wants_it = [&](const auto& entry) {
     const auto& [ref, job] = entry;
     const Run* run = job.CurrentRun();
-    return run != nullptr && run->HasTask(node->name) &&
+    return run != nullptr && run->LooksAfterTask(node->name) &&
            topics.OfTask(node->name, ref.kind, ref.name) == topic;
   };
   if (node == nullptr || std::ranges::none_of(jobs_, wants_it))
-    context_.retained_tasks.OnUnwanted(std::string(topic));
+    retained_tasks_.OnUnwanted(std::string(topic));
 }
 
 bool Engine::WantsTask(const std::string& node, const protocol::JobRef& namesake) const {
@@ -196,14 +225,12 @@ void Engine::OnStatusWritten(Now now, const JobRequest& request, const Result<Wr
   context_.now = now;
   Job* job = Find(request.job);
   // If the job has left and come back, the one in memory is not the one that asked.
-  if (job == nullptr || !context_.selector.IsCurrent(request)) return;
-  const auto granted_bytes = static_cast<int64_t>(job->WriteBytes());
-  job->OnWritten(written);
-  budget_.Correct(static_cast<int64_t>(job->WriteBytes()) - granted_bytes);
+  if (job != nullptr && context_.selector.IsCurrent(request)) job->OnWritten(written);
 }
 
 void Engine::OnJobRead(Now now, const ReadJob& read, Result<JobSnapshot> snapshot) {
   context_.now = now;
+  if (read.purpose == ReadJob::Purpose::kNodeSets) return set_collector_.OnRead(read, snapshot);
   if (snapshot && snapshot->ref == read.job) {
     if (const Result<> ours = context_.selector.Check(read, snapshot->labels); !ours)
       snapshot = Forward(ours);
@@ -213,8 +240,23 @@ void Engine::OnJobRead(Now now, const ReadJob& read, Result<JobSnapshot> snapsho
   if (snapshot) RefuseIfDisabled(*snapshot);
   // A uid never comes back, so this holds however old the read is.
   if (!snapshot && snapshot.error().kind == ErrorKind::kNotFound) Drop(read.job);
-  if (read.purpose == ReadJob::Purpose::kOrphans) return SettleOrphans(read.job, std::move(snapshot));
-  if (Job* job = Find(read.job)) snapshot ? job->OnRead(*std::move(snapshot)) : job->OnReadFailed();
+
+  Job* job = Find(read.job);
+  const bool for_orphans = read.purpose == ReadJob::Purpose::kOrphans;
+  if (snapshot && snapshot->packed &&
+      (for_orphans ? job == nullptr : job != nullptr && job->Loads(*snapshot)))
+    return set_reader_.Add({*std::move(snapshot), read});
+  if (for_orphans) return SettleOrphans(read.job, std::move(snapshot));
+  if (job != nullptr) snapshot ? job->OnRead(*std::move(snapshot)) : job->OnReadFailed();
+}
+
+void Engine::OnNodeSetsRead(Now now, const ReadNodeSets& request, Result<api::NodeSetContents> sets) {
+  context_.now = now;
+  std::optional<NodeSetReader::Waiting> waited = set_reader_.OnRead(request, std::move(sets));
+  if (!waited) return;
+  if (!waited->read) return TakeJob(std::move(waited->snapshot));
+  if (!waited->snapshot.packed) return OnJobRead(now, *waited->read, std::move(waited->snapshot));
+  OnJobRead(now, *waited->read, Fail(ErrorKind::kUnavailable, "its NodeSets cannot be read"));
 }
 
 void Engine::SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snapshot) {
@@ -239,7 +281,7 @@ void Engine::SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snap
     if (Run* run = FindRun(result.run)) {
       run->OnResult(node, result);
     } else if (gone || (has_status && result.run != stored_run)) {
-      context_.SendTo(node, DismissalOf(result));
+      context_.outbox.Dismiss(DismissalOf(node, result));
     }
   }
 }
@@ -250,29 +292,42 @@ void Engine::OnDigests(Now now, const protocol::RunRef& run,
   if (Job* job = Find(run.job)) job->OnDigests(run.number, digests);
 }
 
-Effects Engine::Advance(Now now) {
+Effects Engine::Advance(Now now, const Credit& credit) {
   context_.now = now;
+  if (!credit.has_backlog) caught_up_at_ = now.instant;
+  context_.heard_until = std::max(caught_up_at_, now.instant - kBacklogWaitMax);
+  context_.outbox.BeginTurn(credit);
   edge_nodes_.ApplyRevocations();
   // These need no watch to be current, since they repeat what they send and fence what they write.
   rotator_.Advance();
   diagnoses_.Advance();
   migration_.Advance();
-  if (api_server_up_) {
-    node_statuses_.WriteRevocations();
-    nodes_.presence_tracker.Advance();
-    while (const auto node = nodes_.presence_tracker.TakeSilent())
-      OnNodeChanged(*node, /*connection_changed=*/true);
+  set_reader_.Advance();
+  if (KnowsAllJobs()) {
+    AdvanceNodes();
     AdvanceJobs();
     GrantWrites();
+    nodes_.presence_tracker.SendPings();
     orphans_.Advance();
     ttl_controller_.Advance();
+    set_collector_.Advance();
+    if (context_.broker_up && context_.settings.retain) retained_tasks_.Advance();
   } else {
     context_.events.Advance();
   }
   node_statuses_.WriteDiagnoses();
-  context_.retained_tasks.ClearDismissed(std::bind_front(&Engine::WantsTask, this));
-  if (api_server_up_ && context_.broker_up) context_.retained_tasks.SweepIfDue();
+  context_.outbox.EndTurn(std::bind_front(&Engine::WantsTask, this));
   return std::exchange(context_.effects, {});
+}
+
+void Engine::AdvanceNodes() {
+  node_statuses_.WriteRevocations();
+  nodes_.presence_tracker.Advance();
+  while (const auto node = nodes_.presence_tracker.TakeSilent())
+    OnNodeChanged(*node, /*connection_changed=*/true);
+  while (const auto drops = sender_budget_.TakeDrops()) {
+    if (context_.node_cache.Find(drops->node) != nullptr) node_statuses_.AddDrops(drops->node, drops->count);
+  }
 }
 
 void Engine::AdvanceJobs() {
@@ -319,20 +374,34 @@ void Engine::GrantWrites() {
   }
   const size_t room = kWritesInFlightMax - std::min(in_flight, kWritesInFlightMax);
   const auto granted = budget_.Grant(requests, room, context_.now.instant);
-  for (const auto& request : granted) jobs_.at(*request.job).Write();
+  for (const auto& request : granted)
+    budget_.Correct(static_cast<int64_t>(jobs_.at(*request.job).Write()) -
+                    static_cast<int64_t>(request.bytes));
   // Whatever else the bridge writes waits for the jobs' statuses.
   if (in_flight == 0 && requests.empty()) node_statuses_.WritePresence();
   if (in_flight == 0 && granted.empty()) context_.events.Advance();
 }
 
+bool Engine::IsIdle() const {
+  return jobs_.empty() && orphans_.IsIdle() && set_reader_.IsIdle() && context_.secrets.IsIdle() &&
+         context_.outbox.IsIdle();
+}
+
 Instant Engine::NextWake() const {
+  const Instant now = context_.now.instant;
+  if (context_.outbox.WantsTurn()) return now;
+  // A timer that waits for the end of a backlog stays due.
+  return context_.heard_until < now ? std::max(EarliestWake(), now + kBacklogLookGap) : EarliestWake();
+}
+
+Instant Engine::EarliestWake() const {
   Instant wake = std::min({rotator_.NextWake(), diagnoses_.NextWake(), migration_.NextWake(),
-                           node_statuses_.NextWake(), context_.events.NextWake()});
-  if (!api_server_up_) return wake;
+                           set_reader_.NextWake(), node_statuses_.NextWake(), context_.events.NextWake()});
+  if (!KnowsAllJobs()) return wake;
   if (context_.secrets.HasChanges()) return context_.now.instant;
-  wake = std::min({wake, nodes_.presence_tracker.NextWake(), orphans_.NextWake(), budget_.NextWake(),
-                   ttl_controller_.NextWake(),
-                   context_.broker_up ? context_.retained_tasks.NextSweep() : kNever});
+  wake = std::min({wake, nodes_.presence_tracker.NextWake(), sender_budget_.NextWake(), orphans_.NextWake(),
+                   budget_.NextWake(), ttl_controller_.NextWake(), set_collector_.NextWake(),
+                   context_.broker_up && context_.settings.retain ? retained_tasks_.NextWake() : kNever});
   for (const auto& [ref, job] : jobs_) {
     wake = std::min(wake, job.NextWake());
     // A write that is due already waits for the budget, or for another write's answer.

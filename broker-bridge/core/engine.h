@@ -7,8 +7,11 @@
 #include "broker-bridge/core/context.h"
 #include "broker-bridge/core/jobs/job.h"
 #include "broker-bridge/core/jobs/kubeedge_migration.h"
+#include "broker-bridge/core/jobs/node_set_collector.h"
+#include "broker-bridge/core/jobs/node_set_reader.h"
 #include "broker-bridge/core/jobs/orphan_results.h"
 #include "broker-bridge/core/jobs/ttl_controller.h"
+#include "broker-bridge/core/link/retained_tasks.h"
 #include "broker-bridge/core/nodes/credential_rotator.h"
 #include "broker-bridge/core/nodes/diagnosis_collector.h"
 #include "broker-bridge/core/nodes/edge_node_controller.h"
@@ -23,8 +26,8 @@ struct Receipt {
 
 // Everything that the leading bridge decides. It touches no socket, file, clock or thread: the host tells it
 // what happened, then calls Advance and performs the effects in order. It calls Advance again after further
-// events, and at NextWake at the latest. A new engine needs nothing but the fleet's keys and the API server's
-// objects.
+// events, when the broker has acknowledged publications, and at NextWake at the latest. A new engine needs
+// nothing but the fleet's keys and the API server's objects.
 //
 // The engine hands each event to the part that decides on it, and itself decides only what concerns several
 // jobs.
@@ -44,6 +47,11 @@ class Engine {
   // From the watches.
   void OnJob(Now now, JobSnapshot snapshot);
   void OnJobDeleted(Now now, const protocol::JobRef& ref);
+  void OnNodeSet(Now now, api::NodeSetInfo info) {
+    context_.now = now;
+    set_collector_.OnNodeSet(std::move(info));
+  }
+  void OnNodeSetDeleted(const std::string& name);
   void OnEdgeNode(Now now, api::EdgeNodeSnapshot snapshot);
   void OnEdgeNodeDeleted(Now now, const std::string& name);
   void OnRevocation(const api::Revocation& revocation) { edge_nodes_.OnRevocation(revocation); }
@@ -63,6 +71,7 @@ class Engine {
   // Answers to effects. A job that does not exist is a read that fails with kNotFound.
   void OnStatusWritten(Now now, const JobRequest& request, const Result<Written>& written);
   void OnJobRead(Now now, const ReadJob& read, Result<JobSnapshot> snapshot);
+  void OnNodeSetsRead(Now now, const ReadNodeSets& request, Result<api::NodeSetContents> sets);
   void OnJobPatched(Now now, const PatchJob& request, const Result<>& patched) {
     context_.now = now;
     migration_.OnPatched(request, patched);
@@ -82,18 +91,19 @@ class Engine {
     rotator_.OnIssued(request, pem);
   }
 
-  Effects Advance(Now now);
+  Effects Advance(Now now, const Credit& credit);
   Instant NextWake() const;
 
   NodeCounts CountNodes() const { return node_statuses_.Count(); }
-  // Whether no job, orphan result or Secret is in memory.
-  bool IsIdle() const { return jobs_.empty() && orphans_.IsIdle() && context_.secrets.IsIdle(); }
+  // Whether no job, orphan result, Secret or unsent message is in memory.
+  bool IsIdle() const;
 
  private:
   Job* Find(const protocol::JobRef& ref);
   Run* FindRun(const protocol::RunRef& ref);
   void Interrupt();
   void RefuseIfDisabled(JobSnapshot& snapshot) const;
+  void TakeJob(JobSnapshot snapshot);
   void Drop(const protocol::JobRef& ref);
   void OnNodeChanged(const std::string& node, bool connection_changed);
 
@@ -106,22 +116,33 @@ class Engine {
   void OnRetainedTask(std::string_view topic);
   bool WantsTask(const std::string& node, const protocol::JobRef& namesake) const;
   void SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snapshot);
+  // Whether the engine knows of every job that the watches have shown, and they are current.
+  bool KnowsAllJobs() const { return api_server_up_ && !set_reader_.HoldsBackTheWatch(); }
+  void AdvanceNodes();
   void AdvanceJobs();
   void PrepareJobs();
   void GrantWrites();
+  Instant EarliestWake() const;
 
   Context context_;
   bool api_server_up_ = false;
+
+  SenderBudget sender_budget_{context_.now};
+  Router router_{context_.settings.topics, context_.settings.decode, context_.node_cache, sender_budget_};
+  RetainedTasks retained_tasks_{context_.effects, context_.now, context_.outbox};
+  Instant caught_up_at_;  // When the host last had no backlog.
 
   EdgeNodeStatusWriter node_statuses_{context_};
   Nodes nodes_{context_.node_cache, PresenceTracker(context_, node_statuses_)};
   EdgeNodeController edge_nodes_{context_, node_statuses_, nodes_.presence_tracker,
                                  std::bind_front(&Engine::OnNodeChanged, this)};
-  CredentialRotator rotator_{context_};
+  CredentialRotator rotator_{context_, nodes_.presence_tracker};
   DiagnosisCollector diagnoses_{context_, node_statuses_};
 
   std::map<protocol::JobRef, Job> jobs_;
   OrphanResults orphans_{context_};
+  NodeSetReader set_reader_{context_};
+  NodeSetCollector set_collector_{context_};
   TtlController ttl_controller_{context_};
   KubeEdgeMigration migration_{context_};
   PauseObserver pauses_;

@@ -24,6 +24,7 @@ class Schedule {
   }
 
   bool Has(const Key& key) const { return by_key_.contains(key); }
+  Instant Of(const Key& key) const { return Has(key) ? by_key_.at(key) : kNever; }
 
   Instant Earliest() const { return by_time_.empty() ? kNever : by_time_.begin()->first; }
 

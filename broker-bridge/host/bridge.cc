@@ -4,7 +4,7 @@
 
 #include "broker-bridge/host/crd_check.h"
 #include "broker-bridge/host/leader_term.h"
-#include "broker-bridge/kube/leader_election.h"
+#include "broker-bridge/host/lease_keeper.h"
 #include "broker-bridge/metrics/pages.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
@@ -34,14 +34,14 @@ class Bridge {
       log::Info("running only the jobs that match {}", options_.job_selector);
     loop_.Run();
     leader_.reset();
-    if (election_) election_->Release();
+    election_.reset();
     return outcome_;
   }
 
  private:
   void StandBy() {
     election_.emplace(
-        client_, kube::ElectionOptions{options_.lease_namespace, "edgejobs-bridge", options_.identity},
+        loop_, access_, kube::ElectionOptions{options_.lease_namespace, "edgejobs-bridge", options_.identity},
         kube::ElectionHandlers{.on_leading = [this] { Lead(); }, .on_lost = [this] { leader_.reset(); }});
   }
 
@@ -68,7 +68,7 @@ class Bridge {
   metrics::Counters counters_;
   kube::Client client_;
   CrdCheck crd_check_;
-  std::optional<kube::LeaderElection> election_;
+  std::optional<LeaseKeeper> election_;
   std::optional<LeaderTerm> leader_;
   Result<> outcome_;
   std::optional<metrics::Pages> pages_;

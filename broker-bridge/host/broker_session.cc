@@ -1,19 +1,16 @@
 #include "broker-bridge/host/broker_session.h"
 
+#include <algorithm>
+
 #include "common/protocol/codec.h"
 
 namespace edgejobs::bridge {
 namespace {
 
-// Jobs take turns on the link. Namesakes share topics, so they share a lane and keep their order.
-std::string LaneOf(const protocol::Body& body) {
-  return std::visit(
-      [](const auto& typed) -> std::string {
-        if constexpr (requires { typed.run; }) return typed.run.job.name;
-        return "";
-      },
-      body);
-}
+// Enough to fill a line of 20 MB/s to a broker that is 100 ms away.
+constexpr size_t kWaitingBytesMax = size_t{2} << 20;
+// These wait beside the client's window, so that it does not run dry until the engine's next turn.
+constexpr size_t kSpareMessages = 16;
 
 }  // namespace
 
@@ -29,30 +26,37 @@ Result<> BrokerSession::Open(int64_t publishes_per_second) {
       {.on_up = [this] { OnConnection(true); },
        .on_down = [this] { OnConnection(false); },
        .on_message = [this](const mqtt::Publication& received) { OnPublication(received); },
-       .pick_certificate = [this] { return keyring_.BridgeCertificate(); }});
+       .pick_certificate = [this] { return keyring_.BridgeCertificate(); },
+       .on_acknowledged = [this] { engine_.Tell(); }});
   if (!client) return Forward(client);
   client_ = *std::move(client);
   return {};
 }
 
+core::Credit BrokerSession::Credit() {
+  if (!client_) return {};
+  const mqtt::Load load = client_->CurrentLoad();
+  const size_t waiting_max = load.window == 0 ? 0 : load.window + kSpareMessages;
+  return {.messages = waiting_max - std::min(waiting_max, load.waiting),
+          .bytes = kWaitingBytesMax - std::min(kWaitingBytesMax, load.waiting_bytes),
+          .unacknowledged = load.waiting,
+          .has_backlog = load.has_backlog};
+}
+
 void BrokerSession::Send(core::Send& send) {
-  if (!client_) return;
   protocol::Message& message = send.message;
   if (send.sealing)
     std::get<protocol::Task>(message.body).sealed_credentials =
         send.sealing->recipient.Seal(*send.sealing->text);
   ++counters_.messages_sent;
-  client_->Publish({fleet_.topics.Of(message), Encode(message, *send.signer), IsRetained(message.body)},
-                   LaneOf(message.body));
+  client_->Publish({fleet_.topics.Of(message), Encode(message, *send.signer), IsRetained(message.body)});
 }
 
 void BrokerSession::Clear(const core::ClearTask& clear) {
-  if (client_ && fleet_.broker.retain) client_->Publish({clear.topic, "", /*retained=*/true}, clear.job_name);
+  client_->Publish({clear.topic, "", /*retained=*/true});
 }
 
-void BrokerSession::Sweep() {
-  if (client_ && fleet_.broker.retain) client_->FetchRetained(fleet_.topics.TasksFilter());
-}
+void BrokerSession::Sweep() { client_->FetchRetained(fleet_.topics.TasksFilter()); }
 
 void BrokerSession::OnConnection(bool up) {
   connected_ = up;

@@ -18,10 +18,11 @@ class BrokerSession {
                 metrics::Counters& counters)
       : loop_(loop), fleet_(fleet), keyring_(keyring), engine_(engine), counters_(counters) {}
 
-  // Connects in the background, unless it has been called before. Until then nothing is sent.
+  // Connects in the background, unless it has been called before. Until then there is no credit.
   Result<> Open(int64_t publishes_per_second);
   bool IsConnected() const { return connected_; }
 
+  core::Credit Credit();
   void Send(core::Send& send);
   void Clear(const core::ClearTask& clear);
   void Sweep();

@@ -1,6 +1,7 @@
 #include "broker-bridge/host/leader_term.h"
 
 #include "broker-bridge/kube/collections.h"
+#include "broker-bridge/kube/node_sets.h"
 #include "broker-bridge/pki/certificates.h"
 #include "common/crypto/pem.h"
 
@@ -27,10 +28,11 @@ LeaderTerm::LeaderTerm(EventLoop& loop, const Options& options, const pki::Fleet
       on_fatal_(std::move(on_fatal)),
       counters_(counters),
       client_(loop, std::move(access)),
-      engine_(loop, options.ForEngine(fleet.topics),
-              [this](core::Effect& effect) {
-                std::visit([this](auto& typed) { this->Perform(typed); }, effect);
-              }),
+      engine_(
+          loop, options.ForEngine(fleet.topics, fleet.broker.retain), [this] { return broker_.Credit(); },
+          [this](core::Effect& effect) {
+            std::visit([this](auto& typed) { this->Perform(typed); }, effect);
+          }),
       keyring_(loop, options.fleet_dir, fleet,
                [this](const core::FleetKeys& keys) { engine_.Tell().OnKeys(ReadClocks(), keys); }),
       broker_(loop, fleet, keyring_, engine_, counters),
@@ -52,23 +54,23 @@ void LeaderTerm::Connect() {
 
 void LeaderTerm::Request(kube::Request request, OnReply on_reply) {
   client_.Send(std::move(request), [this, on_reply = std::move(on_reply)](const Result<Json>& reply) {
-    if (!reply && !core::IsOvertaken(reply.error()) && ReadClocks().instant >= quiet_until_) {
-      quiet_until_ = ReadClocks().instant + kFailureLogGap;
-      std::string_view advice = "trying again";
-      if (reply.error().kind == ErrorKind::kDenied) advice = kube::kRbacAdvice;
-      if (reply.error().kind == ErrorKind::kInvalid) advice = kube::kCrdAdvice;
-      log::Warning("{}; {}", reply.error().message, advice);
-    }
+    if (!reply && !core::IsOvertaken(reply.error())) LogFailure(reply.error());
     on_reply(reply);
   });
 }
 
-void LeaderTerm::Perform(const core::WriteStatus& write) {
+void LeaderTerm::LogFailure(const Error& error) {
+  if (ReadClocks().instant < quiet_until_) return;
+  quiet_until_ = ReadClocks().instant + kFailureLogGap;
+  std::string_view advice = "trying again";
+  if (error.kind == ErrorKind::kDenied) advice = kube::kRbacAdvice;
+  if (error.kind == ErrorKind::kInvalid) advice = kube::kCrdAdvice;
+  log::Warning("{}; {}", error.message, advice);
+}
+
+void LeaderTerm::Perform(core::WriteStatus& write) {
   const protocol::JobRef& job = write.job;
-  const api::StatusLayout layout{static_cast<size_t>(options_.listed_nodes_max), write.bytes_max, job.kind,
-                                 options_.ServesV1alpha1()};
-  std::string body = api::StatusUpdate(job, write.resource_version, write.status, layout);
-  const size_t bytes = body.size();
+  const size_t bytes = write.body.size();
   log::Debug("writing {} bytes of status for {}", bytes, job.name);
   auto on_reply = [this, request = core::JobRequest{write.job, write.epoch}, bytes,
                    began = ReadClocks().instant](const Result<Json>& reply) {
@@ -76,25 +78,44 @@ void LeaderTerm::Perform(const core::WriteStatus& write) {
     ++counters_.status_writes[reply ? kStored : core::IsOvertaken(reply.error()) ? kConflict : kFailed];
     counters_.status_write_bytes += bytes;
     counters_.status_write_duration.Add(ReadClocks().instant - began);
-    OnWritten(request, reply, bytes);
+    OnWritten(request, reply);
   };
-  Request(kube::Put(kube::JobsOf(job.kind), job.name, std::move(body))
+  Request(kube::Put(kube::JobsOf(job.kind), job.name, std::move(write.body))
               .Subresource("status")
               .Strict()
               .MetadataOnly(),
           std::move(on_reply));
 }
 
+void LeaderTerm::Perform(const core::CreateNodeSet& create) {
+  Request(kube::Create(kube::NodeSets(), create.node_set).Strict().MetadataOnly(),
+          [this, request = core::JobRequest{create.job, create.epoch}](const Result<Json>& reply) {
+            OnWritten(request, !reply && reply.error().kind == ErrorKind::kConflict ? Json() : reply);
+          });
+}
+
+void LeaderTerm::Perform(const core::ReadNodeSets& read) {
+  kube::ReadNodeSets(client_, read.names, [this, read](Result<api::NodeSetContents> sets) {
+    if (!sets) LogFailure(sets.error());
+    engine_.Tell().OnNodeSetsRead(ReadClocks(), read, std::move(sets));
+  });
+}
+
+void LeaderTerm::Perform(const core::DeleteNodeSet& deletion) {
+  Request(kube::Delete(kube::NodeSets(), deletion.name, {deletion.uid}),
+          [](const Result<Json>& /*reply*/) {});
+}
+
 void LeaderTerm::Perform(const core::AnnotateJob& annotate) {
   const Json patch = api::AnnotationPatch(annotate.job, annotate.resource_version);
   Request(kube::MergePatch(kube::JobsOf(annotate.job.kind), annotate.job.name, patch).MetadataOnly(),
-          [this, annotate](const Result<Json>& reply) { OnWritten(annotate, reply, 0); });
+          [this, annotate](const Result<Json>& reply) { OnWritten(annotate, reply); });
 }
 
-void LeaderTerm::OnWritten(const core::JobRequest& request, const Result<Json>& reply, size_t bytes) {
+void LeaderTerm::OnWritten(const core::JobRequest& request, const Result<Json>& reply) {
   if (!reply) return engine_.Tell().OnStatusWritten(ReadClocks(), request, Forward(reply));
   engine_.Tell().OnStatusWritten(ReadClocks(), request,
-                                 api::Written{(*reply)["metadata"]["resourceVersion"].String(), bytes});
+                                 api::Written{(*reply)["metadata"]["resourceVersion"].String()});
 }
 
 void LeaderTerm::Perform(const core::ReadJob& read) {

@@ -27,7 +27,10 @@ class LeaderTerm {
   void Perform(core::Send& send) { broker_.Send(send); }
   void Perform(const core::ClearTask& clear) { broker_.Clear(clear); }
   void Perform(const core::SweepTasks& /*sweep*/) { broker_.Sweep(); }
-  void Perform(const core::WriteStatus& write);
+  void Perform(core::WriteStatus& write);
+  void Perform(const core::CreateNodeSet& create);
+  void Perform(const core::ReadNodeSets& read);
+  void Perform(const core::DeleteNodeSet& deletion);
   void Perform(const core::AnnotateJob& annotate);
   void Perform(const core::ReadJob& read);
   void Perform(const core::PatchJob& patch);
@@ -42,9 +45,10 @@ class LeaderTerm {
   void Perform(const log::Line& line) { log::Write(line.level, line.text); }
 
   void Connect();
-  // Sends the request, and logs a failure with advice.
+  // Sends the request, and logs a failure.
   void Request(kube::Request request, OnReply on_reply);
-  void OnWritten(const core::JobRequest& request, const Result<Json>& reply, size_t bytes);
+  void LogFailure(const Error& error);
+  void OnWritten(const core::JobRequest& request, const Result<Json>& reply);
 
   const Options& options_;
   const pki::Fleet& fleet_;

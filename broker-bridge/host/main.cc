@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "broker-bridge/host/bridge.h"
@@ -25,6 +27,9 @@ int Main(const std::vector<std::string>& arguments) {
     fmt::print("{}", *help);
     return 0;
   }
+  // Other threads parse and receive what the loop then frees. With an arena each, each would keep its own
+  // peak.
+  mallopt(M_ARENA_MAX, 1);
   const Result<> outcome = RunBridge(options);
   if (!outcome) log::Error("{}", outcome.error().message);
   return outcome ? 0 : kExitFailure;

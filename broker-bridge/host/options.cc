@@ -59,13 +59,15 @@ Result<> CheckReadable(std::string_view path) {
 
 bool Options::ServesV1alpha1() const { return !feature_gates.empty() && feature_gates.back() == kV1alpha1On; }
 
-core::Settings Options::ForEngine(protocol::Topics topics) const {
-  core::Settings settings{.topics = std::move(topics),
-                          .write_budget = {write_kib_per_second << 10, write_burst_mib << 20},
-                          .lockstep = ServesV1alpha1(),
-                          .publishes_per_second = publishes_per_second,
-                          .secret_namespaces = secret_namespaces,
-                          .certificate_lifetime = certificate_lifetime};
+core::Settings Options::ForEngine(protocol::Topics topics, bool retain) const {
+  core::Settings settings{
+      .topics = std::move(topics),
+      .retain = retain,
+      .write_budget = {write_kib_per_second << 10, write_burst_mib << 20},
+      .statuses = {static_cast<size_t>(listed_nodes_max), static_cast<size_t>(grouped_nodes_max)},
+      .v1alpha1 = ServesV1alpha1(),
+      .secret_namespaces = secret_namespaces,
+      .certificate_lifetime = certificate_lifetime};
   if (!job_selector.empty()) settings.job_selector = api::ParseSelector(job_selector).value();
   for (const protocol::KindInfo& info : protocol::AllKinds()) {
     if (std::ranges::count(kinds, info.lower_case, ToLower) == 0) settings.disabled_kinds.insert(info.kind);
@@ -124,7 +126,10 @@ void Declare(Options& options, CommandLine& line) {
       .ValueName("NAME");
   line.Add("listed-nodes-max",
            "A job with more nodes than this gets a grouped status, which keeps details for only some nodes",
-           options.listed_nodes_max, 0, api::kNodesPerJobMax);
+           options.listed_nodes_max, 0, api::kGroupedNodesMax);
+  line.Add("grouped-nodes-max",
+           "A job with more nodes than this gets a packed status, and NodeSets for their names",
+           options.grouped_nodes_max, 0, api::kGroupedNodesMax);
   line.Add("write-rate-kib", "The rate limit for all status writes together, in KiB per second",
            options.write_kib_per_second, 1, 1 << 20);
   line.Add("write-burst-mib",

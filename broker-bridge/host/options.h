@@ -23,6 +23,7 @@ struct Options {
   std::string lease_namespace = "edgejobs";
   std::string identity;
   int64_t listed_nodes_max = api::kListedNodesMax;
+  int64_t grouped_nodes_max = api::kGroupedNodesMax;
   int64_t write_kib_per_second = core::WriteBudget::Limits().bytes_per_second >> 10;
   int64_t write_burst_mib = core::WriteBudget::Limits().burst_bytes >> 20;
 
@@ -35,7 +36,7 @@ struct Options {
 
   // Whether KubeEdge's gate for its v1alpha1 engine is on.
   bool ServesV1alpha1() const;
-  core::Settings ForEngine(protocol::Topics topics) const;
+  core::Settings ForEngine(protocol::Topics topics, bool retain) const;
 };
 
 // Declares the bridge's flags and config keys.

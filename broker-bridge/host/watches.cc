@@ -11,6 +11,8 @@ namespace {
 // A job can take over a megabyte, and several times that once parsed.
 constexpr int kJobsPerPage = 100;
 constexpr size_t kJobPageBytesMax = size_t{4} << 20;
+// Each takes 12 KB while its page is parsed.
+constexpr int kEdgeNodesPerPage = 100;
 
 }  // namespace
 
@@ -18,6 +20,7 @@ Watches::Watches(kube::Client& client, const std::string& job_selector, EngineDr
                  metrics::Counters& counters, std::function<void()> on_current)
     : client_(client), engine_(engine), on_current_(std::move(on_current)), collector_(counters) {
   WatchNodes();
+  WatchNodeSets();
   for (const protocol::KindInfo& info : protocol::AllKinds()) WatchJobs(info.kind, job_selector);
 }
 
@@ -67,6 +70,15 @@ void Watches::WatchJobs(protocol::Kind kind, const std::string& selector) {
       {.on_object = on_job, .on_deleted = on_deleted});
 }
 
+void Watches::WatchNodeSets() {
+  const auto on_set = [this](JsonView object) {
+    if (auto info = api::ReadNodeSetInfo(object)) engine_.Tell().OnNodeSet(ReadClocks(), *std::move(info));
+  };
+  Add({.collection = kube::NodeSets(), .metadata_only = true},
+      {.on_object = on_set,
+       .on_deleted = [this](const kube::ObjectId& id) { engine_.Tell().OnNodeSetDeleted(id.name); }});
+}
+
 void Watches::WatchNodes() {
   Add({.collection = kube::Revocations()},
       {.on_object = [this](JsonView object) { engine_.Tell().OnRevocation(api::ReadRevocation(object)); },
@@ -78,7 +90,8 @@ void Watches::WatchNodes() {
   const auto on_edge_node_deleted = [this](const kube::ObjectId& id) {
     engine_.Tell().OnEdgeNodeDeleted(ReadClocks(), id.name);
   };
-  Add({.collection = kube::EdgeNodes()}, {.on_object = on_edge_node, .on_deleted = on_edge_node_deleted});
+  Add({.collection = kube::EdgeNodes(), .page_size = kEdgeNodesPerPage},
+      {.on_object = on_edge_node, .on_deleted = on_edge_node_deleted});
 
   const auto on_node = [this](JsonView object) {
     const JsonView metadata = object["metadata"];

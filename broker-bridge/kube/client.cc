@@ -72,7 +72,9 @@ Result<std::vector<Json>> BlockingClient::ListAll(const Request& list) {
     request.query.emplace("limit", kPageSize);
     const Result<Json> page = Send(std::move(request));
     if (!page) return Forward(page);
-    for (const JsonView item : (*page)["items"].Items()) items.emplace_back(item);
+    // Nobody reads the managed fields, and they are most of an EdgeNode.
+    for (const JsonView item : (*page)["items"].Items())
+      items.emplace_back(item).Set("metadata", Json(item["metadata"]).Erase("managedFields"));
     next = (*page)["metadata"]["continue"].String();
   } while (!next.empty());
   return items;

@@ -11,5 +11,6 @@ inline Collection JobsOf(protocol::Kind kind) {
 }
 inline Collection EdgeNodes() { return {std::string(api::kEdgeNodeApiVersion), "edgenodes"}; }
 inline Collection Revocations() { return {std::string(api::kEdgeNodeApiVersion), "revocations"}; }
+inline Collection NodeSets() { return {std::string(api::kEdgeNodeApiVersion), "nodesets"}; }
 
 }  // namespace edgejobs::kube

@@ -68,8 +68,6 @@ class LeaderElection::State {
 
   bool IsLeading() const { return leading_until_ && ReadClocks().instant < *leading_until_; }
 
-  bool ReachesLease() const { return reaches_lease_; }
-
   void Release() {
     watcher_.reset();
     call_.Cancel();
@@ -196,12 +194,12 @@ class LeaderElection::State {
   }
 
   void OnSuccess() {
-    reaches_lease_ = true;
+    if (handlers_.on_reach) handlers_.on_reach(true);
     failure_log_.Succeeded();
   }
 
   void OnFailure(const Error& error) {
-    reaches_lease_ = false;
+    if (handlers_.on_reach) handlers_.on_reach(false);
     failure_log_.Failed(error);
     EndRound(kRetryInterval);
   }
@@ -251,7 +249,6 @@ class LeaderElection::State {
   Instant written_at_;
   std::optional<Instant> leading_until_;
   bool changed_during_round_ = false;
-  bool reaches_lease_ = false;
 
   RateLimitedLog failure_log_;
   Timer next_round_;
@@ -266,8 +263,6 @@ LeaderElection::LeaderElection(Client& client, ElectionOptions options, Election
 LeaderElection::~LeaderElection() = default;
 
 bool LeaderElection::IsLeading() const { return state_->IsLeading(); }
-
-bool LeaderElection::ReachesLease() const { return state_->ReachesLease(); }
 
 void LeaderElection::Release() { state_->Release(); }
 

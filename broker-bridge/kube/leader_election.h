@@ -21,10 +21,13 @@ struct ElectionOptions {
   Duration renew_interval = 2s;
 };
 
-// They alternate, run on the loop, and must neither release nor destroy the election.
+// They run on the loop, and must neither release nor destroy the election.
 struct ElectionHandlers {
+  // These two alternate.
   std::function<void()> on_leading;
   std::function<void()> on_lost;
+  // After each round: whether it read the Lease, and wrote it if that was due.
+  std::function<void(bool reaches)> on_reach;
 };
 
 // Competes for a coordination.k8s.io Lease from its construction on, and again after losing it. It needs the
@@ -36,8 +39,6 @@ class LeaderElection {
 
   // Reads the clock, so after a pause of the process it is false even before on_lost has run.
   bool IsLeading() const;
-  // Whether the last round read the Lease, and wrote it if that was due.
-  bool ReachesLease() const;
 
   // Leaves the election for good and hands the Lease over, without on_lost. Stop acting as the leader first.
   // It blocks for at most a second, and works after the loop has stopped.

@@ -26,8 +26,14 @@ MetricsCollector::Job MetricsCollector::Describe(const api::JobSnapshot& snapsho
   if (!snapshot.status) return job;
   job.run = snapshot.status->run;
   job.observed_generation = snapshot.status->observed_generation;
-  for (const api::NodeStatus& node : snapshot.status->nodes) {
-    if (node.HasEnded()) ++job.outcomes[node.CountsAsSucceeded() ? ReasonCode::kNone : node.reason_code];
+  const auto count = [&](const api::NodeStatus& node, size_t nodes) {
+    if (node.HasEnded())
+      job.outcomes[node.CountsAsSucceeded() ? ReasonCode::kNone : node.reason_code] += nodes;
+  };
+  if (snapshot.packed) {
+    for (const api::PackedNodes::State& state : snapshot.packed->states) count(state.node, state.count);
+  } else {
+    for (const api::NodeStatus& node : snapshot.status->nodes) count(node, 1);
   }
   return job;
 }

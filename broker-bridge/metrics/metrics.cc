@@ -15,8 +15,8 @@ using api::ReasonCode;
 using protocol::AllKinds;
 using protocol::KindInfo;
 
-constexpr EnumNames<protocol::RejectReason, 6> kFlaws{
-    {"oversized", "malformed", "bad_signature", "misaddressed", "unknown_sender", "stale"}};
+constexpr EnumNames<protocol::RejectReason, 7> kFlaws{
+    {"oversized", "malformed", "bad_signature", "misaddressed", "unknown_sender", "stale", "over_budget"}};
 
 double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 

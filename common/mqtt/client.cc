@@ -41,9 +41,11 @@ class ReconnectingClient final : public Client {
     if (connection_) connection_->Stop(kGoodbyeMax);
   }
 
-  void Publish(Publication publication, const std::string& lane) override {
-    if (up_since_) connection_->Publish(std::move(publication), lane);
+  void Publish(Publication publication) override {
+    if (up_since_) connection_->Publish(std::move(publication));
   }
+
+  Load CurrentLoad() override { return up_since_ ? connection_->CurrentLoad() : Load(); }
 
   void FetchRetained(const std::string& filter) override {
     if (up_since_) connection_->FetchRetained(filter);
@@ -78,7 +80,8 @@ class ReconnectingClient final : public Client {
     if (handlers_.pick_certificate) parameters.settings.broker.certificate_pem = handlers_.pick_certificate();
     connection_ = std::make_shared<Connection>(
         std::move(parameters),
-        Connection::Signals{OnLoop(&ReconnectingClient::ComeUp), OnLoop(&ReconnectingClient::Deliver)});
+        Connection::Signals{OnLoop(&ReconnectingClient::ComeUp), OnLoop(&ReconnectingClient::Deliver),
+                            OnLoop(&ReconnectingClient::TellOfAcknowledgements)});
     worker_.Add([this, connection = connection_](const std::stop_token& /*stop*/) {
       return [this, reason = connection->Run()] { Finish(reason); };
     });
@@ -96,6 +99,10 @@ class ReconnectingClient final : public Client {
     log::Info("connected to the broker at {} (MQTT {})", Current().route.ToText(), mqtt5_ ? "5" : "3.1.1");
     guard_.Post([this] { Deliver(); });
     if (handlers_.on_up) handlers_.on_up();
+  }
+
+  void TellOfAcknowledgements() {
+    if (handlers_.on_acknowledged) handlers_.on_acknowledged();
   }
 
   void Deliver() {

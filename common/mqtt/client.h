@@ -34,6 +34,16 @@ struct ClientHandlers {
   std::function<void(const Publication&)> on_message;
   // Before each attempt, after make_will, for a certificate that goes with the settings' key. May be unset.
   std::function<std::string()> pick_certificate;
+  // After CurrentLoad, once the broker has acknowledged a good part of what waited. May be unset.
+  std::function<void()> on_acknowledged;
+};
+
+// How busy the connection is. All is zero while there is none.
+struct Load {
+  size_t window = 0;   // How many publications may be unacknowledged at once.
+  size_t waiting = 0;  // The publications that are queued or unacknowledged.
+  size_t waiting_bytes = 0;
+  bool has_backlog = false;  // Something has arrived that on_message has not been given.
 };
 
 // Why the broker refused the latest publication on a topic. Only MQTT 5 tells.
@@ -61,9 +71,9 @@ class Client {
   virtual ~Client() = default;
 
   // Never blocks. It is dropped while the client is down, when the client goes down, and when the queue is
-  // full. Publications with the same `lane` keep their order, and lanes are served round-robin, so that a
-  // long queue in one does not hold up another.
-  virtual void Publish(Publication publication, const std::string& lane) = 0;
+  // full. Publications keep their order.
+  virtual void Publish(Publication publication) = 0;
+  virtual Load CurrentLoad() = 0;
 
   // Asks once for the retained messages that match `filter`, without staying subscribed. Whatever is
   // published there meanwhile comes too, with `retained` false. Does nothing while the client is down.

@@ -21,6 +21,11 @@ bool Inbox::IsFull() {
   return open_ && bytes_ >= kBytesMax;
 }
 
+bool Inbox::IsEmpty() {
+  const std::lock_guard lock(mutex_);
+  return messages_.empty();
+}
+
 void Inbox::Open() {
   const std::lock_guard lock(mutex_);
   open_ = true;
@@ -44,28 +49,25 @@ std::vector<Publication> Inbox::Take(size_t count_max) {
   return taken;
 }
 
-bool Outbox::Add(Publication publication, const std::string& lane) {
+bool Outbox::Add(Publication publication) {
   if (bytes_ + publication.Weight() > kBytesMax) return false;
   bytes_ += publication.Weight();
-  const auto [entry, is_new] = lanes_.try_emplace(lane);
-  if (is_new) rotation_.push_back(entry);
-  entry->second.push_back(std::move(publication));
+  unsent_.push_back(std::move(publication));
   return true;
 }
 
-Publication Outbox::Take() {
-  Invariant(!IsEmpty(), "a publication is taken only when there is one");
-  std::list<Publication>& lane = rotation_.front()->second;
-  Publication publication = std::move(lane.front());
-  lane.pop_front();
-  bytes_ -= publication.Weight();
-  if (lane.empty()) {
-    lanes_.erase(rotation_.front());
-    rotation_.pop_front();
-  } else {
-    rotation_.splice(rotation_.end(), rotation_, rotation_.begin());
-  }
+Publication Outbox::TakeUnsent() {
+  Invariant(HasUnsent(), "a publication is taken only when there is one");
+  Publication publication = std::move(unsent_.front());
+  unsent_.pop_front();
+  sent_bytes_.push_back(publication.Weight());
   return publication;
+}
+
+void Outbox::OnAcknowledged() {
+  if (sent_bytes_.empty()) return;
+  bytes_ -= sent_bytes_.front();
+  sent_bytes_.pop_front();
 }
 
 }  // namespace edgejobs::mqtt

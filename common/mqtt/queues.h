@@ -2,8 +2,6 @@
 
 #include <condition_variable>
 #include <deque>
-#include <list>
-#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -38,6 +36,7 @@ class Inbox {
   // Once open, it waits for room. That stops Paho from reading, and so TCP holds the broker back.
   Added Add(Publication publication);
   bool IsFull();
+  bool IsEmpty();
 
   void Open();
   // Ends all waiting, and discards what comes later. What is here can still be taken.
@@ -56,23 +55,26 @@ class Inbox {
   bool reader_is_idle_ = false;
 };
 
-// Publications that wait to be sent. Each lane keeps its order, and the lanes are served round-robin.
+// The publications that the broker has not acknowledged, oldest first. Some wait to be sent.
 class Outbox {
  public:
   static constexpr size_t kBytesMax = size_t{64} << 20;
 
   // False if there is no room.
-  bool Add(Publication publication, const std::string& lane);
+  bool Add(Publication publication);
 
-  bool IsEmpty() const { return rotation_.empty(); }
-  // Must not be empty.
-  Publication Take();
+  bool HasUnsent() const { return !unsent_.empty(); }
+  // There must be one. It counts until OnAcknowledged, which a broker sends in order.
+  Publication TakeUnsent();
+  void OnAcknowledged();
+
+  size_t Count() const { return unsent_.size() + CountSent(); }
+  size_t CountSent() const { return sent_bytes_.size(); }
+  size_t Bytes() const { return bytes_; }
 
  private:
-  using Lanes = std::map<std::string, std::list<Publication>>;
-
-  Lanes lanes_;  // None is empty.
-  std::list<Lanes::iterator> rotation_;
+  std::deque<Publication> unsent_;
+  std::deque<size_t> sent_bytes_;
   size_t bytes_ = 0;
 };
 

@@ -14,7 +14,7 @@ namespace {
 constexpr Duration kQuietTime = 1min;
 constexpr size_t kTopicBytesShown = 256;
 constexpr EnumNames<RejectReason, kRejectReasonCount> kRejectReasons{
-    {"oversized", "malformed", "bad signature", "misaddressed", "unknown sender", "stale"}};
+    {"oversized", "malformed", "bad signature", "misaddressed", "unknown sender", "stale", "over budget"}};
 
 }  // namespace
 

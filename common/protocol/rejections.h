@@ -10,8 +10,16 @@
 
 namespace edgejobs::protocol {
 
-enum class RejectReason { kOversized, kMalformed, kBadSignature, kMisaddressed, kUnknownSender, kStale };
-inline constexpr size_t kRejectReasonCount = 6;
+enum class RejectReason {
+  kOversized,
+  kMalformed,
+  kBadSignature,
+  kMisaddressed,
+  kUnknownSender,
+  kStale,
+  kOverBudget
+};
+inline constexpr size_t kRejectReasonCount = 7;
 
 // Why a message from the broker was not acted on.
 struct Rejection {

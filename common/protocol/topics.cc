@@ -92,7 +92,7 @@ std::string_view Topics::NodeOf(std::string_view topic) const {
 
 bool Topics::IsTask(std::string_view topic) const {
   const std::string_view node = NodeOf(topic);
-  return !node.empty() && topic.starts_with(Under(node, "tasks/"));
+  return !node.empty() && topic.substr(node.end() - topic.begin()).starts_with("/tasks/");
 }
 
 std::vector<std::string> Topics::NodeFilters(std::string_view node) const {

@@ -35,12 +35,11 @@ class OneConnection {
          .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); }});
     if (!client) return Findings{Check{"broker"}.Failed(client.error().message, "correct the join file")};
     client_ = *std::move(client);
-    checks_.emplace(loop_, join_,
-                    BrokerConnection{[this] { return client_ ? client_->Status() : lost_; },
-                                     [this](mqtt::Publication publication) {
-                                       client_->Publish(std::move(publication), "");
-                                     }},
-                    [this](Findings findings) { End(std::move(findings)); });
+    checks_.emplace(
+        loop_, join_,
+        BrokerConnection{[this] { return client_ ? client_->Status() : lost_; },
+                         [this](mqtt::Publication publication) { client_->Publish(std::move(publication)); }},
+        [this](Findings findings) { End(std::move(findings)); });
     loop_.Run();
     return findings_;
   }

@@ -75,7 +75,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                runner_,
                runtime_,
                {[this] { return client_->Status(); },
-                [this](mqtt::Publication publication) { client_->Publish(std::move(publication), ""); }}},
+                [this](mqtt::Publication publication) { client_->Publish(std::move(publication)); }}},
               [this] { Handle(runner::SelfChecked{}); }),
       wake_(loop, [this] { Handle(runner::Tick{}); }),
       trim_heap_(loop, ReleaseFreeMemory) {
@@ -174,8 +174,7 @@ void Agent::Perform(const runner::Recall& recall) {
 void Agent::Perform(const runner::Send& send) {
   mqtt::Publication publication = ToPublication(send.body);
   log::Debug("publishing {} bytes on {}", publication.payload.size(), publication.topic);
-  // One lane for all, so that the bridge learns of a new connection before it gets its results.
-  client_->Publish(std::move(publication), "");
+  client_->Publish(std::move(publication));
 }
 
 void Agent::Perform(const runner::SaveTrust& save) {
@@ -199,7 +198,7 @@ void Agent::Perform(const runner::DeliverEcho& delivery) {
 }
 
 void Agent::Perform(const runner::SendDiagnosis& send) {
-  client_->Publish(ToPublication(doctor_.LatestDiagnosis(send.nonce)), "");
+  client_->Publish(ToPublication(doctor_.LatestDiagnosis(send.nonce)));
 }
 
 }  // namespace edgejobs::edgecore

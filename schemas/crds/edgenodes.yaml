@@ -25,6 +25,7 @@ spec:
     - {name: Signing key, type: string, jsonPath: .status.signingKey, priority: 1}
     - {name: Certificate expiry, type: string, jsonPath: .status.certificateExpiry, priority: 1}
     - {name: Shared join file, type: boolean, jsonPath: .status.sharedJoinFile, priority: 1}
+    - {name: Dropped, type: integer, jsonPath: .status.droppedMessages, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -56,6 +57,8 @@ spec:
               signingKey: {type: string, description: The fingerprint of the bridge's key that it trusts.}
               certificateExpiry: {type: string, format: date-time, description: When its client certificate expires.}
               sharedJoinFile: {type: boolean, description: True while two devices run with this node's join file.}
+              droppedMessages: {type: integer, description: "How many of its messages the bridge has dropped, because it sent too much."}
+              lastDropTime: {type: string, format: date-time, description: When the bridge last dropped one.}
               diagnosis:
                 description: There only while `kubectl edgejobs diagnose` waits for the device, or reads its answer.
                 type: object

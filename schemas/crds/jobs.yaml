@@ -306,19 +306,42 @@ items:
                             type: string
                           stage: {type: integer, description: The listed stage that took the node.}
                           hold: {type: string, description: The action before which the node last waited for a go-ahead.}
-                          lapses: {type: integer, description: How many confirmations on the device ran out there.}
+                        lapses: &lapses {type: integer, description: How many confirmations on the device ran out there.}
                         nodeNames: {type: array, items: {type: string}, description: The nodes in this state.}
                         attempts: {type: array, items: {type: string}, description: The attempt of each of those nodes.}
                         keys: {type: string, description: "The key of each of those nodes, four characters each."}
+                  packedNodes:
+                    description: Every node's state, in a job so large that NodeSets hold the names. `kubectl edgejobs status` reads it.
+                    type: object
+                    properties:
+                      version: {type: integer, description: The version of this format.}
+                      sets:
+                        description: The NodeSets that hold the nodes' names, in order.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name: {type: string, description: The NodeSet.}
+                            nodes: {type: integer, description: How many names it holds.}
+                      states:
+                        description: Each state that a node is in, and how many are in it.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            <<: *nodeState
+                            count: {type: integer, description: The nodes in this state.}
+                      data: {type: string, description: "Which node is in which state: JSON, compressed with zlib, in base64."}
                 nodeStatus:
                   description: &nodeStatusDescription >-
-                    Every node in full. If nodeGroups is set, only the first 100 that have not succeeded.
+                    Every node in full. If nodeGroups or packedNodes is set, only the first 100 that have not succeeded.
                   type: array
                   items:
                     type: object
                     properties:
                       <<: &nodeInFull
                         <<: *nodeState
+                        lapses: *lapses
                         nodeName: {type: string, description: The node.}
                         reason: {type: string, description: "Why the node failed, or what it waits for."}
                         attempt: {type: string, description: The entry in the node's journal that was released.}

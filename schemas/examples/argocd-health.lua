@@ -8,7 +8,7 @@ end
 
 -- A large job lists only some of its nodes, and groups all of them.
 local function awaitsConfirmation()
-  for _, nodes in ipairs(status.nodeGroups or status.nodeStatus or {}) do
+  for _, nodes in ipairs((status.packedNodes or {}).states or status.nodeGroups or status.nodeStatus or {}) do
     if nodes.reasonCode == "WaitingConfirmation" or nodes.reasonCode == "WaitingLocalConfirmation" then
       return true
     end

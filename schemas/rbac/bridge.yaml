@@ -21,6 +21,9 @@ rules:
   resources: [edgenodes, revocations]
   verbs: [list, watch]
 - apiGroups: [edgejobs.io]
+  resources: [nodesets]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [edgejobs.io]
   resources: [edgenodes/status]
   verbs: [patch]
 - apiGroups: [""]
@@ -34,6 +37,7 @@ rules:
   - configupdatejobs.operations.kubeedge.io
   - edgenodes.edgejobs.io
   - revocations.edgejobs.io
+  - nodesets.edgejobs.io
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

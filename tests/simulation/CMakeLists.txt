@@ -1,4 +1,5 @@
-edgejobs_library(edgejobs_simulation FOLDERS world parts checks PUBLIC edgejobs_core edgejobs_runner)
+edgejobs_library(edgejobs_simulation FOLDERS world parts checks PUBLIC edgejobs_core edgejobs_runner
+  PRIVATE ZLIB::ZLIB)
 # Unlike other test code, this runs for longer than it compiles.
 target_compile_options(edgejobs_simulation PRIVATE -O2)
 

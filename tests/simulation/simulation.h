@@ -31,12 +31,34 @@ enum class Sabotage {
   kIgnoreRevocations,
   kSkipKeyChain,
   kKeepOldKey,
+  kIgnoreWindow,
+  kAssumeDelivery,
+  kHideBacklog,
+  kStatusBeforeSets,
+  kCollectNewSets,
 };
-inline constexpr EnumNames<Sabotage, 17> kSabotages{
-    {"none", "publish-before-write", "write-without-fence", "report-before-journal", "identify-by-name",
-     "skip-signatures", "never-resend", "hasty-timers", "go-ahead-before-write", "take-any-nonce",
-     "identify-by-number", "skip-annotation", "forget-keys", "ignore-newer-jobs", "ignore-revocations",
-     "skip-key-chain", "keep-old-key"}};
+inline constexpr EnumNames<Sabotage, 22> kSabotages{{"none",
+                                                     "publish-before-write",
+                                                     "write-without-fence",
+                                                     "report-before-journal",
+                                                     "identify-by-name",
+                                                     "skip-signatures",
+                                                     "never-resend",
+                                                     "hasty-timers",
+                                                     "go-ahead-before-write",
+                                                     "take-any-nonce",
+                                                     "identify-by-number",
+                                                     "skip-annotation",
+                                                     "forget-keys",
+                                                     "ignore-newer-jobs",
+                                                     "ignore-revocations",
+                                                     "skip-key-chain",
+                                                     "keep-old-key",
+                                                     "ignore-window",
+                                                     "assume-delivery",
+                                                     "hide-backlog",
+                                                     "status-before-sets",
+                                                     "collect-new-sets"}};
 
 enum class Rule {
   kSlots,
@@ -60,11 +82,13 @@ enum class Rule {
   kSuperseding,
   kRevocation,
   kRotation,
+  kFlow,
+  kNodeSets,
 };
-inline constexpr EnumNames<Rule, 21> kRules{
-    {"slots",   "holds",   "wholeness", "gates",        "stages",      "runs",       "finality",
-     "truth",   "verdict", "timeouts",  "dismissal",    "journal",     "secrecy",    "rest",
-     "healing", "success", "restores",  "replacements", "superseding", "revocation", "rotation"}};
+inline constexpr EnumNames<Rule, 23> kRules{
+    {"slots",    "holds",        "wholeness",   "gates",      "stages",   "runs", "finality", "truth",
+     "verdict",  "timeouts",     "dismissal",   "journal",    "secrecy",  "rest", "healing",  "success",
+     "restores", "replacements", "superseding", "revocation", "rotation", "flow", "node-sets"}};
 
 struct Violation {
   Rule rule;

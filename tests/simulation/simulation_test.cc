@@ -31,6 +31,12 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
                             "write conflict",
                             "status grouped",
                             "status bare",
+                            "status packed",
+                            "NodeSets read",
+                            "NodeSet collected",
+                            "link is full",
+                            "wide task sent",
+                            "flood shown",
                             "retain off",
                             "closed run recalled",
                             "credentials renewed",
@@ -85,12 +91,6 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
   }
 }
 
-// In this seed, a second bridge's status replaces ours just as the registry answers.
-TEST(Simulation, DigestsThatAForeignWriteUndoesAreAskedForAgain) {
-  const Report report = Simulate({.seed = 14427});
-  if (report.violation) FAIL() << report.violation->text;
-}
-
 TEST(Simulation, ASeedAlwaysTellsTheSameStory) {
   std::string previous;
   for (uint64_t seed = 1; seed <= 20; ++seed) {
@@ -129,6 +129,7 @@ TEST(Sabotage, IdentifyingByNameCreditsAnotherJobsResult) {
 
 TEST(Sabotage, SkippingSignaturesLetsTheBrokerLie) {
   EXPECT_TRUE(Catches(Sabotage::kSkipSignatures, Rule::kTruth));
+  EXPECT_TRUE(Catches(Sabotage::kSkipSignatures, Rule::kSuccess));
 }
 
 TEST(Sabotage, NeverResendingLeavesARunOpen) { EXPECT_TRUE(Catches(Sabotage::kNeverResend, Rule::kHealing)); }
@@ -144,7 +145,7 @@ TEST(Sabotage, TakingAnyNonceLetsAnOldGoAheadThrough) {
 }
 
 TEST(Sabotage, IdentifyingByNumberCreditsARunThatARestoreUndid) {
-  EXPECT_TRUE(Catches(Sabotage::kIdentifyByNumber, Rule::kSuccess));
+  EXPECT_TRUE(Catches(Sabotage::kIdentifyByNumber, Rule::kTruth));
 }
 
 TEST(Sabotage, SkippingTheAnnotationLetsARestoredJobRun) {
@@ -165,6 +166,26 @@ TEST(Sabotage, SkippingTheKeyChainLeavesANodeBehind) {
 
 TEST(Sabotage, KeepingTheOldKeyLetsAReplayUndoARotation) {
   EXPECT_TRUE(Catches(Sabotage::kKeepOldKey, Rule::kRotation));
+}
+
+TEST(Sabotage, IgnoringTheWindowOverfillsTheLink) {
+  EXPECT_TRUE(Catches(Sabotage::kIgnoreWindow, Rule::kFlow));
+}
+
+TEST(Sabotage, TakingATaskForDeliveredTimesItsNodeOutTooEarly) {
+  EXPECT_TRUE(Catches(Sabotage::kAssumeDelivery, Rule::kTimeouts));
+}
+
+TEST(Sabotage, HidingABacklogTimesOutANodeThatHasAnswered) {
+  EXPECT_TRUE(Catches(Sabotage::kHideBacklog, Rule::kTimeouts));
+}
+
+TEST(Sabotage, AStatusBeforeItsNodeSetsIsSeen) {
+  EXPECT_TRUE(Catches(Sabotage::kStatusBeforeSets, Rule::kNodeSets));
+}
+
+TEST(Sabotage, CollectingSetsBeforeTheirStatusLosesNames) {
+  EXPECT_TRUE(Catches(Sabotage::kCollectNewSets, Rule::kNodeSets));
 }
 
 TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {

@@ -32,6 +32,7 @@ using Editor = std::function<Result<Edit>(const JobSnapshot& job, kube::Blocking
 struct EditOptions {
   std::string job;
   Editor editor;
+  bool needs_nodes = false;  // The editor looks at each node of the status.
   WaitFlags wait_flags;
 };
 
@@ -42,7 +43,12 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
   for (int conflicts = 0;; ++conflicts) {
     const auto found = FindJob(client, options.job);
     if (!found) return Forward(found);
-    const JobSnapshot job = api::ReadJob(found->kind, found->object);
+    JobSnapshot job = api::ReadJob(found->kind, found->object);
+    if (options.needs_nodes) {
+      auto sets = ReadNodeSetsOf(client, found->object);
+      if (!sets) return Forward(sets);
+      api::Unpack(job, *std::move(sets));
+    }
     const auto edit = options.editor(job, client);
     if (!edit) return edit.error().In(fmt::format("{} {}", InfoOf(job.ref.kind).name, job.ref.name));
     const Json patch = Json::Object(
@@ -55,9 +61,10 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
 }
 
 // Makes `line` a command that edits a job, which its first argument names.
-Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor) {
+Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor, bool needs_nodes = false) {
   const auto options = std::make_shared<EditOptions>();
   options->editor = std::move(editor);
+  options->needs_nodes = needs_nodes;
   line.Add("job", kJobArgumentHelp, options->job).Positional().Required();
   options->wait_flags.Declare(line, waits);
   return {line, [options](const SharedOptions& shared) { return EditJob(shared, *options); }};
@@ -165,9 +172,10 @@ Command DeclareConfirm(CommandLine& program) {
   const auto nodes = std::make_shared<std::vector<std::string>>();
   CommandLine& line =
       program.Subcommand("confirm", "Let nodes continue with a job that requires confirmation");
-  Command command =
-      DeclareEdit(line, WaitFlags::Waits::kIfAsked,
-                  [nodes](const JobSnapshot& job, kube::BlockingClient&) { return Confirm(job, *nodes); });
+  Command command = DeclareEdit(
+      line, WaitFlags::Waits::kIfAsked,
+      [nodes](const JobSnapshot& job, kube::BlockingClient&) { return Confirm(job, *nodes); },
+      /*needs_nodes=*/true);
   line.Add("nodes", "The nodes to confirm (default: all nodes of the job's current run)", *nodes)
       .ValueName("NODE")
       .Positional();
@@ -187,7 +195,7 @@ Command DeclareResume(CommandLine& program) {
 Command DeclareRetry(CommandLine& program) {
   CommandLine& line = program.Subcommand("retry", "Run a job again on the nodes that have not succeeded");
   line.Example("Retry the job nightly, and wait for the result", "nightly --wait");
-  return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry);
+  return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry, /*needs_nodes=*/true);
 }
 
 }  // namespace edgejobs::cli

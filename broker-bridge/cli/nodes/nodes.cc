@@ -22,6 +22,7 @@ namespace edgejobs::cli {
 namespace {
 
 constexpr Duration kExpiryNotice = 30 * 24h;
+constexpr Duration kDropNotice = 1h;
 
 struct Problem {
   std::string code;  // For scripts.
@@ -37,6 +38,11 @@ std::vector<Problem> ProblemsOf(JsonView edge_node, WallTime now) {
   if (!status["version"].Exists()) problems.push_back({"NeverConnected", "never connected"});
   if (status["sharedJoinFile"].Bool())
     problems.push_back({"SharedJoinFile", "two devices share its join file"});
+  if (const auto dropped = ParseTime(status["lastDropTime"].String());
+      dropped && now < *dropped + kDropNotice) {
+    problems.push_back({"SendsTooMuch", fmt::format("sends too much: {} of its messages dropped",
+                                                    status["droppedMessages"].Integer())});
+  }
   const auto expiry = ParseTime(status["certificateExpiry"].String());
   if (expiry && *expiry <= now) {
     problems.push_back({"CertificateExpired", "certificate expired"});

@@ -226,10 +226,13 @@ std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& vie
 
 }  // namespace
 
-JobView ViewOf(Kind kind, JsonView job) {
+JobView ViewOf(Kind kind, JsonView job, api::NodeSetContents sets) {
   JobSnapshot snapshot = api::ReadJob(kind, job);
+  const bool packed = snapshot.packed.has_value();
+  api::Unpack(snapshot, std::move(sets));
   const JsonView stored = job["status"];
-  JobView view{.job = snapshot.ref, .created = snapshot.created, .grouped = stored["nodeGroups"].Exists()};
+  JobView view{
+      .job = snapshot.ref, .created = snapshot.created, .grouped = packed || stored["nodeGroups"].Exists()};
   if (snapshot.begun_by_kubeedge) snapshot.status = api::ReadKubeEdgeStatus(stored);
   if (!snapshot.status) snapshot.status.emplace();
   JobStatus& status = *snapshot.status;
@@ -248,6 +251,9 @@ JobView ViewOf(Kind kind, JsonView job) {
   }
   AddNodes(status, stored, view);
   view.notes = NotesOn(snapshot, view);
+  if (packed && !snapshot.damage.empty())
+    view.notes.push_back("not every node is shown or counted, because the status is damaged: " +
+                         snapshot.damage);
   return view;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "broker-bridge/api/node_set.h"
 #include "broker-bridge/api/status.h"
 #include "common/base/json.h"
 
@@ -52,8 +53,8 @@ struct JobView {
   WallTime created;
   ViewPhase phase = ViewPhase::kPending;
   bool up_to_date = false;  // The status reflects the latest spec.
-  bool grouped = false;
-  bool restored = false;  // It came from a backup, and waits for a retry.
+  bool grouped = false;     // Or packed.
+  bool restored = false;    // It came from a backup, and waits for a retry.
   int64_t run = 0;
   size_t stage = 0;  // Both are zero in a job without stages.
   size_t stages = 0;
@@ -74,7 +75,8 @@ struct JobView {
   std::vector<ReasonGroup> skips;
 };
 
-JobView ViewOf(protocol::Kind kind, JsonView job);
+// `sets` are those that its status refers to.
+JobView ViewOf(protocol::Kind kind, JsonView job, api::NodeSetContents sets = {});
 
 // Null if the job has no such node.
 const NodeView* FindNode(const JobView& view, std::string_view name);

@@ -62,7 +62,9 @@ Result<> Status(const SharedOptions& shared, const StatusOptions& options) {
   kube::BlockingClient client(*std::move(access));
   const auto found = FindJob(client, options.job);
   if (!found) return Forward(found);
-  const JobView view = ViewOf(found->kind, found->object);
+  auto sets = ReadNodeSetsOf(client, found->object);
+  if (!sets) return Forward(sets);
+  const JobView view = ViewOf(found->kind, found->object, *std::move(sets));
   if (!options.node.empty()) return ShowNode(client, view, options);
   ShowJob(view, options.output);
   return {};

@@ -11,6 +11,7 @@
 #include "broker-bridge/cli/views/screen.h"
 #include "broker-bridge/cli/views/signal_relay.h"
 #include "broker-bridge/kube/collections.h"
+#include "broker-bridge/kube/node_sets.h"
 #include "broker-bridge/kube/watcher.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -26,6 +27,7 @@ constexpr Duration kTickInterval = 1s;
 constexpr Duration kShowGapMin = 100ms;
 // An API server that has just started may refuse what it allows a moment later.
 constexpr Duration kDenialGracePeriod = 5s;
+constexpr Duration kNodeSetsRetryAfter = 1s;
 
 // Shows a job that is being followed in the form that suits standard output: frames on a terminal, lines
 // elsewhere, or one document at the end.
@@ -80,13 +82,14 @@ void Presenter::Finish(const JobView& view) {
 class Follower {
  public:
   Follower(kube::Access access, const FoundJob& job, const FollowOptions& options)
-      : view_{.job = {job.kind}},
+      : view_{.job = {job.kind, job.object["metadata"]["name"].String()}},
         presenter_(options.output),
         signals_(loop_, {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH},
                  [this](int signal) { OnSignal(signal); }),
         show_(loop_, [this] { Show(); }),
         timeout_(loop_, [this, &options] { OnTimeout(options.timeout); }),
         denied_(loop_, [this] { End(watch_error_->In("cannot watch " + TitleOf(view_.job))); }),
+        read_again_(loop_, [this] { ReadNodeSets(); }),
         client_(loop_, std::move(access)),
         watcher_(client_,
                  {.collection = kube::JobsOf(job.kind),
@@ -101,7 +104,7 @@ class Follower {
 
   Result<> Run() {
     loop_.Run();
-    presenter_.Finish(view_);
+    if (has_view_) presenter_.Finish(view_);
     return *outcome_;
   }
 
@@ -109,10 +112,30 @@ class Follower {
   int Interruption() const { return interruption_; }
 
  private:
-  // Each update is checked as it comes, because a job may be deleted the moment that it ends.
+  // A large job's update waits until the NodeSets of its run have been read.
   void OnObject(JsonView object) {
+    if (!waiting_ && NodeSetsOf(object) == set_names_) return Take(object);
+    if (!std::exchange(waiting_, object)) ReadNodeSets();
+  }
+
+  void ReadNodeSets() {
+    const std::vector<std::string> names = NodeSetsOf(*waiting_);
+    kube::ReadNodeSets(client_, names, [this, names](Result<api::NodeSetContents> sets) {
+      if (!sets && sets.error().kind == ErrorKind::kDenied) return End(sets.error().In(kCannotReadNodeSets));
+      sets_error_ = sets ? "" : Printable(sets.error().message);
+      ShowSoon();
+      if (!sets) return read_again_.SetAfter(kNodeSetsRetryAfter);
+      set_names_ = names;
+      sets_ = *std::move(sets);
+      OnObject(*std::exchange(waiting_, std::nullopt));
+    });
+  }
+
+  // Each update is checked as it comes, because a job may be deleted the moment that it ends.
+  void Take(JsonView object) {
     if (outcome_) return;
-    JobView view = ViewOf(view_.job.kind, object);
+    JobView view = ViewOf(view_.job.kind, object, sets_);
+    has_view_ = true;
     const Now now = ReadClocks();
     TrackUnchangedNodes(view_, now.wall, view);
     view_ = std::move(view);
@@ -125,7 +148,10 @@ class Follower {
     ShowSoon();
   }
 
-  void OnGone() { End(Fail(ErrorKind::kNotFound, "{} was deleted before it ended", TitleOf(view_.job))); }
+  void OnGone() {
+    if (waiting_) Take(*waiting_);
+    End(Fail(ErrorKind::kNotFound, "{} was deleted before it ended", TitleOf(view_.job)));
+  }
 
   void OnHealth(bool healthy, const Error& error) {
     watch_error_.reset();
@@ -158,13 +184,14 @@ class Follower {
 
   std::string Warning() const {
     if (watch_error_) return "cannot watch the job, retrying: " + watch_error_->message;
+    if (!sets_error_.empty()) return fmt::format("{}, retrying: {}", kCannotReadNodeSets, sets_error_);
     return ReadClocks().instant >= bridge_due_ ? kNoBridgeWarning : "";
   }
 
   void ShowSoon() { show_.SetAt(shown_at_ + kShowGapMin); }
 
   void Show() {
-    if (outcome_) return;
+    if (outcome_ || (!has_view_ && Warning().empty())) return;
     presenter_.Show(view_, Warning());
     shown_at_ = ReadClocks().instant;
     show_.SetAfter(kTickInterval);
@@ -176,6 +203,11 @@ class Follower {
   }
 
   JobView view_;
+  bool has_view_ = false;
+  std::optional<Json> waiting_;
+  std::vector<std::string> set_names_;
+  api::NodeSetContents sets_;
+  std::string sets_error_;
   bool has_watched_ = false;
   Instant bridge_due_ = kNever;
   Instant shown_at_;
@@ -189,6 +221,7 @@ class Follower {
   Timer show_;
   Timer timeout_;
   Timer denied_;
+  Timer read_again_;
   kube::Client client_;
   kube::Watcher watcher_;
 };

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "broker-bridge/core/jobs/node_sets.h"
+#include "common/base/invariant.h"
+
 namespace edgejobs::core {
 namespace {
 
@@ -27,14 +30,27 @@ Job::Job(Context& context, Nodes& nodes, JobSnapshot snapshot)
 }
 
 void Job::LoadStored(JobSnapshot& snapshot) {
+  Invariant(!snapshot.packed, "a status is unpacked before it is loaded");
   StoredStatus stored = TakeStatus(snapshot, context_.now.wall);
+  if (stored.status) AssignNodeSets(*stored.status, *stored.status);
   Load(std::move(stored.status));
   newer_jobs_seen_ = 0;
   superseded_in_ = 0;
   if (run_) stored.halted ? run_->MarkNew() : events_.Assume(Tracker());
 }
 
+void Job::AssignNodeSets(JobStatus& status, const JobStatus& earlier) {
+  const StatusLimits& limits = context_.settings.statuses;
+  std::vector<api::NodeSetRef> sets;
+  if (status.nodes.size() > limits.grouped_nodes_max ||
+      SmallestStatusBytes(ref_.kind, status, /*packed=*/false) > sync_.StatusBytesMax())
+    sets = PlanNodeSets(ref_, status.nodes, earlier, limits.nodes_per_set, context_.random);
+  sync_.OnNodeSetsPlanned(sets, earlier.node_sets);
+  status.node_sets = std::move(sets);
+}
+
 void Job::Load(std::optional<JobStatus> status) {
+  if (run_) run_->HandOver();
   run_ = status ? std::make_unique<Run>(context_, nodes_, spec_.policy, ref_, *std::move(status)) : nullptr;
   must_resync_ = true;
   node_changes_seen_.reset();
@@ -60,10 +76,17 @@ void Job::OnRead(JobSnapshot snapshot) {
   if (outcome.stored) OnStored(*outcome.stored);
 }
 
-void Job::Write() {
-  if (sync_.NeedsAnnotating()) return sync_.Annotate();
+size_t Job::Write() {
   events_.OnWriting(Tracker());
-  sync_.Write(Tracker());
+  run_->Stamp(sync_.NextWriteId(), api::IdentityOf(ref_));
+  return sync_.Write(Tracker());
+}
+
+// Somebody has deleted it by mistake. The next leader could not go on without it.
+void Job::OnNodeSetDeleted(const std::string& name) {
+  if (!run_ || std::ranges::count(Status().node_sets, name, &api::NodeSetRef::name) == 0) return;
+  sync_.OnNodeSetDeleted(name);
+  run_->Rewrite();
 }
 
 void Job::OnWritten(const Result<Written>& written) {
@@ -142,7 +165,7 @@ void Job::ActOnEdit() {
 Result<JobStatus> Job::NextStatus(RunTrigger trigger) const {
   const JobStatus none;
   return NextRun(
-      {ref_.kind, spec_, nodes_, context_.settings.lockstep, sync_.StatusBytesMax(), context_.now.wall},
+      {ref_.kind, spec_, nodes_, context_.settings.v1alpha1, sync_.StatusBytesMax(), context_.now.wall},
       trigger, run_ ? Status() : none);
 }
 
@@ -162,6 +185,8 @@ void Job::Begin(JobStatus status) {
   if (run_ && Tracker().IsStopped()) newer_jobs_seen_ = 0;
   if (InfoOf(ref_.kind).supersedes_older_jobs)
     status.order = Order() > 0 ? Order() : nodes_.newer_jobs.NextOrder(created_);
+  const JobStatus none;
+  AssignNodeSets(status, run_ ? Status() : none);
   Load(std::move(status));
   run_->MarkNew();
   superseded_in_ = superseded_is_unstored ? Tracker().Latest() : 0;
@@ -182,10 +207,9 @@ void Job::YieldToNewerJobs() {
   Superseded superseded = newer_jobs.Extend(ref_.kind, WholeTask(), Status(),
                                             std::exchange(newer_jobs_seen_, newer_jobs.Changes()));
   if (superseded == Status().superseded) return;
-  JobStatus grown = Status();
-  grown.superseded = std::move(superseded);
-  if (SmallestStatusBytes(ref_.kind, grown) <= sync_.StatusBytesMax()) {
-    run_->SetSuperseded(std::move(grown.superseded));
+  const size_t bytes = SmallestStatusBytes(ref_.kind, Status(), !Status().node_sets.empty());
+  if (bytes - SupersededBytes(Status().superseded) + SupersededBytes(superseded) <= sync_.StatusBytesMax()) {
+    run_->SetSuperseded(std::move(superseded));
   } else {
     run_->SetSuperseded(Invalid(
         "stopped, because newer jobs have superseded more nodes than its status can list; delete it"));

@@ -26,9 +26,12 @@ class Job {
   const Run* CurrentRun() const { return run_.get(); }
 
   void OnSeen(const JobSnapshot& snapshot);
+  // Whether OnRead would load the snapshot's status, which must then be unpacked.
+  bool Loads(const JobSnapshot& snapshot) const { return sync_.IsForeign(snapshot); }
   void OnRead(JobSnapshot snapshot);
   void OnReadFailed() { sync_.OnReadFailed(); }
   void OnWritten(const Result<Written>& written);
+  void OnNodeSetDeleted(const std::string& name);
   void OnCredentials(const Result<>& credentials);
   void OnDigests(int64_t run_number, const Result<std::vector<std::string>>& digests);
 
@@ -50,7 +53,8 @@ class Job {
 
   Instant WriteDueAt() const { return run_ ? sync_.WriteDueAt(Tracker()) : kNever; }
   size_t WriteBytes() const { return run_ ? sync_.ObjectBytes(Tracker()) : 0; }
-  void Write();
+  // Returns its real size.
+  size_t Write();
   // Among upgrades and config changes, the higher is the newer.
   int64_t Order() const { return run_ ? Status().order : 0; }
   // Whether it is storing what a newer job has superseded. That job's success must not be stored first, or a
@@ -71,6 +75,7 @@ class Job {
 
   void LoadStored(JobSnapshot& snapshot);
   void Load(std::optional<JobStatus> status);
+  void AssignNodeSets(JobStatus& status, const JobStatus& earlier);
   void TakeSpec(const JobSnapshot& snapshot);
   void OnStored(StatusTracker::Revision revision);
 

@@ -45,7 +45,7 @@ class NewerJobs {
     int64_t run = 0;
     std::string target;
     Fields fields;
-    std::string node_hashes;  // One after the other, since a job can have 20,000.
+    std::string node_hashes;  // One after the other, since a job can have 100,000.
     uint64_t change = 0;
   };
 

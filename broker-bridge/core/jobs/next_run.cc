@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kStatusFrameBytes = size_t{32} << 10;
 constexpr size_t kQuotesAndCommaBytes = 3;
 constexpr size_t kAttemptBytes = 16 + kQuotesAndCommaBytes;
+constexpr size_t kPackedStateBytes = 2;
 constexpr size_t kDigestBytes = 71 + kQuotesAndCommaBytes;
 
 bool NeverGotTheTask(const NodeStatus& node) {
@@ -26,7 +27,8 @@ template <typename Keep, typename Runs>
 std::vector<NodeStatus> Merge(const JobStatus& previous, std::vector<NodeStatus> selected, Keep keep,
                               Runs runs) {
   std::vector<NodeStatus> nodes;
-  std::unordered_map<std::string, size_t> places;
+  nodes.reserve(std::max(previous.nodes.size(), selected.size()));
+  std::unordered_map<std::string_view, size_t> places;
   for (const NodeStatus& node : previous.nodes) {
     if (!keep(node)) continue;
     places.emplace(node.name, nodes.size());
@@ -80,17 +82,19 @@ Result<std::vector<NodeStatus>> NodesOfRun(const RunRequest& request, RunTrigger
 
 }  // namespace
 
-size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status) {
+size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status, bool packed) {
   const Work& work = status.work;
-  size_t bytes =
-      kStatusFrameBytes + api::StoredBytes(ToJson(work.task).Dump()) + kDigestBytes * work.task.images.size();
-  if (work.resolve_digests || HasHolds(kind, work.task)) bytes += kAttemptBytes * status.nodes.size();
-  for (const NodeStatus& node : status.nodes) {
-    // A name that is not enrolled can hold anything, and may need escapes.
-    bytes += node.HasEnded() ? api::StoredBytes(Json(node.name).Dump()) + 1
-                             : node.name.size() + kQuotesAndCommaBytes;
-  }
-  for (const auto& [fields, nodes] : status.superseded) {
+  const size_t attempts = work.resolve_digests || HasHolds(kind, work.task) ? status.nodes.size() : 0;
+  size_t bytes = kStatusFrameBytes + api::StoredBytes(ToJson(work.task).Dump()) +
+                 kDigestBytes * work.task.images.size() + SupersededBytes(status.superseded);
+  if (packed) return bytes + kPackedStateBytes * status.nodes.size() + api::kPackedAttemptBytes * attempts;
+  for (const NodeStatus& node : status.nodes) bytes += api::StoredNameBytes(node);
+  return bytes + kAttemptBytes * attempts;
+}
+
+size_t SupersededBytes(const Superseded& superseded) {
+  size_t bytes = 0;
+  for (const auto& [fields, nodes] : superseded) {
     bytes += api::kNameHashBytes * nodes.size();
     for (const std::string& field : fields) bytes += api::StoredBytes(Json(field).Dump()) + 1;
   }
@@ -158,7 +162,7 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
     status.ended_nodes_bytes = previous.ended_nodes_bytes;
     if (trigger == RunTrigger::kLateNodes) status.forgiven_failures = previous.forgiven_failures;
   }
-  if (SmallestStatusBytes(request.kind, status) > request.status_bytes_max) {
+  if (SmallestStatusBytes(request.kind, status, /*packed=*/true) > request.status_bytes_max) {
     return Invalid(
         "with {} nodes in its status, the job would be over the limit of 1.25 MiB: split it, or use "
         "labelSelector instead of nodeNames",

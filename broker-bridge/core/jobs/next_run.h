@@ -17,8 +17,10 @@ std::optional<RunTrigger> RunTriggerOf(protocol::Kind kind, const JobSpec& spec,
 // Why the run does not follow an edit that starts no new run. Empty if it does follow it.
 std::string UnappliedEdit(const JobSpec& spec, const JobStatus& status);
 
-// The room that the status needs at the least, at any time of its run.
-size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status);
+// The room that the status needs at the least, at any time of its run. It is either packed or grouped.
+size_t SmallestStatusBytes(protocol::Kind kind, const JobStatus& status, bool packed);
+// The part of it that is for what newer jobs have superseded.
+size_t SupersededBytes(const Superseded& superseded);
 
 struct RunRequest {
   protocol::Kind kind;

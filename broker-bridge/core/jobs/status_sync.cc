@@ -10,15 +10,15 @@ namespace edgejobs::core {
 namespace {
 
 constexpr Duration kWriteGapMin = 1s;
+// The API server's work for a write grows with the job, so a large job shows its progress less often. Its
+// nodes' closes wait for that, and must still come before the nodes repeat their results.
+constexpr int64_t kNodesPerGapMillisecond = 3;
+constexpr Duration kLargeJobWriteGap = 3s;
 constexpr int kWriteGapInDurations = 4;
 constexpr size_t kBytesPerNodeGuess = 32;
 // A watch that never showed a job will not show its deletion either, so the job is read if the watch has not
 // shown a write by then.
 constexpr Duration kWatchWait = 1min;
-
-std::string WriteIdOf(const JobSnapshot& snapshot) {
-  return snapshot.status ? snapshot.status->write_id : "";
-}
 
 }  // namespace
 
@@ -38,20 +38,54 @@ Instant StatusSync::WriteDueAt(const StatusTracker& tracker) const {
   return tracker.IsUrgent() ? Instant() : next_write_at_;
 }
 
-void StatusSync::Annotate() {
+size_t StatusSync::Write(const StatusTracker& tracker) {
   Invariant(state_ == State::kIdle, "a job has one request in flight");
   state_ = State::kWriting;
-  context_.Emit(AnnotateJob{context_.RequestFor(job_), resource_version_});
+  if (needs_annotation_) {
+    context_.Emit(AnnotateJob{context_.RequestFor(job_), resource_version_});
+    return ObjectBytes(tracker);
+  }
+  if (const auto bytes = CreateMissingSet(tracker.Status())) return *bytes;
+
+  const Duration gap(static_cast<int64_t>(tracker.Size()) / kNodesPerGapMillisecond);
+  pending_ = {NextWriteId(), tracker.Latest(), context_.now.instant,
+              std::clamp(gap, kWriteGapMin, kLargeJobWriteGap)};
+  ++writes_;
+  const Settings& settings = context_.settings;
+  std::string body = api::StatusUpdate(
+      job_, resource_version_, tracker.Status(),
+      {settings.statuses.listed_nodes_max, std::min(StatusBytesMax(), settings.statuses.detailed_bytes_max),
+       job_.kind, settings.v1alpha1});
+  status_bytes_ = body.size();
+  context_.Emit(WriteStatus{context_.RequestFor(job_), std::move(body)});
+  return ObjectBytes(tracker);
 }
 
-void StatusSync::Write(const StatusTracker& tracker) {
-  Invariant(state_ == State::kIdle, "a job has one request in flight");
-  state_ = State::kWriting;
-  pending_ = {fmt::format("{}-{}", writer_, ++writes_), tracker.Latest(), context_.now.instant};
-  WriteStatus write{context_.RequestFor(job_), resource_version_, tracker.Status(), StatusBytesMax()};
-  write.status.write_id = pending_->id;
-  write.status.identity = api::IdentityOf(job_);
-  context_.Emit(std::move(write));
+// Its size, if there is one.
+std::optional<size_t> StatusSync::CreateMissingSet(const JobStatus& status) {
+  std::span<const NodeStatus> nodes = status.nodes;
+  for (const api::NodeSetRef& set : status.node_sets) {
+    const std::span<const NodeStatus> members = nodes.first(set.nodes);
+    nodes = nodes.subspan(set.nodes);
+    if (!missing_sets_.contains(set.name)) continue;
+    pending_set_ = set.name;
+    context_.Emit(
+        CreateNodeSet{context_.RequestFor(job_),
+                      api::WriteNodeSet({.name = set.name, .job = job_, .follows = stored_id_}, members)});
+    size_t bytes = 0;
+    for (const NodeStatus& node : members) bytes += api::StoredNameBytes(node);
+    return bytes;
+  }
+  return std::nullopt;
+}
+
+void StatusSync::OnNodeSetsPlanned(const std::vector<api::NodeSetRef>& sets,
+                                   const std::vector<api::NodeSetRef>& earlier) {
+  const std::set<std::string> were_missing = std::exchange(missing_sets_, {});
+  for (const api::NodeSetRef& set : sets) {
+    if (were_missing.contains(set.name) || std::ranges::count(earlier, set) == 0)
+      missing_sets_.insert(set.name);
+  }
 }
 
 std::optional<StatusTracker::Revision> StatusSync::OnWritten(const Result<Written>& written) {
@@ -65,6 +99,11 @@ std::optional<StatusTracker::Revision> StatusSync::OnWritten(const Result<Writte
   BecomeIdle();
   failures_ = 0;
   failing_ = false;
+  if (!pending_set_.empty()) {
+    missing_sets_.erase(std::exchange(pending_set_, {}));
+    ExamineSeen();
+    return std::nullopt;
+  }
   resource_version_ = written->resource_version;
   if (!pending_) {
     needs_annotation_ = false;
@@ -72,9 +111,8 @@ std::optional<StatusTracker::Revision> StatusSync::OnWritten(const Result<Writte
     return std::nullopt;
   }
   const PendingWrite pending = *std::exchange(pending_, std::nullopt);
-  status_bytes_ = written->status_bytes;
   stored_id_ = pending.id;
-  next_write_at_ = now + std::max(kWriteGapMin, kWriteGapInDurations * (now - pending.began));
+  next_write_at_ = now + std::max(pending.gap_after, kWriteGapInDurations * (now - pending.began));
   ExamineSeen();
   return pending.revision;
 }
@@ -102,19 +140,21 @@ void StatusSync::Advance() {
   context_.Emit(ReadJob{context_.RequestFor(job_), ReadJob::Purpose::kSync});
 }
 
+bool StatusSync::IsForeign(const JobSnapshot& snapshot) const {
+  const std::string id = WriteIdOf(snapshot);
+  return state_ == State::kReading && id != stored_id_ && !(pending_ && id == pending_->id);
+}
+
 StatusSync::ReadOutcome StatusSync::OnRead(const JobSnapshot& snapshot) {
   if (state_ != State::kReading) return {};
+  ReadOutcome outcome{.foreign = IsForeign(snapshot)};
+  const bool was_writing = !std::exchange(pending_set_, {}).empty() || pending_;
   const std::optional<PendingWrite> pending = std::exchange(pending_, std::nullopt);
   const std::string id = WriteIdOf(snapshot);
-  ReadOutcome outcome;
-  if (pending && id == pending->id) {
-    outcome.stored = pending->revision;
-  } else {
-    outcome.foreign = id != stored_id_;
-  }
+  if (pending && id == pending->id) outcome.stored = pending->revision;
   needs_annotation_ = NeedsAnnotation(snapshot);
   // If the write is still to be made, only its success shows that the failures are over.
-  if (!needs_annotation_ && (!pending || id != stored_id_)) failing_ = false;
+  if (!needs_annotation_ && (!was_writing || id != stored_id_)) failing_ = false;
   BecomeIdle();
   stored_id_ = id;
   resource_version_ = snapshot.resource_version;
@@ -151,7 +191,8 @@ size_t StatusSync::StatusBytesMax() const {
 }
 
 size_t StatusSync::ObjectBytes(const StatusTracker& tracker) const {
-  return bytes_without_status_ + (status_bytes_ > 0 ? status_bytes_ : kBytesPerNodeGuess * tracker.Size());
+  const size_t guess = std::min(kBytesPerNodeGuess * tracker.Size(), StatusBytesMax());
+  return bytes_without_status_ + (status_bytes_ > 0 ? status_bytes_ : guess);
 }
 
 }  // namespace edgejobs::core

@@ -22,17 +22,28 @@ void CredentialRotator::OnKeys(const FleetKeys& keys) {
   keys_.clear();
   for (const PrivateKey& key : keys.signing_keys)
     keys_.push_back({std::make_shared<const PrivateKey>(key), key.Public().Fingerprint()});
-  context_.router.SetSigner(keys_.back().key);
+  context_.outbox.SetSigner(keys_.back().key);
   if (newest_before.empty() || newest_before == keys_.back().fingerprint) return;
 
   context_.Info("the signing key is now " + keys_.back().fingerprint);
   warned_of_unknown_key_ = false;
-  for (const auto& [name, node] : nodes_) serve_at_.Set(name, context_.now.instant);
+  for (auto& [name, node] : nodes_) serve_at_.Set(name, node.quiet_until = context_.now.instant);
+  presence_.ForEachOnline([this](const std::string& node, const protocol::Presence& presence) {
+    if (!nodes_.contains(node)) OnPresence(node, presence);
+  });
   Advance();
 }
 
 void CredentialRotator::OnPresence(const std::string& node, const protocol::Presence& presence) {
   if (!presence.online || presence.credentials.signing_key.empty()) return;
+  const bool is_current = presence.credentials.signing_key == keys_.back().fingerprint &&
+                          !IsDueForRenewal(presence.credentials.certificate_expiry);
+  const auto found = nodes_.find(node);
+  if (is_current && found == nodes_.end()) return;
+  if (is_current && context_.now.instant >= std::max(found->second.quiet_until, found->second.ask_again_at)) {
+    nodes_.erase(found);
+    return serve_at_.Clear(node);
+  }
   Node& known = nodes_[node];
   known.credentials = presence.credentials;
   serve_at_.Set(node, known.quiet_until);
@@ -42,7 +53,7 @@ void CredentialRotator::OnPresence(const std::string& node, const protocol::Pres
 
 void CredentialRotator::Advance() {
   const Instant now = context_.now.instant;
-  while (const auto name = serve_at_.TakeDue(now)) {
+  while (const auto name = context_.outbox.HasSpace() ? serve_at_.TakeDue(now) : std::nullopt) {
     if (context_.node_cache.Find(*name) == nullptr) {
       nodes_.erase(*name);
       continue;
@@ -68,7 +79,7 @@ bool CredentialRotator::SendKeyChain(const std::string& name, const Node& node) 
   const size_t first = keys_.rend() - found - 1;
   const size_t end = std::min(keys_.size() - 1, first + kLinksPerRoundMax);
   for (size_t link = first; link < end; ++link)
-    context_.Emit(Send{{name, protocol::RotateKey{keys_[link + 1].key->Public()}}, keys_[link].key});
+    context_.outbox.Enqueue({name, protocol::RotateKey{keys_[link + 1].key->Public()}}, keys_[link].key);
   return first < end;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "broker-bridge/core/context.h"
+#include "broker-bridge/core/nodes/presence_tracker.h"
 #include "broker-bridge/core/schedule.h"
 
 namespace edgejobs::core {
@@ -21,7 +22,8 @@ struct FleetKeys {
 // makes it try again. A replayed presence costs a few messages that change nothing, at a bounded rate.
 class CredentialRotator {
  public:
-  explicit CredentialRotator(Context& context) : context_(context) {}
+  CredentialRotator(Context& context, const PresenceTracker& presence)
+      : context_(context), presence_(presence) {}
 
   void OnKeys(const FleetKeys& keys);
   void OnPresence(const std::string& node, const protocol::Presence& presence);
@@ -30,7 +32,7 @@ class CredentialRotator {
   void OnIssued(const IssueCertificate& request, const Result<std::string>& pem);
 
   void Advance();
-  Instant NextWake() const { return serve_at_.Earliest(); }
+  Instant NextWake() const { return context_.outbox.HasSpace() ? serve_at_.Earliest() : kNever; }
 
  private:
   struct SigningKey {
@@ -51,9 +53,10 @@ class CredentialRotator {
   bool IsDueForRenewal(std::optional<WallTime> expiry) const;
 
   Context& context_;
+  const PresenceTracker& presence_;
   std::vector<SigningKey> keys_;
   bool can_issue_certificates_ = false;
-  std::map<std::string, Node> nodes_;
+  std::map<std::string, Node> nodes_;  // Only those that are behind, or were just now.
   Schedule<std::string> serve_at_;
   bool warned_of_unknown_key_ = false;
   bool warned_of_unrenewable_ = false;

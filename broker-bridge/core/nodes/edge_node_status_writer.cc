@@ -12,13 +12,20 @@ constexpr Duration kFencedRetryAfter = 5s;
 
 }  // namespace
 
+std::shared_ptr<const EdgeNodeStatus> EdgeNodeStatusWriter::Share(const Entry& entry, EdgeNodeStatus status) {
+  for (const auto& own : {entry.stored, entry.presence}) {
+    if (own && *own == status) return own;
+  }
+  return std::make_shared<const EdgeNodeStatus>(std::move(status));
+}
+
 void EdgeNodeStatusWriter::OnEdgeNode(const api::EdgeNodeSnapshot& snapshot) {
   Entry& entry = entries_[snapshot.name];
   if (std::exchange(entry.resource_version, snapshot.resource_version) != snapshot.resource_version) {
     entry.fence_spent = false;
     diagnoses_.erase(snapshot.name);
   }
-  entry.stored = snapshot.status;
+  entry.stored = Share(entry, snapshot.status);
   Enqueue(snapshot.name, entry);
 }
 
@@ -31,17 +38,24 @@ void EdgeNodeStatusWriter::OnEdgeNodeDeleted(const std::string& node) {
 
 const EdgeNodeStatus& EdgeNodeStatusWriter::Latest(const std::string& node) const {
   const Entry& entry = entries_.at(node);
-  return entry.presence ? *entry.presence : entry.stored;
+  return entry.presence ? *entry.presence : *entry.stored;
 }
 
 void EdgeNodeStatusWriter::SetPresence(const std::string& node, EdgeNodeStatus status) {
   Entry& entry = entries_.at(node);
   status.revoked = false;
-  entry.presence = std::move(status);
+  entry.presence = Share(entry, std::move(status));
   Enqueue(node, entry);
 }
 
 void EdgeNodeStatusWriter::ForgetPresence(const std::string& node) { entries_.at(node).presence.reset(); }
+
+void EdgeNodeStatusWriter::AddDrops(const std::string& node, int64_t count) {
+  EdgeNodeStatus status = Latest(node);
+  status.dropped_messages = std::clamp<int64_t>(status.dropped_messages, 0, INT64_MAX - count) + count;
+  status.last_drop_time = FormatTime(context_.now.wall);
+  SetPresence(node, std::move(status));
+}
 
 void EdgeNodeStatusWriter::SetRevoked(const std::string& node, std::optional<bool> revoked) {
   Entry& entry = entries_.at(node);
@@ -54,16 +68,17 @@ void EdgeNodeStatusWriter::SetDiagnosis(const std::string& node, Json diagnosis)
 }
 
 bool EdgeNodeStatusWriter::RevocationDiffers(const Entry& entry) {
-  return entry.revoked && (*entry.revoked != entry.stored.revoked || (*entry.revoked && entry.stored.online));
+  return entry.revoked &&
+         (*entry.revoked != entry.stored->revoked || (*entry.revoked && entry.stored->online));
 }
 
 bool EdgeNodeStatusWriter::PresenceDiffers(const Entry& entry) {
-  return entry.presence && !entry.stored.revoked && *entry.presence != entry.stored;
+  return entry.presence && !entry.stored->revoked && entry.presence != entry.stored;
 }
 
 EdgeNodeStatus EdgeNodeStatusWriter::Wanted(const Entry& entry) const {
-  EdgeNodeStatus status = entry.presence.value_or(entry.stored);
-  status.revoked = entry.revoked.value_or(entry.stored.revoked);
+  EdgeNodeStatus status = entry.presence ? *entry.presence : *entry.stored;
+  status.revoked = entry.revoked.value_or(entry.stored->revoked);
   if (status.revoked && std::exchange(status.online, false)) status.since = FormatTime(context_.now.wall);
   return status;
 }
@@ -110,7 +125,7 @@ void EdgeNodeStatusWriter::WritePresence() {
     const std::string node = presence_queue_.extract(presence_queue_.begin()).value();
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || !PresenceDiffers(entry)) continue;
-    Start(node, {entry.resource_version, /*fenced=*/false, entry.stored, *entry.presence},
+    Start(node, {entry.resource_version, /*fenced=*/false, *entry.stored, *entry.presence},
           api::EdgeNodeStatusPatch(*entry.presence));
   }
 }
@@ -135,7 +150,7 @@ void EdgeNodeStatusWriter::OnPatched(const std::string& node, const Result<>& pa
   } else if (patched) {
     presence_failures_ = 0;
     LogChanges(node, request.before, request.after);
-    if (watch_is_behind) entry->stored = std::move(request.after);
+    if (watch_is_behind) entry->stored = Share(*entry, std::move(request.after));
   } else {
     presence_retry_at_ = context_.now.instant + kApiBackoff.Wait(presence_failures_++, context_.random);
   }
@@ -170,8 +185,8 @@ NodeCounts EdgeNodeStatusWriter::Count() const {
   for (const auto& [node, entry] : entries_) {
     if (entry.revoked.value_or(true)) continue;
     ++counts.enrolled;
-    if (entry.stored.online) ++counts.online;
-    const std::string& expiry = entry.stored.certificate_expiry;
+    if (entry.stored->online) ++counts.online;
+    const std::string& expiry = entry.stored->certificate_expiry;
     if (!expiry.empty() && (soonest.empty() || expiry < soonest)) soonest = expiry;
   }
   counts.soonest_certificate_expiry = ParseTime(soonest);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 
 #include "broker-bridge/core/context.h"
 
@@ -32,6 +34,8 @@ class EdgeNodeStatusWriter {
   const EdgeNodeStatus& Latest(const std::string& node) const;
   void SetPresence(const std::string& node, EdgeNodeStatus status);
   void ForgetPresence(const std::string& node);
+  // Counts messages that were over the node's budget.
+  void AddDrops(const std::string& node, int64_t count);
   // Unset leaves the field as it is.
   void SetRevoked(const std::string& node, std::optional<bool> revoked);
   // A merge patch for `status.diagnosis`. It is dropped if the EdgeNode changes first.
@@ -50,8 +54,9 @@ class EdgeNodeStatusWriter {
  private:
   struct Entry {
     std::string resource_version;
-    EdgeNodeStatus stored;
-    std::optional<EdgeNodeStatus> presence;  // Unset until we know better than `stored`.
+    // These two are nearly always equal, and then share their memory.
+    std::shared_ptr<const EdgeNodeStatus> stored;
+    std::shared_ptr<const EdgeNodeStatus> presence;  // Null until we know better than `stored`.
     std::optional<bool> revoked;
     bool fence_spent = false;  // The EdgeNode is past `resource_version`, and the watch is yet to show that.
   };
@@ -63,6 +68,8 @@ class EdgeNodeStatusWriter {
     EdgeNodeStatus after;
   };
 
+  // The entry's own, if one of its two is equal.
+  static std::shared_ptr<const EdgeNodeStatus> Share(const Entry& entry, EdgeNodeStatus status);
   EdgeNodeStatus Wanted(const Entry& entry) const;
   static bool RevocationDiffers(const Entry& entry);
   static bool PresenceDiffers(const Entry& entry);
@@ -73,7 +80,7 @@ class EdgeNodeStatusWriter {
   void LogChanges(const std::string& node, const EdgeNodeStatus& before, const EdgeNodeStatus& after);
 
   Context& context_;
-  std::map<std::string, Entry> entries_;
+  std::unordered_map<std::string, Entry> entries_;
   std::map<std::string, Json> diagnoses_;
   std::map<std::string, Request> in_flight_;
   std::set<std::string> revocation_queue_;

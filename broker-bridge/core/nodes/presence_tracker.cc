@@ -49,6 +49,13 @@ bool PresenceTracker::IsOnline(const std::string& node) const {
   return found != states_.end() && found->second.online;
 }
 
+void PresenceTracker::ForEachOnline(
+    const std::function<void(const std::string&, const protocol::Presence&)>& visit) const {
+  for (const auto& [node, state] : states_) {
+    if (state.online && state.believed) visit(node, *state.believed);
+  }
+}
+
 PresenceTracker::Change PresenceTracker::OnPresence(const std::string& node,
                                                     const protocol::Presence& presence) {
   State& state = states_.at(node);
@@ -125,21 +132,29 @@ void PresenceTracker::OnBrokerChanged() {
 void PresenceTracker::Ping(const std::string& node) {
   const auto found = states_.find(node);
   if (found == states_.end()) return;
-  State& state = found->second;
-  if (state.pinged_at && context_.now.instant < *state.pinged_at + kPingGapMin) return;
-  state.pinged_at = context_.now.instant;
-  ping_at_.Clear(node);
-  context_.SendTo(node, protocol::Ping{state.duplicates.Nonce(context_.random)});
+  const std::optional<Instant>& pinged_at = found->second.pinged_at;
+  if (!pinged_at || context_.now.instant >= *pinged_at + kPingGapMin) SchedulePing(node, found->second);
 }
 
 // Unlike Ping, it is put off and not dropped if there was one just now.
 void PresenceTracker::SchedulePing(const std::string& node, const State& state) {
-  ping_at_.Set(node, state.pinged_at ? *state.pinged_at + kPingGapMin : context_.now.instant);
+  const Instant now = context_.now.instant;
+  if (!ping_at_.Has(node))
+    ping_at_.Set(node, state.pinged_at ? std::max(now, *state.pinged_at + kPingGapMin) : now);
+}
+
+void PresenceTracker::SendPings() {
+  while (context_.broker_up && context_.outbox.HasSpace()) {
+    const auto node = ping_at_.TakeDue(context_.now.instant);
+    if (!node) return;
+    State& state = states_.at(*node);
+    state.pinged_at = context_.now.instant;
+    context_.SendTo(*node, protocol::Ping{state.duplicates.Nonce(context_.random)});
+  }
 }
 
 void PresenceTracker::Advance() {
   if (!context_.broker_up) return;
-  while (const auto node = ping_at_.TakeDue(context_.now.instant)) Ping(*node);
   while (const auto node = shared_until_.TakeDue(context_.now.instant)) {
     State& state = states_.at(*node);
     if (state.shown) Show(*node, state);
@@ -148,7 +163,7 @@ void PresenceTracker::Advance() {
 
 std::optional<std::string> PresenceTracker::TakeSilent() {
   if (!context_.broker_up) return std::nullopt;
-  auto node = silent_at_.TakeDue(context_.now.instant);
+  auto node = silent_at_.TakeDue(context_.heard_until);
   if (node) {
     State& state = states_.at(*node);
     state.online = false;
@@ -174,7 +189,8 @@ void PresenceTracker::Show(const std::string& node, State& state) {
 
 Instant PresenceTracker::NextWake() const {
   if (!context_.broker_up) return kNever;
-  return std::min({silent_at_.Earliest(), ping_at_.Earliest(), shared_until_.Earliest()});
+  return std::min({silent_at_.Earliest(), context_.outbox.HasSpace() ? ping_at_.Earliest() : kNever,
+                   shared_until_.Earliest()});
 }
 
 }  // namespace edgejobs::core

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "broker-bridge/core/context.h"
 #include "broker-bridge/core/nodes/duplicate_agent_detector.h"
@@ -27,6 +28,8 @@ class PresenceTracker {
   void Forget(const std::string& node);
 
   bool IsOnline(const std::string& node) const;
+  // With the presence that is believed.
+  void ForEachOnline(const std::function<void(const std::string&, const protocol::Presence&)>& visit) const;
 
   Change OnPresence(const std::string& node, const protocol::Presence& presence);
   Change OnPong(const std::string& node, const protocol::Pong& pong);
@@ -37,7 +40,11 @@ class PresenceTracker {
   // Asks a node that is not online to speak. Several jobs that want it share one ping.
   void Ping(const std::string& node);
 
-  // Sends the pings that had to wait, and ends reports of shared join files that are no longer borne out.
+  // As many as the outbox has space for.
+  void SendPings();
+  bool HasUnsentPings(Instant asked_by) const { return ping_at_.Earliest() <= asked_by; }
+
+  // Ends reports of shared join files that are no longer borne out.
   void Advance();
 
   // Marks offline, and returns, a node that has missed its presence too often.
@@ -69,7 +76,7 @@ class PresenceTracker {
 
   Context& context_;
   EdgeNodeStatusWriter& statuses_;
-  std::map<std::string, State> states_;
+  std::unordered_map<std::string, State> states_;
   Schedule<std::string> silent_at_;
   Schedule<std::string> ping_at_;
   Schedule<std::string> shared_until_;

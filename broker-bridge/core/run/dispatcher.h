@@ -10,19 +10,18 @@
 namespace edgejobs::core {
 
 // The answer to a result that nobody wants any more.
-protocol::Body DismissalOf(const protocol::TaskResult& result);
+Outbox::Dismissal DismissalOf(const std::string& node, const protocol::TaskResult& result);
 
 // The status's run, as messages name it.
 protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status);
 
-// Tells a run's nodes what the run has decided, and never before the API server has stored it. It repeats
-// a task while its node is silent.
+// Tells a run's nodes what the run has decided: never before the API server has stored it, and only as fast
+// as the link takes it. It repeats a task while its node is silent.
 class Dispatcher {
  public:
   enum class Command { kTask, kGoAhead, kCancel, kClose };
 
-  Dispatcher(Context& context, const StatusTracker& tracker, protocol::JobRef job)
-      : context_(context), tracker_(tracker), job_(std::move(job)), repeats_(tracker.Size()) {}
+  Dispatcher(Context& context, const StatusTracker& tracker, protocol::JobRef job);
 
   // These replace the node's pending command. A command waits until the node's phase is stored.
   void Enqueue(size_t node, Command command) { Enqueue(node, {command, tracker_.PhaseRevision(node)}); }
@@ -36,13 +35,21 @@ class Dispatcher {
   // The node has its task, and repeats its result by itself.
   void OnHeardFrom(size_t node);
   void OnStored();
+  // What had not reached the broker may never do so.
+  void OnInterrupted() { leaving_.clear(); }
 
-  // Sends what is due, and returns the nodes that were sent a task or a go-ahead.
-  std::vector<size_t> Deliver();
-  // The job is gone: whoever may have a task is told to drop it.
+  // Offers the outbox what is due. Returns the nodes whose task or go-ahead has reached the broker since the
+  // last call.
+  std::vector<size_t> Advance();
+  // How long a thin line takes to carry the task.
+  Duration TransferTime() const { return protocol::TransferTime(task_bytes_); }
+
+  // Call one of these before the run is dropped. With the first, the outbox sends the cancels and closes that
+  // are due. With the second the job is gone, and whoever may have a task is told to drop it.
+  void HandOver();
   void Dismiss();
 
-  bool IsIdle() const { return due_.empty() && unstored_.empty(); }
+  bool IsIdle() const { return unstored_.empty() && due_.empty() && closes_.empty(); }
   Instant NextWake() const { return repeat_at_.Earliest(); }
 
  private:
@@ -51,16 +58,32 @@ class Dispatcher {
     StatusTracker::Revision needs = 0;  // It is sent once this is stored.
     std::string nonce;
     bool confirmed = false;
+    bool is_repeat = false;  // It is needed only while the node is silent.
+    Instant since;
+  };
+  using Commands = std::map<size_t, PendingCommand>;
+
+  // A task or a go-ahead that the broker does not have yet.
+  struct Leaving {
+    Outbox::Ticket ticket = 0;
+    bool awaits_answer = true;
   };
 
   void Enqueue(size_t node, PendingCommand pending);
-  void Send(size_t node, const PendingCommand& pending);
+  Commands& DueOf(const PendingCommand& pending);
+  std::vector<size_t> TakeLeft();
+  // False if there is none.
+  bool SendFirst(Commands& commands);
 
   Context& context_;
   const StatusTracker& tracker_;
-  protocol::JobRef job_;
-  std::map<size_t, PendingCommand> unstored_;
-  std::map<size_t, PendingCommand> due_;
+  const protocol::JobRef job_;
+  const size_t task_bytes_;
+  Commands unstored_;
+  Commands due_;  // All but the closes.
+  Commands closes_;
+  Instant oldest_close_;  // Since `closes_` was last empty.
+  std::map<size_t, Leaving> leaving_;
   Schedule<size_t> repeat_at_;
   std::vector<int> repeats_;
 };

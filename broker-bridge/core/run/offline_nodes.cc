@@ -31,7 +31,9 @@ std::vector<size_t> OfflineNodes::Advance() {
   } else if (!wait_began_) {
     RestartTimers();  // Their last chance begins with a fresh round of pings.
     wait_began_ = now;
-  } else if (now.instant >= wait_began_->instant + run_.policy.OfflineWait()) {
+  } else if (pings_ > 0 && run_.nodes.presence_tracker.HasUnsentPings(first_pinged_at_)) {
+    wait_began_ = now;  // It counts from when the last of them was asked.
+  } else if (pings_ > 0 && run_.context.heard_until >= wait_began_->instant + run_.policy.OfflineWait()) {
     wait_began_.reset();
     for (size_t node = 0; node < run_.tracker.Size(); ++node) {
       if (run_.tracker.Node(node).reason_code == ReasonCode::kOffline) given_up.push_back(node);
@@ -48,7 +50,11 @@ void OfflineNodes::Ping() {
   } else if (ping_at_ == kNever) {
     pings_ = 0;
     ping_at_ = context.now.instant + kPingBackoff.Wait(pings_, context.random);
-  } else if (context.now.instant >= ping_at_) {
+  } else if (context.heard_until >= ping_at_) {
+    if (pings_ == 0) first_pinged_at_ = context.now.instant;
+    // After a backlog, the answers still need their time.
+    if (pings_ == 0 && wait_began_ && context.now.instant >= ping_at_ + kPingBackoff.first)
+      wait_began_ = context.now;
     for (const NodeStatus& node : run_.tracker.Status().nodes) {
       if (node.reason_code == ReasonCode::kOffline) run_.nodes.presence_tracker.Ping(node.name);
     }
@@ -69,7 +75,7 @@ std::optional<Wait> OfflineNodes::Waiting() const {
 }
 
 Instant OfflineNodes::NextWake() const {
-  return std::min(ping_at_, wait_began_ && AreAllThatIsLeft()
+  return std::min(ping_at_, wait_began_ && pings_ > 0 && AreAllThatIsLeft()
                                 ? wait_began_->instant + run_.policy.OfflineWait()
                                 : kNever);
 }

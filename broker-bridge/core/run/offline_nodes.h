@@ -27,6 +27,7 @@ class OfflineNodes {
   std::optional<Now> wait_began_;
   Instant ping_at_ = kNever;
   int pings_ = 0;
+  Instant first_pinged_at_;
 };
 
 }  // namespace edgejobs::core

@@ -38,7 +38,7 @@ std::string Explain(BlockedReason blocked) {
 }  // namespace
 
 Run::Run(Context& context, Nodes& nodes, const Policy& policy, const protocol::JobRef& job, JobStatus status)
-    : tracker_(std::move(status)),
+    : tracker_(std::move(status), context.settings.statuses.listed_nodes_max),
       view_{context, nodes, policy, tracker_, InfoOf(job.kind)},
       dispatcher_(context, tracker_, job),
       stages_(view_),
@@ -52,6 +52,11 @@ Run::Run(Context& context, Nodes& nodes, const Policy& policy, const protocol::J
 bool Run::HasTask(const std::string& name) const {
   const auto node = tracker_.Find(name);
   return node && tracker_.Node(*node).HasTask();
+}
+
+bool Run::LooksAfterTask(const std::string& name) const {
+  const auto node = tracker_.Find(name);
+  return node && (tracker_.Node(*node).HasTask() || dispatcher_.Pending(*node));
 }
 
 void Run::OnNodeChanged(const std::string& name, bool connection_changed) {
@@ -75,6 +80,7 @@ void Run::OnStored(StatusTracker::Revision revision) {
 
 void Run::Resync() {
   silent_since_ = {};
+  dispatcher_.OnInterrupted();
   offline_nodes_.RestartTimers();
   OnEdit();
   ResendTasks();
@@ -205,10 +211,8 @@ void Run::Advance(std::optional<BlockedReason> blocked) {
     tracker_.Set(&JobStatus::waiting_until, wait.until);
   }
   if (blocked) return;
-  for (const size_t node : dispatcher_.Deliver()) {
-    if (tracker_.Node(node).phase == NodePhase::kInProgress && !silent_since_.Has(node)) {
-      silent_since_.Set(node, view_.context.now.instant);
-    }
+  for (const size_t node : dispatcher_.Advance()) {
+    if (tracker_.Node(node).phase == NodePhase::kInProgress && !silent_since_.Has(node)) StartTimeout(node);
   }
 }
 
@@ -228,7 +232,7 @@ void Run::ApplyRules(bool blocked) {
 
 void Run::ExpireTimeouts() {
   const Policy& policy = view_.policy;
-  while (const auto node = silent_since_.TakeDue(view_.context.now.instant - policy.Timeout())) {
+  while (const auto node = silent_since_.TakeDue(view_.context.heard_until - policy.Timeout())) {
     const std::string& wait = tracker_.Node(*node).reason;
     End(*node, NodePhase::kUnknown, ReasonCode::kTimedOut,
         fmt::format("the node timed out: it {} for {} s{}",
@@ -341,11 +345,11 @@ bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) 
   const auto node = tracker_.Find(name);
   if (!node) {
     // A run's nodes are fixed, so no later status can want this one.
-    view_.context.SendTo(name, DismissalOf(result));
+    view_.context.outbox.Dismiss(DismissalOf(name, result));
     return false;
   }
   const NodeStatus& status = tracker_.Node(*node);
-  if (!status.attempt.empty() && status.attempt != result.attempt) {
+  if (!result.attempt.starts_with(status.attempt)) {
     const bool is_new = status.HasTask();
     if (is_new) End(*node, NodePhase::kUnknown, ReasonCode::kJournalLost);
     dispatcher_.Enqueue(*node, result.IsFinal() ? Command::kClose : Command::kCancel);
@@ -455,8 +459,13 @@ void Run::OnBytesPulled(const std::string& name, int64_t bytes) {
   if (!view_.policy.timeout) RestartTimeout(*node);
 }
 
+// The node is not silent while a thin line carries its task, or a result that lists the same images.
+void Run::StartTimeout(size_t node) {
+  silent_since_.Set(node, view_.context.now.instant + dispatcher_.TransferTime());
+}
+
 void Run::RestartTimeout(size_t node) {
-  if (silent_since_.Has(node)) silent_since_.Set(node, view_.context.now.instant);
+  if (silent_since_.Has(node)) StartTimeout(node);
 }
 
 }  // namespace edgejobs::core

@@ -28,6 +28,8 @@ class Run {
   const StatusTracker& Tracker() const { return tracker_; }
   // Whether the node is in progress, or waits at a hold.
   bool HasTask(const std::string& name) const;
+  // Whether it has its task, or is yet to be told to drop it.
+  bool LooksAfterTask(const std::string& name) const;
 
   // These two are false if the message told nothing new.
   bool OnResult(const std::string& name, const protocol::TaskResult& result);
@@ -45,11 +47,18 @@ class Run {
   void ResendTasks();
   // The job is gone, so its nodes are told to drop their tasks.
   void Dismiss() { dispatcher_.Dismiss(); }
+  // Another run takes this one's place.
+  void HandOver() { dispatcher_.HandOver(); }
 
   // What the job has decided.
 
   // No stored status has this run yet.
   void MarkNew() { tracker_.MarkNew(); }
+  // Asks for a write at once, though nothing has changed.
+  void Rewrite() { tracker_.FlushNow(); }
+  void Stamp(std::string write_id, std::string identity) {
+    tracker_.Stamp(std::move(write_id), std::move(identity));
+  }
   // Records that an edit has had its effect. `unapplied_edit` says why the run does not follow it, if so.
   void AcknowledgeEdit(int64_t generation, int64_t retry, std::string unapplied_edit);
   void SetUnappliedEdit(std::string reason) { tracker_.Set(&JobStatus::unapplied_edit, std::move(reason)); }
@@ -82,6 +91,7 @@ class Run {
   bool TakeFinal(size_t node, const protocol::TaskResult& result);
   bool TakeProgress(size_t node, const protocol::Progress& progress);
   bool TakeHold(size_t node, const protocol::TaskResult& result, const protocol::Hold& hold);
+  void StartTimeout(size_t node);
   void RestartTimeout(size_t node);
 
   void Reconcile(size_t node);
@@ -111,7 +121,7 @@ class Run {
   OfflineNodes offline_nodes_;
   Slots slots_;
 
-  Schedule<size_t> silent_since_;  // Each node that has a slot, once it has been told to start.
+  Schedule<size_t> silent_since_;  // Each node that has a slot, once the broker has its task or go-ahead.
   std::vector<int64_t> bytes_pulled_;
   std::map<size_t, ReportedHold> reported_holds_;
 };

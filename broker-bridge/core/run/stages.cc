@@ -33,20 +33,31 @@ bool HealthRound::OnReport(size_t node, const protocol::HealthReport& report) {
 }
 
 std::optional<HealthRound::Failures> HealthRound::Advance() {
-  Context& context = run_.context;
-  const StatusTracker& tracker = run_.tracker;
+  const Context& context = run_.context;
   Failures unhealthy;
-  if (context.now.instant >= began_.instant + run_.policy.Timeout()) unhealthy.swap(not_passed_);
-  if (context.now.instant >= ask_at_) {
-    // Each request has its own nonce, since a node answers a repeated one without checking again.
-    const std::string nonce = fmt::format("{}-{}", nonce_, asks_);
-    for (const auto& [node, reason] : not_passed_) {
-      context.SendTo(tracker.Node(node).name,
-                     protocol::HealthCheck{nonce, tracker.Status().work.task.target});
-    }
-    ask_at_ = context.now.instant + kAskBackoff.Wait(asks_++, context.random);
-  }
+  if (asks_ == 0) began_ = context.now;
+  if (asks_ > 0 && context.heard_until >= began_.instant + run_.policy.Timeout()) unhealthy.swap(not_passed_);
+  if (context.heard_until >= ask_at_ || asks_ == 0) Ask();
   return not_passed_.empty() ? std::optional(std::move(unhealthy)) : std::nullopt;
+}
+
+void HealthRound::Ask() {
+  Context& context = run_.context;
+  // Each request has its own nonce, since a node answers a repeated one without checking again.
+  const protocol::HealthCheck check{fmt::format("{}-{}", nonce_, asks_),
+                                    run_.tracker.Status().work.task.target};
+  for (auto entry = not_passed_.lower_bound(next_); entry != not_passed_.end(); ++entry) {
+    next_ = entry->first;
+    if (!context.outbox.HasSpace()) return;
+    context.SendTo(run_.tracker.Node(next_).name, check);
+  }
+  next_ = 0;
+  ask_at_ = context.now.instant + kAskBackoff.Wait(asks_++, context.random);
+}
+
+Instant HealthRound::NextWake() const {
+  return std::min(run_.context.outbox.HasSpace() ? ask_at_ : kNever,
+                  asks_ > 0 ? began_.instant + run_.policy.Timeout() : kNever);
 }
 
 const Stage* Stages::Current() const {

@@ -23,15 +23,18 @@ class HealthRound {
   // Once the round is over, the nodes that are unhealthy.
   std::optional<Failures> Advance();
 
-  Instant NextWake() const { return std::min(ask_at_, began_.instant + run_.policy.Timeout()); }
+  Instant NextWake() const;
   WallTime Deadline() const { return began_.wall + run_.policy.Timeout(); }
 
  private:
+  void Ask();
+
   const RunView& run_;
   const std::string nonce_;
-  const Now began_;
+  Now began_;  // When the last node was first asked.
   Failures not_passed_;
   Instant ask_at_;
+  size_t next_ = 0;  // The nodes before it have been asked this time round.
   int asks_ = 0;
 };
 

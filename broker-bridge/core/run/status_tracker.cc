@@ -18,8 +18,11 @@ size_t DetailBytes(const std::vector<protocol::ImageRecord>& images) {
 
 }  // namespace
 
-StatusTracker::StatusTracker(JobStatus status)
-    : status_(std::move(status)), phase_set_in_(status_.nodes.size()) {
+StatusTracker::StatusTracker(JobStatus status, size_t listed_nodes_max)
+    : status_(std::move(status)),
+      lists_all_(Size() <= listed_nodes_max && status_.node_sets.empty()),
+      phase_set_in_(Size()) {
+  by_name_.reserve(Size());
   for (size_t node = 0; node < Size(); ++node) {
     by_name_.emplace(Node(node).name, node);
     Tally(Node(node), +1);
@@ -57,12 +60,19 @@ void StatusTracker::SetNode(size_t node, NodePhase phase, ReasonCode reason_code
   status.reason_code = reason_code;
   status.reason = std::move(reason);
   Tally(status, +1);
+  if (!lists_all_ && status.HasEnded() && !IsAmongFirstFailures(status)) std::string().swap(status.reason);
+}
+
+bool StatusTracker::IsAmongFirstFailures(const NodeStatus& node) const {
+  return node.CountsAsFailed() && failed_after_dispatch_ <= api::kNodesInFullMax;
 }
 
 void StatusTracker::SetProgress(size_t node, protocol::Progress progress) {
   NodeStatus& status = status_.nodes[node];
-  const bool among_first_failures = status.CountsAsFailed() && failed_after_dispatch_ <= api::kNodesInFullMax;
-  if (image_detail_bytes_ > kImageDetailBytesMax && !among_first_failures) progress.images = {};
+  if (!IsAmongFirstFailures(status)) {
+    if (!lists_all_ && status.HasEnded()) progress = protocol::Progress();
+    if (image_detail_bytes_ > kImageDetailBytesMax) progress.images = std::vector<protocol::ImageRecord>();
+  }
   if (status.progress == progress) return;
   ++latest_;
   image_detail_bytes_ += DetailBytes(progress.images) - DetailBytes(status.progress.images);

@@ -17,7 +17,10 @@ class StatusTracker {
   // Counts changes. A write stores all of them up to the revision at which it began.
   using Revision = uint64_t;
 
-  explicit StatusTracker(JobStatus status);
+  // A status with more nodes than `listed_nodes_max` shows few of them in full, so it keeps little detail.
+  StatusTracker(JobStatus status, size_t listed_nodes_max);
+  StatusTracker(const StatusTracker&) = delete;
+  StatusTracker& operator=(const StatusTracker&) = delete;
 
   const JobStatus& Status() const { return status_; }
   const NodeStatus& Node(size_t node) const { return status_.nodes[node]; }
@@ -57,6 +60,12 @@ class StatusTracker {
   }
   void Finish(JobPhase phase, std::string reason, WallTime now);
 
+  // Sets the fields that belong to one write. That is no change.
+  void Stamp(std::string write_id, std::string identity) {
+    status_.write_id = std::move(write_id);
+    status_.identity = std::move(identity);
+  }
+
   // Asks for a write even if nothing has changed, as proof that the job is still ours.
   void Touch() { ++latest_; }
   // Asks for the next write to go at once.
@@ -83,9 +92,11 @@ class StatusTracker {
     Touch();
   }
   void Tally(const NodeStatus& node, int change);
+  bool IsAmongFirstFailures(const NodeStatus& node) const;
 
   JobStatus status_;
-  std::unordered_map<std::string, size_t> by_name_;
+  const bool lists_all_;
+  std::unordered_map<std::string_view, size_t> by_name_;  // Of the names in `status_`, which never change.
   std::array<size_t, api::kNodePhases.names.size()> by_phase_{};
   std::array<size_t, api::kReasonCodeCount> by_reason_code_{};
   std::map<int, size_t> by_position_;  // Counts of nodes. A position is even at a hold, and odd past it.

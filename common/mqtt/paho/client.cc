@@ -90,6 +90,7 @@ ConnectOptions::ConnectOptions(const ConnectParameters& parameters) {
   all.MQTTVersion = parameters.mqtt5 ? MQTTVERSION_5 : MQTTVERSION_3_1_1;
   all.cleansession = parameters.mqtt5 ? 0 : 1;
   all.cleanstart = parameters.mqtt5 ? 1 : 0;
+  all.maxInflight = PahoClient::kUnacknowledgedMax + 1;
   all.connectTimeout = static_cast<int>(WholeSeconds(kConnectTimeout));
   all.keepAliveInterval = static_cast<int>(WholeSeconds(parameters.settings.keep_alive));
   const BrokerAccess& broker = parameters.settings.broker;
@@ -182,13 +183,14 @@ class PahoAdapter final : public PahoClient {
     std::optional<std::string> topic;  // Set while a publication awaits its outcome.
   };
 
-  // There are only as many as were ever in flight at once.
+  // Outcomes come in order, so the oldest request is the first that can be used again.
   Request& NewPublishRequest(const std::string& topic) {
     const std::lock_guard lock(publishes_mutex_);
-    auto spare = std::ranges::find_if(publishes_, [](const Request& request) { return !request.topic; });
-    if (spare == publishes_.end()) spare = publishes_.insert(spare, {*this, Request::Type::kPublish});
-    spare->topic = topic;
-    return *spare;
+    if (publishes_.empty() || publishes_.front().topic)
+      publishes_.push_front({*this, Request::Type::kPublish});
+    publishes_.splice(publishes_.end(), publishes_, publishes_.begin());
+    publishes_.back().topic = topic;
+    return publishes_.back();
   }
 
   // Paho refuses the callbacks of the other version.
@@ -240,9 +242,12 @@ class PahoAdapter final : public PahoClient {
   int Create(const ConnectParameters& parameters, int version) {
     MQTTAsync_createOptions options = MQTTAsync_createOptions_initializer;
     options.MQTTVersion = version;
+    options.maxBufferedMessages = kUnacknowledgedMax + 1;
     int code = MQTTAsync_createWithOptions(&client_, UriOf(parameters.route.address).c_str(),
                                            parameters.settings.client_id.c_str(), MQTTCLIENT_PERSISTENCE_NONE,
                                            nullptr, &options);
+    // Otherwise Paho formats several lines for each packet, which nobody reads.
+    MQTTAsync_setTraceLevel(MQTTASYNC_TRACE_FATAL);
     if (code == MQTTASYNC_SUCCESS)
       code = MQTTAsync_setCallbacks(client_, &observer_, OnLost, OnMessage, nullptr);
     if (code == MQTTASYNC_SUCCESS) code = MQTTAsync_setDisconnected(client_, &observer_, OnDisconnected);

@@ -32,6 +32,10 @@ struct BrokerLimits {
 // event loop.
 class PahoClient {
  public:
+  // Paho searches all of them for each new publication, so more would cost more than they gain. These fill a
+  // round trip of 100 ms at 10,000 messages a second.
+  static constexpr size_t kUnacknowledgedMax = 1024;
+
   // Called on any thread, until the client is destroyed. The codes are those of reason_codes.h.
   class Observer {
    public:

@@ -8,9 +8,7 @@
 namespace edgejobs::mqtt {
 namespace {
 
-// Past the broker's limit, which is 20 by default in Mosquitto, Paho drains a backlog at 20 messages a
-// second.
-constexpr size_t kUnacknowledgedMax = 16;
+constexpr size_t kUntoldMax = 64;
 constexpr size_t kPublishHeaderBytes = 10;
 constexpr Duration kSilenceCheckInterval = 500ms;
 // How much of a late wake-up the rate limit makes up for.
@@ -64,7 +62,7 @@ Result<> Connection::Start() {
   return relay_->Serve(timeout, stopping_);
 }
 
-void Connection::Publish(Publication publication, const std::string& lane) {
+void Connection::Publish(Publication publication) {
   const Lock lock(mutex_);
   if (reason_) return;
   if (publication.topic.size() + publication.payload.size() + kPublishHeaderBytes >
@@ -72,12 +70,30 @@ void Connection::Publish(Publication publication, const std::string& lane) {
     return WarnOfLoss(publication.topic, fmt::format("it is over the broker's limit of {} bytes; raise that",
                                                      limits_.packet_bytes_max));
   }
-  const bool was_empty = outbox_.IsEmpty();
-  if (!outbox_.Add(std::move(publication), lane)) {
+  const bool was_empty = !outbox_.HasUnsent();
+  if (!outbox_.Add(std::move(publication))) {
     return WarnOfLoss("a topic",
                       fmt::format("{} MiB are already waiting for a slow broker", Outbox::kBytesMax >> 20));
   }
   if (was_empty) changed_.notify_one();
+}
+
+Load Connection::CurrentLoad() {
+  const Lock lock(mutex_);
+  untold_ = 0;
+  const bool serves = !reason_ && !stopping_.stop_requested();
+  return {.window = serves ? Window() : 0,
+          .waiting = outbox_.Count(),
+          .waiting_bytes = outbox_.Bytes(),
+          .has_backlog = (serves && client_->Socket().HasUnread()) || !inbox_.IsEmpty()};
+}
+
+// Past the broker's limit, which is 20 by default in Mosquitto, Paho drains a backlog at 20 messages a
+// second. Under a rate limit, more than half a second's worth would only keep later messages waiting.
+size_t Connection::Window() const {
+  const int64_t rate = parameters_.settings.publishes_per_second;
+  return std::min({PahoClient::kUnacknowledgedMax, limits_.unacknowledged_max,
+                   rate > 0 ? static_cast<size_t>(rate / 2 + 1) : SIZE_MAX});
 }
 
 void Connection::FetchRetained(const std::string& filter) {
@@ -137,8 +153,7 @@ bool Connection::SubscribeToAll(Lock& lock) {
 void Connection::Serve(Lock& lock) {
   std::optional<Publication> will = parameters_.will;
   for (auto now = Clock::now(); !reason_ && now < stop_by_; now = Clock::now()) {
-    const bool may_send =
-        !outbox_.IsEmpty() && unacknowledged_ < std::min(kUnacknowledgedMax, limits_.unacknowledged_max);
+    const bool may_send = outbox_.HasUnsent() && outbox_.CountSent() < Window();
     const auto send_at = may_send ? next_send_ : Clock::time_point::max();
     const auto fetch_at =
         fetches_.empty() || stopping_.stop_requested() ? Clock::time_point::max() : fetches_.front().due;
@@ -146,15 +161,15 @@ void Connection::Serve(Lock& lock) {
       FetchNext(lock);
     } else if (now >= send_at) {
       SendNext(lock);
-    } else if (stopping_.stop_requested() && outbox_.IsEmpty() && will) {
-      outbox_.Add(*std::exchange(will, std::nullopt), "");
-    } else if (stopping_.stop_requested() && outbox_.IsEmpty() && unacknowledged_ == 0) {
+    } else if (stopping_.stop_requested() && !outbox_.HasUnsent() && will) {
+      outbox_.Add(*std::exchange(will, std::nullopt));
+    } else if (stopping_.stop_requested() && outbox_.Count() == 0) {
       said_goodbye_ = true;
       return;
     } else {
-      const auto check_at = unacknowledged_ > 0 ? now + kSilenceCheckInterval : Clock::time_point::max();
+      const auto check_at = outbox_.CountSent() > 0 ? now + kSilenceCheckInterval : Clock::time_point::max();
       Sleep(lock, std::min({send_at, fetch_at, check_at, stop_by_}));
-      if (unacknowledged_ > 0) WatchForSilence(parameters_.settings.silence_max);
+      if (outbox_.CountSent() > 0) WatchForSilence(parameters_.settings.silence_max);
     }
   }
 }
@@ -164,8 +179,8 @@ void Connection::SendNext(Lock& lock) {
   if (const int64_t rate = parameters_.settings.publishes_per_second; rate > 0) {
     next_send_ = std::max(next_send_, now - kBurstMax) + Clock::duration(1s) / rate;
   }
-  if (unacknowledged_++ == 0) silent_since_ = now;
-  Publication publication = outbox_.Take();
+  if (outbox_.CountSent() == 0) silent_since_ = now;
+  Publication publication = outbox_.TakeUnsent();
   publication.retained = publication.retained && parameters_.settings.broker.retain && limits_.retain;
   lock.unlock();
   client_->Publish(std::move(publication));
@@ -205,7 +220,7 @@ int Connection::AwaitAnswer(Lock& lock, Duration silence_max) {
 
 void Connection::Sleep(Lock& lock, Clock::time_point until) {
   // With more to send, the acknowledgement rides on that.
-  if (outbox_.IsEmpty()) client_->Socket().AcknowledgeNow();
+  if (!outbox_.HasUnsent()) client_->Socket().AcknowledgeNow();
   changed_.wait_until(lock, until);
 }
 
@@ -261,7 +276,11 @@ void Connection::OnLimits(const BrokerLimits& limits) {
 
 void Connection::OnPublished(int code, const std::string& topic) {
   const Lock lock(mutex_);
-  --unacknowledged_;
+  outbox_.OnAcknowledged();
+  if (untold_ && ++*untold_ >= std::min(kUntoldMax, outbox_.Count() / 3)) {
+    untold_.reset();
+    signals_.on_acknowledged();
+  }
   silent_since_ = Clock::now();
   if (code == kAccepted) refusals_.erase(topic);
   if (code > kAccepted) {
@@ -269,7 +288,8 @@ void Connection::OnPublished(int code, const std::string& topic) {
     refusals_[topic] = Explain(code);
     WarnOfLoss(topic, "the broker refused: " + Explain(code));
   }
-  changed_.notify_one();
+  // Waking Run for each acknowledgement would cost more than the publication did.
+  if (outbox_.HasUnsent() || outbox_.Count() == 0) changed_.notify_one();
 }
 
 void Connection::OnMessage(Publication publication) {

@@ -28,7 +28,8 @@ class Connection final : PahoClient::Observer {
   // Called on any thread.
   struct Signals {
     std::function<void()> on_up;
-    std::function<void()> on_messages;  // See Inbox::Take.
+    std::function<void()> on_messages;      // See Inbox::Take.
+    std::function<void()> on_acknowledged;  // See ClientHandlers.
   };
 
   Connection(ConnectParameters parameters, Signals signals)
@@ -36,7 +37,9 @@ class Connection final : PahoClient::Observer {
 
   DisconnectReason Run();
 
-  void Publish(Publication publication, const std::string& lane);
+  void Publish(Publication publication);
+  // Only once it is up.
+  Load CurrentLoad();
   void FetchRetained(const std::string& filter);
   std::vector<Publication> TakeMessages(size_t count_max) { return inbox_.Take(count_max); }
   Refusals LatestRefusals();
@@ -60,6 +63,7 @@ class Connection final : PahoClient::Observer {
   bool Handshake(Lock& lock);
   bool SubscribeToAll(Lock& lock);
   void Serve(Lock& lock);
+  size_t Window() const;
   void SendNext(Lock& lock);
   void FetchNext(Lock& lock);
   int Ask(Lock& lock, void (PahoClient::*request)(const std::string&), const std::string& filter);
@@ -82,7 +86,7 @@ class Connection final : PahoClient::Observer {
   Inbox inbox_;
   std::stop_source stop_;
   const std::stop_token stopping_ = stop_.get_token();
-  // These three are only for Run's thread.
+  // These three are only for Run's thread, but for a look at the socket while Run serves.
   std::unique_ptr<Relay> relay_;
   std::unique_ptr<PahoClient> client_;
   bool found_socket_ = false;
@@ -94,7 +98,8 @@ class Connection final : PahoClient::Observer {
   std::deque<Fetch> fetches_;
   BrokerLimits limits_;
   Refusals refusals_;
-  size_t unacknowledged_ = 0;
+  std::optional<size_t>
+      untold_;  // The acknowledgements since CurrentLoad. Unset once they have been signalled.
   std::optional<int> answer_;
   std::optional<DisconnectReason> reason_;
   bool said_goodbye_ = false;

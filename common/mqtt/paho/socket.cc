@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -89,6 +90,11 @@ bool PahoSocket::HasMoved() {
   const bool sent = std::exchange(bytes_acknowledged_, info.tcpi_bytes_acked) != info.tcpi_bytes_acked;
   // The kernel of a frozen broker acknowledges too, so a finished upload proves nothing.
   return received || (sent && info.tcpi_unacked > 0);
+}
+
+bool PahoSocket::HasUnread() const {
+  int bytes = 0;
+  return socket_ && ioctl(socket_.Get(), FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 void PahoSocket::Abort() const {

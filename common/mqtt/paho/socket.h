@@ -37,6 +37,9 @@ class PahoSocket {
   // Whether, since the last call, bytes have come or an unfinished upload has advanced.
   bool HasMoved();
 
+  // Whether bytes have come that Paho has not read. Safe from any thread.
+  bool HasUnread() const;
+
   // Ends the connection without a DISCONNECT, so the broker publishes the will. It also wakes Paho's thread.
   void Abort() const;
 

@@ -76,8 +76,16 @@ class Checks {
   void OnAccepted(const std::string& bridge, const std::string& node, const PublicKey& signer);
   void OnExpired(const std::string& bridge, const protocol::JobRef& ref);
   void OnOrder(const std::string& bridge, const protocol::Message& order);
+  // The broker has it.
+  void OnAcknowledged(const std::string& bridge, const protocol::Message& order);
+  void OnTurn(const std::string& bridge, size_t room, size_t published);
+  // Whether messages have reached the bridge that its engine has not been given.
+  void OnBacklog(const std::string& bridge, bool has_backlog);
+  void OnParsed(const std::string& bridge, std::string_view node, size_t bytes);
   void OnResultHeard(const std::string& bridge, const std::string& node, const protocol::TaskResult& result);
-  void OnStatusStored(const std::string& bridge, Instant began, const protocol::JobRef& ref, JsonView status);
+  // `names` are those in the status's NodeSets.
+  void OnStatusStored(const std::string& bridge, Instant began, const protocol::JobRef& ref, JsonView status,
+                      const std::vector<std::string>& names);
   // Text that the broker or a reader of statuses gets to see.
   void OnPublic(std::string_view text);
 
@@ -150,7 +158,7 @@ class Checks {
     std::optional<Instant> slot_given_at;  // The latest.
     bool ever_had_slot = false;            // A restore does not take this back.
     bool was_unknown = false;
-    std::map<std::string, Instant> first_tasked_by;  // Each bridge.
+    std::map<std::string, Instant> first_tasked_by;  // Each bridge: when it knew that the broker had it.
     size_t actions_heard = 0;
     std::multimap<std::string, Instant> progress_heard_by;
 
@@ -242,6 +250,9 @@ class Checks {
   std::map<std::pair<std::string, std::string>, PublicKey> keys_seen_;  // By bridge and node.
   std::map<std::string, Device> devices_;
   std::map<std::string, std::vector<Now>> readings_;  // By bridge, each with the true instant.
+  std::map<std::string, Instant> behind_since_;       // By bridge.
+  // By bridge and node: since when, and how many bytes.
+  std::map<std::pair<std::string, std::string>, std::pair<Instant, int64_t>> parsed_;
   bool clocks_are_true_ = true;
   bool secret_was_missing_ = false;
   std::map<std::string, std::vector<Span>> reach_;                                      // By bridge.

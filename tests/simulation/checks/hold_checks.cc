@@ -72,7 +72,7 @@ void Checks::OnGoAheadHeard(const std::string& node, const protocol::GoAhead& go
 void Checks::CheckPassage(const std::string& node, const runner::Start& start, const std::string& what) {
   if (!NeedsGoAhead(start)) return;
   const Part& part = PartOf(node, start.run);
-  const Passage passage{part.saved->attempt, std::string(NameOf(start.action))};
+  const Passage passage{StartOfAttempt(part.saved->attempt), std::string(NameOf(start.action))};
   timeline_.Tally("go-ahead to " + passage.second);
   timeline_.Require(part.go_aheads_stored.contains(passage) && part.go_aheads_heard.contains(passage),
                     Rule::kHolds, "{} without a go-ahead that is stored and fresh", what);

@@ -73,6 +73,20 @@ std::optional<std::string> FindUnfinishedWork(World& world) {
   return std::nullopt;
 }
 
+// One that was made for its job's next write may stay, since that write could still land.
+std::optional<std::string> FindUnusedSet(World& world) {
+  for (const auto& [name, node_set] : world.api.StoredSets()) {
+    const api::NodeSetInfo info = api::ReadNodeSetInfo(*node_set).value();
+    const auto job = world.api.StoredJobs().find(info.job.name);
+    if (job == world.api.StoredJobs().end()) return name;
+    const JobObject& stored = *job->second;
+    const bool awaits_write =
+        stored.snapshot.ref == info.job && stored.json["status"]["writeID"].String() == info.follows;
+    if (!stored.node_sets.contains(name) && !awaits_write) return name;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Violation> FindLeftover(World& world) {
@@ -80,6 +94,8 @@ std::optional<Violation> FindLeftover(World& world) {
     if (auto violation = FindOnEdgeNode(world, edge_node.snapshot)) return violation;
   }
   if (auto work = FindUnfinishedWork(world)) return Violation{Rule::kHealing, *std::move(work)};
+  if (const auto set = FindUnusedSet(world))
+    return Violation{Rule::kNodeSets, fmt::format("no status refers to the NodeSet {}", *set)};
   return std::nullopt;
 }
 

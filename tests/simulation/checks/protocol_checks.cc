@@ -12,15 +12,12 @@ using protocol::Outcome;
 void Checks::OnOrder(const std::string& bridge, const protocol::Message& order) {
   CheckNotRevoked(bridge, order);
   if (const auto* task = std::get_if<protocol::Task>(&order.body)) {
-    Part& part = PartOf(order.node, task->run);
-    part.first_tasked_by.try_emplace(bridge, timeline_.Time());
-    timeline_.Require(part.ever_had_slot, Rule::kSlots, "{} is sent {}, but no stored status gave it a slot",
-                      order.node, Label(task->run));
+    if (task->spec.images.size() > 1) timeline_.Tally("wide task sent");
+    timeline_.Require(PartOf(order.node, task->run).ever_had_slot, Rule::kSlots,
+                      "{} is sent {}, but no stored status gave it a slot", order.node, Label(task->run));
   }
-  if (const auto* go_ahead = std::get_if<protocol::GoAhead>(&order.body)) {
-    PartOf(order.node, go_ahead->run).first_tasked_by.try_emplace(bridge, timeline_.Time());
+  if (const auto* go_ahead = std::get_if<protocol::GoAhead>(&order.body))
     CheckGoAhead(bridge, order.node, *go_ahead);
-  }
   if (const auto* cancel = std::get_if<protocol::Cancel>(&order.body))
     CheckDismissal(order.node, cancel->run, false);
   if (const auto* close = std::get_if<protocol::Close>(&order.body))
@@ -87,7 +84,7 @@ void Checks::OnReported(const std::string& node, const protocol::TaskResult& res
   part.reported.insert(result.outcome);
   if (result.hold) {
     Nonce& nonce = part.nonces[result.hold->nonce];
-    nonce.passage = {result.attempt, std::string(NameOf(result.hold->point.before))};
+    nonce.passage = {StartOfAttempt(result.attempt), std::string(NameOf(result.hold->point.before))};
     nonce.issued_at = timeline_.Time();
   }
   part.attempts.insert(result.attempt);

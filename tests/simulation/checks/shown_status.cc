@@ -1,6 +1,11 @@
 #include "tests/simulation/checks/shown_status.h"
 
+#include <zlib.h>
+
 #include <algorithm>
+
+#include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs::simulation {
 
@@ -18,7 +23,26 @@ Goal ReadGoal(JsonView task) {
 ShownNode ReadNode(JsonView entry, JsonView attempt) {
   return {
       entry["phase"].String(), entry["reasonCode"].String(), static_cast<size_t>(entry["stage"].Integer()),
-      entry["hold"].String(),  entry["lapses"].Integer(),    attempt.String()};
+      entry["hold"].String(),  entry["lapses"].Integer(),    StartOfAttempt(attempt.String())};
+}
+
+void ReadPacked(JsonView packed, const std::vector<std::string>& names, ShownStatus& shown) {
+  const std::string bytes = FromBase64(packed["data"].String()).value();
+  std::string text(1000, '\0');
+  uLongf size = text.size();
+  uncompress(reinterpret_cast<Bytef*>(text.data()), &size, reinterpret_cast<const Bytef*>(bytes.data()),
+             bytes.size());
+  const Json columns = Json::Parse(text.substr(0, size)).value();
+  const auto cell = [&](const char* column, size_t place, size_t width) {
+    return columns[column].Exists() ? std::string(Trim(columns[column].String().substr(place * width, width)))
+                                    : "";
+  };
+  for (size_t place = 0; place < names.size(); ++place) {
+    const JsonView state = packed["states"].At(columns["states"].At(place).Integer());
+    ShownNode& node = shown.nodes[names[place]] = ReadNode(state, Json(cell("attempts", place, 8)));
+    node.lapses = columns["lapses"].At(place).Integer();
+    if (const std::string key = cell("keys", place, 4); !key.empty()) shown.keys[names[place]] = key;
+  }
 }
 
 }  // namespace
@@ -28,7 +52,7 @@ bool ShownNode::FailedAfterDispatch() const {
          code == "JournalLost" || code == "Unhealthy";
 }
 
-ShownStatus ShownStatus::Read(JsonView status) {
+ShownStatus ShownStatus::Read(JsonView status, const std::vector<std::string>& names) {
   const JsonView task = status["task"];
   const JsonView rollout = status["rollout"];
   ShownStatus shown{.phase = status["phase"].String(),
@@ -53,7 +77,9 @@ ShownStatus ShownStatus::Read(JsonView status) {
       shown.nodes[name] = ReadNode(group, group["attempts"].At(member++));
     }
   }
-  for (const JsonView entry : status["nodeStatus"].Items()) {
+  if (status["packedNodes"].Exists()) ReadPacked(status["packedNodes"], names, shown);
+  // They would hide a fault in the packing.
+  for (const JsonView entry : names.empty() ? status["nodeStatus"].Items() : std::vector<JsonView>()) {
     shown.nodes[entry["nodeName"].String()] = ReadNode(entry, entry["attempt"]);
     if (entry["key"].Exists()) shown.keys[entry["nodeName"].String()] = entry["key"].String();
   }

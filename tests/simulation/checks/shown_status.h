@@ -7,6 +7,9 @@
 
 namespace edgejobs::simulation {
 
+// As much of an attempt as every form of a status keeps.
+inline std::string StartOfAttempt(const std::string& attempt) { return attempt.substr(0, 8); }
+
 struct ShownNode {
   std::string phase;
   std::string code;
@@ -25,7 +28,8 @@ struct ShownNode {
 
 // A stored status as a user reads it, without the help of the bridge's own reader.
 struct ShownStatus {
-  static ShownStatus Read(JsonView status);
+  // `names` are those in its NodeSets.
+  static ShownStatus Read(JsonView status, const std::vector<std::string>& names);
 
   // Empty for a node that is not listed.
   const ShownNode& Of(const std::string& node) const;

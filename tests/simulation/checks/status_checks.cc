@@ -32,13 +32,14 @@ void Checks::OnApplied(const protocol::JobRef& job, const Manifest& manifest) {
 }
 
 void Checks::OnStatusStored(const std::string& bridge, Instant began, const protocol::JobRef& ref,
-                            JsonView status) {
+                            JsonView status, const std::vector<std::string>& names) {
   Job& job = jobs_.at(ref.uid);
   Write write{bridge, job, protocol::RunWithId(ref, status["run"].Integer(), status["runID"].String()),
-              ShownStatus::Read(status)};
+              ShownStatus::Read(status, names)};
   if (timeline_.IsTracing()) {
     timeline_.Note("api", "stores {}/{} for {}: {}", ref.name, ref.uid, bridge, write.status.Describe());
   }
+  if (status["packedNodes"].Exists()) timeline_.Tally("status packed");
   if (status["nodeGroups"].Exists())
     timeline_.Tally(status["nodeStatus"].Exists() ? "status grouped" : "status bare");
 

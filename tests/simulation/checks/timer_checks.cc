@@ -7,6 +7,8 @@ namespace edgejobs::simulation {
 namespace {
 
 constexpr Duration kDocumentedTimeout = 300s;
+// A wide task on the thinnest line that the timers allow for.
+constexpr Duration kWideTaskTime = 2s;
 // A bridge that has just connected has heard from nobody, so it cannot yet call anybody offline.
 constexpr Duration kTimeToAnswerAPing = 1s;
 
@@ -46,6 +48,19 @@ void Checks::OnResultHeard(const std::string& bridge, const std::string& node,
   }
 }
 
+void Checks::OnAcknowledged(const std::string& bridge, const protocol::Message& order) {
+  const auto* task = std::get_if<protocol::Task>(&order.body);
+  const auto* go_ahead = std::get_if<protocol::GoAhead>(&order.body);
+  if (task == nullptr && go_ahead == nullptr) return;
+  PartOf(order.node, task != nullptr ? task->run : go_ahead->run)
+      .first_tasked_by.try_emplace(bridge, timeline_.Time());
+}
+
+void Checks::OnBacklog(const std::string& bridge, bool has_backlog) {
+  if (has_backlog) behind_since_.try_emplace(bridge, timeline_.Time());
+  if (!has_backlog) behind_since_.erase(bridge);
+}
+
 bool Checks::MayHaveTimedOut(const Write& write, const std::string& node) {
   const Part& part = PartOf(node, write.run);
   const auto tasked = part.first_tasked_by.find(write.bridge);
@@ -60,7 +75,7 @@ bool Checks::MayHaveTimedOut(const Write& write, const std::string& node) {
   }
   const Duration waited = LongestWait(write.bridge, tasked->second, std::move(restarts));
   return std::ranges::any_of(write.job.RecentManifests(), [&](const Manifest& manifest) {
-    return waited >= manifest.timeout.value_or(kDocumentedTimeout);
+    return waited >= manifest.timeout.value_or(kDocumentedTimeout) + (manifest.is_wide ? kWideTaskTime : 0s);
   });
 }
 
@@ -74,10 +89,12 @@ bool Checks::MayHaveStayedOffline(const Write& write) const {
 
 Duration Checks::LongestWait(const std::string& bridge, Instant from, std::vector<Instant> restarts) const {
   std::ranges::sort(restarts);
+  const auto behind = behind_since_.find(bridge);
+  const Instant heard_until = behind != behind_since_.end() ? behind->second : timeline_.Time();
   Duration longest = Duration::min();
   for (const Span& span : reach_.at(bridge)) {
     Instant began = std::max(span.from, from);
-    const Instant end = std::min(span.to, timeline_.Time());
+    const Instant end = std::min(span.to, heard_until);
     for (const Instant restart : restarts) {
       if (restart > began && restart <= end)
         longest = std::max(longest, restart - std::exchange(began, restart));

@@ -35,7 +35,8 @@ Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
                       return Pack({Name(), runner_.BeginConnection()}, KeyOf(node_.Signer()));
                     },
                     [this](bool up) { up ? Handle(runner::Connected{}) : Handle(runner::Disconnected{}); },
-                    [this](const Packet& packet) { OnPacket(packet); }}) {
+                    [this](const Packet& packet) { OnPacket(packet); }, world.setup.node_bytes_per_second,
+                    world.setup.node_bytes_per_second}) {
   process_.WakeAt(runner_.NextWake(), [this] { Handle(runner::Tick{}); });
   link_.Open();
 }

@@ -48,13 +48,15 @@ void ApiServer::RestoreStatus(const JobObject& backup) {
   world_.timeline.Note("user", "restores the status of {}", stored->snapshot.ref.uid);
   world_.timeline.Tally("status restored");
   world_.checks.OnStatusRestored(stored->snapshot.ref);
+  for (const auto& [name, node_set] : backup.node_sets) StoreSet(*node_set);
   Store(stored->snapshot.ref.kind, Json(stored->json).Set("status", backup.json["status"]),
         stored->json["metadata"]);
 }
 
-void ApiServer::RestoreEtcd(Jobs snapshot) {
+void ApiServer::RestoreEtcd(Jobs jobs, NodeSets node_sets) {
   world_.timeline.Note("user", "restores etcd");
-  jobs_ = std::move(snapshot);
+  jobs_ = std::move(jobs);
+  node_sets_ = std::move(node_sets);
   ++etcd_restores_;
 }
 
@@ -167,6 +169,62 @@ void ApiServer::DeleteJobAt(Process& sender, const protocol::JobRef& job,
   Request(sender, serve, [](const Result<JobVersion>& /*reply*/) {});
 }
 
+void ApiServer::CreateNodeSet(Process& sender, const Json& node_set, Reply reply) {
+  const auto serve = [this, node_set] {
+    if (!node_sets_.contains(node_set["metadata"]["name"].String())) StoreSet(node_set);
+    return JobVersion();
+  };
+  Request(sender, serve, std::move(reply));
+}
+
+void ApiServer::StoreSet(Json node_set) {
+  const std::string name = node_set["metadata"]["name"].String();
+  world_.timeline.Note("api", "stores the NodeSet {}", name);
+  if (node_sets_.contains(name)) Tell(NodeSetGone{name});
+  node_set.Set("metadata", Json(node_set["metadata"]).Set("uid", fmt::format("set-{}", ++resource_version_)));
+  Tell(*api::ReadNodeSetInfo(*(node_sets_[name] = std::make_shared<const Json>(std::move(node_set)))));
+}
+
+NodeSets ApiServer::SetsOf(JsonView status) const {
+  NodeSets sets;
+  for (const JsonView set : status["packedNodes"]["sets"].Items()) {
+    if (const auto found = node_sets_.find(set["name"].String()); found != node_sets_.end())
+      sets.insert(*found);
+  }
+  return sets;
+}
+
+void ApiServer::GetNodeSets(Process& sender, const std::vector<std::string>& names,
+                            std::function<void(Result<api::NodeSetContents>)> reply) {
+  const auto sets = std::make_shared<api::NodeSetContents>();
+  const auto serve = [this, names, sets] {
+    for (const std::string& name : names) {
+      if (node_sets_.contains(name)) (*sets)[name] = api::ReadNodeSetNames(*node_sets_.at(name));
+    }
+    return JobVersion();
+  };
+  Request(sender, serve, [sets, reply = std::move(reply)](const Result<JobVersion>& answer) {
+    answer ? reply(*sets) : reply(Forward(answer));
+  });
+}
+
+void ApiServer::DeleteNodeSet(Process& sender, const std::string& name, const std::string& uid) {
+  const auto serve = [this, &sender, name, uid] {
+    const auto found = node_sets_.find(name);
+    if (found == node_sets_.end() || (*found->second)["metadata"]["uid"].String() != uid) return JobVersion();
+    world_.timeline.Note("api", "deletes the NodeSet {}", name);
+    world_.timeline.Tally("NodeSet collected");
+    for (const auto& [job, stored] : jobs_) {
+      world_.timeline.Require(!stored->node_sets.contains(name), Rule::kNodeSets,
+                              "{} deletes the NodeSet {}, which {} refers to", sender.Name(), name, job);
+    }
+    node_sets_.erase(found);
+    Tell(NodeSetGone{name});
+    return JobVersion();
+  };
+  Request(sender, serve, [](const Result<JobVersion>& /*reply*/) {});
+}
+
 void ApiServer::CreateEvent(Process& sender, Reply reply) {
   Request(
       sender, [] { return JobVersion(); }, std::move(reply));
@@ -190,6 +248,7 @@ std::vector<Change> ApiServer::List() const {
   for (const auto& [name, edge_node] : edge_nodes_) objects.emplace_back(edge_node.snapshot);
   for (const auto& [name, revocation] : revocations_) objects.emplace_back(revocation);
   for (const auto& [name, job] : jobs_) objects.emplace_back(job);
+  for (const auto& [name, node_set] : node_sets_) objects.emplace_back(*api::ReadNodeSetInfo(*node_set));
   return objects;
 }
 
@@ -234,7 +293,15 @@ Result<JobVersion> ApiServer::ReplaceStatus(const std::string& writer, Instant b
     world_.timeline.Tally("write conflict");
     return Fail(ErrorKind::kConflict, "conflict");
   }
-  world_.checks.OnStatusStored(writer, began, ref, update["status"]);
+  std::vector<std::string> names;
+  for (const JsonView set : update["status"]["packedNodes"]["sets"].Items()) {
+    const auto stored_set = node_sets_.find(set["name"].String());
+    world_.timeline.Require(stored_set != node_sets_.end(), Rule::kNodeSets,
+                            "the status of {} refers to a NodeSet that does not exist", ref.uid);
+    if (stored_set == node_sets_.end()) return Fail(ErrorKind::kUnavailable, "no answer");
+    std::ranges::copy((*stored_set->second)["spec"]["nodeNames"].Strings(), std::back_inserter(names));
+  }
+  world_.checks.OnStatusStored(writer, began, ref, update["status"], names);
   return Store(ref.kind, Json::Object({{"spec", stored->json["spec"]}, {"status", update["status"]}}),
                stored->json["metadata"]);
 }
@@ -244,7 +311,8 @@ const JobVersion& ApiServer::Store(protocol::Kind kind, Json job, Json metadata)
   job.Set("metadata", std::move(metadata));
   api::JobSnapshot snapshot = api::ReadJob(kind, job);
   JobVersion& version = jobs_[snapshot.ref.name];
-  version = std::make_shared<JobObject>(JobObject{std::move(job), std::move(snapshot)});
+  NodeSets sets = SetsOf(job["status"]);
+  version = std::make_shared<JobObject>(JobObject{std::move(job), std::move(snapshot), std::move(sets)});
   Tell(version);
   return version;
 }

@@ -15,15 +15,23 @@ namespace edgejobs::simulation {
 
 struct World;
 
+// By name.
+using NodeSets = std::map<std::string, std::shared_ptr<const Json>>;
+
 // One version of a job, and what the production reader makes of it.
 struct JobObject {
   Json json;
   api::JobSnapshot snapshot;
+  NodeSets node_sets;  // Those that its status refers to, as a backup would have them.
 };
 using JobVersion = std::shared_ptr<const JobObject>;
 
 struct JobGone {
   protocol::JobRef job;
+};
+
+struct NodeSetGone {
+  std::string name;
 };
 
 struct EdgeNodeGone {
@@ -40,7 +48,7 @@ struct Secret {
 };
 
 using Change = std::variant<JobVersion, JobGone, api::EdgeNodeSnapshot, EdgeNodeGone, api::Revocation,
-                            RevocationGone, Secret>;
+                            RevocationGone, Secret, api::NodeSetInfo, NodeSetGone>;
 
 // Stores objects under resource versions, and tells its watchers of each change.
 class ApiServer {
@@ -66,8 +74,9 @@ class ApiServer {
   const JobObject& RestoreJob(const JobObject& backup);
   void RestoreStatus(const JobObject& backup);
   const Jobs& StoredJobs() const { return jobs_; }
+  const NodeSets& StoredSets() const { return node_sets_; }
   // No watch is told, and no request from before lands afterwards.
-  void RestoreEtcd(Jobs snapshot);
+  void RestoreEtcd(Jobs jobs, NodeSets node_sets);
   void Enroll(const std::string& node, const PublicKey& key, api::Labels labels);
   // Empty unless it is enrolled.
   std::string SiteOf(const std::string& node) const;
@@ -87,6 +96,10 @@ class ApiServer {
   void PutStatus(Process& sender, std::string body, Reply reply);
   void PatchJob(Process& sender, const std::string& name, const Json& patch, Reply reply);
   void DeleteJobAt(Process& sender, const protocol::JobRef& job, const std::string& resource_version);
+  void CreateNodeSet(Process& sender, const Json& node_set, Reply reply);
+  void GetNodeSets(Process& sender, const std::vector<std::string>& names,
+                   std::function<void(Result<api::NodeSetContents>)> reply);
+  void DeleteNodeSet(Process& sender, const std::string& name, const std::string& uid);
   void CreateEvent(Process& sender, Reply reply);
   void PatchEdgeNode(Process& sender, const std::string& node, const Json& patch, Reply reply);
 
@@ -102,10 +115,14 @@ class ApiServer {
   Result<JobVersion> ReplaceStatus(const std::string& writer, Instant began, JsonView update);
   Json NewMetadata(const std::string& name);
   const JobVersion& Store(protocol::Kind kind, Json job, Json metadata);
+  void StoreSet(Json node_set);
+  // Those of the status's sets that exist.
+  NodeSets SetsOf(JsonView status) const;
   void Tell(const Change& change);
 
   World& world_;
   Jobs jobs_;
+  NodeSets node_sets_;
   int etcd_restores_ = 0;
   std::map<std::string, EdgeNode> edge_nodes_;
   std::map<std::string, api::Revocation> revocations_;

@@ -8,6 +8,12 @@ namespace {
 
 constexpr const char* kSecretName = "default/pull";
 
+constexpr size_t kWaitingBytesMax = 10'000;
+
+bool IsPublication(const core::Effect& effect) {
+  return std::holds_alternative<core::Send>(effect) || std::holds_alternative<core::ClearTask>(effect);
+}
+
 std::string_view Outcome(const Result<JobVersion>& reply) {
   return reply ? std::string_view("done") : reply.error().message;
 }
@@ -19,14 +25,17 @@ Bridge::Bridge(World& world, size_t number)
       process_(world.timeline, world.dice, fmt::format("bridge-{}", number),
                world.sabotage == Sabotage::kHastyTimers ? 2 : 1),
       engine_({.topics = FleetTopics(),
+               .retain = world.setup.retain,
                .write_budget = world.setup.write_budget,
-               .lockstep = world.setup.lockstep,
+               .statuses = world.setup.statuses,
+               .v1alpha1 = world.setup.lockstep,
                .job_selector = world.setup.job_selector,
                .secret_namespaces = {"default"},
                .decode = [this](const protocol::Topics&, auto... arguments) { return Decode(arguments...); }},
               Random(number)),
       link_(world, {process_, FleetTopics().BridgeFilters(), [] { return std::nullopt; },
-                    [this](bool up) { OnBroker(up); }, [this](const Packet& packet) { OnPacket(packet); }}),
+                    [this](bool up) { OnBroker(up); }, [this](const Packet& packet) { OnPacket(packet); },
+                    world.setup.bridge_bytes_per_second}),
       watches_(
           world, process_,
           [this](const Change& change) {
@@ -65,12 +74,26 @@ core::Engine& Bridge::Tell() {
 void Bridge::Advance() {
   advance_due_ = false;
   world_.checks.OnClockRead(process_.Name(), process_.Clocks().wall);
-  core::Effects effects = engine_.Advance(process_.Clocks());
+  core::Credit credit = Credit();
+  const size_t room = credit.messages;
+  if (world_.sabotage == Sabotage::kIgnoreWindow) credit.messages = SIZE_MAX;
+  if (world_.sabotage == Sabotage::kAssumeDelivery) credit.unacknowledged = 0;
+  if (world_.sabotage == Sabotage::kHideBacklog) credit.has_backlog = false;
+  core::Effects effects = engine_.Advance(process_.Clocks(), credit);
+  world_.checks.OnTurn(process_.Name(), room, std::ranges::count_if(effects, IsPublication));
   process_.WakeAt(engine_.NextWake(), [this] { Advance(); });
   for (core::Effect& effect : effects) {
     if (world_.faults.Strikes(Hazard::kBridgeCrash, process_.Name())) return Crash();
     std::visit([this](auto& typed) { this->Perform(std::move(typed)); }, effect);
   }
+}
+
+core::Credit Bridge::Credit() const {
+  const size_t waiting = link_.Unacknowledged();
+  return {.messages = world_.setup.window - std::min(world_.setup.window, waiting),
+          .bytes = kWaitingBytesMax,
+          .unacknowledged = waiting,
+          .has_backlog = !unread_.empty()};
 }
 
 void Bridge::OnApiServer(bool up) {
@@ -82,12 +105,32 @@ void Bridge::OnApiServer(bool up) {
 }
 
 void Bridge::OnBroker(bool up) {
+  // A client hands over all that it has before it says that it is down.
+  behind_until_ = {};
+  CatchUp();
   broker_up_ = up;
   world_.checks.OnReach(process_.Name(), api_server_up_ && broker_up_);
   Tell().OnBroker(process_.Clocks(), up);
 }
 
+void Bridge::FallBehind(Duration duration) {
+  behind_until_ = std::max(behind_until_, world_.timeline.Time() + duration);
+  process_.At(behind_until_, [this] { CatchUp(); });
+}
+
 void Bridge::OnPacket(const Packet& packet) {
+  unread_.push_back(packet);
+  world_.checks.OnBacklog(process_.Name(), true);
+  CatchUp();
+}
+
+void Bridge::CatchUp() {
+  if (world_.timeline.Time() < behind_until_) return;
+  for (; !unread_.empty(); unread_.pop_front()) Take(unread_.front());
+  world_.checks.OnBacklog(process_.Name(), false);
+}
+
+void Bridge::Take(const Packet& packet) {
   const auto [from_node, rejection] =
       Tell().OnPublication(process_.Clocks(), packet.topic, packet.payload->bytes, packet.retained);
   if (!from_node) return;
@@ -99,6 +142,7 @@ void Bridge::OnPacket(const Packet& packet) {
 tl::expected<protocol::Message, protocol::Rejection> Bridge::Decode(std::string_view topic,
                                                                     std::string_view payload,
                                                                     std::span<const PublicKey> senders) {
+  world_.checks.OnParsed(process_.Name(), FleetTopics().NodeOf(topic), payload.size());
   auto message = Unpack(topic, payload, senders);
   if (!message && world_.sabotage == Sabotage::kSkipSignatures) {
     if (auto unverified = UnpackUnverified(payload);
@@ -166,6 +210,11 @@ void Bridge::On(const RevocationGone& gone) {
   Tell().OnRevocationDeleted(gone.name);
 }
 
+void Bridge::On(api::NodeSetInfo node_set) {
+  if (world_.sabotage == Sabotage::kCollectNewSets) node_set.follows = "no write";
+  Tell().OnNodeSet(process_.Clocks(), std::move(node_set));
+}
+
 void Bridge::On(const Secret& secret) {
   secret_ = secret;
   ShowSecret();
@@ -186,27 +235,31 @@ void Bridge::Perform(core::Send send) {
   }
   if (world_.sabotage == Sabotage::kSkipKeyChain && std::holds_alternative<protocol::RotateKey>(message.body))
     return;
-  link_.Publish(Pack(message, *send.signer));
+  link_.Publish(Pack(message, *send.signer), [this, message] {
+    world_.checks.OnAcknowledged(process_.Name(), message);
+    Tell();
+  });
   world_.checks.OnOrder(process_.Name(), message);
 }
 
 void Bridge::Perform(const core::ClearTask& clear) {
-  if (!world_.setup.retain) return;
   link_.Publish(
-      {clear.topic, std::make_shared<Payload>(Payload{"", "nothing, to clear " + clear.topic}), true});
+      {clear.topic, std::make_shared<Payload>(Payload{"", "nothing, to clear " + clear.topic}), true},
+      [this] { Tell(); });
 }
 
-void Bridge::Perform(core::SweepTasks) {
-  if (world_.setup.retain) link_.FetchRetained(FleetTopics().TasksFilter());
-}
+void Bridge::Perform(core::SweepTasks) { link_.FetchRetained(FleetTopics().TasksFilter()); }
 
 void Bridge::SendTooEarly(const core::WriteStatus& write) {
-  const protocol::RunRef run = core::RunOf(write.job, write.status);
+  if (world_.sabotage != Sabotage::kPublishBeforeWrite && world_.sabotage != Sabotage::kGoAheadBeforeWrite)
+    return;
+  const api::JobStatus status = api::ReadStatus(Json::Parse(write.body).value()["status"]).value();
+  const protocol::RunRef run = core::RunOf(write.job, status);
   const auto signer = std::make_shared<const PrivateKey>(BridgeKey(world_.key_rotations));
-  for (const api::NodeStatus& node : write.status.nodes) {
+  for (const api::NodeStatus& node : status.nodes) {
     if (node.phase != api::NodePhase::kInProgress) continue;
     if (world_.sabotage == Sabotage::kPublishBeforeWrite)
-      Perform(core::Send{{node.name, protocol::Task{run, write.status.work.task}}, signer});
+      Perform(core::Send{{node.name, protocol::Task{run, status.work.task}}, signer});
     const auto nonce = latest_nonces_.find({run, node.name});
     if (world_.sabotage == Sabotage::kGoAheadBeforeWrite && nonce != latest_nonces_.end())
       Perform(core::Send{{node.name, protocol::GoAhead{run, nonce->second}}, signer});
@@ -215,13 +268,33 @@ void Bridge::SendTooEarly(const core::WriteStatus& write) {
 
 void Bridge::Perform(core::WriteStatus write) {
   SendTooEarly(write);
-  world_.timeline.Note(process_.Name(), "writes {} over version {}", write.job.name, write.resource_version);
-  write.bytes_max = std::min(write.bytes_max, world_.setup.status_bytes_max);
-  std::string body = api::StatusUpdate(write.job, write.resource_version, write.status,
-                                       {world_.setup.listed_nodes_max, write.bytes_max, write.job.kind});
-  const auto on_reply = [this, request = core::JobRequest{write.job, write.epoch}, bytes = body.size()](
-                            const Result<JobVersion>& reply) { OnWritten(request, reply, bytes); };
-  world_.api.PutStatus(process_, std::move(body), on_reply);
+  world_.timeline.Note(process_.Name(), "writes {}", write.job.name);
+  world_.api.PutStatus(process_, std::move(write.body),
+                       [this, request = core::JobRequest{write.job, write.epoch}](
+                           const Result<JobVersion>& reply) { OnWritten(request, reply); });
+}
+
+void Bridge::Perform(const core::CreateNodeSet& create) {
+  const core::JobRequest request{create.job, create.epoch};
+  const bool waits = world_.sabotage != Sabotage::kStatusBeforeSets;
+  if (!waits) OnWritten(request, JobVersion());
+  world_.api.CreateNodeSet(process_, create.node_set,
+                           [this, request, waits](const Result<JobVersion>& reply) {
+                             if (waits) OnWritten(request, reply);
+                           });
+}
+
+void Bridge::Perform(const core::ReadNodeSets& read) {
+  world_.timeline.Tally("NodeSets read");
+  world_.api.GetNodeSets(process_, read.names, [this, read](Result<api::NodeSetContents> sets) {
+    world_.timeline.Note(process_.Name(), "read of NodeSets: {}",
+                         sets ? std::to_string(sets->size()) : "failed");
+    Tell().OnNodeSetsRead(process_.Clocks(), read, std::move(sets));
+  });
+}
+
+void Bridge::Perform(const core::DeleteNodeSet& deletion) {
+  world_.api.DeleteNodeSet(process_, deletion.name, deletion.uid);
 }
 
 void Bridge::Perform(const core::AnnotateJob& annotate) {
@@ -229,14 +302,14 @@ void Bridge::Perform(const core::AnnotateJob& annotate) {
                        annotate.resource_version);
   world_.api.PatchJob(process_, annotate.job.name,
                       api::AnnotationPatch(annotate.job, annotate.resource_version),
-                      [this, annotate](const Result<JobVersion>& reply) { OnWritten(annotate, reply, 0); });
+                      [this, annotate](const Result<JobVersion>& reply) { OnWritten(annotate, reply); });
 }
 
-void Bridge::OnWritten(const core::JobRequest& request, const Result<JobVersion>& reply, size_t bytes) {
+void Bridge::OnWritten(const core::JobRequest& request, const Result<JobVersion>& reply) {
   world_.timeline.Note(process_.Name(), "write of {}: {}", request.job.name, Outcome(reply));
   if (!reply) return Tell().OnStatusWritten(process_.Clocks(), request, Forward(reply));
   Tell().OnStatusWritten(process_.Clocks(), request,
-                         api::Written{(*reply)->snapshot.resource_version, bytes});
+                         api::Written{*reply ? (*reply)->snapshot.resource_version : ""});
 }
 
 void Bridge::Perform(const core::ReadJob& read) {
@@ -252,6 +325,7 @@ void Bridge::Perform(const core::ReadJob& read) {
 void Bridge::Perform(const core::PatchEdgeNode& patch) {
   if (world_.timeline.IsTracing())
     world_.timeline.Note(process_.Name(), "patches {}: {}", patch.node, patch.patch.Dump());
+  if (patch.patch["status"]["droppedMessages"].Exists()) world_.timeline.Tally("flood shown");
   world_.api.PatchEdgeNode(process_, patch.node, patch.patch,
                            [this, node = patch.node](const Result<JobVersion>& reply) {
                              Tell().OnEdgeNodePatched(process_.Clocks(), node, WithoutValue(reply));

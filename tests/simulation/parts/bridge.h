@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "broker-bridge/core/engine.h"
@@ -19,23 +20,30 @@ class Bridge {
   void Crash();
   void Freeze(Duration duration) { process_.Freeze(duration); }
   void CutOff(Duration duration) { link_.Cut(duration); }
+  // What arrives from the broker waits unread for a while.
+  void FallBehind(Duration duration);
   void JumpClock() { process_.JumpClock(); }
   // Reads the fleet directory again.
   void ReloadKeys();
   void Relist() { watches_.Relist(); }
 
   bool IsAlive() const { return process_.IsAlive(); }
-  bool IsIdle() const { return link_.IsUp() && api_server_up_ && engine_.IsIdle() && !watches_secret_; }
+  bool IsIdle() const {
+    return link_.IsUp() && api_server_up_ && engine_.IsIdle() && unread_.empty() && !watches_secret_;
+  }
 
  private:
   // The engine, which will advance once the events of this moment are in.
   core::Engine& Tell();
   void Advance();
+  core::Credit Credit() const;
   void ReadKeys();
 
   void OnApiServer(bool up);
   void OnBroker(bool up);
   void OnPacket(const Packet& packet);
+  void CatchUp();
+  void Take(const Packet& packet);
   // In place of protocol::Decode, to show the checks what the engine hears.
   tl::expected<protocol::Message, protocol::Rejection> Decode(std::string_view topic,
                                                               std::string_view payload,
@@ -47,9 +55,11 @@ class Bridge {
   void On(const api::Revocation& revocation);
   void On(const RevocationGone& gone);
   void On(const Secret& secret);
+  void On(api::NodeSetInfo node_set);
+  void On(const NodeSetGone& gone) { Tell().OnNodeSetDeleted(gone.name); }
   // What the engine is told of a job. Only a sabotage changes it.
   api::JobSnapshot Read(const JobVersion& job);
-  void OnWritten(const core::JobRequest& request, const Result<JobVersion>& reply, size_t bytes);
+  void OnWritten(const core::JobRequest& request, const Result<JobVersion>& reply);
   void ShowSecret();
   void SendTooEarly(const core::WriteStatus& write);
 
@@ -57,6 +67,9 @@ class Bridge {
   void Perform(const core::ClearTask& clear);
   void Perform(core::SweepTasks);
   void Perform(core::WriteStatus write);
+  void Perform(const core::CreateNodeSet& create);
+  void Perform(const core::ReadNodeSets& read);
+  void Perform(const core::DeleteNodeSet& deletion);
   void Perform(const core::AnnotateJob& annotate);
   void Perform(const core::ReadJob& read);
   void Perform(const core::PatchEdgeNode& patch);
@@ -78,6 +91,8 @@ class Bridge {
   core::Engine engine_;
   Link link_;
   Watches watches_;
+  std::deque<Packet> unread_;
+  Instant behind_until_;
   bool advance_due_ = false;
   bool api_server_up_ = false;
   bool broker_up_ = false;

@@ -39,12 +39,13 @@ void Broker::Close(Session& session) {
   });
 }
 
-void Broker::Publish(Session& from, const Packet& packet) {
+Instant Broker::Publish(Session& from, const Packet& packet) {
   world_.checks.OnPublic(packet.payload->bytes);
-  Carry(from, from.last_sent, packet, [this, packet] {
+  Carry(from, from.last_sent, from.client->sends_per_second, packet, [this, packet] {
     if (!packet.payload->bytes.empty()) history_.push_back(packet);
     Route(packet);
   });
+  return from.last_sent;
 }
 
 void Broker::SendRetained(Session& to, std::string_view filter) {
@@ -75,14 +76,18 @@ void Broker::GoDown(Duration duration) {
 }
 
 void Broker::Deliver(Session& to, const Packet& packet) {
-  Carry(to, to.last_delivered, packet, [&client = *to.client, packet] {
+  Carry(to, to.last_delivered, to.client->receives_per_second, packet, [&client = *to.client, packet] {
     client.process.After(0ms, [&client, packet] { client.on_packet(packet); });
   });
 }
 
-void Broker::Carry(Session& session, Instant& last_arrival, const Packet& packet,
+void Broker::Carry(Session& session, Instant& last_arrival, size_t bytes_per_second, const Packet& packet,
                    const Timeline::Event& arrive) {
   const std::string& summary = packet.payload->summary;
+  if (bytes_per_second > 0) {
+    last_arrival = std::max(last_arrival, world_.timeline.Time()) +
+                   Duration(packet.payload->bytes.size() * 1000 / bytes_per_second);
+  }
   if (!session.open || world_.faults.Strikes(Hazard::kMessageDropped, summary)) return;
   const auto arrive_at = [&](Instant time) {
     ++in_flight_;
@@ -120,9 +125,19 @@ void Link::Retry() {
   client_.process.After(world_.dice.Between(100ms, 5s), [this] { Connect(); });
 }
 
-void Link::Publish(const Packet& packet) {
+void Link::Publish(const Packet& packet, Timeline::Event on_acknowledged) {
   world_.timeline.Note(client_.process.Name(), "sends {}", packet.payload->summary);
-  if (session_ != nullptr) world_.broker.Publish(*session_, packet);
+  if (session_ == nullptr) return;
+  const Instant carried_at = std::max(world_.broker.Publish(*session_, packet), world_.timeline.Time());
+  if (!on_acknowledged) return;
+  ++session_->unacknowledged;
+  Instant& acknowledged_at = session_->last_acknowledged;
+  acknowledged_at = std::max(acknowledged_at, carried_at + world_.dice.Between(1ms, 40ms));
+  client_.process.At(acknowledged_at, [&session = *session_, on_acknowledged = std::move(on_acknowledged)] {
+    if (!session.open) return;
+    --session.unacknowledged;
+    on_acknowledged();
+  });
 }
 
 void Link::FetchRetained(std::string_view filter) {

@@ -20,6 +20,9 @@ struct Client {
   std::function<std::optional<Packet>()> make_will;
   std::function<void(bool up)> on_link;
   std::function<void(const Packet&)> on_packet;
+  // The bytes that its line carries. Zero is no limit.
+  size_t sends_per_second = 0;
+  size_t receives_per_second = 0;
 };
 
 // One connection, which starts clean. Each side learns only later that it has closed.
@@ -30,6 +33,8 @@ struct Session {
   bool open = true;
   Instant last_sent;  // These two keep each direction in order.
   Instant last_delivered;
+  Instant last_acknowledged;
+  size_t unacknowledged = 0;
 };
 
 // An MQTT broker and the network around it. It lets two bridges stay connected at once, which is harsher than
@@ -41,7 +46,8 @@ class Broker {
   // Null during an outage.
   Session* Accept(Client& client, std::function<void()> on_closed);
   void Close(Session& session);
-  void Publish(Session& from, const Packet& packet);
+  // Returns when the line will have carried it, even if it is lost after that.
+  Instant Publish(Session& from, const Packet& packet);
   void SendRetained(Session& to, std::string_view filter);
 
   // Retains the packet if it asks for that, and passes it to each subscriber.
@@ -57,7 +63,8 @@ class Broker {
 
  private:
   void Deliver(Session& to, const Packet& packet);
-  void Carry(Session& session, Instant& last_arrival, const Packet& packet, const Timeline::Event& arrive);
+  void Carry(Session& session, Instant& last_arrival, size_t bytes_per_second, const Packet& packet,
+             const Timeline::Event& arrive);
 
   World& world_;
   std::deque<Session> sessions_;
@@ -74,7 +81,10 @@ class Link {
 
   void Open();
   bool IsUp() const { return session_ != nullptr && session_->open; }
-  void Publish(const Packet& packet);
+  // `on_acknowledged` runs in the process, unless the connection ends first.
+  void Publish(const Packet& packet, Timeline::Event on_acknowledged = nullptr);
+  // Of those that were given an `on_acknowledged`.
+  size_t Unacknowledged() const { return session_ != nullptr ? session_->unacknowledged : 0; }
   void FetchRetained(std::string_view filter);
   // Breaks the connection, and lets none be made for a while.
   void Cut(Duration duration);

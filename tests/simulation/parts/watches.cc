@@ -9,6 +9,8 @@ size_t CollectionOf(const Change& change) {
   if (std::holds_alternative<JobVersion>(change) || std::holds_alternative<JobGone>(change)) return 0;
   if (std::holds_alternative<api::Revocation>(change) || std::holds_alternative<RevocationGone>(change))
     return 2;
+  if (std::holds_alternative<api::NodeSetInfo>(change) || std::holds_alternative<NodeSetGone>(change))
+    return 4;
   return std::holds_alternative<Secret>(change) ? 3 : 1;
 }
 
@@ -45,7 +47,9 @@ void Watches::TakeList(const std::vector<Change>& objects) {
   std::set<protocol::JobRef> jobs_gone = jobs_;
   std::set<std::string> edge_nodes_gone = edge_nodes_;
   std::set<std::string> revocations_gone = revocations_;
+  std::set<std::string> node_sets_gone = node_sets_;
   for (const Change& object : objects) {
+    if (const auto* set = std::get_if<api::NodeSetInfo>(&object)) node_sets_gone.erase(set->name);
     if (const auto* job = std::get_if<JobVersion>(&object)) jobs_gone.erase((*job)->snapshot.ref);
     if (const auto* edge_node = std::get_if<api::EdgeNodeSnapshot>(&object))
       edge_nodes_gone.erase(edge_node->name);
@@ -55,6 +59,7 @@ void Watches::TakeList(const std::vector<Change>& objects) {
   for (const protocol::JobRef& job : jobs_gone) Take(JobGone{job});
   for (const std::string& name : edge_nodes_gone) Take(EdgeNodeGone{name});
   for (const std::string& name : revocations_gone) Take(RevocationGone{name});
+  for (const std::string& name : node_sets_gone) Take(NodeSetGone{name});
   for (const Change& object : objects) Take(object);
 }
 
@@ -76,6 +81,8 @@ void Watches::Take(const Change& change) {
   if (const auto* gone = std::get_if<EdgeNodeGone>(&change)) edge_nodes_.erase(gone->name);
   if (const auto* revocation = std::get_if<api::Revocation>(&change)) revocations_.insert(revocation->name);
   if (const auto* gone = std::get_if<RevocationGone>(&change)) revocations_.erase(gone->name);
+  if (const auto* set = std::get_if<api::NodeSetInfo>(&change)) node_sets_.insert(set->name);
+  if (const auto* gone = std::get_if<NodeSetGone>(&change)) node_sets_.erase(gone->name);
   on_change_(change);
 }
 

@@ -29,10 +29,11 @@ class Watches {
   std::function<void(bool)> on_health_;
   int64_t lists_ = 0;  // What was sent before the latest list is void.
   bool following_ = false;
-  std::array<Instant, 4> last_arrival_{};  // Of jobs, EdgeNodes, Revocations and the Secret.
+  std::array<Instant, 5> last_arrival_{};  // Of jobs, EdgeNodes, Revocations, the Secret and NodeSets.
   std::set<protocol::JobRef> jobs_;
   std::set<std::string> edge_nodes_;
   std::set<std::string> revocations_;
+  std::set<std::string> node_sets_;
 };
 
 }  // namespace edgejobs::simulation

@@ -98,6 +98,13 @@ void SupersedeChange(World& world) {
   world.workload.SupersedeChange(world.dice.Between(1s, 20s));
 }
 
+// Twice what a node's budget holds.
+void Flood(World& world) {
+  static const auto junk = std::make_shared<Payload>(Payload{std::string(size_t{120} << 10, 'x'), "junk"});
+  const Packet packet{FleetTopics().Of({AnyNode(world).Name(), protocol::Challenge()}), junk};
+  for (int sent = 0; sent < 64; ++sent) world.broker.Route(packet);
+}
+
 struct Incident {
   std::string_view name;
   size_t count_max;
@@ -117,6 +124,11 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"bridge killed", 2, [](World& world) { OnAnyBridge(world, [](Bridge& bridge) { bridge.Crash(); }); }},
     {"bridge cut off", 2,
      [](World& world) { OnAnyBridge(world, [&](Bridge& bridge) { bridge.CutOff(AWhile(world)); }); }},
+    {"bridge falls behind", 2,
+     [](World& world) {
+       OnAnyBridge(world, [&](Bridge& bridge) { bridge.FallBehind(world.dice.Between(1s, 15s)); });
+     }},
+    {"node floods", 1, Flood},
     {"second bridge", 4, StartRival},
     {"leader frozen", 1, FreezeLeader},
     {"node killed", 3, CrashNode},

@@ -28,6 +28,13 @@ void AddGoal(Kind kind, const Goal& goal, Json& fields) {
   }
 }
 
+// To a task that takes a thin line some seconds.
+void Widen(Json& fields) {
+  Json images = fields["images"];
+  for (int more = 0; more < 40; ++more) images.Add(fmt::format("registry.example/{:x>200}:v1", more));
+  fields.Set("images", std::move(images));
+}
+
 Json StageOf(const Manifest::Stage& stage) {
   Json fields =
       Json::Object({{"nodes", stage.percent ? Json(fmt::format("{}%", stage.nodes)) : Json(stage.nodes)}});
@@ -70,6 +77,7 @@ Json SpecOf(const Manifest& manifest) {
       {{"concurrency", manifest.concurrency},
        {"failureTolerate", manifest.mistyped ? "0,1" : fmt::format("{}%", manifest.tolerance_percent)}});
   AddGoal(manifest.kind, manifest.goal, fields);
+  if (manifest.is_wide) Widen(fields);
   fields.SetIfAny("nodeNames", manifest.node_names)
       .SetIfAny("requireConfirmation", manifest.requires_confirmation);
   if (manifest.node_names.empty()) fields.Set("labelSelector", NorthSelector());
@@ -98,7 +106,7 @@ void ChooseGoal(Dice& dice, Manifest& manifest) {
     goal.content = dice.OneOf({"hello", "howdy"});
   }
   const bool pulls = manifest.kind != Kind::kConfigUpdate;
-  goal.resolves_digest = pulls && dice.OneIn(5);
+  goal.resolves_digest = pulls && !manifest.is_wide && dice.OneIn(5);
   manifest.uses_secret = pulls && dice.OneIn(3);
   manifest.requires_confirmation = InfoOf(manifest.kind).changes_target && dice.OneIn(3);
 }

@@ -51,6 +51,7 @@ struct Manifest {
   protocol::Kind kind = protocol::Kind::kImagePrePull;
   std::vector<std::string> node_names;  // With none, it selects by label.
   Goal goal;
+  bool is_wide = false;  // A pre-pull of many more images.
   bool uses_secret = false;
   bool requires_confirmation = false;
 

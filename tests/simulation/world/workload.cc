@@ -99,10 +99,10 @@ void Workload::Diagnose(const Node& node) {
 // EdgeNodes and the Secret stay as they are. The bridges' terms end, as their Lease has gone back too.
 void Workload::RestoreEtcd(Duration delay) {
   world_.timeline.After(delay, [this, manifests = jobs_, stored = world_.api.StoredJobs(),
-                                known = world_.checks.TakeSnapshot()] {
+                                sets = world_.api.StoredSets(), known = world_.checks.TakeSnapshot()] {
     for (Bridge* bridge : world_.LiveBridges()) bridge->Crash();
     jobs_ = manifests;
-    world_.api.RestoreEtcd(stored);
+    world_.api.RestoreEtcd(stored, sets);
     world_.checks.OnEtcdRestored(known);
     if (world_.dice.OneIn(2)) EditImages();
     if (storm_over_) FixMistypedJobs();
@@ -174,6 +174,7 @@ void Workload::Create(const std::string& name) {
 void Workload::Create(const std::string& name, protocol::Kind kind, bool continuous) {
   if (jobs_.contains(name)) world_.api.DeleteJob(name);
   Manifest& manifest = jobs_[name] = {.kind = kind};
+  manifest.is_wide = kind == protocol::Kind::kImagePrePull && world_.dice.OneIn(12);
   ChooseNodes(manifest);
   ChooseGoal(world_.dice, manifest);
   ChoosePolicy(world_.dice, manifest);

@@ -13,9 +13,15 @@ Setup ChooseSetup(Dice& dice) {
   Setup setup{.nodes = dice.OneOf<size_t>({1, 2, 2, 3, 3, 4}),
               .retain = !dice.OneIn(5),
               .lockstep = dice.OneIn(5),
-              .insisting_nodes = dice.OneOf<size_t>({0, 0, 0, 0, 1, 2}),
-              .listed_nodes_max = dice.OneIn(5) ? 1 : api::kListedNodesMax,
-              .status_bytes_max = dice.OneOf<size_t>({0, 800, SIZE_MAX, SIZE_MAX, SIZE_MAX})};
+              .insisting_nodes = dice.OneOf<size_t>({0, 0, 0, 0, 1, 2})};
+  if (dice.OneIn(5)) setup.statuses.listed_nodes_max = 1;
+  if (dice.OneIn(4)) setup.statuses.grouped_nodes_max = dice.Below(3);
+  setup.statuses.nodes_per_set = 1 + dice.Below(3);
+  // At zero, a status keeps no detail of any node.
+  setup.statuses.detailed_bytes_max = dice.OneOf<size_t>({0, 800, SIZE_MAX, SIZE_MAX, SIZE_MAX});
+  setup.window = dice.OneOf<size_t>({1, 2, 20, 20});
+  setup.bridge_bytes_per_second = dice.OneOf<size_t>({0, 0, 0, 0, 4000, 400});
+  setup.node_bytes_per_second = dice.OneOf<size_t>({0, 0, 0, 8000});
   if (dice.OneIn(8)) setup.write_budget = {.bytes_per_second = 2000, .burst_bytes = 6000};
   if (dice.OneIn(4)) setup.job_selector = api::ParseSelector("!foreign").value();
   return setup;

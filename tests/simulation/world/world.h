@@ -21,8 +21,11 @@ struct Setup {
   bool lockstep = false;
   size_t insisting_nodes = 0;  // The first so many want each change confirmed on the device.
 
-  size_t listed_nodes_max = 0;
-  size_t status_bytes_max = 0;  // At zero, a status keeps no detail of any node.
+  core::StatusLimits statuses;
+  size_t window = 0;  // How many of a bridge's publications may be unacknowledged.
+  // What each kind of link carries in a second. Zero is no limit.
+  size_t bridge_bytes_per_second = 0;
+  size_t node_bytes_per_second = 0;
   core::WriteBudget::Limits write_budget;
   api::Selector job_selector;  // If there is one, every job matches it.
 };

@@ -53,7 +53,7 @@ class AgentTest : public testing::Test {
 
   void Send(protocol::Body body) {
     const protocol::Message message{kNode, std::move(body)};
-    link_->Publish({topics_.Of(message), protocol::Encode(message, bridge_key_)}, "");
+    link_->Publish({topics_.Of(message), protocol::Encode(message, bridge_key_)});
   }
 
   void SendTask(const std::string& job, const std::string& image,
@@ -145,7 +145,7 @@ TEST_F(AgentTest, OnlyWhatTheBridgeSignedIsActedOn) {
   const protocol::Message unsigned_task{kNode, protocol::Task{RunOf("stranger")}};
   for (const std::string& payload :
        {std::string(), std::string("{"), protocol::Encode(unsigned_task, PrivateKey::Generate())}) {
-    link_->Publish({topics_.Of(unsigned_task), payload}, "");
+    link_->Publish({topics_.Of(unsigned_task), payload});
   }
   SendTask("real", NewImage());
   EXPECT_EQ(AwaitFinal("real").outcome, protocol::Outcome::kSuccessful);

@@ -271,7 +271,7 @@ void Device::Hear(const mqtt::Publication& heard) {
 
 void Device::Send(protocol::Body body) {
   const protocol::Message message{node_, std::move(body)};
-  link_->Publish({topics_.Of(message), protocol::Encode(message, bridge_key_), IsRetained(message.body)}, "");
+  link_->Publish({topics_.Of(message), protocol::Encode(message, bridge_key_), IsRetained(message.body)});
 }
 
 protocol::TaskResult Device::Dispatch(protocol::Kind kind, protocol::TaskSpec spec) {

@@ -23,12 +23,12 @@ TEST_F(Limits, AJobPastALimitIsRefusedByNameAndDisturbsNoOther) {
   const Json expression = Json::Object({{"key", "a"}, {"operator", "In"}, {"values", Numbered(2001, "v")}});
   const Json selector = Json::Object({{"matchExpressions", Json::Array({expression})}});
   const std::vector<std::pair<PrePull, std::string>> cases = {
-      {job("bad-nodes").On(Numbered(20'001, "edge-")), "limit of 20000 nodes"},
+      {job("bad-nodes").On(Numbered(100'001, "")), "limit of 100000 nodes"},
       {job("bad-images").With("images", Numbered(257, "app")), "limit of 256 images"},
       {job("bad-image").With("images", Numbered(1, std::string(1'400'000, 'a'))), "limit of 64 KiB"},
       {job("bad-tolerance").With("failureTolerate", std::string(300'000, '9')), "failureTolerate"},
-      {job("bad-status").On(Numbered(3000, std::string(245, 'a'))), "limit of 1.25 MiB"},
-      {job("bad-escapes").On(Numbered(600, std::string(245, '<'))), "limit of 1.25 MiB"},
+      {job("bad-status").On(Numbered(5200, std::string(245, 'a'))), "limit of 1.25 MiB"},
+      {job("bad-escapes").On(Numbered(900, std::string(245, '<'))), "limit of 1.25 MiB"},
       {PrePull("bad-selector", {Image()}).With("labelSelector", selector), "limit of 2000"},
   };
   const MqttObserver observer(stack_);

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "broker-bridge/host/lease_keeper.h"
 #include "tests/stack/kube/harness.h"
 #include "tests/support/proxy.h"
 
@@ -12,7 +13,10 @@ namespace {
 struct Candidate {
   explicit Candidate(const ElectionOptions& options, Access access = AdminAccess())
       : client(loop, std::move(access)),
-        election(client, options, {.on_leading = [this] { ++wins; }, .on_lost = [this] { ++losses; }}) {}
+        election(client, options,
+                 {.on_leading = [this] { ++wins; },
+                  .on_lost = [this] { ++losses; },
+                  .on_reach = [this](bool reaches) { reaches_lease = reaches; }}) {}
 
   bool Wins(int count) {
     return RunUntil(loop, [&] { return wins >= count; });
@@ -24,11 +28,12 @@ struct Candidate {
 
   // By then it has either won or decided to stand by.
   bool EndsItsFirstRound() {
-    return RunUntil(loop, [&] { return election.ReachesLease(); });
+    return RunUntil(loop, [&] { return reaches_lease; });
   }
 
   int wins = 0;
   int losses = 0;
+  bool reaches_lease = false;
   EventLoop loop;
   Client client;
   LeaderElection election;
@@ -134,6 +139,27 @@ TEST_F(ElectionTest, ALeaderThatCannotRenewStepsDownAndComesBack) {
   const int wins = leader.wins;
   kill(Cluster().Pid("apiserver"), SIGCONT);
   EXPECT_TRUE(leader.Wins(wins + 1));
+}
+
+TEST_F(ElectionTest, ABusyLoopKeepsTheLeaseAndAStuckOneHandsItOver) {
+  EventLoop loop;
+  std::string told;
+  const bridge::LeaseKeeper keeper(
+      loop, AdminAccess(), Quick("busy"),
+      {.on_leading = [&] { told += "leads "; }, .on_lost = [&] { told += "lost "; }},
+      /*stuck_seconds_max=*/4);
+  ASSERT_TRUE(RunUntil(loop, [&] { return !told.empty(); }));
+
+  // The loop stands still from here on, for longer than a Lease lasts.
+  const auto renewals = [&] {
+    return std::stoi(Lease()["metadata"]["annotations"]["edgejobs.io/renewals"].String());
+  };
+  const int before = renewals();
+  ASSERT_TRUE(test::Eventually([&] { return renewals() >= before + 5; }));
+  ASSERT_TRUE(test::Eventually([&] { return !Lease()["spec"]["holderIdentity"].Exists(); }));
+  EXPECT_EQ(told, "leads ");
+
+  EXPECT_TRUE(RunUntil(loop, [&] { return told == "leads lost leads "; })) << told;
 }
 
 }  // namespace

@@ -80,8 +80,8 @@ TEST_F(Access, WebSocketsWorkWithAndWithoutTls) {
        {Secure("wss://localhost", port_), Plain(fmt::format("ws://127.0.0.1:{}/", plain_port))}) {
     Peer& peer = Connect(settings);
     const Publication large{"echo", std::string(20'000, 'x')};
-    peer.link->Publish(large, "");
-    for (int i = 0; i < 500; ++i) peer.link->Publish({"echo", "small"}, "");
+    peer.link->Publish(large);
+    for (int i = 0; i < 500; ++i) peer.link->Publish({"echo", "small"});
     ASSERT_TRUE(Echoes(peer));
     EXPECT_EQ(std::ranges::count(peer.messages, large), 1);
     EXPECT_EQ(peer.messages.size(), 502);
@@ -170,7 +170,7 @@ TEST_F(Access, ARelayedLinkCarriesABurstAndNoticesTheBrokersEnd) {
   Mosquitto broker;
   setenv("http_proxy", "", 1);
   Peer& peer = Connect(Plain(broker.Address()));
-  for (int i = 0; i < 50; ++i) peer.link->Publish({"echo", std::string(100'000, 'x')}, "");
+  for (int i = 0; i < 50; ++i) peer.link->Publish({"echo", std::string(100'000, 'x')});
   ASSERT_TRUE(RunUntil([&] { return peer.messages.size() == 50; }));
   broker.Start();
   ASSERT_TRUE(RunUntil([&] { return peer.ups == 2; }));

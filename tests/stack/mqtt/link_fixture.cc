@@ -56,7 +56,7 @@ size_t LinkTest::TimesLogged(std::string_view text) const { return test::Occurre
 
 bool LinkTest::Echoes(Peer& peer) {
   const Publication message{"echo", std::to_string(peer.messages.size())};
-  peer.link->Publish(message, "");
+  peer.link->Publish(message);
   return RunUntil([&] { return !peer.messages.empty() && peer.messages.back() == message; });
 }
 

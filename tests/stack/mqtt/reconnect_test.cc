@@ -25,10 +25,10 @@ TEST_F(Reconnect, ItSubscribesAgainAfterTheBrokerIsKilledUnderLoad) {
   Mosquitto broker;
   Peer& peer = Connect(Plain(broker.Address()));
   for (int round = 0; round < 3; ++round) {
-    for (int i = 0; i < 5000; ++i) peer.link->Publish({"echo", "load"}, "");
+    for (int i = 0; i < 5000; ++i) peer.link->Publish({"echo", "load"});
     broker.Server().Kill();
     ASSERT_TRUE(RunUntil([&] { return !peer.up; }));
-    peer.link->Publish({"echo", "dropped"}, "");
+    peer.link->Publish({"echo", "dropped"});
     broker.Start();
     ASSERT_TRUE(RunUntil([&] { return peer.up; }));
     peer.messages.clear();
@@ -55,7 +55,7 @@ TEST_F(Reconnect, AnUnacknowledgedPublishExposesASilentBroker) {
   settings.silence_max = 2s;
   Peer& peer = Connect(settings);
   broker.Server().Signal(SIGSTOP);
-  peer.link->Publish({"echo", "x"}, "");
+  peer.link->Publish({"echo", "x"});
   ASSERT_TRUE(RunUntil([&] { return !peer.up; }));
   EXPECT_GE(TimesLogged("no answer for 2 s"), 1);
   broker.Server().Signal(SIGCONT);
@@ -78,7 +78,7 @@ TEST_F(Reconnect, DestructionDoesNotWaitForABrokerThatIsFrozen) {
   settings.silence_max = 1h;
   Peer& connected = Connect(settings);
   broker.Server().Signal(SIGSTOP);
-  connected.link->Publish({"echo", "x"}, "");
+  connected.link->Publish({"echo", "x"});
   Peer& connecting = Open(settings);
   ASSERT_TRUE(RunUntil([&] { return connecting.attempts == 1; }));
 

@@ -194,7 +194,7 @@ TEST_F(MosquittoTest, TheBridgeGetsThroughOverWss) {
       loop, {.broker = Must(pki::LoadFleet(fleet_dir_)).broker, .client_id = "_bridge", .filters = {"p/#"}},
       {.on_up =
            [&] {
-             link->Publish({"p/nodes/a/tasks/k/j", "task"}, "lane");
+             link->Publish({"p/nodes/a/tasks/k/j", "task"});
            },
        .on_down = [] {},
        .on_message =

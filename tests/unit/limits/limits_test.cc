@@ -57,9 +57,12 @@ std::string Start(const Json& fields) {
   core::Context context({}, Random(1));
   core::EdgeNodeStatusWriter statuses(context);
   const core::Nodes nodes{context.node_cache, core::PresenceTracker(context, statuses)};
-  const auto status =
+  auto status =
       NextRun({Kind::kImagePrePull, job.spec, nodes, false, room}, core::RunTrigger::kNewContent, {});
   if (!status) return status.error().message;
+  if (status->nodes.size() > api::kGroupedNodesMax ||
+      core::SmallestStatusBytes(Kind::kImagePrePull, *status, /*packed=*/false) > room)
+    status->node_sets = {{"set", status->nodes.size()}};
   const bool fits = api::StoredBytes(api::WriteStatus(*status, {.bytes_max = room})) <= room;
   return fits ? "accepted" : "its status does not fit";
 }
@@ -69,10 +72,10 @@ void ExpectJob(const std::string& words, const char* field, const Json& value) {
   ExpectUnderCaps(words, [&] { return Start(SmallJob().Set(field, value)); });
 }
 
-TEST(JobLimits, TwentyThousandNodes) {
+TEST(JobLimits, AHundredThousandNodes) {
   ExpectJob("accepted", "nodeNames", Numbered(20'000, "edge-"));
-  ExpectJob("over the limit of 20000 nodes", "nodeNames", Numbered(20'001, "edge-"));
-  ExpectJob("over the limit of 20000 nodes", "nodeNames", Numbered(150'000, ""));
+  ExpectJob("accepted", "nodeNames", Numbered(100'000, ""));
+  ExpectJob("over the limit of 100000 nodes", "nodeNames", Numbered(100'001, ""));
 }
 
 TEST(JobLimits, ImagesAndTheSizeOfATask) {
@@ -84,10 +87,10 @@ TEST(JobLimits, ImagesAndTheSizeOfATask) {
 }
 
 TEST(JobLimits, AStatusThatCannotFit) {
-  ExpectJob("accepted", "nodeNames", Numbered(2000, std::string(245, 'a')));
-  ExpectJob("limit of 1.25 MiB", "nodeNames", Numbered(3000, std::string(245, 'a')));
+  ExpectJob("accepted", "nodeNames", Numbered(5000, std::string(245, 'a')));
+  ExpectJob("limit of 1.25 MiB", "nodeNames", Numbered(5200, std::string(245, 'a')));
   // The API server stores each of these characters as six.
-  ExpectJob("limit of 1.25 MiB", "nodeNames", Numbered(600, std::string(245, '<')));
+  ExpectJob("limit of 1.25 MiB", "nodeNames", Numbered(900, std::string(245, '<')));
 }
 
 TEST(JobLimits, AHugeSelector) {
@@ -117,10 +120,10 @@ TEST(JobLimits, AToleranceWorksAsPeopleTypeIt) {
   ExpectJob("more than all nodes", "failureTolerate", "10");
 }
 
-TEST(StatusLimits, TheLargestJobFitsWhenEveryNodeFailsAtLength) {
+TEST(StatusLimits, TheLargestGroupedJobFitsWhenEveryNodeFailsAtLength) {
   ExpectUnderCaps("fits", [] {
     api::JobStatus status{.run = 1};
-    for (const std::string& name : Numbered(api::kNodesPerJobMax, "edge-")) {
+    for (const std::string& name : Numbered(api::kGroupedNodesMax, "edge-")) {
       status.nodes.push_back({.name = name,
                               .phase = api::NodePhase::kFailure,
                               .reason_code = api::ReasonCode::kActionFailed,
@@ -128,6 +131,23 @@ TEST(StatusLimits, TheLargestJobFitsWhenEveryNodeFailsAtLength) {
     }
     const size_t room = api::kObjectBytesMax / 2;
     return api::StoredBytes(api::WriteStatus(status, {.bytes_max = room})) <= room ? "fits" : "too large";
+  });
+}
+
+TEST(StatusLimits, TheLargestJobFitsWhenEveryNodeHasItsGoAhead) {
+  ExpectUnderCaps("fits", [] {
+    api::JobStatus status{.run = 1, .node_sets = {{"set", api::kNodesPerJobMax}}};
+    status.work.resolve_digests = true;
+    Random random(1);
+    while (status.nodes.size() < api::kNodesPerJobMax) {
+      status.nodes.push_back({.phase = static_cast<api::NodePhase>(random.Below(2)),
+                              .stage = random.Below(20),
+                              .hold = protocol::HoldPoint(),
+                              .attempt = random.Id()});
+    }
+    const size_t room = core::SmallestStatusBytes(Kind::kNodeUpgrade, status, /*packed=*/true);
+    const size_t bytes = api::StoredBytes(api::WriteStatus(status, {.bytes_max = room}));
+    return bytes <= room && room < api::kObjectBytesMax ? "fits" : fmt::format("{} of {} bytes", bytes, room);
   });
 }
 

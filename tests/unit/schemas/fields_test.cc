@@ -81,7 +81,8 @@ Json Without(const std::string& field, JsonView value, const std::string& path =
 }
 
 std::vector<Json> AllCrds() {
-  std::vector<Json> crds{Load("crds/edgenodes.yaml"), Load("crds/revocations.yaml")};
+  std::vector<Json> crds{Load("crds/edgenodes.yaml"), Load("crds/revocations.yaml"),
+                         Load("crds/nodesets.yaml")};
   const Json jobs = Load("crds/jobs.yaml");
   for (const JsonView crd : jobs["items"].Items()) crds.emplace_back(crd);
   return crds;
@@ -281,6 +282,9 @@ TEST(Fields, AJobsStatusHasThoseOfItsCrdAndIsReadBack) {
       written.push_back(Must(Json::Parse(WriteStatus(status, layout))));
       EXPECT_TRUE(api::ReadStatus(written.back()) == status) << written.back().Dump();
     }
+    api::JobStatus packed = status;
+    packed.node_sets = {{"set", status.nodes.size()}};
+    written.push_back(Must(Json::Parse(WriteStatus(packed, {.kind = kind.kind}))));
     // Only KubeEdge writes these two.
     ExpectSameFields(CrdSchema(kind.name, "status"), written, {".currentVersion", ".historicVersion"});
   }
@@ -303,14 +307,23 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
 }
 
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
-  const api::EdgeNodeStatus status{true,    "then", "v0.2.0",        "arm64", "key",
-                                   "later", true,   {"MinFreeDisk"}, true};
+  const api::EdgeNodeStatus status{true, "then",          "v0.2.0", "arm64", "key",   "later",
+                                   true, {"MinFreeDisk"}, true,     5,       "lately"};
   const Json patch = EdgeNodeStatusPatch(status, "7");
   EXPECT_TRUE(api::ReadEdgeNodeStatus(patch) == status);
   Json diagnosis = Must(ParseYaml("{requests: {asker: Answered}, time: then}"));
   WriteDiagnosis(kDiagnosis, diagnosis);
   ExpectSameFields(CrdSchema("EdgeNode", "status"),
                    {patch["status"], api::DiagnosisPatch(diagnosis)["status"]});
+}
+
+TEST(Fields, ANodeSetHasThoseOfItsCrdAndIsReadBack) {
+  const Json written = api::WriteNodeSet({.name = "set", .job = kRun.job, .follows = "w-1"},
+                                         std::vector<api::NodeStatus>{{"a"}, {"b"}});
+  ExpectSameFields(CrdSchema("NodeSet", "spec"), {written["spec"]});
+  EXPECT_THAT(api::ReadNodeSetNames(written), ::testing::ElementsAre("a", "b"));
+  EXPECT_TRUE(api::ReadNodeSetInfo(written).value().job == kRun.job);
+  EXPECT_EQ(api::ReadNodeSetInfo(written).value().follows, "w-1");
 }
 
 TEST(Fields, PrinterColumnsShowThoseOfTheirCrd) {

@@ -1,1 +1,1 @@
-edgejobs_test(bridge_core_test FOLDERS jobs nodes LIBRARIES edgejobs_core edgejobs_pki edgejobs_test_support)
+edgejobs_test(bridge_core_test FOLDERS jobs link nodes LIBRARIES edgejobs_core edgejobs_pki edgejobs_test_support)

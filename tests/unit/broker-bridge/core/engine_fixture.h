@@ -46,9 +46,9 @@ class EngineFixture : public testing::Test {
     return node_keys_.try_emplace(node, PrivateKey::Generate()).first->second;
   }
 
-  Receipt Hear(protocol::Body body) {
-    const protocol::Message message{kEdge, std::move(body)};
-    return engine_.OnPublication(now_, protocol::Topics().Of(message), Encode(message, KeyOf(kEdge)), false);
+  Receipt Hear(protocol::Body body, const std::string& node = kEdge) {
+    const protocol::Message message{node, std::move(body)};
+    return engine_.OnPublication(now_, protocol::Topics().Of(message), Encode(message, KeyOf(node)), false);
   }
   Receipt HearPresence(protocol::Credentials credentials = {}) {
     return Hear(protocol::Presence{.connection = "c1",
@@ -64,7 +64,7 @@ class EngineFixture : public testing::Test {
   // Advances, and returns the effects of one type that no earlier call has returned.
   template <typename Wanted>
   std::vector<Wanted> Take() {
-    for (Effect& effect : engine_.Advance(now_)) effects_.push_back(std::move(effect));
+    for (Effect& effect : engine_.Advance(now_, credit_)) effects_.push_back(std::move(effect));
     std::vector<Wanted> taken;
     std::erase_if(effects_, [&](const Effect& effect) {
       if (const auto* wanted = std::get_if<Wanted>(&effect)) taken.push_back(*wanted);
@@ -90,6 +90,7 @@ class EngineFixture : public testing::Test {
   FleetKeys keys_{{PrivateKey::Generate()}, /*can_issue_certificates=*/true};
   Engine engine_;
   int64_t version_ = 0;
+  Credit credit_{SIZE_MAX, SIZE_MAX};
 
  private:
   std::map<std::string, PrivateKey> node_keys_;

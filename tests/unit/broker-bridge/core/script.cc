@@ -19,11 +19,11 @@ Kind KindOf(const std::string& job) {
   return job.starts_with("upgrade") ? Kind::kNodeUpgrade : Kind::kConfigUpdate;
 }
 
-std::string Describe(JsonView status) {
+std::string Describe(JsonView status, const std::vector<api::NodeStatus>& nodes) {
   std::string text = fmt::format("run {} {}:", status["run"].Integer(), status["phase"].String());
-  for (const JsonView node : status["nodeStatus"].Items()) {
-    const std::string code = node["reasonCode"].String();
-    text += fmt::format(" {}={}", node["nodeName"].String(), code.empty() ? node["phase"].String() : code);
+  for (const api::NodeStatus& node : nodes) {
+    const std::string_view code = NameOf(node.reason_code);
+    text += fmt::format(" {}={}", node.name, code.empty() ? api::kNodePhases.Of(node.phase) : code);
   }
   for (const char* key : {"reason", "unappliedEdit"}) {
     const std::string said = status[key].String();
@@ -37,7 +37,9 @@ std::string Describe(JsonView status) {
 std::string Script::Play(const std::string& command) {
   const Words words = test::Words(command);
   const std::string& verb = words.at(0);
-  if (verb == "node") {
+  if (PlaySetCommand(words)) {
+    Settle();
+  } else if (verb == "node") {
     api::Labels labels;
     if (words.size() > 2) labels.emplace(Split(words[2], '=').front(), Split(words[2], '=').back());
     const api::EdgeNode node{words.at(1), PrivateKey::Generate().Public(), labels};
@@ -78,11 +80,58 @@ std::string Script::Play(const std::string& command) {
   return std::exchange(output_, {});
 }
 
+bool Script::PlaySetCommand(const Words& words) {
+  if (words[0] == "sets-of") {
+    limits_ = {.grouped_nodes_max = 0, .nodes_per_set = std::stoul(words.at(1))};
+  } else if (words[0] == "delete-set" || words[0] == "lose-set") {
+    for (const auto& [name, nodes] : Sets()) {
+      const bool of_job = words.size() < 3 || api::ReadNodeSetInfo(sets_.at(name))->job.name == words[2];
+      if (!of_job || std::ranges::count(nodes, words.at(1)) == 0) continue;
+      sets_.erase(name);
+      engine_->OnNodeSetDeleted(name);
+    }
+  } else {
+    return false;
+  }
+  if (words[0] != "delete-set") Restart();
+  return true;
+}
+
+api::NodeSetContents Script::Sets() const {
+  api::NodeSetContents contents;
+  for (const auto& [name, set] : sets_) contents[name] = api::ReadNodeSetNames(set);
+  return contents;
+}
+
+api::JobSnapshot Script::Read(const std::string& job) const {
+  api::JobSnapshot snapshot = api::ReadJob(KindOf(job), jobs_.at(job));
+  api::Unpack(snapshot, Sets());
+  return snapshot;
+}
+
+void Script::PerformOnSets(const core::Effect& effect) {
+  if (const auto* create = std::get_if<core::CreateNodeSet>(&effect)) {
+    const api::NodeSetInfo info = api::ReadNodeSetInfo(create->node_set).value();
+    sets_[info.name] = create->node_set;
+    output_ += fmt::format("  create the set of {}\n", Join(Sets()[info.name], " "));
+    engine_->OnStatusWritten(now_, *create, api::Written());
+    engine_->OnNodeSet(now_, info);
+  } else if (const auto* read = std::get_if<core::ReadNodeSets>(&effect)) {
+    engine_->OnNodeSetsRead(now_, *read, Sets());
+  } else if (const auto* deletion = std::get_if<core::DeleteNodeSet>(&effect)) {
+    output_ += fmt::format("  delete the set of {}\n", Join(Sets()[deletion->name], " "));
+    sets_.erase(deletion->name);
+    engine_->OnNodeSetDeleted(deletion->name);
+  }
+}
+
 void Script::Restart() {
-  engine_ = std::make_unique<core::Engine>(core::Settings{.decode = [this](auto&&...) { return heard_; }},
-                                           Random(++counter_));
+  engine_ = std::make_unique<core::Engine>(
+      core::Settings{.statuses = limits_, .decode = [this](auto&&...) { return heard_; }},
+      Random(++counter_));
   for (const auto& [name, node] : nodes_) ShowNode(node);
   for (const auto& [name, job] : jobs_) Show(name);
+  for (const auto& [name, set] : sets_) engine_->OnNodeSet(now_, api::ReadNodeSetInfo(set).value());
   engine_->OnApiServer(now_, true);
   engine_->OnBroker(now_, true);
   for (const auto& [name, online] : online_) SetPresence(name, online);
@@ -162,7 +211,7 @@ void Script::Wait(Duration duration) {
 }
 
 void Script::Settle() {
-  for (core::Effects effects; !(effects = engine_->Advance(now_)).empty();) {
+  for (core::Effects effects; !(effects = engine_->Advance(now_, {SIZE_MAX, SIZE_MAX})).empty();) {
     for (const core::Effect& effect : effects) Perform(effect);
   }
 }
@@ -179,6 +228,8 @@ void Script::Perform(const core::Effect& effect) {
     if (type != "ping" && output_.find(line) == std::string::npos) output_ += line;
   };
   const auto read = [this](const core::ReadJob& request) {
+    if (!jobs_.contains(request.job.name))
+      return engine_->OnJobRead(now_, request, Fail(ErrorKind::kNotFound, "not found"));
     engine_->OnJobRead(now_, request, api::ReadJob(request.job.kind, jobs_.at(request.job.name)));
   };
   const auto annotate = [this](const core::AnnotateJob& request) {
@@ -196,17 +247,15 @@ void Script::Perform(const core::Effect& effect) {
                           output_ += fmt::format("  delete {}\n", deletion.job.name);
                           engine_->OnJobDeleted(now_, deletion.job);
                         },
-                        [](const auto& /*other*/) {}},
+                        [&](const auto& /*other*/) { PerformOnSets(effect); }},
              effect);
 }
 
 void Script::Store(const core::WriteStatus& write) {
   const std::string& name = write.job.name;
-  const Json update = Json::Parse(api::StatusUpdate(write.job, write.resource_version, write.status,
-                                                    {api::kListedNodesMax, write.bytes_max, write.job.kind}))
-                          .value();
+  const Json update = Json::Parse(write.body).value();
   jobs_.at(name).Set("status", update["status"]);
-  const std::string shown = Describe(update["status"]);
+  const std::string shown = Describe(update["status"], Read(name).status->nodes);
   if (shown != std::exchange(shown_[name], shown)) output_ += fmt::format("  {} {}\n", name, shown);
   engine_->OnStatusWritten(now_, write, api::Written{std::to_string(++counter_)});
   Show(name);

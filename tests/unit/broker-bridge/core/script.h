@@ -24,6 +24,9 @@ namespace edgejobs::test {
 //   NODE JOB ok|failed|cancelled|checked|held|unconfirmed [ATTEMPT]     a result
 //   NODE healthy|unhealthy          answer the last health check
 //   wait SECONDS
+//   sets-of COUNT                   a new bridge takes over, which packs every status
+//   delete-set NODE                 delete each NodeSet that holds the node
+//   lose-set NODE JOB               the same for one job's, while no bridge runs
 //   restart                         a new bridge takes over
 class Script {
  public:
@@ -47,12 +50,19 @@ class Script {
   void Settle();
   void Perform(const core::Effect& effect);
   void Store(const core::WriteStatus& write);
+  bool PlaySetCommand(const Words& words);
+  void PerformOnSets(const core::Effect& effect);
+  api::NodeSetContents Sets() const;
+  // Unpacked.
+  api::JobSnapshot Read(const std::string& job) const;
 
   Now now_{Instant(1h), *ParseTime("2026-03-02T12:00:00Z")};
   std::unique_ptr<core::Engine> engine_;
   std::map<std::string, api::EdgeNode> nodes_;
   std::map<std::string, bool> online_;
   std::map<std::string, Json> jobs_;
+  core::StatusLimits limits_;
+  std::map<std::string, Json> sets_;
   StringMap connections_;
   StringMap shown_;
   StringMap health_nonces_;

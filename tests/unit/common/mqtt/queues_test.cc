@@ -7,24 +7,18 @@
 namespace edgejobs::mqtt {
 namespace {
 
-TEST(Outbox, LanesKeepTheirOrderAndTakeTurns) {
-  Outbox outbox;
-  for (const std::string topic : {"a1", "a2", "a3", "b1", "c1", "b2"})
-    outbox.Add({topic}, topic.substr(0, 1));
-  std::string order;
-  while (!outbox.IsEmpty()) order += outbox.Take().topic + " ";
-  EXPECT_EQ(order, "a1 b1 c1 a2 b2 a3 ");
-}
-
-TEST(Outbox, HoldsAHundredThousandSmallMessagesAndHasALimit) {
+TEST(Outbox, HasALimitThatCountsWhatIsSentUntilItIsAcknowledged) {
   Outbox outbox;
   const Publication small{std::string(80, 't'), std::string(500, 'p')};
   size_t count = 0;
-  while (outbox.Add(small, "")) ++count;
+  while (outbox.Add(small)) ++count;
   EXPECT_GE(count, 100'000);
   EXPECT_LE(count * small.Weight(), Outbox::kBytesMax);
-  outbox.Take();
-  EXPECT_TRUE(outbox.Add(small, ""));
+  EXPECT_EQ(outbox.TakeUnsent(), small);
+  EXPECT_EQ(outbox.Count(), count);
+  EXPECT_FALSE(outbox.Add(small));
+  outbox.OnAcknowledged();
+  EXPECT_TRUE(outbox.Add(small));
 }
 
 TEST(Inbox, WhenFullItWaitsForTheReaderAndLosesNothing) {

@@ -12,7 +12,7 @@ class Secrets : public EngineFixture {
   // Stores each status that is due, and returns the last.
   JobStatus Store() {
     for (std::vector<WriteStatus> writes; Pass(2s), !(writes = Take<WriteStatus>()).empty();) {
-      stored_ = writes.front().status;
+      stored_ = api::ReadStatus(Json::Parse(writes.front().body).value()["status"]).value();
       engine_.OnStatusWritten(now_, writes.front(), Written{std::to_string(++version_)});
     }
     return stored_;

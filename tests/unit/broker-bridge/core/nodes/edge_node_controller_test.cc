@@ -57,7 +57,7 @@ TEST_F(Revocations, AndRenewalsMoveTheSoonestExpiry) {
   ShowEdgeNode("{online: true, certificateExpiry: '2032-01-01T00:00:00Z'}", "renewed");
   EXPECT_EQ(engine_.CountNodes().soonest_certificate_expiry, ParseTime("2031-01-01T00:00:00Z"));
   Revoke();
-  engine_.Advance(now_);
+  engine_.Advance(now_, credit_);
   const NodeCounts counts = engine_.CountNodes();
   EXPECT_EQ(counts.soonest_certificate_expiry, ParseTime("2032-01-01T00:00:00Z"));
   EXPECT_EQ(counts.enrolled, 2);

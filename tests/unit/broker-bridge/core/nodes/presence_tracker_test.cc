@@ -26,6 +26,8 @@ class PresenceTrackerTest : public testing::Test {
  protected:
   PresenceTrackerTest() {
     context_.broker_up = true;
+    context_.outbox.OnBroker(true);
+    context_.node_cache.Enroll({kNode, PrivateKey::Generate().Public()});
     statuses_.OnEdgeNode({.name = kNode, .node = Invalid("no key is needed here")});
     presence_.Track(kNode);
   }
@@ -36,7 +38,11 @@ class PresenceTrackerTest : public testing::Test {
   // Lets time pass, and answers every write.
   void Pass(Duration time = 1s) {
     context_.now.instant += time;
+    context_.heard_until = context_.now.instant;
+    context_.outbox.BeginTurn({SIZE_MAX, SIZE_MAX});
     presence_.Advance();
+    presence_.SendPings();
+    context_.outbox.EndTurn(nullptr);
     statuses_.WritePresence();
     for (const Effect& effect : std::exchange(context_.effects, {})) {
       if (const auto* write = std::get_if<PatchEdgeNode>(&effect)) {
