@@ -134,6 +134,11 @@ class Bench {
     measurements_.readings[reading].push_back(value);
   }
 
+  void RecordProcessorUse(const std::string& prefix, const std::map<std::string, double>& used_before) {
+    for (const auto& [part, used] : rig_.ProcessorSeconds())
+      Record(prefix + part + "_cpu_seconds", used - used_before.at(part));
+  }
+
   void Repeat(int64_t runs, const std::function<void()>& run) {
     for (int64_t done = 0; done < runs; ++done) {
       rig_.Settle();
@@ -152,8 +157,7 @@ class Bench {
 
     Record("seconds", rig_.Time(job));
 
-    for (const auto& [part, used] : rig_.ProcessorSeconds())
-      Record(part + "_cpu_seconds", used - used_before.at(part));
+    RecordProcessorUse("", used_before);
     rig_.Settle();
     Record("bridge_peak_mib", MemoryMib(bridge, "VmHWM"));
     // One of them is our own creation of the job.
@@ -283,8 +287,15 @@ class Bench {
   }
 
   void MeasureManyJobs() {
-    Repeat(runs_, [this] { Record("tenth_seconds", TimeManyJobs(rig_, kJobsAtOnce / 10, trial_.nodes)); });
-    Repeat(1, [this] { Record("seconds", TimeManyJobs(rig_, kJobsAtOnce, trial_.nodes)); });
+    const auto measure = [this](const std::string& prefix, int64_t jobs) {
+      const int64_t writes_before = rig_.ApiWrites({Jobs().plural});
+      const auto used_before = rig_.ProcessorSeconds();
+      Record(prefix + "seconds", TimeManyJobs(rig_, jobs, trial_.nodes));
+      RecordProcessorUse(prefix, used_before);
+      Record(prefix + "writes", static_cast<double>(rig_.ApiWrites({Jobs().plural}) - writes_before - jobs));
+    };
+    Repeat(runs_, [&] { measure("tenth_", kJobsAtOnce / 10); });
+    Repeat(1, [&] { measure("", kJobsAtOnce); });
   }
 
   void MeasureStartUp() {

@@ -142,7 +142,7 @@ Receipt Engine::OnPublication(Now now, std::string_view topic, std::string_view 
     if (OnMessage(*message)) return {true};
     return {true, protocol::Rejection{protocol::RejectReason::kStale, "it is a duplicate or out of date"}};
   }
-  if (std::holds_alternative<Router::RetainedTask>(route)) OnRetainedTask(topic);
+  if (std::holds_alternative<Router::RetainedTask>(route) && MaySweep()) retained_tasks_.OnFound(topic);
   return {};
 }
 
@@ -163,7 +163,7 @@ bool Engine::OnMessage(const protocol::Message& message) {
         return OnPresenceChange(node, tracker.OnPong(node, pong));
       },
       [&](const protocol::Challenge& challenge) {
-        context_.SendTo(node, protocol::Echo{challenge.nonce});
+        context_.outbox.Answer({node, protocol::Echo{challenge.nonce}});
         return true;
       },
       [&](const protocol::Certificate& shown) { return rotator_.OnCertificate(node, shown); },
@@ -197,8 +197,11 @@ bool Engine::OnHealthReport(const std::string& node, const protocol::HealthRepor
   });
 }
 
-void Engine::OnRetainedTask(std::string_view topic) {
-  if (!KnowsAllJobs()) return;
+bool Engine::MaySweep() const {
+  return api_server_up_ && set_reader_.IsIdle() && context_.broker_up && context_.settings.retain;
+}
+
+bool Engine::LooksAfterTask(std::string_view topic) const {
   const protocol::Topics& topics = context_.settings.topics;
   const EdgeNode* node = context_.node_cache.FindByWireName(topics.NodeOf(topic));
   const auto wants_it = [&](const auto& entry) {
@@ -207,8 +210,7 @@ void Engine::OnRetainedTask(std::string_view topic) {
     return run != nullptr && run->LooksAfterTask(node->name) &&
            topics.OfTask(node->name, ref.kind, ref.name) == topic;
   };
-  if (node == nullptr || std::ranges::none_of(jobs_, wants_it))
-    retained_tasks_.OnUnwanted(std::string(topic));
+  return node != nullptr && std::ranges::any_of(jobs_, wants_it);
 }
 
 bool Engine::WantsTask(const std::string& node, const protocol::JobRef& namesake) const {
@@ -281,7 +283,7 @@ void Engine::SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snap
     if (Run* run = FindRun(result.run)) {
       run->OnResult(node, result);
     } else if (gone || (has_status && result.run != stored_run)) {
-      context_.outbox.Dismiss(DismissalOf(node, result));
+      context_.outbox.Dismiss(node, result.run, result.IsFinal());
     }
   }
 }
@@ -311,7 +313,7 @@ Effects Engine::Advance(Now now, const Credit& credit) {
     orphans_.Advance();
     ttl_controller_.Advance();
     set_collector_.Advance();
-    if (context_.broker_up && context_.settings.retain) retained_tasks_.Advance();
+    if (MaySweep()) retained_tasks_.Advance();
   } else {
     context_.events.Advance();
   }
@@ -401,7 +403,7 @@ Instant Engine::EarliestWake() const {
   if (context_.secrets.HasChanges()) return context_.now.instant;
   wake = std::min({wake, nodes_.presence_tracker.NextWake(), sender_budget_.NextWake(), orphans_.NextWake(),
                    budget_.NextWake(), ttl_controller_.NextWake(), set_collector_.NextWake(),
-                   context_.broker_up && context_.settings.retain ? retained_tasks_.NextWake() : kNever});
+                   MaySweep() ? retained_tasks_.NextWake() : kNever});
   for (const auto& [ref, job] : jobs_) {
     wake = std::min(wake, job.NextWake());
     // A write that is due already waits for the budget, or for another write's answer.

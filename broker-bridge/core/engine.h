@@ -113,7 +113,8 @@ class Engine {
   bool OnResult(const std::string& node, const protocol::TaskResult& result);
   bool OnHealthReport(const std::string& node, const protocol::HealthReport& report);
 
-  void OnRetainedTask(std::string_view topic);
+  bool MaySweep() const;
+  bool LooksAfterTask(std::string_view topic) const;
   bool WantsTask(const std::string& node, const protocol::JobRef& namesake) const;
   void SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snapshot);
   // Whether the engine knows of every job that the watches have shown, and they are current.
@@ -129,7 +130,8 @@ class Engine {
 
   SenderBudget sender_budget_{context_.now};
   Router router_{context_.settings.topics, context_.settings.decode, context_.node_cache, sender_budget_};
-  RetainedTasks retained_tasks_{context_.effects, context_.now, context_.outbox};
+  RetainedTasks retained_tasks_{context_.effects, context_.now, context_.outbox,
+                                std::bind_front(&Engine::LooksAfterTask, this)};
   Instant caught_up_at_;  // When the host last had no backlog.
 
   EdgeNodeStatusWriter node_statuses_{context_};

@@ -95,6 +95,11 @@ bool Topics::IsTask(std::string_view topic) const {
   return !node.empty() && topic.substr(node.end() - topic.begin()).starts_with("/tasks/");
 }
 
+bool Topics::IsPresence(std::string_view topic) const {
+  const std::string_view node = NodeOf(topic);
+  return !node.empty() && topic.substr(node.end() - topic.begin()) == "/presence";
+}
+
 std::vector<std::string> Topics::NodeFilters(std::string_view node) const {
   const std::string wire = WireName(node);
   return {Under(wire, "control/down"), Under(wire, "tasks/+/+")};

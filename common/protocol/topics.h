@@ -31,6 +31,7 @@ class Topics {
   // The wire name of the node that `topic` belongs to, or nothing if the topic is not one of ours.
   std::string_view NodeOf(std::string_view topic) const;
   bool IsTask(std::string_view topic) const;
+  bool IsPresence(std::string_view topic) const;
 
   std::vector<std::string> NodeFilters(std::string_view node) const;
   std::vector<std::string> BridgeFilters() const;

@@ -16,6 +16,9 @@ constexpr Backoff kSaveBackoff{1s, 30s};
 constexpr Backoff kResendBackoff{2s, 60s};
 // A wide job takes seconds to close. Repeats that come sooner would only make its bridge slower.
 constexpr Backoff kFinalResendBackoff{10s, 60s};
+// The bridge repeats a task until it hears of it, so a run's only result is not lost for want of repeats. The
+// bridge can then send the tasks of a whole fleet before their closes.
+constexpr Backoff kOnlyResultResendBackoff{60s, 60s};
 // A pull of images that the node has ends within moments, and its final result then says it all.
 constexpr Duration kPullProgressDelay = 500ms;
 // Refusals wait in memory for their close, on top of the open runs.
@@ -96,6 +99,7 @@ RunTable::RunTable(Context& context, const Settings& settings, Memory& memory)
     Run& run = runs_[KeyOf(entry.result.run)];
     run.settled = ResultOf(entry);
     run.entry = std::move(entry);
+    run.reported = true;
   }
 }
 
@@ -506,10 +510,12 @@ void RunTable::Report(Run& run) {
                         : "waiting until the node can write its journal: " + run.save_failure;
   }
   if (result.hold) result.hold->nonce = run.nonces.Issue(context_.random, context_.now.instant);
-  run.reported = true;
+  const bool is_first = !std::exchange(run.reported, true);
   const Duration transfer = protocol::TransferTime(ImageListBytes(result.progress));
   SendResult(std::move(result));
-  const Backoff& backoff = run.settled->IsFinal() ? kFinalResendBackoff : kResendBackoff;
+  const Backoff& backoff = !run.settled->IsFinal() ? kResendBackoff
+                           : is_first              ? kOnlyResultResendBackoff
+                                                   : kFinalResendBackoff;
   run.resend.due = context_.now.instant + transfer + backoff.Wait(run.resend.count, context_.random);
 }
 

@@ -79,7 +79,7 @@ class RunTable {
     std::optional<protocol::TaskResult> settled;  // What may be reported: saved, or a refusal.
     bool acting = false;
     bool unsaved = false;
-    bool reported = false;
+    bool reported = false;        // The bridge may have heard of it.
     bool images_changed = false;  // Since the last save.
     bool carries_bytes = false;   // It is being saved only so that its result can show progress.
     Nonces nonces;                // Of the settled hold.

@@ -36,8 +36,9 @@ enum class Sabotage {
   kHideBacklog,
   kStatusBeforeSets,
   kCollectNewSets,
+  kParseFirst,
 };
-inline constexpr EnumNames<Sabotage, 22> kSabotages{{"none",
+inline constexpr EnumNames<Sabotage, 23> kSabotages{{"none",
                                                      "publish-before-write",
                                                      "write-without-fence",
                                                      "report-before-journal",
@@ -58,7 +59,8 @@ inline constexpr EnumNames<Sabotage, 22> kSabotages{{"none",
                                                      "assume-delivery",
                                                      "hide-backlog",
                                                      "status-before-sets",
-                                                     "collect-new-sets"}};
+                                                     "collect-new-sets",
+                                                     "parse-first"}};
 
 enum class Rule {
   kSlots,

@@ -188,6 +188,10 @@ TEST(Sabotage, CollectingSetsBeforeTheirStatusLosesNames) {
   EXPECT_TRUE(Catches(Sabotage::kCollectNewSets, Rule::kNodeSets));
 }
 
+TEST(Sabotage, ParsingBeforeTheBudgetLetsAFloodIn) {
+  EXPECT_TRUE(Catches(Sabotage::kParseFirst, Rule::kFlow));
+}
+
 TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {
   EXPECT_TRUE(Catches(Sabotage::kIgnoreNewerJobs, Rule::kSuperseding));
 }

@@ -32,7 +32,7 @@ using Editor = std::function<Result<Edit>(const JobSnapshot& job, kube::Blocking
 struct EditOptions {
   std::string job;
   Editor editor;
-  bool needs_nodes = false;  // The editor looks at each node of the status.
+  std::function<bool()> needs_nodes;  // Whether the editor looks at each node of the status.
   WaitFlags wait_flags;
 };
 
@@ -40,14 +40,20 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
   auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   kube::BlockingClient client(*std::move(access));
+  // They are read once, or a running job would change between each read and its patch.
+  std::vector<std::string> set_names;
+  api::NodeSetContents sets;
   for (int conflicts = 0;; ++conflicts) {
     const auto found = FindJob(client, options.job);
     if (!found) return Forward(found);
     JobSnapshot job = api::ReadJob(found->kind, found->object);
-    if (options.needs_nodes) {
-      auto sets = ReadNodeSetsOf(client, found->object);
-      if (!sets) return Forward(sets);
-      api::Unpack(job, *std::move(sets));
+    if (options.needs_nodes && options.needs_nodes()) {
+      if (NodeSetsOf(found->object) != std::exchange(set_names, NodeSetsOf(found->object))) {
+        auto read = ReadNodeSetsOf(client, found->object);
+        if (!read) return Forward(read);
+        sets = *std::move(read);
+      }
+      api::Unpack(job, sets);
     }
     const auto edit = options.editor(job, client);
     if (!edit) return edit.error().In(fmt::format("{} {}", InfoOf(job.ref.kind).name, job.ref.name));
@@ -61,10 +67,11 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
 }
 
 // Makes `line` a command that edits a job, which its first argument names.
-Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor, bool needs_nodes = false) {
+Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor,
+                    std::function<bool()> needs_nodes = {}) {
   const auto options = std::make_shared<EditOptions>();
   options->editor = std::move(editor);
-  options->needs_nodes = needs_nodes;
+  options->needs_nodes = std::move(needs_nodes);
   line.Add("job", kJobArgumentHelp, options->job).Positional().Required();
   options->wait_flags.Declare(line, waits);
   return {line, [options](const SharedOptions& shared) { return EditJob(shared, *options); }};
@@ -175,7 +182,7 @@ Command DeclareConfirm(CommandLine& program) {
   Command command = DeclareEdit(
       line, WaitFlags::Waits::kIfAsked,
       [nodes](const JobSnapshot& job, kube::BlockingClient&) { return Confirm(job, *nodes); },
-      /*needs_nodes=*/true);
+      [nodes] { return !nodes->empty(); });
   line.Add("nodes", "The nodes to confirm (default: all nodes of the job's current run)", *nodes)
       .ValueName("NODE")
       .Positional();
@@ -195,7 +202,7 @@ Command DeclareResume(CommandLine& program) {
 Command DeclareRetry(CommandLine& program) {
   CommandLine& line = program.Subcommand("retry", "Run a job again on the nodes that have not succeeded");
   line.Example("Retry the job nightly, and wait for the result", "nightly --wait");
-  return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry, /*needs_nodes=*/true);
+  return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry, /*needs_nodes=*/[] { return true; });
 }
 
 }  // namespace edgejobs::cli

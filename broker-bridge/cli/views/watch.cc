@@ -114,8 +114,15 @@ class Follower {
  private:
   // A large job's update waits until the NodeSets of its run have been read.
   void OnObject(JsonView object) {
-    if (!waiting_ && NodeSetsOf(object) == set_names_) return Take(object);
-    if (!std::exchange(waiting_, object)) ReadNodeSets();
+    if (waiting_ || NodeSetsOf(object) != set_names_) {
+      if (!std::exchange(waiting_, object)) ReadNodeSets();
+    } else if (has_view_ && !set_names_.empty() && object["status"]["phase"].String() == "InProgress") {
+      // Its updates can come faster than they can be unpacked.
+      unshown_ = object;
+      ShowSoon();
+    } else {
+      Take(object);
+    }
   }
 
   void ReadNodeSets() {
@@ -127,7 +134,11 @@ class Follower {
       if (!sets) return read_again_.SetAfter(kNodeSetsRetryAfter);
       set_names_ = names;
       sets_ = *std::move(sets);
-      OnObject(*std::exchange(waiting_, std::nullopt));
+      unshown_.reset();
+      const Json object = *std::exchange(waiting_, std::nullopt);
+      NodeSetsOf(object) == names ? Take(object) : OnObject(object);
+      // The bridge makes a deleted set again.
+      if (sets_.size() < names.size()) set_names_.clear();
     });
   }
 
@@ -136,6 +147,7 @@ class Follower {
     if (outcome_) return;
     JobView view = ViewOf(view_.job.kind, object, sets_);
     has_view_ = true;
+    unshown_.reset();
     const Now now = ReadClocks();
     TrackUnchangedNodes(view_, now.wall, view);
     view_ = std::move(view);
@@ -191,6 +203,7 @@ class Follower {
   void ShowSoon() { show_.SetAt(shown_at_ + kShowGapMin); }
 
   void Show() {
+    if (unshown_) Take(*unshown_);
     if (outcome_ || (!has_view_ && Warning().empty())) return;
     presenter_.Show(view_, Warning());
     shown_at_ = ReadClocks().instant;
@@ -204,7 +217,8 @@ class Follower {
 
   JobView view_;
   bool has_view_ = false;
-  std::optional<Json> waiting_;
+  std::optional<Json> waiting_;  // For its NodeSets.
+  std::optional<Json> unshown_;
   std::vector<std::string> set_names_;
   api::NodeSetContents sets_;
   std::string sets_error_;

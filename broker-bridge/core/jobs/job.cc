@@ -13,6 +13,8 @@ constexpr Duration kLingerTime = 5s;
 constexpr size_t kLingerNodesMax = 1000;
 // So that late nodes which return together share one run.
 constexpr Duration kLateNodesCheckGap = 2s;
+// A check goes through all of the job's nodes, and in a large fleet some node has always changed.
+constexpr int64_t kNodesPerCheckGapMillisecond = 5;
 
 }  // namespace
 
@@ -136,7 +138,8 @@ void Job::Prepare() {
 
 void Job::RunOnLateNodes() {
   node_changes_seen_ = nodes_.changes;
-  check_at_ = context_.now.instant + kLateNodesCheckGap;
+  check_at_ = context_.now.instant + kLateNodesCheckGap +
+              Duration(std::ssize(Status().nodes) / kNodesPerCheckGapMillisecond);
   run_->AssumeCurrentKeys();
   auto status = NextStatus(RunTrigger::kLateNodes);
   if (status) return StartRun(*std::move(status), RunTrigger::kLateNodes);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "broker-bridge/core/jobs/node_sets.h"
+
 namespace edgejobs::core {
 namespace {
 

@@ -17,9 +17,6 @@ namespace edgejobs::core {
 // not refer to the set, the fence keeps out any that would.
 class NodeSetCollector {
  public:
-  // A restore from a backup may bring a set some time before its job.
-  static constexpr Duration kRestoreWait = 10min;
-
   explicit NodeSetCollector(Context& context) : context_(context) {}
 
   // From the watches.

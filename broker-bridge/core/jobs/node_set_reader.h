@@ -14,6 +14,9 @@ class NodeSetReader {
   struct Waiting {
     JobSnapshot snapshot;
     std::optional<ReadJob> read;  // That it answers. Unset if it came from the watch.
+    int failures = 0;
+    bool awaits_restore = false;
+    Instant retry_at;
   };
 
   explicit NodeSetReader(Context& context) : context_(context) {}
@@ -24,20 +27,18 @@ class NodeSetReader {
 
   void Advance();
   // Gives back a snapshot that waited for these sets, unpacked. After a failure it gives back only the answer
-  // to a read, still packed, and tries again for the others.
+  // to a read, still packed, and tries again for the others. A set that a restore may yet bring is a failure.
   std::optional<Waiting> OnRead(const ReadNodeSets& request, Result<api::NodeSetContents> sets);
 
-  // Whether the watch has shown a job that the engine does not know of yet.
+  // Whether the watch has shown a job that the engine does not know of yet, and that others must wait for.
   bool HoldsBackTheWatch() const;
   bool IsIdle() const { return waiting_.empty(); }
-  Instant NextWake() const { return reading_ || waiting_.empty() ? kNever : retry_at_; }
+  Instant NextWake() const;
 
  private:
   Context& context_;
   std::list<Waiting> waiting_;
   bool reading_ = false;
-  int failures_ = 0;
-  Instant retry_at_;
 };
 
 }  // namespace edgejobs::core

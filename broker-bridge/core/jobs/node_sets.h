@@ -8,6 +8,9 @@
 
 namespace edgejobs::core {
 
+// A restore from a backup may bring a job and its sets in either order. Each waits this long for the other.
+inline constexpr Duration kRestoreWait = 10min;
+
 // Shares the names of a job's nodes out between NodeSets. Where one of this job's sets in `earlier` holds the
 // very same names it serves again, so that a run for a few late nodes writes only the last set.
 std::vector<api::NodeSetRef> PlanNodeSets(const protocol::JobRef& job, std::span<const NodeStatus> nodes,

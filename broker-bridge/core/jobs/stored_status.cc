@@ -22,13 +22,21 @@ void AbandonRun(JobStatus& status, ReasonCode reason_code, const std::string& re
   status.waiting_until.reset();
 }
 
+// The next write would hide it.
+void NoteDamage(JobStatus& status, const std::string& damage) {
+  constexpr std::string_view kNote = "the stored status is damaged: ";
+  if (damage.empty() || status.reason.find(kNote) != std::string::npos) return;
+  status.reason += fmt::format("{}{}{}", status.reason.empty() ? "" : "; ", kNote, damage);
+}
+
 // A job that had ended keeps its verdict.
 void MarkRestored(JobStatus& status, const JobSnapshot& snapshot, WallTime now) {
   const std::string reason = fmt::format(
       "restored from a backup, so it changes nothing; if it is still wanted, run: kubectl edgejobs retry {}",
       snapshot.ref.name);
   if (status.phase == JobPhase::kInProgress) AbandonRun(status, ReasonCode::kRestored, reason, now);
-  status.reason = reason;
+  if (!status.reason.starts_with(reason)) status.reason = reason;
+  NoteDamage(status, snapshot.damage);
   if (std::exchange(status.restored, true) && status.identity == api::IdentityOf(snapshot.ref)) return;
   // A retry that came with the backup is not the one that the job waits for.
   status.retry = snapshot.spec.policy.retry;
@@ -67,6 +75,7 @@ StoredStatus TakeStatus(JobSnapshot& snapshot, WallTime now) {
   status->restored = false;
   const bool goes_on = status->phase == JobPhase::kInProgress ||
                        (snapshot.spec.policy.continuous && status->stop_reason.empty());
+  NoteDamage(*status, snapshot.damage);
   if (snapshot.damage.empty() || !goes_on) return {std::move(status)};
   AbandonRun(*status, ReasonCode::kStatusDamaged,
              fmt::format("stopped, because the stored status is damaged: {}; start a new run with: kubectl "

@@ -11,6 +11,8 @@ namespace {
 constexpr size_t kQueuedMax = 4096;
 // An answer to one node waits behind at most this many messages that are for the whole fleet.
 constexpr size_t kQueuedInBulkMax = 64;
+// An agent on trial and its doctor may both ask.
+constexpr size_t kAnswersPerNodeMax = 2;
 constexpr size_t kDismissalsMax = 2 * api::kNodesPerJobMax;
 
 // The host signs a turn's messages without a break, so turns are short. While it is behind with what has
@@ -24,17 +26,30 @@ constexpr size_t kEnvelopeBytes = 400;
 
 void Outbox::OnBroker(bool up) {
   broker_up_ = up;
-  if (!up) queued_.clear();
+  if (up) return;
+  queued_.clear();
+  answered_.clear();
 }
 
 void Outbox::Enqueue(protocol::Message message, std::shared_ptr<const PrivateKey> signer) {
-  if (broker_up_ && queued_.size() < kQueuedMax) queued_.push_back({std::move(message), std::move(signer)});
+  if (broker_up_ && queued_.size() - answered_.size() < kQueuedMax)
+    queued_.push_back({{std::move(message), std::move(signer)}});
 }
 
-bool Outbox::HasSpace() const { return queued_.size() < kQueuedInBulkMax; }
+bool Outbox::HasSpace() const { return queued_.size() - answered_.size() < kQueuedInBulkMax; }
 
-void Outbox::Dismiss(Dismissal dismissal) {
-  if (dismissals_.size() < kDismissalsMax) dismissals_.push_back(std::move(dismissal));
+void Outbox::Answer(protocol::Message message) {
+  if (!broker_up_ || answered_.size() >= kQueuedMax || answered_.count(message.node) >= kAnswersPerNodeMax)
+    return;
+  answered_.insert(message.node);
+  queued_.push_back({{std::move(message)}, /*is_answer=*/true});
+}
+
+void Outbox::Dismiss(const std::string& node, const protocol::RunRef& run, bool close) {
+  if (dismissal_count_ >= kDismissalsMax) return;
+  const auto [entry, added] = dismissals_[run].try_emplace(node, close);
+  entry->second = entry->second || close;
+  if (added) ++dismissal_count_;
 }
 
 void Outbox::BeginTurn(const Credit& credit) {
@@ -76,7 +91,8 @@ void Outbox::Serve(Lanes& lanes, const IsWanted& is_wanted) {
 
 bool Outbox::PublishQueued() {
   if (queued_.empty()) return false;
-  Send& send = queued_.front();
+  auto& [send, is_answer] = queued_.front();
+  if (is_answer) answered_.erase(answered_.find(send.message.node));
   if (!send.signer) send.signer = signer_;
   // It may have been revoked while this waited.
   if (nodes_.Find(send.message.node) != nullptr) Emit(std::move(send), kEnvelopeBytes);
@@ -86,9 +102,13 @@ bool Outbox::PublishQueued() {
 
 bool Outbox::PublishDismissal() {
   if (dismissals_.empty()) return false;
-  auto [node, run, close] = std::move(dismissals_.front());
-  dismissals_.pop_front();
-  Publish({std::move(node), close ? protocol::Body(protocol::Close{*run}) : protocol::Cancel{*run}});
+  auto next = dismissals_.upper_bound(last_dismissed_run_);
+  if (next == dismissals_.end()) next = dismissals_.begin();
+  const protocol::RunRef& run = last_dismissed_run_ = next->first;
+  const auto first = next->second.extract(next->second.begin());
+  if (next->second.empty()) dismissals_.erase(next);
+  --dismissal_count_;
+  Publish({first.key(), first.mapped() ? protocol::Body(protocol::Close{run}) : protocol::Cancel{run}});
   return true;
 }
 

@@ -2,8 +2,10 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,13 +30,6 @@ class Outbox {
   // topic.
   using IsWanted = std::function<bool(const std::string& node, const protocol::JobRef& namesake)>;
 
-  // A cancel or a close that no run in memory will send.
-  struct Dismissal {
-    std::string node;
-    std::shared_ptr<const protocol::RunRef> run;
-    bool close = false;
-  };
-
   Outbox(Effects& effects, const protocol::Topics& topics, bool retain, const NodeCache& nodes,
          const SecretCache& secrets)
       : effects_(effects), topics_(topics), retain_(retain), nodes_(nodes), secrets_(secrets) {}
@@ -47,8 +42,11 @@ class Outbox {
   void Enqueue(protocol::Message message, std::shared_ptr<const PrivateKey> signer = nullptr);
   // Whoever enqueues for many nodes does so only while this holds.
   bool HasSpace() const;
-  // It waits for the broker. If too many wait it is dropped, and the node's next result draws another.
-  void Dismiss(Dismissal dismissal);
+  // As Enqueue, for what a node can draw at will. Only a few wait for each node, and they take no space.
+  void Answer(protocol::Message message);
+  // A cancel or a close that no run in memory will send. It waits for the broker, and runs take turns. If too
+  // many wait it is dropped, and the node's next result draws another.
+  void Dismiss(const std::string& node, const protocol::RunRef& run, bool close);
 
   // Each Advance of the engine is one turn.
   void BeginTurn(const Credit& credit);
@@ -71,6 +69,10 @@ class Outbox {
     std::vector<Lane> offered;
     size_t next = 0;  // It outlasts the turn, or a small credit would always go to the first.
   };
+  struct Queued {
+    Send send;
+    bool is_answer = false;
+  };
   struct Dismissed {
     std::string node;
     protocol::JobRef job;
@@ -90,8 +92,12 @@ class Outbox {
   std::shared_ptr<const PrivateKey> signer_;
   bool broker_up_ = false;
 
-  std::deque<Send> queued_;
-  std::deque<Dismissal> dismissals_;
+  std::deque<Queued> queued_;
+  std::multiset<std::string> answered_;  // The node of each answer that waits.
+  // For each run and node, whether it is a close.
+  std::map<protocol::RunRef, std::map<std::string, bool>> dismissals_;
+  size_t dismissal_count_ = 0;
+  protocol::RunRef last_dismissed_run_;
   std::optional<Dismissed> dismissed_;  // Its retained task is cleared next.
   Lanes urgent_;
   Lanes unhurried_;

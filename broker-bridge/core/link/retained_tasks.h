@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -11,12 +12,14 @@ namespace edgejobs::core {
 // with it, so these are the ones that an earlier bridge left.
 class RetainedTasks {
  public:
-  RetainedTasks(Effects& effects, const Now& now, Outbox& outbox)
-      : effects_(effects), now_(now), outbox_(outbox) {}
+  // Whether a run looks after the task on this topic.
+  using IsWanted = std::function<bool(std::string_view topic)>;
+
+  RetainedTasks(Effects& effects, const Now& now, Outbox& outbox, IsWanted is_wanted)
+      : effects_(effects), now_(now), outbox_(outbox), is_wanted_(std::move(is_wanted)) {}
 
   void SweepSoon() { sweep_at_ = now_.instant; }
-  // The sweep has found a task that no run wants.
-  void OnUnwanted(std::string topic);
+  void OnFound(std::string_view topic);
 
   void Advance();
   Instant NextWake() const { return unwanted_.empty() ? sweep_at_ : kNever; }
@@ -25,7 +28,9 @@ class RetainedTasks {
   Effects& effects_;
   const Now& now_;
   Outbox& outbox_;
+  const IsWanted is_wanted_;
   std::set<std::string> unwanted_;
+  int64_t wanted_ = 0;  // How many the last sweep found.
   Instant sweep_at_;
 };
 

@@ -8,12 +8,21 @@ Router::Route Router::Receive(std::string_view topic, std::string_view payload, 
   // While a sweep is subscribed, our own tasks come back too.
   if (topics_.IsTask(topic)) return retained ? Route(RetainedTask{}) : Ignored{};
 
-  const EdgeNode* sender = nodes_.FindByWireName(topics_.NodeOf(topic));
+  NodeCache::Sender* sender = nodes_.FindSender(topics_.NodeOf(topic));
   if (sender == nullptr) return protocol::Rejection{kUnknownSender, "that node is revoked or not enrolled"};
-  if (!budget_.Admits(sender->name, payload.size()))
+  if (!budget_.Admits(sender->node->name, payload.size()))
     return protocol::Rejection{kOverBudget, "that node sends too much"};
-  auto message = decode_(topics_, topic, payload, {&sender->key, 1});
+
+  // A node sends the same presence every minute, and a large fleet's signatures would keep a core busy.
+  decltype(sender->presence_hash) hash{};
+  if (topics_.IsPresence(topic)) {
+    Sha256Hex(payload).copy(hash.data(), hash.size());
+    if (hash == sender->presence_hash)
+      return protocol::ReadBody(Json::Parse(payload).value()["body"]).value();
+  }
+  auto message = decode_(topics_, topic, payload, {&sender->node->key, 1});
   if (!message) return message.error();
+  if (std::holds_alternative<protocol::Presence>(message->body)) sender->presence_hash = hash;
   return *std::move(message);
 }
 

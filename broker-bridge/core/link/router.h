@@ -21,7 +21,7 @@ class Router {
   struct RetainedTask {};
   using Route = std::variant<Ignored, RetainedTask, protocol::Rejection, protocol::Message>;
 
-  Router(const protocol::Topics& topics, const Decoder& decode, const NodeCache& nodes, SenderBudget& budget)
+  Router(const protocol::Topics& topics, const Decoder& decode, NodeCache& nodes, SenderBudget& budget)
       : topics_(topics), decode_(decode), nodes_(nodes), budget_(budget) {}
 
   Route Receive(std::string_view topic, std::string_view payload, bool retained);
@@ -29,7 +29,7 @@ class Router {
  private:
   const protocol::Topics& topics_;
   const Decoder& decode_;
-  const NodeCache& nodes_;
+  NodeCache& nodes_;
   SenderBudget& budget_;
 };
 

@@ -16,7 +16,7 @@ class SenderBudget {
  public:
   static constexpr Duration kCostPerMessage = 20ms;
   static constexpr Duration kCostPerKib = 8ms;
-  // Enough for a result of every run that a node can have open.
+  // Enough for a small result of every run that a node can have open.
   static constexpr Duration kDebtMax = 30s;
 
   struct Drops {

@@ -47,7 +47,7 @@ void CredentialRotator::OnPresence(const std::string& node, const protocol::Pres
   Node& known = nodes_[node];
   known.credentials = presence.credentials;
   serve_at_.Set(node, known.quiet_until);
-  // At once, so that the chain goes before whatever the engine answers under the newest key.
+  // At once, so that if there is space the chain goes before what the engine answers under the newest key.
   Advance();
 }
 

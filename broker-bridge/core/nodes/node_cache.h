@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -13,10 +14,16 @@ namespace edgejobs::core {
 // Which nodes are enrolled, and which Kubernetes Nodes exist. EdgeNodeController keeps it current.
 class NodeCache {
  public:
+  // An enrolled node, as the Router knows it.
+  struct Sender {
+    const EdgeNode* node = nullptr;
+    std::array<char, 32> presence_hash{};  // Of the last presence that was verified with this node's key.
+  };
+
   void Enroll(EdgeNode node) {
     const std::string name = node.name;
-    by_wire_name_[protocol::WireName(name)] =
-        &known_.enrolled.insert_or_assign(name, std::move(node)).first->second;
+    by_wire_name_[protocol::WireName(name)] = {
+        &known_.enrolled.insert_or_assign(name, std::move(node)).first->second};
   }
   void Remove(const std::string& name) {
     if (known_.enrolled.erase(name) > 0) by_wire_name_.erase(protocol::WireName(name));
@@ -32,7 +39,11 @@ class NodeCache {
   const EdgeNode* Find(const std::string& name) const { return known_.Find(name); }
   const EdgeNode* FindByWireName(std::string_view wire_name) const {
     const auto found = by_wire_name_.find(std::string(wire_name));
-    return found == by_wire_name_.end() ? nullptr : found->second;
+    return found == by_wire_name_.end() ? nullptr : found->second.node;
+  }
+  Sender* FindSender(std::string_view wire_name) {
+    const auto found = by_wire_name_.find(std::string(wire_name));
+    return found == by_wire_name_.end() ? nullptr : &found->second;
   }
   // Whether the node's success is that of an earlier device, or of the same one before it was reset.
   bool IsReplaced(const NodeStatus& node) const {
@@ -45,7 +56,7 @@ class NodeCache {
 
  private:
   api::KnownNodes known_;
-  std::unordered_map<std::string, const EdgeNode*> by_wire_name_;
+  std::unordered_map<std::string, Sender> by_wire_name_;
 };
 
 }  // namespace edgejobs::core

@@ -7,15 +7,13 @@ namespace edgejobs::core {
 namespace {
 
 constexpr Backoff kRepeatBackoff{2s, 90s};
-// No work waits for a close, so it gives way to other messages for this long after its result came. A node
-// repeats that result after 7.5 s at the earliest.
+// No work waits for a close, so it gives way to other messages, but it should come before the node repeats
+// its result. That is after 7.5 s at the earliest, or after 45 s if it was the node's only result.
 constexpr Duration kCloseWaitMax = 5s;
+constexpr Duration kOnlyResultCloseWaitMax = 40s;
+constexpr Instant kAnyTime = kNever - 1ms;
 
 }  // namespace
-
-Outbox::Dismissal DismissalOf(const std::string& node, const protocol::TaskResult& result) {
-  return {node, std::make_shared<const protocol::RunRef>(result.run), result.IsFinal()};
-}
 
 protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status) {
   return protocol::RunWithId(job, status.run, status.run_id);
@@ -25,38 +23,43 @@ Dispatcher::Dispatcher(Context& context, const StatusTracker& tracker, protocol:
     : context_(context),
       tracker_(tracker),
       job_(std::move(job)),
-      task_bytes_(ToJson(tracker.Status().work.task).Dump().size()),
+      has_reported_(tracker.Size()),
       repeats_(tracker.Size()) {}
 
 void Dispatcher::Enqueue(size_t node, PendingCommand pending) {
   Forget(node);
-  pending.since = context_.now.instant;
-  Commands& commands = pending.needs <= tracker_.Stored() ? DueOf(pending) : unstored_;
-  commands.emplace(node, std::move(pending));
+  if (pending.command == Command::kClose) {
+    pending.close_by = context_.now.instant + (has_reported_[node] ? kCloseWaitMax : kOnlyResultCloseWaitMax);
+    has_reported_[node] = true;
+  }
+  if (pending.needs <= tracker_.Stored()) return MakeDue(node, std::move(pending));
+  unstored_.emplace(node, std::move(pending));
 }
 
-Dispatcher::Commands& Dispatcher::DueOf(const PendingCommand& pending) {
-  if (pending.command != Command::kClose) return due_;
-  oldest_close_ = closes_.empty() ? pending.since : std::min(oldest_close_, pending.since);
-  return closes_;
+void Dispatcher::MakeDue(size_t node, PendingCommand pending) {
+  if (pending.command == Command::kClose) return closes_.Set(node, pending.close_by);
+  due_.emplace(node, std::move(pending));
 }
 
 void Dispatcher::Forget(size_t node) {
   repeat_at_.Clear(node);
   repeats_[node] = 0;
-  for (Commands* commands : {&unstored_, &due_, &closes_}) commands->erase(node);
+  unstored_.erase(node);
+  due_.erase(node);
+  closes_.Clear(node);
   if (const auto leaving = leaving_.find(node); leaving != leaving_.end())
     leaving->second.awaits_answer = false;
 }
 
 std::optional<Dispatcher::Command> Dispatcher::Pending(size_t node) const {
-  for (const Commands* commands : {&unstored_, &due_, &closes_}) {
+  for (const Commands* commands : {&unstored_, &due_}) {
     if (const auto pending = commands->find(node); pending != commands->end()) return pending->second.command;
   }
-  return std::nullopt;
+  return closes_.Has(node) ? std::optional(Command::kClose) : std::nullopt;
 }
 
 void Dispatcher::OnHeardFrom(size_t node) {
+  has_reported_[node] = true;
   if (const auto due = due_.find(node); due != due_.end() && due->second.is_repeat) due_.erase(due);
   if (Pending(node)) return;
   if (const auto leaving = leaving_.find(node); leaving != leaving_.end())
@@ -67,21 +70,29 @@ void Dispatcher::OnHeardFrom(size_t node) {
 }
 
 void Dispatcher::OnStored() {
-  for (auto next = unstored_.begin(); next != unstored_.end();) {
-    const auto entry = next++;
-    if (entry->second.needs <= tracker_.Stored()) DueOf(entry->second).insert(unstored_.extract(entry));
-  }
+  std::erase_if(unstored_, [this](const auto& entry) {
+    const bool is_stored = entry.second.needs <= tracker_.Stored();
+    if (is_stored) MakeDue(entry.first, entry.second);
+    return is_stored;
+  });
+}
+
+Duration Dispatcher::TransferTime() const {
+  const auto credentials = context_.secrets.CredentialsOf(job_);
+  // They travel in base64.
+  return protocol::TransferTime(spec_bytes_ + (credentials ? credentials->size() * 4 / 3 : 0));
 }
 
 std::vector<size_t> Dispatcher::Advance() {
+  if (spec_bytes_ == 0) spec_bytes_ = ToJson(tracker_.Status().work.task).Dump().size();
   std::vector<size_t> left = TakeLeft();
   while (const auto node = repeat_at_.TakeDue(context_.heard_until))
     due_.emplace(*node, PendingCommand{.is_repeat = true});
 
-  const bool overdue = !closes_.empty() && context_.now.instant >= oldest_close_ + kCloseWaitMax;
-  if (overdue || !due_.empty())
-    context_.outbox.Offer([this, overdue] { return (overdue && SendFirst(closes_)) || SendFirst(due_); });
-  if (!closes_.empty()) context_.outbox.Offer([this] { return SendFirst(closes_); }, /*can_wait=*/true);
+  if (closes_.Earliest() <= context_.now.instant || !due_.empty())
+    context_.outbox.Offer([this] { return SendClose(context_.now.instant) || SendDue(); });
+  if (closes_.Earliest() != kNever)
+    context_.outbox.Offer([this] { return SendClose(kAnyTime); }, /*can_wait=*/true);
   return left;
 }
 
@@ -101,37 +112,48 @@ std::vector<size_t> Dispatcher::TakeLeft() {
   return left;
 }
 
-bool Dispatcher::SendFirst(Commands& commands) {
-  if (commands.empty()) return false;
-  const auto first = commands.extract(commands.begin());
-  const PendingCommand& pending = first.mapped();
-  const std::string& name = tracker_.Node(first.key()).name;
+bool Dispatcher::SendDue() {
+  if (due_.empty()) return false;
+  const auto later = due_.lower_bound(next_due_);
+  const auto next = due_.extract(later != due_.end() ? later : due_.begin());
+  next_due_ = due_.empty() ? 0 : next.key() + 1;
+  Send(next.key(), next.mapped());
+  return true;
+}
+
+bool Dispatcher::SendClose(Instant due_by) {
+  const std::optional<size_t> node = closes_.TakeDue(due_by);
+  if (node) Send(*node, {Command::kClose});
+  return node.has_value();
+}
+
+void Dispatcher::Send(size_t node, const PendingCommand& pending) {
+  const std::string& name = tracker_.Node(node).name;
   protocol::RunRef run = RunOf(job_, tracker_.Status());
   Outbox& outbox = context_.outbox;
   switch (pending.command) {
     case Command::kTask:
-      leaving_[first.key()] = {outbox.Publish(
+      leaving_[node] = {outbox.Publish(
           {name, protocol::Task{std::move(run), protocol::WithNewerAgentCheck(tracker_.Status().work.task)}},
-          task_bytes_)};
+          spec_bytes_)};
       break;
     case Command::kGoAhead:
-      leaving_[first.key()] = {
+      leaving_[node] = {
           outbox.Publish({name, protocol::GoAhead{std::move(run), pending.nonce, pending.confirmed}})};
       break;
     case Command::kCancel: outbox.Publish({name, protocol::Cancel{std::move(run)}}); break;
     case Command::kClose: outbox.Publish({name, protocol::Close{std::move(run)}}); break;
   }
-  return true;
 }
 
 void Dispatcher::HandOver() {
-  const auto run = std::make_shared<const protocol::RunRef>(RunOf(job_, tracker_.Status()));
-  for (Commands* commands : {&due_, &closes_}) {
-    for (const auto& [node, pending] : std::exchange(*commands, {})) {
-      if (pending.command == Command::kCancel || pending.command == Command::kClose)
-        context_.outbox.Dismiss({tracker_.Node(node).name, run, pending.command == Command::kClose});
-    }
+  const protocol::RunRef run = RunOf(job_, tracker_.Status());
+  for (const auto& [node, pending] : std::exchange(due_, {})) {
+    if (pending.command == Command::kCancel || pending.command == Command::kClose)
+      context_.outbox.Dismiss(tracker_.Node(node).name, run, pending.command == Command::kClose);
   }
+  while (const auto node = closes_.TakeDue(kAnyTime))
+    context_.outbox.Dismiss(tracker_.Node(*node).name, run, /*close=*/true);
 }
 
 void Dispatcher::Dismiss() {

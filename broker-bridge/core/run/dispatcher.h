@@ -9,9 +9,6 @@
 
 namespace edgejobs::core {
 
-// The answer to a result that nobody wants any more.
-Outbox::Dismissal DismissalOf(const std::string& node, const protocol::TaskResult& result);
-
 // The status's run, as messages name it.
 protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status);
 
@@ -42,14 +39,14 @@ class Dispatcher {
   // last call.
   std::vector<size_t> Advance();
   // How long a thin line takes to carry the task.
-  Duration TransferTime() const { return protocol::TransferTime(task_bytes_); }
+  Duration TransferTime() const;
 
   // Call one of these before the run is dropped. With the first, the outbox sends the cancels and closes that
   // are due. With the second the job is gone, and whoever may have a task is told to drop it.
   void HandOver();
   void Dismiss();
 
-  bool IsIdle() const { return unstored_.empty() && due_.empty() && closes_.empty(); }
+  bool IsIdle() const { return unstored_.empty() && due_.empty() && closes_.Earliest() == kNever; }
   Instant NextWake() const { return repeat_at_.Earliest(); }
 
  private:
@@ -59,7 +56,7 @@ class Dispatcher {
     std::string nonce;
     bool confirmed = false;
     bool is_repeat = false;  // It is needed only while the node is silent.
-    Instant since;
+    Instant close_by;        // A close gives way to other messages until then.
   };
   using Commands = std::map<size_t, PendingCommand>;
 
@@ -70,19 +67,23 @@ class Dispatcher {
   };
 
   void Enqueue(size_t node, PendingCommand pending);
-  Commands& DueOf(const PendingCommand& pending);
+  void MakeDue(size_t node, PendingCommand pending);
   std::vector<size_t> TakeLeft();
-  // False if there is none.
-  bool SendFirst(Commands& commands);
+  // These are false if there is none.
+  bool SendDue();
+  bool SendClose(Instant due_by);
+  void Send(size_t node, const PendingCommand& pending);
 
   Context& context_;
   const StatusTracker& tracker_;
   const protocol::JobRef job_;
-  const size_t task_bytes_;
+  size_t spec_bytes_ = 0;  // Measured once the run has its digests.
   Commands unstored_;
   Commands due_;  // All but the closes.
-  Commands closes_;
-  Instant oldest_close_;  // Since `closes_` was last empty.
+  // Where `due_` goes on, so that tasks which are sent again cannot keep later nodes from their first.
+  size_t next_due_ = 0;
+  Schedule<size_t> closes_;
+  std::vector<bool> has_reported_;
   std::map<size_t, Leaving> leaving_;
   Schedule<size_t> repeat_at_;
   std::vector<int> repeats_;

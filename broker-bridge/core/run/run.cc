@@ -345,7 +345,7 @@ bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) 
   const auto node = tracker_.Find(name);
   if (!node) {
     // A run's nodes are fixed, so no later status can want this one.
-    view_.context.outbox.Dismiss(DismissalOf(name, result));
+    view_.context.outbox.Dismiss(name, result.run, result.IsFinal());
     return false;
   }
   const NodeStatus& status = tracker_.Node(*node);

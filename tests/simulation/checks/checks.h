@@ -252,7 +252,7 @@ class Checks {
   std::map<std::string, std::vector<Now>> readings_;  // By bridge, each with the true instant.
   std::map<std::string, Instant> behind_since_;       // By bridge.
   // By bridge and node: since when, and how many bytes.
-  std::map<std::pair<std::string, std::string>, std::pair<Instant, int64_t>> parsed_;
+  std::map<std::pair<std::string, std::string>, std::pair<Instant, double>> parsed_;
   bool clocks_are_true_ = true;
   bool secret_was_missing_ = false;
   std::map<std::string, std::vector<Span>> reach_;                                      // By bridge.

@@ -5,8 +5,9 @@
 namespace edgejobs::simulation {
 namespace {
 
-constexpr int64_t kDocumentedBurstBytes = int64_t{3750} << 10;
-constexpr int64_t kDocumentedBytesPerSecond = int64_t{125} << 10;
+constexpr double kDocumentedBurstSeconds = 30;
+constexpr double kDocumentedMessagesPerSecond = 50;
+constexpr double kDocumentedBytesPerSecond = 125 << 10;
 
 }  // namespace
 
@@ -17,12 +18,12 @@ void Checks::OnTurn(const std::string& bridge, size_t room, size_t published) {
 }
 
 void Checks::OnParsed(const std::string& bridge, std::string_view node, size_t bytes) {
-  auto& [since, total] = parsed_.try_emplace({bridge, std::string(node)}, timeline_.Time(), 0).first->second;
-  total += static_cast<int64_t>(bytes);
-  const int64_t allowed =
-      kDocumentedBurstBytes + kDocumentedBytesPerSecond * (WholeSeconds(timeline_.Time() - since) + 1);
-  timeline_.Require(total <= allowed, Rule::kFlow, "{} parses {} bytes of {}, which is over its budget",
-                    bridge, total, node);
+  auto& [counted_at, debt] = parsed_[{bridge, std::string(node)}];
+  const std::chrono::duration<double> paid = timeline_.Time() - std::exchange(counted_at, timeline_.Time());
+  debt = std::max(0.0, debt - paid.count()) +
+         std::max(1 / kDocumentedMessagesPerSecond, static_cast<double>(bytes) / kDocumentedBytesPerSecond);
+  timeline_.Require(debt <= kDocumentedBurstSeconds + 1, Rule::kFlow,
+                    "{} parses {:.0f} s' worth of the messages of {}", bridge, debt, node);
 }
 
 }  // namespace edgejobs::simulation

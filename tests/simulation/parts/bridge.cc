@@ -131,6 +131,8 @@ void Bridge::CatchUp() {
 }
 
 void Bridge::Take(const Packet& packet) {
+  if (world_.sabotage == Sabotage::kParseFirst)
+    world_.checks.OnParsed(process_.Name(), FleetTopics().NodeOf(packet.topic), packet.payload->bytes.size());
   const auto [from_node, rejection] =
       Tell().OnPublication(process_.Clocks(), packet.topic, packet.payload->bytes, packet.retained);
   if (!from_node) return;

@@ -90,6 +90,15 @@ bool Script::PlaySetCommand(const Words& words) {
       sets_.erase(name);
       engine_->OnNodeSetDeleted(name);
     }
+  } else if (words[0] == "restore-without-sets") {
+    lost_sets_ = std::exchange(sets_, {});
+    for (const auto& [name, set] : lost_sets_) engine_->OnNodeSetDeleted(name);
+    Restore({"restore", words.at(1), "status"});
+    return true;
+  } else if (words[0] == "restore-sets") {
+    for (const auto& [name, set] : lost_sets_) engine_->OnNodeSet(now_, api::ReadNodeSetInfo(set).value());
+    sets_.merge(lost_sets_);
+    return true;
   } else {
     return false;
   }
@@ -173,7 +182,8 @@ void Script::ShowNode(const api::EdgeNode& node) {
 
 void Script::Hear(protocol::Message message) {
   heard_ = std::move(message);
-  engine_->OnPublication(now_, protocol::Topics().Of(heard_), "signed", /*retained=*/false);
+  engine_->OnPublication(now_, protocol::Topics().Of(heard_), fmt::format("message {}", ++heard_count_),
+                         /*retained=*/false);
 }
 
 void Script::SetPresence(const std::string& node, bool online) {

@@ -27,6 +27,8 @@ namespace edgejobs::test {
 //   sets-of COUNT                   a new bridge takes over, which packs every status
 //   delete-set NODE                 delete each NodeSet that holds the node
 //   lose-set NODE JOB               the same for one job's, while no bridge runs
+//   restore-without-sets JOB        restore the job with its status, but no NodeSet yet
+//   restore-sets                    restore those too
 //   restart                         a new bridge takes over
 class Script {
  public:
@@ -63,6 +65,8 @@ class Script {
   std::map<std::string, Json> jobs_;
   core::StatusLimits limits_;
   std::map<std::string, Json> sets_;
+  std::map<std::string, Json> lost_sets_;
+  int heard_count_ = 0;
   StringMap connections_;
   StringMap shown_;
   StringMap health_nonces_;

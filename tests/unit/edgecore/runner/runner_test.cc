@@ -32,6 +32,14 @@ TEST_F(RunnerTest, AQuickJobSavesBeforeEachStepAndCostsOneResult) {
   EXPECT_EQ(Wake(), "presence");
 }
 
+TEST_F(RunnerTest, AnOnlyResultWaitsLongForItsCloseUnlessTheAgentHasRestarted) {
+  ReachPull("a");
+  End("a", kPull);
+  EXPECT_GE(runner->NextWake(), now.instant + 45s);
+  Restart();
+  EXPECT_LE(runner->NextWake(), now.instant + 10s);
+}
+
 TEST_F(RunnerTest, APullThatTakesLongerShowsAfterHalfASecond) {
   Task("a");
   End("a", kCheck);
@@ -41,6 +49,7 @@ TEST_F(RunnerTest, APullThatTakesLongerShowsAfterHalfASecond) {
 
 TEST_F(RunnerTest, ALargeResultIsNotRepeatedWhileAThinLineCarriesIt) {
   ReachPull("a");
+  Wake();
   End("a", kPull, {true, "", std::vector<protocol::ImageRecord>(250, {std::string(240, 'x'), true})});
   EXPECT_GT(runner->NextWake(), now.instant + 22s);
 }

@@ -108,7 +108,7 @@ TEST_F(FlowControl, ALargeTaskCountsByItsBytesAndIsNotRepeatedWhileAThinLineCarr
   credit_.bytes = 100'000;
   EXPECT_THAT(Turn(100), SizeIs(2));
   EXPECT_THAT(Turn(100), SizeIs(1));
-  // 57 KB take 7 s at 64 kbit/s, and so does the result that lists them.
+  // 57 KB take 14 s at 32 kbit/s.
   EXPECT_THAT(Wait(15s, 100), IsEmpty());
   Wait(8s, 0);
   EXPECT_THAT(status_, Not(HasSubstr("TimedOut")));
@@ -156,14 +156,18 @@ TEST_F(FlowControl, TheWaitForOfflineNodesStartsWhenTheLastHasBeenPinged) {
   EXPECT_THAT(status_, HasSubstr("StayedOffline"));
 }
 
-TEST_F(FlowControl, ACloseGivesWayToTasksForFiveSecondsAndItsClearingFollowsIt) {
-  Enroll(5);
-  Apply("job", 5);
-  Turn(1);
+TEST_F(FlowControl, ACloseGivesWayToTasksUntilItsNodeWouldRepeatAndItsClearingFollowsIt) {
+  Enroll(6);
+  Apply("job", 6);
+  Turn(2);
   Succeed("job", 0);
+  Succeed("job", 1);
+  Succeed("job", 1);
   Wait(4500ms, 0);
-  EXPECT_THAT(Turn(1), ElementsAre("task job n001"));
+  EXPECT_THAT(Turn(1), ElementsAre("task job n002"));
   Wait(500ms, 0);
+  EXPECT_THAT(Turn(3), ElementsAre("close job n001", "clear n001", "task job n003"));
+  Wait(35s, 0);
   EXPECT_THAT(Turn(1), ElementsAre("close job n000"));
   EXPECT_THAT(Turn(1), ElementsAre("clear n000"));
 }
@@ -179,6 +183,47 @@ TEST_F(FlowControl, ADeletedJobsCancelsWaitForRoomAndSpareTheTaskOfANamesake) {
   EXPECT_THAT(Turn(0), IsEmpty());
   EXPECT_THAT(Turn(10), testing::UnorderedElementsAre("cancel job n000", "clear n000", "cancel job n001",
                                                       "task job n001"));
+}
+
+TEST_F(FlowControl, ASmallJobsCancelsDoNotWaitForThoseOfALargeOne) {
+  Enroll(20);
+  Apply("big", 20);
+  Apply("small", 1);
+  Turn(100);
+  for (const char* job : {"big", "small"})
+    engine_.OnJobDeleted(now_, {protocol::Kind::kImagePrePull, job, job});
+  EXPECT_THAT(Turn(4), testing::Contains("cancel small n000"));
+}
+
+TEST_F(FlowControl, TasksThatAreSentAgainDoNotKeepLaterNodesFromTheirFirst) {
+  Enroll(4);
+  Apply("job", 4);
+  EXPECT_THAT(Turn(2), ElementsAre("task job n000", "task job n001"));
+  engine_.OnApiServer(now_, false);
+  engine_.OnApiServer(now_, true);
+  EXPECT_THAT(Turn(3), ElementsAre("task job n002", "task job n003", "task job n000"));
+}
+
+TEST_F(FlowControl, ANodeThatAsksForEchoesWithinItsBudgetDoesNotHoldUpPings) {
+  Enroll(2, /*online=*/false);
+  Pass(1min);
+  for (int asked = 0; asked < 200; ++asked) Hear(protocol::Challenge{std::to_string(asked)}, kEdge);
+  Apply("job", 2);
+  Wait(3s, 0);
+  const std::vector<std::string> published = Turn(5);
+  EXPECT_THAT(published, testing::Contains("echo  edge-1").Times(2));
+  EXPECT_THAT(published, testing::Contains("ping  n001"));
+}
+
+TEST_F(FlowControl, TheSweepSparesATaskThatARunHasPublishedSince) {
+  Enroll(2);
+  for (const size_t node : {0, 1}) {
+    engine_.OnPublication(now_,
+                          protocol::Topics().OfTask(NodeName(node), protocol::Kind::kImagePrePull, "job"),
+                          "an earlier task", /*retained=*/true);
+  }
+  Apply("job", 1);
+  EXPECT_THAT(Turn(10), testing::UnorderedElementsAre("task job n000", "clear n001"));
 }
 
 TEST_F(FlowControl, AFloodIsDroppedUnparsedAndShownAndHarmsNoOtherNode) {
