@@ -1,15 +1,18 @@
 #include "broker-bridge/core/nodes/node_lock_queue.h"
 
+#include <algorithm>
+
 namespace edgejobs::core {
 namespace {
+
+// An end that is not stored could be undone by a crash, and a new run hides the ends of the one before it.
+bool HidesEnds(const StatusTracker& tracker) { return tracker.IsNew() && tracker.Status().run > 1; }
 
 bool Occupies(const StatusTracker& tracker, const std::string& name, bool is_ahead) {
   const auto node = tracker.Find(name);
   if (!node) return false;
   const NodeStatus& status = tracker.Node(*node);
-  // An end that is not stored could be undone by a crash. A new run hides the ends of the one before it.
-  if (tracker.IsNew() && tracker.Status().run > 1) return true;
-  if (status.HasTask() || tracker.PhaseRevision(*node) > tracker.Stored()) return true;
+  if (HidesEnds(tracker) || status.HasTask() || tracker.PhaseRevision(*node) > tracker.Stored()) return true;
   return is_ahead && !status.HasEnded() && !tracker.IsStopped();
 }
 
@@ -24,6 +27,10 @@ void NodeLockQueue::Leave(const StatusTracker& tracker) {
   if (!place) return;
   queue_.erase(place.mapped());
   ++changes_;
+}
+
+bool NodeLockQueue::IsInDoubt() const {
+  return std::ranges::any_of(queue_, [](const auto& entry) { return HidesEnds(entry.second.tracker); });
 }
 
 const NodeLockQueue::Entry* NodeLockQueue::Blocker(const StatusTracker& tracker,

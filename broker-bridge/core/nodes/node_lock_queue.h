@@ -29,6 +29,8 @@ class NodeLockQueue {
   // A job that must end on `node` before the one with this tracker may start there, or null. It is the
   // nearest in the queue, so that the answer seldom changes.
   const Entry* Blocker(const StatusTracker& tracker, const std::string& node) const;
+  // Whether a run blocks all of its nodes only until its first status is stored.
+  bool IsInDoubt() const;
 
   // Rises whenever a blocker may have gone.
   uint64_t Changes() const { return changes_; }

@@ -55,9 +55,10 @@ Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Con
       return {need == Consent::kConfirmation ? ReasonCode::kConfirmation : ReasonCode::kLocalConfirmation};
   }
   if (!stages_.Admits(node)) return {ReasonCode::kLaterStage};
-  if (node.hold && run_.tracker.Status().work.task.lockstep &&
-      !run_.tracker.AllHaveReached(node.hold->before)) {
-    return {ReasonCode::kLockstep};
+  if (node.hold && run_.tracker.Status().work.task.lockstep) {
+    // Nobody waits for a node that another job has, so that must be certain.
+    const bool in_doubt = run_.tracker.Count(ReasonCode::kOtherJob) > 0 && run_.nodes.locks.IsInDoubt();
+    if (in_doubt || !run_.tracker.AllHaveReached(node.hold->before)) return {ReasonCode::kLockstep};
   }
   if (now_.paused) return {ReasonCode::kPaused};
   if (!now_.window_open && (node.hold || !run_.kind.prepares_outside_window))

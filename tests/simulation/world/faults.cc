@@ -140,7 +140,11 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"key revoked", 2, RevokeKey},
     {"signing key rotated", 3, RotateSigningKey},
     {"diagnosis requested", 2, [](World& world) { world.workload.Diagnose(AnyNode(world)); }},
-    {"device replaced", 2, [](World& world) { world.workload.ReplaceDevice(AnyNode(world)); }},
+    {"device replaced", 2,
+     [](World& world) {
+       Node& node = AnyNode(world);
+       world.dice.OneIn(2) ? world.workload.ReplaceDevice(node) : world.workload.ReplaceDeviceAfterAJob(node);
+     }},
     {"etcd restored", 2, [](World& world) { world.workload.RestoreEtcd(AWhile(world)); }},
     {"job restored", 2, [](World& world) { world.workload.RestoreJob(AWhile(world)); }},
     {"change superseded", 1, SupersedeChange},

@@ -143,7 +143,19 @@ void Workload::ReplaceDevice(Node& node) {
   if (node.IsRetired()) return;
   node.Replace();
   Enroll(node);
-  if (world_.dice.OneIn(2)) world_.timeline.After(world_.dice.Between(0ms, 10s), [this] { Retry(); });
+  if (world_.dice.OneIn(3)) return;
+  // So that the new device gets all that the old one had.
+  world_.timeline.After(world_.dice.Between(0ms, 10s), [this] {
+    for (auto& [name, manifest] : jobs_) {
+      ++manifest.retry;
+      Apply(name);
+    }
+  });
+}
+
+void Workload::ReplaceDeviceAfterAJob(Node& node) {
+  Create("job-before", protocol::Kind::kImagePrePull, /*continuous=*/false);
+  world_.timeline.After(world_.dice.Between(10s, 30s), [this, &node] { ReplaceDevice(node); });
 }
 
 void Workload::SupersedeChange(Duration delay) {

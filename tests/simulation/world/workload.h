@@ -41,6 +41,7 @@ class Workload {
   void RestoreEtcd(Duration delay);
   void RestoreJob(Duration delay);
   void ReplaceDevice(Node& node);
+  void ReplaceDeviceAfterAJob(Node& node);
   // Creates a continuous change, and after `delay` another of its kind.
   void SupersedeChange(Duration delay);
   // A bridge has deleted the job.

@@ -69,7 +69,10 @@ std::string Script::Play(const std::string& command) {
     engine_->OnJobDeleted(now_, api::ReadJob(KindOf(words.at(1)), jobs_.extract(words[1]).mapped()).ref);
   } else if (verb == "wait") {
     Wait(std::chrono::seconds(std::stoi(words.at(1))));
-  } else if (verb == "restart") {
+  } else if (verb == "freeze") {
+    frozen_ = true;
+  } else if (verb == "restart" || verb == "lockstep") {
+    v1alpha1_ = v1alpha1_ || verb == "lockstep";
     Restart();
   } else if (words.size() == 2) {
     Hear({verb, protocol::HealthReport{health_nonces_[verb], words[1] == "healthy", "sick"}});
@@ -135,8 +138,10 @@ void Script::PerformOnSets(const core::Effect& effect) {
 }
 
 void Script::Restart() {
+  frozen_ = false;
   engine_ = std::make_unique<core::Engine>(
-      core::Settings{.statuses = limits_, .decode = [this](auto&&...) { return heard_; }},
+      core::Settings{
+          .statuses = limits_, .v1alpha1 = v1alpha1_, .decode = [this](auto&&...) { return heard_; }},
       Random(++counter_));
   for (const auto& [name, node] : nodes_) ShowNode(node);
   for (const auto& [name, job] : jobs_) Show(name);
@@ -221,6 +226,7 @@ void Script::Wait(Duration duration) {
 }
 
 void Script::Settle() {
+  if (frozen_) return;
   for (core::Effects effects; !(effects = engine_->Advance(now_, {SIZE_MAX, SIZE_MAX})).empty();) {
     for (const core::Effect& effect : effects) Perform(effect);
   }

@@ -24,6 +24,8 @@ namespace edgejobs::test {
 //   NODE JOB ok|failed|cancelled|checked|held|unconfirmed [ATTEMPT]     a result
 //   NODE healthy|unhealthy          answer the last health check
 //   wait SECONDS
+//   freeze                          the bridge does nothing more, until a new one takes over
+//   lockstep                        a new bridge takes over, which serves v1alpha1
 //   sets-of COUNT                   a new bridge takes over, which packs every status
 //   delete-set NODE                 delete each NodeSet that holds the node
 //   lose-set NODE JOB               the same for one job's, while no bridge runs
@@ -67,6 +69,8 @@ class Script {
   std::map<std::string, Json> sets_;
   std::map<std::string, Json> lost_sets_;
   int heard_count_ = 0;
+  bool frozen_ = false;
+  bool v1alpha1_ = false;
   StringMap connections_;
   StringMap shown_;
   StringMap health_nonces_;
