@@ -79,7 +79,8 @@ void Unpack(JobSnapshot& snapshot, NodeSetContents sets) {
   const PackedNodes packed = *std::exchange(snapshot.packed, std::nullopt);
   Result<std::vector<NodeStatus>> states = UnpackNodes(packed);
   std::string damage = states ? "" : states.error().message;
-  std::vector<NodeStatus> nodes = states ? *std::move(states) : std::vector<NodeStatus>();
+  std::vector<NodeStatus> nodes;
+  if (states) nodes.swap(*states);
   size_t next = 0;
   for (const NodeSetRef& set : packed.sets) {
     std::vector<std::string> names = std::move(sets[set.name]);

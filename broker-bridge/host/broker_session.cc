@@ -9,8 +9,9 @@ namespace {
 
 // Enough to fill a line of 20 MB/s to a broker that is 100 ms away.
 constexpr size_t kWaitingBytesMax = size_t{2} << 20;
-// These wait beside the client's window, so that it does not run dry until the engine's next turn.
-constexpr size_t kSpareMessages = 16;
+// Some wait beside the client's window, so that it does not run dry until the engine's next turn. A new
+// job's first task waits behind them, so a small window has few.
+constexpr size_t kSpareMessagesMax = 16;
 
 }  // namespace
 
@@ -36,7 +37,7 @@ Result<> BrokerSession::Open(int64_t publishes_per_second) {
 core::Credit BrokerSession::Credit() {
   if (!client_) return {};
   const mqtt::Load load = client_->CurrentLoad();
-  const size_t waiting_max = load.window == 0 ? 0 : load.window + kSpareMessages;
+  const size_t waiting_max = load.window + std::min(kSpareMessagesMax, load.window / 2);
   return {.messages = waiting_max - std::min(waiting_max, load.waiting),
           .bytes = kWaitingBytesMax - std::min(kWaitingBytesMax, load.waiting_bytes),
           .unacknowledged = load.waiting,

@@ -95,6 +95,7 @@ Result<Edit> Confirm(const JobSnapshot& job, const std::vector<std::string>& nod
   if (status.phase != api::JobPhase::kInProgress || !status.stop_reason.empty()) {
     return Invalid("it has ended or stopped, so no node is waiting for confirmation");
   }
+  if (!job.damage.empty()) return Invalid("its status is damaged: {}", job.damage);
   if (!status.work.task.require_confirmation) return Invalid("it does not set requireConfirmation");
 
   api::Confirmation confirmed = job.spec.policy.confirmation;
@@ -170,7 +171,11 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
     if (auto left = CheckSomethingToRetry(*run_spec, *job.status, client); !left) return Forward(left);
   }
   const int64_t retry = std::max(policy.retry, job.status ? job.status->retry : 0) + 1;
-  return InRollout(Json::Object({{"retry", retry}}), "retried");
+  return InRollout(
+      Json::Object({{"retry", retry}}),
+      job.damage.empty()
+          ? "retried"
+          : "retried; nodes that had succeeded may run again, because its status is damaged: " + job.damage);
 }
 
 }  // namespace

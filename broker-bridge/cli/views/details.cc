@@ -52,8 +52,7 @@ Table Summary(const JobView& view, const NodeView& node, const std::optional<api
   add("Job", fmt::format("{}, {}{}", TitleOf(view.job), kViewPhases.Of(view.phase), run));
   add("Job's reason", ReasonOf(view, now));
   if (!node.detailed)
-    add("Note",
-        "this job is so large that its status is grouped, and keeps no actions or images for this node");
+    add("Note", "this job is so large that its status keeps no actions or images for this node");
   return rows;
 }
 

@@ -251,9 +251,10 @@ JobView ViewOf(Kind kind, JsonView job, api::NodeSetContents sets) {
   }
   AddNodes(status, stored, view);
   view.notes = NotesOn(snapshot, view);
-  if (packed && !snapshot.damage.empty())
-    view.notes.push_back("not every node is shown or counted, because the status is damaged: " +
-                         snapshot.damage);
+  if (packed && !snapshot.damage.empty()) {
+    view.damage = "not every node is shown or counted, because the status is damaged: " + snapshot.damage;
+    view.notes.push_back(view.damage);
+  }
   return view;
 }
 

@@ -64,6 +64,7 @@ struct JobView {
   std::optional<WallTime> start_time;
   std::optional<WallTime> completion_time;
   std::vector<std::string> notes;
+  std::string damage;  // Set if some of its nodes cannot be read.
   int64_t bytes = 0;
 
   std::vector<NodeView> nodes;  // By name, with edge-2 before edge-10.

@@ -35,8 +35,14 @@ void ShowJob(const JobView& view, const Output& output) {
   if (output.IsWide() && !view.nodes.empty()) Print("\n" + ListNodes(view, display));
 }
 
+// A script must not take the nodes that are left for all of them.
+Result<> DamageOf(const JobView& view) {
+  return view.damage.empty() ? Result<>() : Invalid("{}: {}", TitleOf(view.job), Printable(view.damage));
+}
+
 Result<> ShowNode(kube::BlockingClient& client, const JobView& view, const StatusOptions& options) {
   const NodeView* node = FindNode(view, options.node);
+  if (node == nullptr && !view.damage.empty()) return DamageOf(view);
   if (node == nullptr && view.nodes.empty())
     return Fail(ErrorKind::kNotFound, "{} has no nodes: {}", TitleOf(view.job), Printable(view.reason));
   if (node == nullptr) {
@@ -67,7 +73,7 @@ Result<> Status(const SharedOptions& shared, const StatusOptions& options) {
   const JobView view = ViewOf(found->kind, found->object, *std::move(sets));
   if (!options.node.empty()) return ShowNode(client, view, options);
   ShowJob(view, options.output);
-  return {};
+  return DamageOf(view);
 }
 
 }  // namespace

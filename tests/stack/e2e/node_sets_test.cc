@@ -79,6 +79,15 @@ TEST_F(NodeSets, OneCannotBeEditedAndIsMadeAgainIfItIsDeletedUnderARunningJob) {
   registry.Pass();
   AwaitPhase("large", "Completed");
   EXPECT_EQ(Phases("large"), (StringMap{{"edge-1", "Successful"}}));
+
+  Stop("bridge");
+  stack_.MustKubectl({"delete", "nodeset", set});
+  for (const std::string argument : {"--output=json", "edge-1"}) {
+    const Outcome shown = stack_.Kubectl({"edgejobs", "status", "large", argument});
+    EXPECT_EQ(shown.exit_code, 1);
+    EXPECT_THAT(shown.err, HasSubstr(set + "\" is missing"));
+  }
+  Start("bridge");
   Delete("large");
   EXPECT_TRUE(Eventually([&] { return Sets().empty(); }));
 }

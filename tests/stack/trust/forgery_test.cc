@@ -57,7 +57,8 @@ TEST_F(ForgeryTest, TheBridgeIsUnmovedAndCounts) {
   Flood(topics_.Of({"other", failure}), Encode({"absent", failure}, other.node_key));
   Flood(topic + "-2", genuine);
   Flood(topics_.Of({"revoked", failure}), Encode({"revoked", failure}, revoked.node_key));
-  Flood(topic, "not JSON");
+  // One more flood would take "absent" past its budget.
+  Flood(topics_.Of({"other", failure}), "not JSON");
   // The bridge takes messages in order, so it has seen them all once it has run this.
   RunJob("after-forgeries", "edge-1");
   EXPECT_EQ(StateOf(NodeOf(StatusOf(stack_, "forged"), "absent")), "InProgress");

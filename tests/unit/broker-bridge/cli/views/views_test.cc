@@ -249,7 +249,7 @@ TEST(Details, SayWhatAGroupedStatusKnowsOfANode) {
   EXPECT_THAT(describe("edge-101"), ::testing::ContainsRegex("Pull +failed +- +cannot pull .* 10.0.1.7"));
   EXPECT_THAT(
       describe("edge-9901"),
-      ::testing::AllOf(HasSubstr("ActionFailed"), HasSubstr("status is grouped"), Not(HasSubstr("ACTION"))));
+      ::testing::AllOf(HasSubstr("ActionFailed"), HasSubstr("keeps no actions"), Not(HasSubstr("ACTION"))));
   EXPECT_EQ(FindNode(view, "edge-01"), nullptr);
 }
 
