@@ -173,7 +173,8 @@ class Checks {
     std::set<Passage> go_aheads_heard;  // While their nonce was fresh.
     std::set<Passage> go_aheads_confirmed;
     std::optional<Instant> confirmed_at;
-    std::string swapped_in;  // An attempt.
+    std::string swapped_in;         // An attempt.
+    std::string forgotten_attempt;  // The one that was under way when etcd went back.
   };
 
   struct Span {

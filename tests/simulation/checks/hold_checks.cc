@@ -92,6 +92,7 @@ void Checks::CheckChange(const std::string& node, const runner::Start& start, co
 
   Part& part = PartOf(node, start.run);
   if (!IsSwap(start.action)) return;
+  if (part.swapped_in.empty() && part.saved->attempt == part.forgotten_attempt) return;
   if (part.swapped_in.empty()) part.swapped_in = part.saved->attempt;
   timeline_.Require(part.swapped_in == part.saved->attempt, Rule::kWholeness, "{} for a second time", what);
 }

@@ -54,8 +54,9 @@ void Checks::OnEtcdRestored(const Snapshot& snapshot) {
   for (auto& [key, part] : parts_) {
     const auto saved = snapshot.slots_given_at.find(key);
     part.slot_given_at = saved != snapshot.slots_given_at.end() ? saved->second : std::nullopt;
-    // The status may have forgotten which attempt got the go-ahead.
+    // The status may have forgotten which attempt got the go-ahead, which may even be on its way still.
     part.swapped_in.clear();
+    if (part.saved) part.forgotten_attempt = part.saved->attempt;
   }
 }
 
