@@ -39,7 +39,7 @@ std::string EscapeBytes(std::string_view text) {
     if ((byte >= ' ' && byte <= '~') || byte == '\t') {
       escaped += static_cast<char>(byte);
     } else {
-      fmt::format_to(std::back_inserter(escaped), "{}{:02x}", kByteEscape, byte);
+      escaped += fmt::format("{}{:02x}", kByteEscape, byte);
     }
   }
   return escaped;
