@@ -5,20 +5,25 @@
 
 namespace edgejobs::bench {
 
-DistantBroker::DistantBroker(Rig& rig) : rig_(rig), proxy_(rig.Stack().Env("BROKER")) {
-  rig.StopBridge();
-  rig.Stack().Configure("bridge", "broker", fmt::format(R"(["mqtts://{}"])", proxy_.Address()));
+DistantBroker::DistantBroker(Rig& rig) : rig_(rig), proxy_(rig.Stack().Env("BROKER")) {}
+
+void DistantBroker::Connect(Duration round_trip) {
+  rig_.StopBridge();
+  proxy_.SetRoundTrip(round_trip);
+  rig_.Stack().Configure("bridge", "broker", fmt::format(R"(["mqtts://{}"])", proxy_.Address()));
   try {
-    rig.StartBridge();
-    rig.AwaitFleetHeard();
+    rig_.StartBridge();
+    rig_.AwaitFleetHeard();
   } catch (const std::exception&) {
-    rig.Stack().Configure("bridge", "broker", "");
+    rig_.Stack().Configure("bridge", "broker", "");
     throw;
   }
   // The bridge has read it, and its next start must not.
-  rig.Stack().Configure("bridge", "broker", "");
-  rig.Time(SmallJob(rig));
+  rig_.Stack().Configure("bridge", "broker", "");
+  rig_.Time(SmallJob(rig_));
   if (proxy_.Connections() == 0) throw std::runtime_error("the bridge does not use the proxy");
+  AwaitQuiet();
+  rig_.Settle();
 }
 
 DistantBroker::~DistantBroker() {

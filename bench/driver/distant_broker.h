@@ -5,8 +5,8 @@
 
 namespace edgejobs::bench {
 
-// Restarts the bridge behind a proxy to the broker, at first with no delay. When this goes, the bridge is
-// left stopped, and its next start is without the proxy.
+// A proxy between the bridge and the broker. When this goes, the bridge is left stopped, and its next start
+// is without the proxy.
 class DistantBroker {
  public:
   explicit DistantBroker(Rig& rig);
@@ -14,7 +14,8 @@ class DistantBroker {
   DistantBroker& operator=(const DistantBroker&) = delete;
   ~DistantBroker();
 
-  void SetRoundTrip(Duration round_trip) { proxy_.SetRoundTrip(round_trip); }
+  // Restarts the bridge behind the proxy, since it measures its distance when it connects.
+  void Connect(Duration round_trip);
   // Until the bridge has sent what an earlier job left. At a distance that takes too little processor time
   // for Rig::Settle to notice.
   void AwaitQuiet();

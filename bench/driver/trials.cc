@@ -221,7 +221,7 @@ class Bench {
     DistantBroker broker(rig_);
     Repeat(runs_, [&] {
       for (const Duration round_trip : {Duration(0), kDistantRoundTrip}) {
-        broker.SetRoundTrip(round_trip);
+        broker.Connect(round_trip);
         Record(round_trip > 0ms ? "seconds" : "near_seconds", rig_.Time(rig_.NewJob()));
         broker.AwaitQuiet();
         rig_.Settle();

@@ -16,8 +16,8 @@ constexpr Backoff kSaveBackoff{1s, 30s};
 constexpr Backoff kResendBackoff{2s, 60s};
 // A wide job takes seconds to close. Repeats that come sooner would only make its bridge slower.
 constexpr Backoff kFinalResendBackoff{10s, 60s};
-// The bridge repeats a task until it hears of it, so a run's only result is not lost for want of repeats. The
-// bridge can then send the tasks of a whole fleet before their closes.
+// The bridge repeats a task until it hears of it, so a run's only result is not lost for want of repeats. A
+// bridge that is behind with a whole fleet's closes is then spared their repeats.
 constexpr Backoff kOnlyResultResendBackoff{60s, 60s};
 // A pull of images that the node has ends within moments, and its final result then says it all.
 constexpr Duration kPullProgressDelay = 500ms;

@@ -8,9 +8,9 @@ namespace {
 
 constexpr Backoff kRepeatBackoff{2s, 90s};
 // No work waits for a close, so it gives way to other messages, but it should come before the node repeats
-// its result. That is after 7.5 s at the earliest, or after 45 s if it was the node's only result.
+// its result, after 7.5 s at the earliest. A much longer wait lets closes pile up until repeats fill the
+// link.
 constexpr Duration kCloseWaitMax = 5s;
-constexpr Duration kOnlyResultCloseWaitMax = 40s;
 constexpr Instant kAnyTime = kNever - 1ms;
 
 }  // namespace
@@ -20,18 +20,11 @@ protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status) {
 }
 
 Dispatcher::Dispatcher(Context& context, const StatusTracker& tracker, protocol::JobRef job)
-    : context_(context),
-      tracker_(tracker),
-      job_(std::move(job)),
-      has_reported_(tracker.Size()),
-      repeats_(tracker.Size()) {}
+    : context_(context), tracker_(tracker), job_(std::move(job)), repeats_(tracker.Size()) {}
 
 void Dispatcher::Enqueue(size_t node, PendingCommand pending) {
   Forget(node);
-  if (pending.command == Command::kClose) {
-    pending.close_by = context_.now.instant + (has_reported_[node] ? kCloseWaitMax : kOnlyResultCloseWaitMax);
-    has_reported_[node] = true;
-  }
+  pending.close_by = context_.now.instant + kCloseWaitMax;
   if (pending.needs <= tracker_.Stored()) return MakeDue(node, std::move(pending));
   unstored_.emplace(node, std::move(pending));
 }
@@ -59,7 +52,6 @@ std::optional<Dispatcher::Command> Dispatcher::Pending(size_t node) const {
 }
 
 void Dispatcher::OnHeardFrom(size_t node) {
-  has_reported_[node] = true;
   if (const auto due = due_.find(node); due != due_.end() && due->second.is_repeat) due_.erase(due);
   if (Pending(node)) return;
   if (const auto leaving = leaving_.find(node); leaving != leaving_.end())

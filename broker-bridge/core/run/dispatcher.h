@@ -83,7 +83,6 @@ class Dispatcher {
   // Where `due_` goes on, so that tasks which are sent again cannot keep later nodes from their first.
   size_t next_due_ = 0;
   Schedule<size_t> closes_;
-  std::vector<bool> has_reported_;
   std::map<size_t, Leaving> leaving_;
   Schedule<size_t> repeat_at_;
   std::vector<int> repeats_;

@@ -8,6 +8,10 @@
 namespace edgejobs::mqtt {
 namespace {
 
+// Paho walks through all unacknowledged messages for each new one, so the window is only as wide as the
+// distance needs: for 10,000 messages a second.
+constexpr std::chrono::microseconds kRoundTripPerMessage{100};
+constexpr int64_t kWindowMin = 128;
 constexpr size_t kUntoldMax = 64;
 constexpr size_t kPublishHeaderBytes = 10;
 constexpr Duration kSilenceCheckInterval = 500ms;
@@ -93,6 +97,7 @@ Load Connection::CurrentLoad() {
 size_t Connection::Window() const {
   const int64_t rate = parameters_.settings.publishes_per_second;
   return std::min({PahoClient::kUnacknowledgedMax, limits_.unacknowledged_max,
+                   static_cast<size_t>(std::max<int64_t>(kWindowMin, round_trip_ / kRoundTripPerMessage)),
                    rate > 0 ? static_cast<size_t>(rate / 2 + 1) : SIZE_MAX});
 }
 
@@ -203,10 +208,13 @@ void Connection::FetchNext(Lock& lock) {
 
 int Connection::Ask(Lock& lock, void (PahoClient::*request)(const std::string&), const std::string& filter) {
   answer_.reset();
+  const auto asked_at = Clock::now();
   lock.unlock();
   (*client_.*request)(filter);
   lock.lock();
-  return AwaitAnswer(lock, parameters_.settings.silence_max);
+  const int code = AwaitAnswer(lock, parameters_.settings.silence_max);
+  round_trip_ = std::min(round_trip_, Clock::now() - asked_at);
+  return code;
 }
 
 int Connection::AwaitAnswer(Lock& lock, Duration silence_max) {

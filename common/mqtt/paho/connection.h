@@ -95,6 +95,7 @@ class Connection final : PahoClient::Observer {
       mutex_;  // Guards all below. Never held across a call to Paho, which calls back under its own lock.
   std::condition_variable changed_;
   Outbox outbox_;
+  Clock::duration round_trip_ = Clock::duration::max();  // The shortest that a subscription has taken.
   std::deque<Fetch> fetches_;
   BrokerLimits limits_;
   Refusals refusals_;

@@ -4,6 +4,7 @@
 #include "common/mqtt/queues.h"
 #include "common/protocol/limits.h"
 #include "tests/stack/mqtt/link_fixture.h"
+#include "tests/support/proxy.h"
 
 namespace edgejobs::mqtt {
 namespace {
@@ -101,8 +102,15 @@ TEST_F(Traffic, TheBrokersOwnLimitsAreKept) {
   EXPECT_EQ(peer.ups, 1);
 }
 
+TEST_F(Traffic, TheWindowWidensWithTheDistance) {
+  Mosquitto broker("max_inflight_messages 65534");
+  test::Proxy proxy(broker.Address());
+  proxy.SetRoundTrip(110ms);
+  EXPECT_EQ(Connect(Plain("mqtt://" + proxy.Address())).link->CurrentLoad().window, 1024);
+}
+
 TEST_F(Traffic, TheWindowFollowsTheBrokerAndTheLoadCountsWhatItHasNotAcknowledged) {
-  for (const auto& [allowed, window] : {std::pair{20, 20}, std::pair{65534, 1024}}) {
+  for (const auto& [allowed, window] : {std::pair{20, 20}, std::pair{100, 100}}) {
     Mosquitto broker(fmt::format("max_inflight_messages {}", allowed));
     Peer& peer = Connect(Plain(broker.Address()));
     EXPECT_EQ(peer.link->CurrentLoad().window, window);

@@ -66,7 +66,7 @@ TEST_F(Fleet, AWideSpecCompletesAndKeepsTheLease) {
 // At 16 tasks a round trip, the last would leave after 4.8 s.
 TEST_F(Fleet, NoNodeTimesOutBehindADistantBroker) {
   DistantBroker broker(*rig);
-  broker.SetRoundTrip(600ms);
+  broker.Connect(600ms);
   JobPlan job = rig->NewJob();
   job.timeout_seconds = 3;
   EXPECT_NO_THROW(rig->Time(job));

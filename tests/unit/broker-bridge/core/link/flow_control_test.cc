@@ -156,20 +156,20 @@ TEST_F(FlowControl, TheWaitForOfflineNodesStartsWhenTheLastHasBeenPinged) {
   EXPECT_THAT(status_, HasSubstr("StayedOffline"));
 }
 
-TEST_F(FlowControl, ACloseGivesWayToTasksUntilItsNodeWouldRepeatAndItsClearingFollowsIt) {
+TEST_F(FlowControl, ACloseGivesWayToTasksForFiveSecondsAndItsClearingFollowsIt) {
   Enroll(6);
   Apply("job", 6);
   Turn(2);
   Succeed("job", 0);
+  Wait(2s, 0);
   Succeed("job", 1);
-  Succeed("job", 1);
-  Wait(4500ms, 0);
+  Wait(2500ms, 0);
   EXPECT_THAT(Turn(1), ElementsAre("task job n002"));
   Wait(500ms, 0);
-  EXPECT_THAT(Turn(3), ElementsAre("close job n001", "clear n001", "task job n003"));
-  Wait(35s, 0);
-  EXPECT_THAT(Turn(1), ElementsAre("close job n000"));
-  EXPECT_THAT(Turn(1), ElementsAre("clear n000"));
+  EXPECT_THAT(Turn(3), ElementsAre("close job n000", "clear n000", "task job n003"));
+  Wait(2s, 0);
+  EXPECT_THAT(Turn(1), ElementsAre("close job n001"));
+  EXPECT_THAT(Turn(1), ElementsAre("clear n001"));
 }
 
 TEST_F(FlowControl, ADeletedJobsCancelsWaitForRoomAndSpareTheTaskOfANamesake) {
