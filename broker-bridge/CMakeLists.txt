@@ -1,6 +1,7 @@
 edgejobs_library(edgejobs_api FOLDERS api PUBLIC edgejobs_protocol PRIVATE ${CCTZ} ZLIB::ZLIB)
 
-edgejobs_library(edgejobs_core FOLDERS core core/jobs core/link core/nodes core/run PUBLIC edgejobs_api edgejobs_protocol)
+edgejobs_library(edgejobs_core FOLDERS core core/jobs core/link core/nodes core/plans core/run
+  PUBLIC edgejobs_api edgejobs_protocol)
 edgejobs_check_pure(edgejobs_core core)
 
 edgejobs_library(edgejobs_http FOLDERS http PUBLIC edgejobs_async PRIVATE CURL::libcurl)

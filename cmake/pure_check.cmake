@@ -6,7 +6,7 @@ set(pure_headers
   algorithm array bitset chrono compare concepts cstddef cstdint deque fmt/core.h fmt/format.h functional
   initializer_list iterator limits list map memory nlohmann/json_fwd.hpp numeric optional ranges set span string
   string_view tl/expected.hpp tuple type_traits unordered_map unordered_set utility variant vector
-  "common/base/(enum_names|invariant|json|log_line|overloaded|random|result|table|text|time).h"
+  "common/base/(enum_names|invariant|json|log_line|overloaded|random|result|shared|table|text|time).h"
   "common/(crypto|protocol)/.*" "broker-bridge/api/.*")
 set(pure_symbols
   "__(cxa|gxx|libc|gmon|stack_chk|ctype|errno|assert|aeabi|aarch64|mem|str|isoc23_str|snprintf|dynamic_cast|u?div|u?mod).*"

@@ -131,7 +131,7 @@ double TimeStartUp(Rig& rig, int64_t finished_jobs) {
     const JsonView metadata = job["metadata"];
     const std::string name = metadata["name"].String();
     // A status that names another job would count for nothing.
-    status.Set("identity", api::IdentityOf({.name = name, .uid = metadata["uid"].String()}));
+    status.Set("identity", api::IdentityOf(protocol::JobRef{.name = name, .uid = metadata["uid"].String()}));
     endings.push_back(StatusWrite(name, metadata["resourceVersion"].String(), status.Dump()));
   }
   api.SendAll(std::move(endings));

@@ -1,4 +1,5 @@
 #include "broker-bridge/api/edge_node.h"
+#include "common/base/text.h"
 
 namespace edgejobs::api {
 namespace {
@@ -9,13 +10,52 @@ Json StatusPatch(Json status, std::string_view resource_version) {
   return patch;
 }
 
+std::shared_ptr<const NodeTimeZone> ReadTimeZone(JsonView field) {
+  const std::string name(Trim(field.String()));
+  if (name.empty()) return nullptr;
+  return std::make_shared<const NodeTimeZone>(NodeTimeZone{name, LoadTimeZone(name).value_or(nullptr)});
+}
+
+Shared<NodeInventory> ReadNodeInventory(JsonView edge_node) {
+  const JsonView stored = edge_node["status"]["inventory"];
+  const std::string key = stored["key"].String();
+  if (key.empty() || !Trim(edge_node["spec"]["publicKey"].String()).starts_with(key)) return {};
+  NodeInventory inventory{
+      .content = protocol::ReadInventory(stored), .key = key, .matched = stored["matched"].Strings()};
+  for (size_t target = 0; target < inventory.content->targets.size(); ++target)
+    inventory.since.push_back(ParseTime(stored["targets"].At(target)["since"].String()).value_or(WallTime()));
+  return inventory;
+}
+
+// A merge patch keeps what it does not name, so it names each field that is missing as null.
+Json InventoryPatch(const NodeInventory& inventory) {
+  const Json content = ToJson(*inventory.content);
+  const JsonView disk = content["disk"];
+  const JsonView system = content["system"];
+  Json targets = Json::Array();
+  for (size_t target = 0; target < inventory.since.size(); ++target)
+    targets.Add(Json(content["targets"].At(target)).Set("since", FormatTime(inventory.since[target])));
+  Json patch = Json::Object(
+      {{"key", inventory.key},
+       {"targets", targets},
+       {"matched", inventory.matched.empty() ? Json() : Json(inventory.matched)},
+       {"disk",
+        Json::Object({{"imagesPercent", disk["imagesPercent"]}, {"statePercent", disk["statePercent"]}})},
+       {"system",
+        Json::Object({{"os", system["os"]}, {"kernel", system["kernel"]}, {"runtime", system["runtime"]}})}});
+  for (const char* field : {"hash", "images", "imagesOmitted", "probes", "plans"})
+    patch.Set(field, content[field]);
+  return patch;
+}
+
 }  // namespace
 
 Result<EdgeNode> ReadEdgeNode(JsonView edge_node) {
   const auto key = PublicKey::FromText(edge_node["spec"]["publicKey"].String());
   if (!key) return key.error().In("spec.publicKey");
   const JsonView metadata = edge_node["metadata"];
-  return EdgeNode{metadata["name"].String(), *key, metadata["labels"].StringMembers()};
+  return EdgeNode{metadata["name"].String(), *key, metadata["labels"].StringMembers(),
+                  ReadTimeZone(edge_node["spec"]["timeZone"])};
 }
 
 EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node) {
@@ -48,10 +88,12 @@ EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node) {
           .capabilities = status["capabilities"].Strings(),
           .revoked = status["revoked"].Bool(),
           .dropped_messages = status["droppedMessages"].Integer(),
-          .last_drop_time = status["lastDropTime"].String()};
+          .last_drop_time = status["lastDropTime"].String(),
+          .inventory = ReadNodeInventory(edge_node)};
 }
 
-Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version) {
+Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, const EdgeNodeStatus& stored,
+                         std::string_view resource_version) {
   // Null removes a field.
   const auto or_null = [](const auto& value) { return value.empty() ? Json() : Json(value); };
   const auto true_or_null = [](bool value) { return value ? Json(true) : Json(); };
@@ -66,6 +108,8 @@ Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource
                     {"sharedJoinFile", true_or_null(status.shared_join_file)},
                     {"droppedMessages", status.dropped_messages != 0 ? status.dropped_messages : Json()},
                     {"lastDropTime", or_null(status.last_drop_time)}});
+  if (!status.inventory || status.inventory != stored.inventory)
+    fields.Set("inventory", status.inventory ? InventoryPatch(*status.inventory) : Json());
   if (!resource_version.empty()) fields.Set("revoked", true_or_null(status.revoked));
   return StatusPatch(std::move(fields), resource_version);
 }

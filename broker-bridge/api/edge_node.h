@@ -5,25 +5,49 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
 #include "broker-bridge/api/selector.h"
 #include "broker-bridge/api/status.h"
+#include "broker-bridge/api/window.h"
 #include "common/base/json.h"
 #include "common/crypto/keys.h"
+#include "common/protocol/inventory.h"
 
 namespace edgejobs::api {
 
 inline constexpr std::string_view kEdgeNodeApiVersion = "edgejobs.io/v1";
 inline constexpr std::string_view kEdgeLabel = "node-role.kubernetes.io/edge";
 
+// From this share on, a disk counts as full.
+inline constexpr int64_t kFullDiskPercent = 95;
+
+struct NodeTimeZone {
+  std::string name;
+  UtcOffset utc_offset;  // Null if the database has no such zone.
+};
+
 // An EdgeNode whose key is valid.
 struct EdgeNode {
   std::string name;
   PublicKey key;
   Labels labels;
+  std::shared_ptr<const NodeTimeZone> time_zone;  // Null if it has none.
+
+  bool HasTimeZone() const { return time_zone && time_zone->utc_offset; }
 };
 
 // The start of the node's key, which is enough to tell its device from a replacement.
 inline std::string KeyTag(const EdgeNode& node) { return node.key.ToText().substr(0, kKeyTagBytes); }
+
+// `status.inventory`.
+struct NodeInventory {
+  Shared<protocol::Inventory> content;  // Always set.
+  std::vector<WallTime> since;       // For each target: when the bridge learnt of its version and its health.
+  std::string key;                   // The KeyTag of the device that reported it.
+  std::vector<std::string> matched;  // The ids of plans' revisions that it has matched without a job's help.
+
+  bool operator==(const NodeInventory&) const = default;
+};
 
 struct EdgeNodeStatus {
   bool online = false;
@@ -37,6 +61,7 @@ struct EdgeNodeStatus {
   bool revoked = false;
   int64_t dropped_messages = 0;  // Those that were over its budget.
   std::string last_drop_time;
+  Shared<NodeInventory> inventory;  // That of an earlier device reads as none.
 
   bool operator==(const EdgeNodeStatus&) const = default;
 };
@@ -63,7 +88,9 @@ EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node);
 Revocation ReadRevocation(JsonView revocation);
 
 // A merge patch for an EdgeNode's status. Only one that is fenced by a `resource_version` sets `revoked`.
-Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version = {});
+// It leaves out an inventory that is `stored` already.
+Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, const EdgeNodeStatus& stored,
+                         std::string_view resource_version = {});
 
 // An EdgeNode's `status.diagnosis`, by which `kubectl edgejobs diagnose` and the bridge talk. Each asker has
 // a key of its own in `requests`, whose value goes through these states. The answer stands beside them.

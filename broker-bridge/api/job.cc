@@ -112,20 +112,10 @@ std::string StatusUpdate(const protocol::JobRef& job, const std::string& resourc
                      InfoOf(job.kind).name, metadata.Dump(), WriteStatus(status, layout));
 }
 
-Json AnnotationPatch(const protocol::JobRef& job, const std::string& resource_version) {
-  const Json annotations = Json::Object({{kIdentityAnnotation, IdentityOf(job)}});
+Json AnnotationPatch(const std::string& identity, const std::string& resource_version) {
+  const Json annotations = Json::Object({{kIdentityAnnotation, identity}});
   return Json::Object(
       {{"metadata", Json::Object({{"resourceVersion", resource_version}, {"annotations", annotations}})}});
-}
-
-std::string IdentityOf(const protocol::JobRef& job) { return fmt::format("{}/{}", job.name, job.uid); }
-
-bool HasNameOf(const protocol::JobRef& job, const std::string& identity) {
-  return identity.starts_with(job.name + "/");
-}
-
-bool IsOfEarlierNamesake(const protocol::JobRef& job, const std::string& identity) {
-  return HasNameOf(job, identity) && identity != IdentityOf(job);
 }
 
 bool NeedsAnnotation(const JobSnapshot& snapshot) {

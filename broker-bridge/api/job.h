@@ -54,14 +54,18 @@ void Unpack(JobSnapshot& snapshot, NodeSetContents sets);
 std::string StatusUpdate(const protocol::JobRef& job, const std::string& resource_version,
                          const JobStatus& status, const StatusLayout& layout);
 
-// The merge patch that puts IdentityOf(job) in its annotation, if it is still at `resource_version`.
-Json AnnotationPatch(const protocol::JobRef& job, const std::string& resource_version);
+// The identity of a job or a plan is "name/uid". A backup keeps it, while an object that is restored from the
+// backup gets another uid. That is how a restore shows.
+std::string IdentityOf(const auto& object) { return object.name + "/" + object.uid; }
+bool HasNameOf(const auto& object, const std::string& identity) {
+  return identity.starts_with(object.name + "/");
+}
+bool IsOfEarlierNamesake(const auto& object, const std::string& identity) {
+  return HasNameOf(object, identity) && identity != IdentityOf(object);
+}
 
-// A job's identity is "name/uid". A backup keeps it, while an object that is restored from the backup gets
-// another uid. That is how a restore shows.
-std::string IdentityOf(const protocol::JobRef& job);
-bool HasNameOf(const protocol::JobRef& job, const std::string& identity);
-bool IsOfEarlierNamesake(const protocol::JobRef& job, const std::string& identity);
+// The merge patch that puts an object's identity in its annotation, if it is still at `resource_version`.
+Json AnnotationPatch(const std::string& identity, const std::string& resource_version);
 
 // Whether the job can change or remove something, and has no annotation that would show a restore. One with
 // an earlier uid is left alone, so that a tool which applies the backup again finds nothing to put back.

@@ -12,14 +12,18 @@ Json WriteState(const NodeStatus& node) {
   state.SetIfAny("reasonCode", NameOf(node.reason_code)).SetIfAny("stage", node.stage);
   if (node.hold && !node.HasEnded())
     state.Set("hold", NameOf(node.hold->before)).SetIfAny("lapses", node.hold->lapses);
+  state.SetIfAny("repairs", node.repairs.count);
+  if (node.repairs.latest != WallTime()) state.Set("repairTime", FormatTime(node.repairs.latest));
   return state;
 }
 
 NodeStatus ReadState(JsonView entry) {
-  NodeStatus node{.phase = kNodePhases.Parse(entry["phase"].String()).value_or(NodePhase::kUnknown),
-                  .reason_code = ParseReasonCode(entry["reasonCode"].String()),
-                  .stage = static_cast<size_t>(std::max<int64_t>(0, entry["stage"].Integer())),
-                  .attempt = entry["attempt"].String()};
+  NodeStatus node{
+      .phase = kNodePhases.Parse(entry["phase"].String()).value_or(NodePhase::kUnknown),
+      .reason_code = ParseReasonCode(entry["reasonCode"].String()),
+      .stage = static_cast<size_t>(std::max<int64_t>(0, entry["stage"].Integer())),
+      .attempt = entry["attempt"].String(),
+      .repairs = {entry["repairs"].Integer(), ParseTime(entry["repairTime"].String()).value_or(WallTime())}};
   if (!kNodePhases.Parse(entry["phase"].String())) node.reason_code = ReasonCode::kStatusDamaged;
   if (const auto before = protocol::ParseAction(entry["hold"].String()))
     node.hold = {*before, entry["lapses"].Integer()};

@@ -5,7 +5,7 @@
 #include "broker-bridge/api/status.h"
 #include "common/base/json.h"
 
-// A node's phase, reason code, stage and hold. Every form of a status spells them alike.
+// A node's phase, reason code, stage, hold and repairs. Every form of a status spells them alike.
 namespace edgejobs::api {
 
 Json WriteState(const NodeStatus& node);

@@ -69,13 +69,13 @@ std::vector<std::string> PackedNodes::SetNames() const {
 }
 
 Json PackNodes(const JobStatus& status, bool with_keys) {
-  std::map<std::tuple<NodePhase, ReasonCode, size_t, int>, size_t> places;
+  std::map<std::tuple<NodePhase, ReasonCode, size_t, int, Repairs>, size_t> places;
   std::vector<std::pair<const NodeStatus*, size_t>> counts;
   Json columns;
   columns.Set("states", Json::ArrayOf(status.nodes, [&](const NodeStatus& node) {
                 const int hold = node.hold && !node.HasEnded() ? static_cast<int>(node.hold->before) : -1;
-                const auto [place, added] =
-                    places.try_emplace({node.phase, node.reason_code, node.stage, hold}, counts.size());
+                const auto [place, added] = places.try_emplace(
+                    {node.phase, node.reason_code, node.stage, hold, node.repairs}, counts.size());
                 if (added) counts.emplace_back(&node, 0);
                 ++counts[place->second].second;
                 return Json(place->second);

@@ -26,12 +26,17 @@ constexpr auto kJobFields = std::to_array<std::string_view>({"spec.rollout.offli
                                                              "status.rollout.superseded",
                                                              "status.nodeGroups.keys",
                                                              "status.nodeStatus.key",
-                                                             "status.packedNodes"});
+                                                             "status.packedNodes",
+                                                             "spec.plan",
+                                                             "status.cancelled",
+                                                             "status.nodeStatus.repairs"});
 constexpr auto kEdgeNodeFields = std::to_array<std::string_view>(
     {"spec.publicKey", "status.online", "status.sharedJoinFile", "status.revoked", "status.diagnosis",
-     "status.capabilities", "status.droppedMessages"});
+     "status.capabilities", "status.droppedMessages", "status.inventory"});
 constexpr auto kRevocationFields = std::to_array<std::string_view>({"spec.publicKey"});
 constexpr auto kNodeSetFields = std::to_array<std::string_view>({"spec.nodeNames"});
+
+constexpr auto kNodePlanFields = std::to_array<std::string_view>({"status.revisions"});
 
 constexpr auto kRequiredCrds = std::to_array<RequiredCrd>({
     {"imageprepulljobs.operations.kubeedge.io", kJobFields},
@@ -40,6 +45,7 @@ constexpr auto kRequiredCrds = std::to_array<RequiredCrd>({
     {"edgenodes.edgejobs.io", kEdgeNodeFields},
     {"revocations.edgejobs.io", kRevocationFields},
     {"nodesets.edgejobs.io", kNodeSetFields},
+    {"nodeplans.edgejobs.io", kNodePlanFields},
 });
 
 bool HasField(JsonView schema, std::string_view path) {

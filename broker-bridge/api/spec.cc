@@ -17,7 +17,6 @@ using protocol::Kind;
 using protocol::TaskSpec;
 
 constexpr size_t kStagesMax = 32;
-constexpr size_t kHashDigits = 16;
 constexpr size_t kDigestEntryBytes = 74;
 
 std::string Text(JsonView field) { return std::string(Trim(field.String())); }
@@ -99,12 +98,15 @@ Result<std::vector<Stage>> ReadStages(JsonView list) {
   return stages;
 }
 
-Result<PerGroup> ReadPerGroup(JsonView fields) {
+Result<PerGroup> ReadPerGroup(Kind kind, JsonView fields) {
   const std::string key = Text(fields["labelKey"]);
   const int64_t concurrency = fields["concurrency"].Integer(1);
   if (key.empty()) return Invalid("labelKey is missing");
   if (concurrency < 1) return Invalid("concurrency is {}, and must be at least 1", concurrency);
-  return PerGroup{key, static_cast<size_t>(concurrency)};
+  const auto min_healthy = ReadCount(fields, "minHealthy");
+  if (!min_healthy) return Forward(min_healthy);
+  return PerGroup{key, static_cast<size_t>(concurrency), fields["acrossJobs"].Bool(),
+                  InfoOf(kind).changes_target ? static_cast<size_t>(*min_healthy) : 0};
 }
 
 Confirmation ReadConfirmation(JsonView fields) {
@@ -118,7 +120,10 @@ Policy ReadPolicy(Kind kind, JsonView spec, JsonView fields) {
   Policy policy{.concurrency = static_cast<size_t>(std::max<int64_t>(1, fields["concurrency"].Integer())),
                 .confirmation = ReadConfirmation(spec["confirmation"]),
                 .paused = rollout["paused"].Bool(),
-                .continuous = rollout["continuous"].Bool()};
+                .continuous = rollout["continuous"].Bool(),
+                .cancelled = rollout["cancelled"].Bool(),
+                .supersede = InfoOf(kind).exclusive && rollout["supersede"].Bool(),
+                .plan_settings = spec["plan"]["settings"].String()};
   const auto take = [&policy](std::string_view path, auto read, auto& target) {
     if (read) {
       target = *std::move(read);
@@ -138,7 +143,8 @@ Policy ReadPolicy(Kind kind, JsonView spec, JsonView fields) {
   take("rollout.", ReadStages(rollout["stages"]), policy.stages);
   if (rollout["window"].Exists()) take("rollout.window.", ReadWindow(rollout["window"]), policy.window);
   if (rollout["perGroup"].Exists())
-    take("rollout.perGroup.", ReadPerGroup(rollout["perGroup"]), policy.per_group);
+    take("rollout.perGroup.", ReadPerGroup(kind, rollout["perGroup"]), policy.per_group);
+  if (spec["plan"].Exists()) take("", protocol::ReadPlanRevision(spec["plan"]), policy.plan);
   return policy;
 }
 
@@ -246,16 +252,14 @@ Result<> ReadConfigUpdate(JsonView fields, Work& work) {
   return {};
 }
 
-std::string Hash(const Json& parts) { return Sha256Hex(parts.Dump()).substr(0, kHashDigits); }
-
 void AddHashes(JsonView fields, Work& work) {
   TaskSpec content = work.task;
   const Json settings =
       Json::Array({std::exchange(content.check_items, {}), std::exchange(content.retry_times, 0),
                    std::exchange(content.require_confirmation, false), work.secret,
                    WithoutRepeats(fields["nodeNames"]), fields["labelSelector"]});
-  work.settings_hash = Hash(settings);
-  work.content_hash = Hash(Json::Array({ToJson(content), work.resolve_digests}));
+  work.settings_hash = ShortHash(settings);
+  work.content_hash = ShortHash(Json::Array({ToJson(content), work.resolve_digests}));
 }
 
 Result<Work> ReadWork(Kind kind, JsonView fields) {
@@ -307,10 +311,17 @@ Result<RunSpec> ReadRunSpec(Kind kind, JsonView fields) {
 
 }  // namespace
 
+std::string ShortHash(JsonView value) {
+  constexpr size_t kHashDigits = 16;
+  return Sha256Hex(value.Dump()).substr(0, kHashDigits);
+}
+
 JobSpec ReadSpec(Kind kind, JsonView spec) {
   const std::string_view template_field = InfoOf(kind).template_field;
   const JsonView fields = template_field.empty() ? spec : spec[template_field];
-  return {ReadRunSpec(kind, fields), ReadPolicy(kind, spec, fields)};
+  JobSpec read{ReadRunSpec(kind, fields), ReadPolicy(kind, spec, fields)};
+  if (read.run_spec) read.run_spec->work.task.plan = read.policy.plan;
+  return read;
 }
 
 }  // namespace edgejobs::api

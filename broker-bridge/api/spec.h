@@ -62,6 +62,8 @@ struct Stage {
 struct PerGroup {
   std::string label_key;  // Empty if there are no groups.
   size_t concurrency = SIZE_MAX;
+  bool across_jobs = false;
+  size_t min_healthy = 0;  // Zero for a kind that changes no target.
 };
 
 // `spec.confirmation`: the nodes that an operator has confirmed, for one run.
@@ -84,11 +86,17 @@ struct Policy {
   Confirmation confirmation;
   bool paused = false;
   bool continuous = false;
-  int64_t resume = 0;  // Raising it ends a pause that the bridge began.
-  int64_t retry = 0;   // Raising it starts a new run.
+  bool cancelled = false;
+  bool supersede = false;  // False for a kind that is not exclusive.
+  int64_t resume = 0;      // Raising it ends a pause that the bridge began.
+  int64_t retry = 0;       // Raising it starts a new run.
   std::optional<Duration> time_to_live;
-  std::string problem;  // If set, a field is invalid and holds its default here.
+  std::optional<protocol::PlanRevision> plan;  // That made the job, and says which nodes it takes.
+  std::string plan_settings;                   // A hash of the spec that the plan last gave it.
+  std::string problem;                         // If set, a field is invalid and holds its default here.
 
+  // Whether an ended job may get a run for nodes that come late.
+  bool RunsAgain() const { return !cancelled && (continuous || plan); }
   Duration Timeout() const { return timeout.value_or(kDefaultTimeout); }
   Duration OfflineWait() const { return std::max(kOfflineWaitMin, offline_wait.value_or(Timeout())); }
 };
@@ -97,6 +105,9 @@ struct JobSpec {
   Result<RunSpec> run_spec;
   Policy policy;
 };
+
+// Enough to tell whether an edit has changed the value.
+std::string ShortHash(JsonView value);
 
 // A job's `spec`, with the defaults applied. What is wrong with it is part of the answer.
 JobSpec ReadSpec(protocol::Kind kind, JsonView spec);

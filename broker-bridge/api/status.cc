@@ -19,6 +19,11 @@ constexpr auto kReasonCodes = std::to_array<ReasonCodeInfo>({
     {ReasonCode::kLockstep, "Lockstep", "waiting for the other nodes to finish the same action"},
     {ReasonCode::kPaused, "Paused", "waiting, because the job is paused"},
     {ReasonCode::kOutsideWindow, "OutsideWindow", "waiting for the time window to open"},
+    {ReasonCode::kNoTimeZone, "NoTimeZone",
+     "the window follows each node's time zone, and this node has none: set its EdgeNode's spec.timeZone"},
+    {ReasonCode::kGroupBusy, "GroupBusy", "waiting for another job to end on a node of its group"},
+    {ReasonCode::kWaitingHealthy, "WaitingHealthy",
+     "waiting for enough other nodes of its group to be healthy"},
     {ReasonCode::kOtherJob, "OtherJob", "waiting for another job to end on this node"},
     {ReasonCode::kConfirmation, "WaitingConfirmation",
      "waiting for confirmation: run kubectl edgejobs confirm, or edgejobs-edgecore confirm on the device"},
@@ -40,6 +45,10 @@ constexpr auto kReasonCodes = std::to_array<ReasonCodeInfo>({
     {ReasonCode::kStayedOffline, "StayedOffline", "the node stayed offline until the wait for it timed out"},
     {ReasonCode::kJournalLost, "JournalLost",
      "the node lost its journal after the go-ahead, so it may or may not have applied the change"},
+    {ReasonCode::kTooFewHealthy, "TooFewHealthy",
+     "not changed, because too few other nodes of its group were healthy"},
+    {ReasonCode::kDeferred, "Deferred",
+     "skipped for now; the plan takes it again when it is online and differs"},
     {ReasonCode::kSuperseded, "Superseded",
      "skipped, because a newer job has selected this node for the same change"},
     {ReasonCode::kRestored, "Restored",
@@ -62,7 +71,7 @@ bool FollowsDispatch(ReasonCode reason_code) {
   return reason_code == ReasonCode::kActionFailed || reason_code == ReasonCode::kRefused ||
          reason_code == ReasonCode::kAgentTooOld || reason_code == ReasonCode::kCancelled ||
          reason_code == ReasonCode::kTimedOut || reason_code == ReasonCode::kJournalLost ||
-         reason_code == ReasonCode::kUnhealthy;
+         reason_code == ReasonCode::kTooFewHealthy || reason_code == ReasonCode::kUnhealthy;
 }
 
 ReasonCode ParseReasonCode(std::string_view name) {

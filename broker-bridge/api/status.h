@@ -29,7 +29,10 @@ enum class ReasonCode {
   kLockstep,
   kPaused,
   kOutsideWindow,
+  kNoTimeZone,
   kOtherJob,
+  kGroupBusy,
+  kWaitingHealthy,
   kConfirmation,
   kLocalConfirmation,
   kStopped,
@@ -44,7 +47,9 @@ enum class ReasonCode {
   kTimedOut,
   kStayedOffline,
   kJournalLost,
+  kTooFewHealthy,
   kSuperseded,
+  kDeferred,
   kRestored,
   kStatusDamaged,
   kUnhealthy,
@@ -62,6 +67,22 @@ bool FollowsDispatch(ReasonCode reason_code);
 inline constexpr size_t kKeyTagBytes = 4;
 inline constexpr size_t kNameHashBytes = 10;
 
+// How often a plan's job has run again on a node that had drifted.
+struct Repairs {
+  int64_t count = 0;
+  WallTime latest;  // Zero once it no longer matters, so that nodes can share a group again.
+
+  auto operator<=>(const Repairs&) const = default;
+};
+
+inline constexpr int64_t kRepairsMax = 3;
+inline constexpr Duration kRepairGap = 1h;
+
+// A time in the future comes from a clock that was wrong, and must not keep a node waiting for years.
+inline bool IsRecent(const Repairs& repairs, WallTime now) {
+  return repairs.latest != WallTime() && std::chrono::abs(now - repairs.latest) < kRepairGap;
+}
+
 struct NodeStatus {
   std::string name;
   NodePhase phase = NodePhase::kPending;
@@ -76,7 +97,8 @@ struct NodeStatus {
   std::string reason;
   protocol::Progress progress;
 
-  std::string key;  // Of a success: the KeyTag of the device that reported it, if that is known.
+  std::string key;  // The KeyTag of the device that succeeded, if known. In a plan's job, of any that began.
+  Repairs repairs;
 
   bool HasEnded() const { return phase != NodePhase::kPending && phase != NodePhase::kInProgress; }
   bool HasTask() const {
@@ -150,6 +172,7 @@ struct JobStatus {
   bool restored = false;  // The job came from a backup, and waits for a retry.
   int64_t order = 0;  // Says which job supersedes which: the higher is newer. It outlasts runs and restores.
   Superseded superseded;
+  bool cancelled = false;  // The run was stopped by `spec.rollout.cancelled`.
 
   bool operator==(const JobStatus&) const = default;
 };

@@ -78,6 +78,7 @@ Json FinalCondition(const JobStatus& status, WallTime completion_time) {
   std::string_view reason = completed ? "WithinTolerance" : "ToleranceExceeded";
   if (!status.stop_reason.empty()) reason = "Stopped";
   if (status.run == 0) reason = "CannotRun";
+  if (status.cancelled) reason = "Cancelled";
   if (status.restored && !completed) reason = "Restored";
   return Json::Object({{"type", completed ? "Complete" : "Failed"},
                        {"status", "True"},
@@ -101,7 +102,8 @@ Json WriteAllButNodes(protocol::Kind kind, const JobStatus& status) {
       .SetIfAny("unappliedEdit", Reason(status.unapplied_edit));
   frame.SetIfAny("identity", status.identity)
       .SetIfAny("runID", status.run_id)
-      .SetIfAny("restored", status.restored);
+      .SetIfAny("restored", status.restored)
+      .SetIfAny("cancelled", status.cancelled);
   frame.SetIfAny("task", WriteTask(status.work)).SetIfAny("rollout", WriteRollout(status));
   frame.SetIfAny("completionTime", Time(status.completion_time));
   if (status.completion_time)
@@ -112,7 +114,7 @@ Json WriteAllButNodes(protocol::Kind kind, const JobStatus& status) {
 // What a node resumes from, but for its attempt. Nodes that agree on it share a group.
 auto StateKey(const NodeStatus& node) {
   return std::tuple(node.phase, node.reason_code, node.stage, node.HasEnded() ? std::nullopt : node.hold,
-                    node.attempt.empty());
+                    node.attempt.empty(), node.repairs);
 }
 
 void ListNodes(const JobStatus& status, const StatusLayout& layout,
@@ -341,7 +343,8 @@ std::optional<JobStatus> ReadStatus(JsonView status) {
                    .run_id = status["runID"].String(),
                    .restored = status["restored"].Bool(),
                    .order = rollout["order"].Integer(),
-                   .superseded = ReadSuperseded(rollout["superseded"])};
+                   .superseded = ReadSuperseded(rollout["superseded"]),
+                   .cancelled = status["cancelled"].Bool()};
 }
 
 }  // namespace edgejobs::api

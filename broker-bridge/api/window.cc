@@ -47,23 +47,22 @@ Result<std::chrono::minutes> ReadTimeOfDay(JsonView window, std::string_view key
   return std::chrono::minutes(hours * 60 + minutes);
 }
 
-Result<cctz::time_zone> ReadZone(JsonView field) {
-  const std::string name(Trim(field.String()));
+}  // namespace
+
+Result<UtcOffset> LoadTimeZone(std::string_view name) {
   cctz::time_zone zone;
-  if (name.empty() || name == "UTC") return zone;
   // The name becomes a path, so it has no dots. The library remembers each name that it is asked for, so it
   // is asked only for files that exist.
   const std::string path = fmt::format("{}/{}", kZoneFolder, name);
-  if (name.size() > kZoneNameBytesMax || !IsAlphanumericOr("_+-/", name) ||
-      std::ranges::count(Split(name, '/'), "") > 0 || name == "localtime" || !Exists(path) ||
-      !cctz::load_time_zone(path, &zone)) {
+  if (name != "UTC" && (name.size() > kZoneNameBytesMax || !IsAlphanumericOr("_+-/", name) ||
+                        std::ranges::count(Split(name, '/'), "") > 0 || name == "localtime" ||
+                        !Exists(path) || !cctz::load_time_zone(path, &zone))) {
     return Invalid("timeZone is {}, which is not in the time zone database: use a name such as Europe/Berlin",
                    Quoted(name));
   }
-  return zone;
+  return UtcOffset(
+      [zone](WallTime time) -> Duration { return std::chrono::seconds(zone.lookup(time).offset); });
 }
-
-}  // namespace
 
 bool Window::IsOpen(WallTime time) const {
   const WallTime local = time + utc_offset(time);
@@ -91,11 +90,10 @@ Result<Window> ReadWindow(JsonView window) {
   if (!start) return Forward(start);
   const auto end = ReadTimeOfDay(window, "endTime");
   if (!end) return Forward(end);
-  const auto zone = ReadZone(window["timeZone"]);
+  const std::string name(Trim(window["timeZone"].String()));
+  auto zone = name == "node" ? UtcOffset() : LoadTimeZone(name.empty() ? "UTC" : name);
   if (!zone) return Forward(zone);
-  return Window{*days, *start, *end, [rules = *zone](WallTime time) -> Duration {
-                  return std::chrono::seconds(rules.lookup(time).offset);
-                }};
+  return Window{*days, *start, *end, *std::move(zone)};
 }
 
 }  // namespace edgejobs::api

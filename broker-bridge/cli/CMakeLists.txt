@@ -1,5 +1,5 @@
 edgejobs_library(edgejobs_cli
-  FOLDERS . completion jobs nodes setup views
+  FOLDERS . completion jobs nodes plans setup views
   PUBLIC edgejobs_pki edgejobs_api edgejobs_kube)
 
 add_executable(kubectl-edgejobs main.cc)

@@ -23,6 +23,9 @@ struct Command {
 };
 
 // Each declares one subcommand of `program`, with its flags. main.cc lists them in the order of --help.
+Command DeclarePlan(CommandLine& program);
+Command DeclareHistory(CommandLine& program);
+Command DeclareUndo(CommandLine& program);
 Command DeclarePull(CommandLine& program);
 Command DeclareUpgrade(CommandLine& program);
 Command DeclareConfig(CommandLine& program);
@@ -30,9 +33,11 @@ Command DeclareConfirm(CommandLine& program);
 Command DeclarePause(CommandLine& program);
 Command DeclareResume(CommandLine& program);
 Command DeclareRetry(CommandLine& program);
+Command DeclareCancel(CommandLine& program);
 Command DeclareWatch(CommandLine& program);
 Command DeclareStatus(CommandLine& program);
 Command DeclareNodes(CommandLine& program);
+Command DeclareInventory(CommandLine& program);
 Command DeclareDiagnose(CommandLine& program);
 Command DeclareInit(CommandLine& program);
 Command DeclareExport(CommandLine& program);

@@ -30,6 +30,11 @@ bool IsNameOfKind(std::string_view written, const protocol::KindInfo& kind) {
 
 Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument) {
   const std::vector<std::string_view> parts = Split(argument, '/');
+  if (NamesPlan(argument)) {
+    return Invalid(
+        "this command takes a job, and not a plan; `kubectl edgejobs status {}` names the plan's jobs",
+        argument);
+  }
   if (parts.size() > 2 || !IsObjectName(parts.back()))
     return Invalid("\"{}\" is not a valid job name", argument);
   std::optional<FoundJob> found;
@@ -57,9 +62,41 @@ Result<FoundJob> FindJob(kube::BlockingClient& client, std::string_view argument
                 "there is no {} {}, and you do not have permission to read the other kinds of job",
                 Join(searched, " or "), argument);
   }
+  if (!found && parts.size() == 1 && FindPlan(client, argument))
+    return Fail(ErrorKind::kNotFound, "there is no job {0}; for the plan of that name, write nodeplan/{0}",
+                argument);
   if (!found)
     return Fail(ErrorKind::kNotFound, "there is no job {}; `kubectl get edgejobs` lists them", argument);
   return *std::move(found);
+}
+
+bool NamesPlan(std::string_view argument) {
+  const std::string kind = ToLower(argument.substr(0, argument.find_first_of("./")));
+  return argument.find('/') != std::string_view::npos &&
+         (kind == "nodeplan" || kind == "nodeplans" || kind == "plan" || kind == "plans");
+}
+
+Result<std::string> PlanNameOf(std::string_view argument) {
+  // It becomes the value of a label.
+  constexpr size_t kBytesMax = 63;
+  const std::string_view name = NamesPlan(argument) ? argument.substr(argument.find('/') + 1) : argument;
+  if (IsObjectName(name) && name.size() <= kBytesMax) return std::string(name);
+  return Invalid("\"{}\" is not a valid plan name: use up to {} lower-case letters, digits, '-' and '.'",
+                 argument, kBytesMax);
+}
+
+Result<FoundPlan> FindPlan(kube::BlockingClient& client, std::string_view argument) {
+  const auto name = PlanNameOf(argument);
+  if (!name) return Forward(name);
+  auto plan = client.Send(kube::Get(kube::NodePlans(), *name));
+  if (IsNotFound(plan))
+    return Fail(ErrorKind::kNotFound, "there is no plan {}; `kubectl get nodeplans` lists them", *name);
+  if (!plan) return Forward(plan);
+  return FoundPlan{*std::move(plan)};
+}
+
+tl::unexpected<Error> MissingKind(std::string_view kind) {
+  return Invalid("the cluster has no kind {}: install EdgeJobs there, or choose another --context", kind);
 }
 
 std::vector<std::string> NodeSetsOf(JsonView job) {

@@ -28,10 +28,11 @@ std::vector<Command> DeclareCommands(CommandLine& program) {
     program.Heading(std::move(heading));
     for (const auto declare_one : group) commands.push_back(declare_one(program));
   };
-  declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig, DeclareConfirm, DeclarePause,
-                       DeclareResume, DeclareRetry});
-  declare("Look at jobs", {DeclareWatch, DeclareStatus});
-  declare("Look at nodes", {DeclareNodes, DeclareDiagnose});
+  declare("Keep nodes as planned", {DeclarePlan, DeclareHistory, DeclareUndo});
+  declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig});
+  declare("Steer jobs and plans", {DeclareConfirm, DeclarePause, DeclareResume, DeclareRetry, DeclareCancel});
+  declare("Look at jobs and plans", {DeclareWatch, DeclareStatus});
+  declare("Look at nodes", {DeclareNodes, DeclareInventory, DeclareDiagnose});
   declare("Set up the fleet", {DeclareInit, DeclareExport, DeclareEnroll, DeclareRevoke, DeclareObserver,
                                DeclareSync, DeclareRotateKey, DeclareRenewCertificates});
   declare("Other", {DeclareCompletion});
@@ -59,10 +60,10 @@ int Main(int argc, char** argv) {
   CommandLine program("kubectl-edgejobs", "Runs jobs on edge devices, and enrolls the devices as nodes.",
                       "kubectl edgejobs");
   program.Details(
-      "Jobs and nodes have no namespace, so a command ignores -n unless its help lists that flag.\n"
+      "Jobs, plans and nodes have no namespace, so a command ignores -n unless its help lists that flag.\n"
       "Exit codes:\n"
       "  0  Success\n"
-      "  1  The job failed, or the request was refused\n"
+      "  1  The job or the plan failed, or the request was refused\n"
       "  2  The command line is wrong\n"
       "  3  No answer came in time; a retry may help");
   SharedOptions shared{.fleet_dir = pki::DefaultFleetDir()};

@@ -72,11 +72,11 @@ struct Context {
   void Info(std::string text) { Emit(log::Line{log::Level::kInfo, std::move(text)}); }
   void Warn(std::string text) { Emit(log::Line{log::Level::kWarning, std::move(text)}); }
 
-  // Logs the event, and makes a Kubernetes Event of it unless the job has left this bridge.
-  void Record(RecordEvent event) {
-    std::string line = fmt::format("{} {} {}", InfoOf(event.job.kind).name, event.job.name, event.text);
+  // Logs the event, and makes a Kubernetes Event of it unless `is_ours` is false.
+  void Record(RecordEvent event, bool is_ours = true) {
+    std::string line = fmt::format("{} {} {}", event.subject.kind, event.subject.name, event.text);
     event.warning ? Warn(std::move(line)) : Info(std::move(line));
-    if (selector.Has(event.job)) events.Add(std::move(event));
+    if (is_ours) events.Add(std::move(event));
   }
 };
 

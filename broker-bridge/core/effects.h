@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/plan.h"
 #include "broker-bridge/core/api_types.h"
 #include "common/base/log_line.h"
 #include "common/protocol/messages.h"
@@ -88,6 +90,38 @@ struct PatchJob {
 struct DeleteJob {
   protocol::JobRef job;
   std::string resource_version;
+  std::string_view reason;  // A constant, for the log.
+};
+
+// What a plan asks of the API server. Answer each with OnPlanWritten.
+struct PlanRequest {
+  std::string plan;
+};
+
+// Apply a merge patch to the plan.
+struct PatchPlan : PlanRequest {
+  Json patch;
+};
+
+// PUT this to the plan's status. Its resource version is the fence.
+struct WritePlanStatus : PlanRequest {
+  std::string body;
+};
+
+struct CreatePlanJob : PlanRequest {
+  protocol::Kind kind;
+  Json job;
+};
+
+// Replace the whole spec of the job that has this uid.
+struct ReplacePlanJobSpec : PlanRequest {
+  protocol::JobRef job;
+  Json spec;
+};
+
+// Set `spec.rollout.cancelled` of the job that has this uid.
+struct CancelPlanJob : PlanRequest {
+  protocol::JobRef job;
 };
 
 // Apply a merge patch to an EdgeNode's status. Answer with OnEdgeNodePatched.
@@ -105,9 +139,22 @@ struct UnwatchSecret {
   std::string secret;
 };
 
-// A turning point of a job, for people to read.
+// The job or the plan that an Event is about.
+struct EventSubject {
+  EventSubject(const protocol::JobRef& job)
+      : api_version(api::kJobApiVersion), kind(InfoOf(job.kind).name), name(job.name), uid(job.uid) {}
+  EventSubject(const api::PlanRef& plan)
+      : api_version(api::kEdgeNodeApiVersion), kind(api::kPlanKind), name(plan.name), uid(plan.uid) {}
+
+  std::string_view api_version;
+  std::string_view kind;
+  std::string name;
+  std::string uid;
+};
+
+// A turning point of a job or a plan, for people to read.
 struct RecordEvent {
-  protocol::JobRef job;
+  EventSubject subject;
   std::string_view reason;  // A constant, such as "Completed", for programs to match.
   bool warning = false;
   std::string text;
@@ -142,8 +189,9 @@ enum class EventResult { kStored, kFailed, kDropped };
 
 using Effect =
     std::variant<Send, ClearTask, SweepTasks, WriteStatus, CreateNodeSet, ReadNodeSets, DeleteNodeSet,
-                 AnnotateJob, ReadJob, PatchJob, DeleteJob, PatchEdgeNode, WatchSecret, UnwatchSecret,
-                 CreateEvent, ResolveDigests, IssueCertificate, EventResult, log::Line>;
+                 AnnotateJob, ReadJob, PatchJob, DeleteJob, PatchPlan, WritePlanStatus, CreatePlanJob,
+                 ReplacePlanJobSpec, CancelPlanJob, PatchEdgeNode, WatchSecret, UnwatchSecret, CreateEvent,
+                 ResolveDigests, IssueCertificate, EventResult, log::Line>;
 using Effects = std::vector<Effect>;
 
 // Whether a request failed only because someone else changed or deleted the object first. Its watch is then

@@ -16,7 +16,7 @@ constexpr Duration kBacklogLookGap = 20ms;
 
 // Whether loading the job would change nothing, so that its NodeSets need not be read.
 bool IsOfNoConcern(const JobSnapshot& job) {
-  return job.status && job.status->phase != JobPhase::kInProgress && !job.spec.policy.continuous &&
+  return job.status && job.status->phase != JobPhase::kInProgress && !job.spec.policy.RunsAgain() &&
          !InfoOf(job.ref.kind).supersedes_older_jobs && job.status->observed_generation == job.generation &&
          job.status->identity == api::IdentityOf(job.ref) && !NeedsAnnotation(job);
 }
@@ -38,6 +38,7 @@ void Engine::OnBroker(Now now, bool up) {
 
 void Engine::Interrupt() {
   for (auto& [ref, job] : jobs_) job.Interrupt();
+  plans_.Interrupt();
   retained_tasks_.SweepSoon();
 }
 
@@ -61,6 +62,7 @@ void Engine::OnJob(Now now, JobSnapshot snapshot) {
   if (auto event = pauses_.OnJob(snapshot)) context_.events.Add(*std::move(event));
   migration_.OnJob(snapshot);
   set_collector_.OnJob(snapshot);
+  plans_.OnJob(snapshot);
   set_reader_.Forget(ref);
   if (snapshot.deleting || snapshot.begun_by_kubeedge) return Drop(ref);
 
@@ -87,6 +89,7 @@ void Engine::OnJobDeleted(Now now, const protocol::JobRef& ref) {
   pauses_.OnJobDeleted(ref);
   migration_.OnJobDeleted(ref);
   set_collector_.OnJobDeleted(ref);
+  plans_.OnJobDeleted(ref);
   Drop(ref);
 }
 
@@ -112,6 +115,7 @@ void Engine::Drop(const protocol::JobRef& ref) {
 
 void Engine::OnEdgeNode(Now now, api::EdgeNodeSnapshot snapshot) {
   context_.now = now;
+  nodes_.inventories.OnEdgeNode(snapshot);
   node_statuses_.OnEdgeNode(snapshot);
   diagnoses_.OnEdgeNode(snapshot);
   edge_nodes_.OnEdgeNode(std::move(snapshot));
@@ -126,6 +130,7 @@ void Engine::OnEdgeNodeDeleted(Now now, const std::string& name) {
 
 void Engine::OnNodeChanged(const std::string& node, bool connection_changed) {
   ++nodes_.changes;
+  if (connection_changed) nodes_.inventories.Forget(node);
   // While a watch is behind, the cache may be too. Every run looks at all its nodes afterwards.
   if (!api_server_up_) return;
   for (auto& [ref, job] : jobs_) {
@@ -154,13 +159,14 @@ bool Engine::OnMessage(const protocol::Message& message) {
   const Overloaded handlers{
       [&](const protocol::TaskResult& result) { return OnResult(node, result); },
       [&](const protocol::HealthReport& report) { return OnHealthReport(node, report); },
+      [&](const protocol::InventoryReport& report) { return nodes_.inventories.OnReport(node, report); },
       [&](const protocol::Presence& presence) {
         rotator_.OnPresence(node, presence);
-        return OnPresenceChange(node, tracker.OnPresence(node, presence));
+        return OnPresenceChange(node, tracker.OnPresence(node, presence), /*is_fresh=*/false);
       },
       [&](const protocol::Pong& pong) {
         rotator_.OnPresence(node, pong.presence);
-        return OnPresenceChange(node, tracker.OnPong(node, pong));
+        return OnPresenceChange(node, tracker.OnPong(node, pong), /*is_fresh=*/true);
       },
       [&](const protocol::Challenge& challenge) {
         context_.outbox.Answer({node, protocol::Echo{challenge.nonce}});
@@ -173,9 +179,10 @@ bool Engine::OnMessage(const protocol::Message& message) {
   return std::visit(handlers, message.body);
 }
 
-bool Engine::OnPresenceChange(const std::string& node, PresenceTracker::Change change) {
+bool Engine::OnPresenceChange(const std::string& node, PresenceTracker::Change change, bool is_fresh) {
   using enum PresenceTracker::Change;
   if (change == kConnected || change == kLeft) OnNodeChanged(node, /*connection_changed=*/true);
+  if (change != kStale) nodes_.inventories.OnPresence(node, is_fresh);
   return change != kStale;
 }
 
@@ -185,8 +192,13 @@ bool Engine::OnResult(const std::string& node, const protocol::TaskResult& resul
       if (Run* run = job.CurrentRun()) run->OnBytesPulled(node, result.bytes_pulled);
     }
   }
-  if (Run* run = FindRun(result.run)) return run->OnResult(node, result);
-  orphans_.Add({node, result, nodes_.cache.Find(node)->key});
+  Run* run = FindRun(result.run);
+  const bool is_news = run != nullptr && run->OnResult(node, result);
+  if (result.IsFinal()) nodes_.inventories.OnFinalResult(node, result.inventory, /*ends_run=*/is_news);
+  if (run != nullptr) return is_news;
+  OrphanResults::Orphan orphan{node, result, nodes_.cache.Find(node)->key};
+  orphan.result.inventory = {};
+  orphans_.Add(std::move(orphan));
   return true;
 }
 
@@ -271,7 +283,7 @@ void Engine::SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snap
   const protocol::RunRef stored_run = has_status ? RunOf(ref, *snapshot->status) : protocol::RunRef();
   const bool finished = has_status && snapshot->status->phase != JobPhase::kInProgress;
   if (!gone) {
-    const bool stays = !finished || snapshot->spec.policy.continuous;
+    const bool stays = !finished || snapshot->spec.policy.RunsAgain();
     const auto [entry, loaded] = jobs_.try_emplace(ref, context_, nodes_, *std::move(snapshot));
     entry->second.Linger();
     // The watch may have shown the job's deletion while this read was on its way, so one more read follows.
@@ -307,8 +319,10 @@ Effects Engine::Advance(Now now, const Credit& credit) {
   set_reader_.Advance();
   if (KnowsAllJobs()) {
     AdvanceNodes();
+    plans_.Advance();
     AdvanceJobs();
     GrantWrites();
+    nodes_.inventories.Advance(std::bind_front(&PlanClaims::RequestFor, &nodes_.plans));
     nodes_.presence_tracker.SendPings();
     orphans_.Advance();
     ttl_controller_.Advance();
@@ -401,8 +415,9 @@ Instant Engine::EarliestWake() const {
                            set_reader_.NextWake(), node_statuses_.NextWake(), context_.events.NextWake()});
   if (!KnowsAllJobs()) return wake;
   if (context_.secrets.HasChanges()) return context_.now.instant;
-  wake = std::min({wake, nodes_.presence_tracker.NextWake(), sender_budget_.NextWake(), orphans_.NextWake(),
-                   budget_.NextWake(), ttl_controller_.NextWake(), set_collector_.NextWake(),
+  wake = std::min({wake, nodes_.presence_tracker.NextWake(), nodes_.inventories.NextWake(), plans_.NextWake(),
+                   sender_budget_.NextWake(), orphans_.NextWake(), budget_.NextWake(),
+                   ttl_controller_.NextWake(), set_collector_.NextWake(),
                    MaySweep() ? retained_tasks_.NextWake() : kNever});
   for (const auto& [ref, job] : jobs_) {
     wake = std::min(wake, job.NextWake());

@@ -15,6 +15,7 @@
 #include "broker-bridge/core/nodes/credential_rotator.h"
 #include "broker-bridge/core/nodes/diagnosis_collector.h"
 #include "broker-bridge/core/nodes/edge_node_controller.h"
+#include "broker-bridge/core/plans/plan_controller.h"
 
 namespace edgejobs::core {
 
@@ -47,6 +48,14 @@ class Engine {
   // From the watches.
   void OnJob(Now now, JobSnapshot snapshot);
   void OnJobDeleted(Now now, const protocol::JobRef& ref);
+  void OnPlan(Now now, api::PlanSnapshot snapshot) {
+    context_.now = now;
+    plans_.OnPlan(std::move(snapshot));
+  }
+  void OnPlanDeleted(Now now, const api::PlanRef& plan) {
+    context_.now = now;
+    plans_.OnPlanDeleted(plan);
+  }
   void OnNodeSet(Now now, api::NodeSetInfo info) {
     context_.now = now;
     set_collector_.OnNodeSet(std::move(info));
@@ -75,6 +84,10 @@ class Engine {
   void OnJobPatched(Now now, const PatchJob& request, const Result<>& patched) {
     context_.now = now;
     migration_.OnPatched(request, patched);
+  }
+  void OnPlanWritten(Now now, const PlanRequest& request, const Result<>& written) {
+    context_.now = now;
+    plans_.OnWritten(request, written);
   }
   void OnEdgeNodePatched(Now now, const std::string& node, const Result<>& patched) {
     context_.now = now;
@@ -109,7 +122,7 @@ class Engine {
 
   // These are false if the message was a repeat or out of date.
   bool OnMessage(const protocol::Message& message);
-  bool OnPresenceChange(const std::string& node, PresenceTracker::Change change);
+  bool OnPresenceChange(const std::string& node, PresenceTracker::Change change, bool is_fresh);
   bool OnResult(const std::string& node, const protocol::TaskResult& result);
   bool OnHealthReport(const std::string& node, const protocol::HealthReport& report);
 
@@ -135,13 +148,14 @@ class Engine {
   Instant caught_up_at_;  // When the host last had no backlog.
 
   EdgeNodeStatusWriter node_statuses_{context_};
-  Nodes nodes_{context_.node_cache, PresenceTracker(context_, node_statuses_)};
+  Nodes nodes_{context_, node_statuses_};
   EdgeNodeController edge_nodes_{context_, node_statuses_, nodes_.presence_tracker,
                                  std::bind_front(&Engine::OnNodeChanged, this)};
   CredentialRotator rotator_{context_, nodes_.presence_tracker};
   DiagnosisCollector diagnoses_{context_, node_statuses_};
 
   std::map<protocol::JobRef, Job> jobs_;
+  PlanController plans_{context_, nodes_, std::bind_front(&Engine::Find, this)};
   OrphanResults orphans_{context_};
   NodeSetReader set_reader_{context_};
   NodeSetCollector set_collector_{context_};

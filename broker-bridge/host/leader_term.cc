@@ -107,7 +107,7 @@ void LeaderTerm::Perform(const core::DeleteNodeSet& deletion) {
 }
 
 void LeaderTerm::Perform(const core::AnnotateJob& annotate) {
-  const Json patch = api::AnnotationPatch(annotate.job, annotate.resource_version);
+  const Json patch = api::AnnotationPatch(api::IdentityOf(annotate.job), annotate.resource_version);
   Request(kube::MergePatch(kube::JobsOf(annotate.job.kind), annotate.job.name, patch).MetadataOnly(),
           [this, annotate](const Result<Json>& reply) { OnWritten(annotate, reply); });
 }
@@ -135,11 +135,46 @@ void LeaderTerm::Perform(const core::PatchJob& patch) {
 void LeaderTerm::Perform(const core::DeleteJob& deletion) {
   const protocol::JobRef& job = deletion.job;
   Request(kube::Delete(kube::JobsOf(job.kind), job.name, {job.uid, deletion.resource_version}),
-          [job](const Result<Json>& reply) {
+          [deletion](const Result<Json>& reply) {
             if (reply)
-              log::Info("{} {} deleted: its ttlSecondsAfterFinished has passed", InfoOf(job.kind).name,
-                        job.name);
+              log::Info("{} {} deleted: {}", InfoOf(deletion.job.kind).name, deletion.job.name,
+                        deletion.reason);
           });
+}
+
+void LeaderTerm::RequestForPlan(const std::string& plan, kube::Request request) {
+  Request(std::move(request).Strict().MetadataOnly(), [this, plan](const Result<Json>& reply) {
+    engine_.Tell().OnPlanWritten(ReadClocks(), {plan}, WithoutValue(reply));
+  });
+}
+
+void LeaderTerm::Perform(const core::PatchPlan& patch) {
+  RequestForPlan(patch.plan, kube::MergePatch(kube::NodePlans(), patch.plan, patch.patch));
+}
+
+void LeaderTerm::Perform(core::WritePlanStatus& write) {
+  RequestForPlan(write.plan,
+                 kube::Put(kube::NodePlans(), write.plan, std::move(write.body)).Subresource("status"));
+}
+
+void LeaderTerm::Perform(const core::CreatePlanJob& create) {
+  RequestForPlan(create.plan, kube::Create(kube::JobsOf(create.kind), create.job));
+}
+
+void LeaderTerm::Perform(const core::ReplacePlanJobSpec& replace) {
+  const protocol::JobRef& job = replace.job;
+  const Json operations =
+      Json::Array({Json::Object({{"op", "test"}, {"path", "/metadata/uid"}, {"value", job.uid}}),
+                   Json::Object({{"op", "replace"}, {"path", "/spec"}, {"value", replace.spec}})});
+  RequestForPlan(replace.plan, kube::JsonPatch(kube::JobsOf(job.kind), job.name, operations));
+}
+
+void LeaderTerm::Perform(const core::CancelPlanJob& cancel) {
+  const protocol::JobRef& job = cancel.job;
+  const Json patch =
+      Json::Object({{"metadata", Json::Object({{"uid", job.uid}})},
+                    {"spec", Json::Object({{"rollout", Json::Object({{"cancelled", true}})}})}});
+  RequestForPlan(cancel.plan, kube::MergePatch(kube::JobsOf(job.kind), job.name, patch));
 }
 
 void LeaderTerm::Perform(const core::PatchEdgeNode& patch) {
@@ -154,12 +189,11 @@ void LeaderTerm::Perform(const core::PatchEdgeNode& patch) {
 
 void LeaderTerm::Perform(const core::CreateEvent& create) {
   const core::RecordEvent& event = create.event;
-  const Json job = Json::Object({{"apiVersion", api::kJobApiVersion},
-                                 {"kind", InfoOf(event.job.kind).name},
-                                 {"name", event.job.name},
-                                 {"uid", event.job.uid}});
+  const core::EventSubject& about = event.subject;
+  const Json subject = Json::Object(
+      {{"apiVersion", about.api_version}, {"kind", about.kind}, {"name", about.name}, {"uid", about.uid}});
   const Json object = Json::Object({{"metadata", Json::Object({{"name", create.name}})},
-                                    {"involvedObject", job},
+                                    {"involvedObject", subject},
                                     {"type", event.warning ? "Warning" : "Normal"},
                                     {"reason", event.reason},
                                     {"message", event.text},

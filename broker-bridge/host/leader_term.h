@@ -35,6 +35,11 @@ class LeaderTerm {
   void Perform(const core::ReadJob& read);
   void Perform(const core::PatchJob& patch);
   void Perform(const core::DeleteJob& deletion);
+  void Perform(const core::PatchPlan& patch);
+  void Perform(core::WritePlanStatus& write);
+  void Perform(const core::CreatePlanJob& create);
+  void Perform(const core::ReplacePlanJobSpec& replace);
+  void Perform(const core::CancelPlanJob& cancel);
   void Perform(const core::PatchEdgeNode& patch);
   void Perform(const core::WatchSecret& watch) { watches_.WatchSecret(watch.secret); }
   void Perform(const core::UnwatchSecret& unwatch) { watches_.UnwatchSecret(unwatch.secret); }
@@ -47,6 +52,7 @@ class LeaderTerm {
   void Connect();
   // Sends the request, and logs a failure.
   void Request(kube::Request request, OnReply on_reply);
+  void RequestForPlan(const std::string& plan, kube::Request request);
   void LogFailure(const Error& error);
   void OnWritten(const core::JobRequest& request, const Result<Json>& reply);
 

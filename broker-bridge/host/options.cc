@@ -98,7 +98,7 @@ void Declare(Options& options, CommandLine& line) {
            options.secret_namespaces)
       .ValueName("NAME")
       .Check(CheckNamespace);
-  line.Add("job-selector", "Run only the jobs whose labels match, and leave all others untouched",
+  line.Add("job-selector", "Run only the jobs and plans whose labels match, and leave all others untouched",
            options.job_selector)
       .ValueName("SELECTOR")
       .Check(CheckSelector);

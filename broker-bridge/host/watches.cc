@@ -22,6 +22,7 @@ Watches::Watches(kube::Client& client, const std::string& job_selector, EngineDr
   WatchNodes();
   WatchNodeSets();
   for (const protocol::KindInfo& info : protocol::AllKinds()) WatchJobs(info.kind, job_selector);
+  WatchPlans(job_selector);
 }
 
 void Watches::Add(kube::WatchOptions options, kube::WatchHandlers handlers) {
@@ -43,7 +44,7 @@ bool Watches::AreCurrent() const {
 
 std::optional<metrics::ObjectCounts> Watches::CountObjects() const {
   if (!std::ranges::all_of(watches_, &Watch::listed)) return std::nullopt;
-  return metrics::ObjectCounts{engine_.Ask().CountNodes(), collector_.CountJobs()};
+  return metrics::ObjectCounts{engine_.Ask().CountNodes(), collector_.CountJobs(), collector_.CountPlans()};
 }
 
 void Watches::ReportHealth() {
@@ -68,6 +69,23 @@ void Watches::WatchJobs(protocol::Kind kind, const std::string& selector) {
        .page_size = kJobsPerPage,
        .page_bytes_max = kJobPageBytesMax},
       {.on_object = on_job, .on_deleted = on_deleted});
+}
+
+void Watches::WatchPlans(const std::string& selector) {
+  const auto on_plan = [this](JsonView plan) {
+    api::PlanSnapshot snapshot = api::ReadPlan(plan);
+    collector_.OnPlan(snapshot);
+    engine_.Tell().OnPlan(ReadClocks(), std::move(snapshot));
+  };
+  const auto on_deleted = [this](const kube::ObjectId& id) {
+    collector_.OnPlanDeleted({id.name, id.uid});
+    engine_.Tell().OnPlanDeleted(ReadClocks(), {id.name, id.uid});
+  };
+  Add({.collection = kube::NodePlans(),
+       .label_selector = selector,
+       .page_size = kJobsPerPage,
+       .page_bytes_max = kJobPageBytesMax},
+      {.on_object = on_plan, .on_deleted = on_deleted});
 }
 
 void Watches::WatchNodeSets() {

@@ -9,8 +9,8 @@
 
 namespace edgejobs::bridge {
 
-// Tells the engine about jobs, NodeSets, EdgeNodes, Revocations, Nodes and Secrets, and whether what it has
-// been told is current.
+// Tells the engine about jobs, plans, NodeSets, EdgeNodes, Revocations, Nodes and Secrets, and whether what
+// it has been told is current.
 class Watches {
  public:
   // `on_current` is called each time that every watch has come to be listed and healthy.
@@ -34,6 +34,7 @@ class Watches {
 
   void Add(kube::WatchOptions options, kube::WatchHandlers handlers);
   void WatchJobs(protocol::Kind kind, const std::string& selector);
+  void WatchPlans(const std::string& selector);
   void WatchNodeSets();
   void WatchNodes();
   void ReportHealth();

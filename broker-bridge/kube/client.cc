@@ -64,20 +64,17 @@ Result<Json> BlockingClient::Send(Request request) {
   return transport_->SubmitAndWait(std::move(request));
 }
 
-Result<std::vector<Json>> BlockingClient::ListAll(const Request& list) {
-  std::vector<Json> items;
+Result<> BlockingClient::ForEachItem(const Request& list, const Visitor& visit) {
   std::string next;
   do {
     Request request = Request(list).With("continue", next);
     request.query.emplace("limit", kPageSize);
     const Result<Json> page = Send(std::move(request));
     if (!page) return Forward(page);
-    // Nobody reads the managed fields, and they are most of an EdgeNode.
-    for (const JsonView item : (*page)["items"].Items())
-      items.emplace_back(item).Set("metadata", Json(item["metadata"]).Erase("managedFields"));
+    for (const JsonView item : (*page)["items"].Items()) visit(item);
     next = (*page)["metadata"]["continue"].String();
   } while (!next.empty());
-  return items;
+  return {};
 }
 
 }  // namespace edgejobs::kube

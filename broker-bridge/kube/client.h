@@ -92,8 +92,10 @@ class BlockingClient {
   ~BlockingClient();
 
   Result<Json> Send(Request request);
-  // The items of every page of a List request.
-  Result<std::vector<Json>> ListAll(const Request& list);
+  // Visits each item of a List request, with one page in memory at a time: a fleet's EdgeNodes can take
+  // gigabytes. The view ends with the call.
+  using Visitor = std::function<void(JsonView item)>;
+  Result<> ForEachItem(const Request& list, const Visitor& visit);
 
  private:
   std::unique_ptr<Transport> transport_;

@@ -11,6 +11,7 @@ inline Collection JobsOf(protocol::Kind kind) {
 }
 inline Collection EdgeNodes() { return {std::string(api::kEdgeNodeApiVersion), "edgenodes"}; }
 inline Collection Revocations() { return {std::string(api::kEdgeNodeApiVersion), "revocations"}; }
+inline Collection NodePlans() { return {std::string(api::kEdgeNodeApiVersion), "nodeplans"}; }
 inline Collection NodeSets() { return {std::string(api::kEdgeNodeApiVersion), "nodesets"}; }
 
 }  // namespace edgejobs::kube

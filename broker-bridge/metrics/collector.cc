@@ -73,4 +73,19 @@ JobCounts MetricsCollector::CountJobs() const {
   return counts;
 }
 
+void MetricsCollector::OnPlan(const api::PlanSnapshot& snapshot) {
+  const api::PlanStatus none;
+  const api::PlanStatus& status = snapshot.status ? *snapshot.status : none;
+  plans_[snapshot.ref] = {snapshot.ref.name, status.phase, status.counts};
+}
+
+PlanCounts MetricsCollector::CountPlans() const {
+  PlanCounts counts;
+  for (const auto& [ref, plan] : plans_) {
+    ++counts.by_phase[plan.phase];
+    if (counts.first.size() < PlanCounts::kNamedMax) counts.first.push_back(plan);
+  }
+  return counts;
+}
+
 }  // namespace edgejobs::metrics

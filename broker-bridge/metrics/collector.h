@@ -8,7 +8,7 @@
 
 namespace edgejobs::metrics {
 
-// Counts jobs from what the watches show, for one term. What a job holds when it is first seen is
+// Counts jobs and plans from what the watches show, for one term. What a job holds when it is first seen is
 // no news, so neither a restart nor a new leader counts an ending twice.
 class MetricsCollector {
  public:
@@ -18,6 +18,9 @@ class MetricsCollector {
   void OnJobDeleted(const protocol::JobRef& job) { jobs_.erase(job); }
 
   JobCounts CountJobs() const;
+  void OnPlan(const api::PlanSnapshot& snapshot);
+  void OnPlanDeleted(const api::PlanRef& plan) { plans_.erase(plan); }
+  PlanCounts CountPlans() const;
 
  private:
   struct Job {
@@ -32,6 +35,7 @@ class MetricsCollector {
 
   Counters& counters_;
   std::map<protocol::JobRef, Job> jobs_;
+  std::map<api::PlanRef, PlanCounts::Plan> plans_;
 };
 
 }  // namespace edgejobs::metrics

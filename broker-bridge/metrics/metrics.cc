@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "common/base/files.h"
+#include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
 
@@ -21,7 +22,8 @@ constexpr EnumNames<protocol::RejectReason, 7> kFlaws{
 double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 std::string Label(std::string_view name, std::string_view value, std::string_view others = {}) {
-  return fmt::format("{}{}{}=\"{}\"", others, others.empty() ? "" : ",", name, value);
+  // Of a text without control characters, JSON escapes just what Prometheus does.
+  return fmt::format("{}{}{}={}", others, others.empty() ? "" : ",", name, Json(Printable(value)).Dump());
 }
 
 // Each sample belongs to the metric that was begun last.
@@ -68,6 +70,40 @@ class Exposition {
   std::string_view name_;
 };
 
+void AddInventory(const core::NodeCounts& nodes, Exposition& out) {
+  out.Gauge("edgejobs_nodes_offline_for", "Enrolled nodes that have been offline for at least this long.");
+  for (size_t level = 0; level < nodes.offline_for.size(); ++level)
+    out.Add(nodes.offline_for.at(level),
+            Label("hours", std::to_string(core::NodeCounts::kOfflineTimes.at(level) / 1h)));
+  out.Gauge("edgejobs_nodes_without_inventory", "Enrolled nodes that have reported no inventory.")
+      .Add(nodes.without_inventory);
+  out.Gauge("edgejobs_nodes_disk_above", "Nodes with a disk that is fuller than this.");
+  for (size_t level = 0; level < nodes.disk_above.size(); ++level)
+    out.Add(nodes.disk_above.at(level),
+            Label("percent", std::to_string(core::NodeCounts::kDiskPercents.at(level))));
+  out.Gauge("edgejobs_target_nodes",
+            "Nodes by the version of a target. Rare targets and versions count as (other).");
+  for (const auto& [name, target] : nodes.targets) {
+    for (const auto& [version, count] : target.by_version)
+      out.Add(count, Label("version", version, Label("target", name)));
+  }
+  out.Gauge("edgejobs_target_unhealthy_nodes", "Online nodes on which a target fails its health check.");
+  for (const auto& [name, target] : nodes.targets) out.Add(target.unhealthy, Label("target", name));
+}
+
+void AddPlans(const PlanCounts& plans, Exposition& out) {
+  out.Gauge("edgejobs_plans", "NodePlans in the cluster.").AddEach(plans.by_phase, "phase", api::kPlanPhases);
+  out.Gauge("edgejobs_plan_phase", "Always 1; the label gives the phase of each of the first 50 plans.");
+  for (const PlanCounts::Plan& plan : plans.first)
+    out.Add(1, Label("phase", api::kPlanPhases.Of(plan.phase), Label("plan", plan.name)));
+  out.Gauge("edgejobs_plan_nodes", "The nodes of each of the first 50 plans.");
+  for (const PlanCounts::Plan& plan : plans.first) {
+    for (size_t state = 0; state < plan.nodes.by_state.size(); ++state)
+      out.Add(plan.nodes.by_state.at(state),
+              Label("state", api::kPlanNodeStates.names.at(state), Label("plan", plan.name)));
+  }
+}
+
 void AddTerm(const Term& term, Exposition& out) {
   out.Gauge("edgejobs_broker_up", "Whether the leader is connected to the broker.").Add(term.broker_up);
   out.Gauge("edgejobs_certificate_expiry_timestamp_seconds",
@@ -86,6 +122,8 @@ void AddTerm(const Term& term, Exposition& out) {
   out.Gauge("edgejobs_jobs", "Jobs in the cluster.");
   for (const KindInfo& info : AllKinds())
     out.AddEach(objects.jobs[info.kind], "state", kJobStates, Label("kind", info.name));
+  AddInventory(objects.nodes, out);
+  AddPlans(objects.plans, out);
 }
 
 void AddJobs(const PerKind<JobCounters>& jobs, Exposition& out) {

@@ -8,8 +8,7 @@
 #include "broker-bridge/core/nodes/edge_node_status_writer.h"
 #include "common/protocol/rejections.h"
 
-// What the bridge can say about itself. All of it has a fixed size, so counting allocates nothing and a copy
-// is cheap.
+// What the bridge can say about itself. All of it has a small bound, so a copy is cheap.
 namespace edgejobs::metrics {
 
 // A value for each of an enumeration's.
@@ -72,10 +71,24 @@ struct Counters {
 
 using JobCounts = PerKind<Per<JobState, kJobStates.names.size()>>;
 
+struct PlanCounts {
+  static constexpr size_t kNamedMax = 50;
+
+  struct Plan {
+    std::string name;
+    api::PlanPhase phase = api::PlanPhase::kProgressing;
+    api::PlanCounts nodes;
+  };
+
+  Per<api::PlanPhase, api::kPlanPhases.names.size()> by_phase;
+  std::vector<Plan> first;  // By name.
+};
+
 // The cluster's objects, as the watches last showed them.
 struct ObjectCounts {
   core::NodeCounts nodes;
   JobCounts jobs;
+  PlanCounts plans;
 };
 
 // What only the leader knows.

@@ -73,7 +73,12 @@ std::string TermOf(const Setting& setting) {
 void AddSetting(const Setting& setting, const std::string& heading, Sections& sections) {
   if (setting.hidden) return;
   Pieces meaning = WordsOf(setting.help);
-  if (!setting.choices.empty()) meaning.push_back(fmt::format("({})", Join(setting.choices, ", ")));
+  if (!setting.choices.empty()) {
+    // The list stays on one line if any line can hold it.
+    const std::string list = fmt::format("({})", Join(setting.choices, ", "));
+    const Pieces pieces = kFlagColumn + list.size() < kColumns ? Pieces{list} : WordsOf(list);
+    meaning.insert(meaning.end(), pieces.begin(), pieces.end());
+  }
   if (setting.required && !setting.positional) meaning.emplace_back("(required)");
   if (!setting.default_text.empty()) meaning.push_back(fmt::format("(default: {})", setting.default_text));
   sections.Add(setting.heading.empty() ? heading : setting.heading, TermOf(setting), meaning, kFlagColumn);

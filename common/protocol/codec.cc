@@ -83,6 +83,21 @@ Result<Outcome> ReadOutcome(JsonView body) {
   return Invalid("phase is unknown");
 }
 
+Result<InventoryNews> ReadInventoryNews(JsonView body) {
+  if (!body["inventoryHash"].Exists()) return InventoryNews();
+  auto hash = ReadToken(body, "inventoryHash");
+  if (!hash) return Forward(hash);
+  InventoryNews news{*std::move(hash)};
+  if (body["inventory"].Exists()) news.inventory = ReadInventory(body["inventory"]);
+  if (news.inventory && news.inventory->hash != news.hash) return Invalid("inventory has another hash");
+  return news;
+}
+
+void WriteInventoryNews(const InventoryNews& news, Json& body) {
+  body.SetIfAny("inventoryHash", news.hash);
+  if (news.inventory) body.Set("inventory", ToJson(*news.inventory));
+}
+
 Result<Body> ReadResult(JsonView body) {
   auto run = ReadRun(body);
   if (!run) return Forward(run);
@@ -98,6 +113,8 @@ Result<Body> ReadResult(JsonView body) {
   if (!hold) return Forward(hold);
   auto met = ReadCapabilities(body, "requires");
   if (!met) return Forward(met);
+  auto inventory = ReadInventoryNews(body);
+  if (!inventory) return Forward(inventory);
   return TaskResult{.run = *std::move(run),
                     .attempt = *std::move(attempt),
                     .outcome = *outcome,
@@ -105,7 +122,8 @@ Result<Body> ReadResult(JsonView body) {
                     .progress = *std::move(progress),
                     .bytes_pulled = body["bytesPulled"].Integer(),
                     .hold = *std::move(hold),
-                    .requirements_met = *std::move(met)};
+                    .requirements_met = *std::move(met),
+                    .inventory = *std::move(inventory)};
 }
 
 Result<Body> ReadPresence(JsonView body) {
@@ -121,8 +139,9 @@ Result<Body> ReadPresence(JsonView body) {
   }
   const int64_t seconds = body["intervalSeconds"].Integer(WholeSeconds(kPresenceInterval));
   presence.interval = std::chrono::seconds(std::clamp<int64_t>(seconds, 1, kIntervalSecondsMax));
-  for (auto [key, field] : {std::pair{"instance", &presence.instance},
-                            std::pair{"signingKey", &presence.credentials.signing_key}}) {
+  for (auto [key, field] :
+       {std::pair{"instance", &presence.instance}, std::pair{"inventoryHash", &presence.inventory_hash},
+        std::pair{"signingKey", &presence.credentials.signing_key}}) {
     if (!body[key].Exists()) continue;
     auto token = ReadToken(body, key);
     if (!token) return Forward(token);
@@ -186,6 +205,24 @@ Result<Body> ReadDiagnosisBody(JsonView body) {
   return diagnosis;
 }
 
+Result<Body> ReadShowInventory(JsonView body) {
+  auto nonce = ReadToken(body, "nonce");
+  if (!nonce) return Forward(nonce);
+  ShowInventory request{*std::move(nonce), body["knownHash"].String()};
+  for (const JsonView probe : body["probes"].Items()) request.probes.push_back(ReadProbe(probe));
+  if (request.probes.size() > kProbesMax) return Invalid("probes is over the limit of {}", kProbesMax);
+  request.plans = ReadPlanRevisions(body["plans"]);
+  return request;
+}
+
+Result<Body> ReadInventoryReport(JsonView body) {
+  auto nonce = ReadToken(body, "nonce");
+  if (!nonce) return Forward(nonce);
+  auto inventory = ReadInventoryNews(body);
+  if (!inventory) return Forward(inventory);
+  return InventoryReport{*std::move(nonce), *std::move(inventory)};
+}
+
 struct BodyType {
   std::string_view name;
   Result<Body> (*read)(JsonView);
@@ -211,6 +248,8 @@ constexpr std::array<BodyType, std::variant_size_v<Body>> kBodyTypes{{
     {"renewCertificate", ReadRenewCertificate},
     {"diagnose", ReadNonceMessage<Diagnose>},
     {"diagnosis", ReadDiagnosisBody},
+    {"showInventory", ReadShowInventory},
+    {"inventory", ReadInventoryReport},
 }};
 
 struct BodyWriter {
@@ -232,6 +271,9 @@ struct BodyWriter {
     if (result.hold) body.Set("hold", WriteHold(*result.hold));
     body.SetIfAny("requires", result.requirements_met);
     WriteProgress(result.progress, reason_bytes_max, body);
+    // A result that must be cut has no room for the list, which the bridge then asks for.
+    WriteInventoryNews(
+        reason_bytes_max < kReasonBytesMax ? InventoryNews{result.inventory.hash} : result.inventory, body);
   }
   void operator()(const Presence& presence) const {
     body.Set("online", presence.online).Set("connection", presence.connection);
@@ -240,6 +282,7 @@ struct BodyWriter {
     body.SetIfAny("instance", presence.instance).SetIfAny("sequence", presence.sequence);
     const auto& [signing_key, expiry] = presence.credentials;
     body.SetIfAny("signingKey", signing_key).SetIfAny("capabilities", presence.capabilities);
+    body.SetIfAny("inventoryHash", presence.inventory_hash);
     if (expiry) body.Set("certificateExpiry", WholeSeconds(expiry->time_since_epoch()));
   }
   void operator()(const GoAhead& go_ahead) const {
@@ -262,6 +305,14 @@ struct BodyWriter {
   void operator()(const Diagnose& request) const { body.Set("nonce", request.nonce); }
   void operator()(const Diagnosis& diagnosis) const {
     WriteDiagnosis(diagnosis, body.Set("nonce", diagnosis.nonce));
+  }
+  void operator()(const ShowInventory& request) const {
+    body.Set("nonce", request.nonce).SetIfAny("knownHash", request.known_hash);
+    body.SetIfAny("probes", Json::ArrayOf(request.probes, [](const Probe& probe) { return ToJson(probe); }));
+    body.SetIfAny("plans", ToJson(request.plans));
+  }
+  void operator()(const InventoryReport& report) const {
+    WriteInventoryNews(report.inventory, body.Set("nonce", report.nonce));
   }
   void operator()(const Ping& ping) const { body.Set("nonce", ping.nonce); }
   void operator()(const Challenge& challenge) const { body.Set("nonce", challenge.nonce); }

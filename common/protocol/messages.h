@@ -9,6 +9,7 @@
 
 #include "common/base/time.h"
 #include "common/crypto/keys.h"
+#include "common/protocol/inventory.h"
 #include "common/protocol/kinds.h"
 #include "common/protocol/limits.h"
 #include "common/protocol/progress.h"
@@ -85,6 +86,14 @@ struct Hold {
 
 enum class Outcome { kInProgress, kSuccessful, kFailure, kCancelled };
 
+// A node's inventory as it is now.
+struct InventoryNews {
+  std::string hash;             // Empty if the node has nothing to say of it.
+  Shared<Inventory> inventory;  // Left out where the bridge should have it already.
+
+  bool operator==(const InventoryNews&) const = default;
+};
+
 // From a node: everything about a run so far, so that any one result is enough.
 struct TaskResult {
   RunRef run;
@@ -96,6 +105,7 @@ struct TaskResult {
 
   std::optional<Hold> hold;
   std::vector<std::string> requirements_met;  // Those of the task. An agent of 0.1.0 echoes none.
+  InventoryNews inventory;                    // Only in a final result, and from after the run's end.
 
   bool IsFinal() const { return outcome != Outcome::kInProgress; }
   bool operator==(const TaskResult&) const = default;
@@ -120,6 +130,7 @@ struct Presence {
   int64_t sequence = 0;  // Within an instance, it rises with each connection and each change of credentials.
   Credentials credentials;
   std::vector<std::string> capabilities;
+  std::string inventory_hash;  // Empty if the node keeps no inventory.
 
   bool operator==(const Presence&) const = default;
 };
@@ -138,7 +149,25 @@ struct Pong {
   bool operator==(const Pong&) const = default;
 };
 
-// From the bridge, at the end of a soak: is the target healthy now?
+// From the bridge: record these revisions, and say what you have now. The node keeps the probes for its later
+// inventories.
+struct ShowInventory {
+  std::string nonce;
+  std::string known_hash;  // Of the one that the bridge has.
+  std::vector<Probe> probes;
+  std::vector<PlanRevision> plans;
+
+  bool operator==(const ShowInventory&) const = default;
+};
+
+struct InventoryReport {
+  std::string nonce;
+  InventoryNews inventory;
+
+  bool operator==(const InventoryReport&) const = default;
+};
+
+// From the bridge, after a soak or before a change in the node's group: is the target healthy now?
 struct HealthCheck {
   std::string nonce;
   std::string target;  // Empty for the node's default.
@@ -237,7 +266,7 @@ struct Diagnosis {
 
 using Body = std::variant<Task, Cancel, Close, TaskResult, Presence, Ping, Pong, Challenge, Echo, GoAhead,
                           HealthCheck, HealthReport, RotateKey, ShowCertificate, Certificate,
-                          RenewCertificate, Diagnose, Diagnosis>;
+                          RenewCertificate, Diagnose, Diagnosis, ShowInventory, InventoryReport>;
 
 struct Message {
   std::string node;  // Who it is for, or from.

@@ -23,6 +23,10 @@ constexpr auto kCapabilities = std::to_array<Capability>({
      [](const TaskSpec& spec) {
        return spec.target == "self" && spec.update_fields.contains("minFreeDiskPercent");
      }},
+    {"InventoryInterval", "0.2.0",
+     [](const TaskSpec& spec) {
+       return spec.target == "self" && spec.update_fields.contains("inventoryInterval");
+     }},
 });
 
 bool IsCapabilityName(std::string_view name) {
@@ -65,6 +69,7 @@ Json ToJson(const TaskSpec& spec) {
       .SetIfAny("digests", spec.digests);
   object.SetIfAny("allowDowngrade", spec.allow_downgrade).SetIfAny("updateFields", spec.update_fields);
   object.SetIfAny("requires", spec.requirements);
+  if (spec.plan) object.Set("plan", ToJson(*spec.plan));
   return object;
 }
 
@@ -94,6 +99,11 @@ Result<TaskSpec> ReadTaskSpec(JsonView object) {
     return Invalid("imageDigests must have one entry for each image");
   }
   if (spec.retry_times < 0) return Invalid("retryTimes is {}, and cannot be negative", spec.retry_times);
+  if (object["plan"].Exists()) {
+    auto plan = ReadPlanRevision(object["plan"]);
+    if (!plan) return Forward(plan);
+    spec.plan = *std::move(plan);
+  }
   return spec;
 }
 

@@ -4,8 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
 #include "common/base/json.h"
 #include "common/protocol/kinds.h"
+#include "common/protocol/plan_revision.h"
 
 namespace edgejobs::protocol {
 
@@ -39,6 +41,9 @@ struct TaskSpec {
 
   // The capabilities that an agent needs for it.
   std::vector<std::string> requirements;
+
+  // If a plan has made the job.
+  std::optional<PlanRevision> plan;
 
   bool operator==(const TaskSpec&) const = default;
 };

@@ -76,6 +76,8 @@ std::string Topics::Of(const Message& message) const {
           [&](const RenewCertificate&) { return Under(WireName(node), "control/down"); },
           [&](const Diagnose&) { return Under(WireName(node), "control/down"); },
           [&](const Diagnosis&) { return Under(WireName(node), "control/up"); },
+          [&](const ShowInventory&) { return Under(WireName(node), "control/down"); },
+          [&](const InventoryReport&) { return Under(WireName(node), "control/up"); },
           [&](const auto& order) { return OfTask(node, order.run.job.kind, order.run.job.name); },
       },
       message.body);

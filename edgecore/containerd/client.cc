@@ -146,6 +146,19 @@ std::unique_ptr<Pending> Client::FindSnapshotter(Done<Snapshotter> done) {
   return StartSnapshotterSearch(*this, std::move(done));
 }
 
+std::unique_ptr<Pending> Client::ListImages(Done<protocol::ImageList> done) {
+  return StartListing(*this, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::FindVersion(Done<std::string> done) {
+  return Ask<cri::VersionResponse>(
+      "runtime.v1.RuntimeService/Version", cri::VersionRequest(),
+      [done = std::move(done)](const auto& reply) {
+        if (!reply) return done(Forward(reply));
+        done(fmt::format("{} {}", reply->runtime_name(), reply->runtime_version()));
+      });
+}
+
 std::unique_ptr<Pending> Client::FindImage(const std::string& image, Done<StoredImage> done) {
   return StartInspection(*this, image, std::move(done));
 }

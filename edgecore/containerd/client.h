@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/json.h"
+#include "common/protocol/inventory.h"
 #include "edgecore/containerd/grpc.h"
 #include "edgecore/containerd/stored_image.h"
 #include "edgecore/executors/pull/runtime.h"
@@ -45,6 +46,10 @@ class Client : public pull::Runtime {
   std::unique_ptr<pull::Pending> FindImageDirectory(Done<std::string> done) override;
   std::unique_ptr<pull::Pending> ListDownloads(Done<pull::Downloads> done) override;
 
+  // Each tag, and each name with a digest that no tag stands for.
+  std::unique_ptr<pull::Pending> ListImages(Done<protocol::ImageList> done);
+  // "containerd 2.1.4".
+  std::unique_ptr<pull::Pending> FindVersion(Done<std::string> done);
   std::unique_ptr<pull::Pending> FindImage(const std::string& image, Done<StoredImage> done);
   std::unique_ptr<pull::Pending> FindSnapshotter(Done<Snapshotter> done);
   // Reads a manifest or a config from the content store.

@@ -38,6 +38,30 @@ std::vector<std::string> NamesPinnedBy(const images::Image& id) {
   return names;
 }
 
+protocol::ImageList ListOf(const images::ListImagesResponse& listed) {
+  std::set<std::string> pinned;
+  for (const images::Image& image : listed.images()) {
+    for (std::string& name : NamesPinnedBy(image)) pinned.insert(std::move(name));
+  }
+  protocol::ImageList tags;
+  std::map<std::string, bool> by_digest;  // Whether each is pinned.
+  for (const images::Image& image : listed.images()) {
+    const auto name = ParseImage(image.name());
+    if (!name) continue;  // An ID.
+    const bool is_pinned = pinned.contains(image.name()) || image.labels().contains(kPinnedLabel);
+    if (name->digest.empty()) tags.push_back({image.name(), image.target().digest(), is_pinned});
+    if (!name->digest.empty()) by_digest[image.name()] = is_pinned;
+  }
+  for (protocol::ListedImage& tag : tags) {
+    const auto twin =
+        by_digest.extract(fmt::format("{}@{}", tag.name.substr(0, tag.name.rfind(':')), tag.digest));
+    if (twin && twin.mapped()) tag.pinned = true;
+  }
+  for (const auto& [name, is_pinned] : by_digest)
+    tags.push_back({name, name.substr(name.find('@') + 1), is_pinned});
+  return tags;
+}
+
 // Changes names, and watches for CRI to show the change.
 class NameChange : public CallChain {
  protected:
@@ -247,6 +271,14 @@ std::unique_ptr<pull::Pending> StartTagging(Client& client, EventLoop& loop, con
 std::unique_ptr<pull::Pending> StartPinning(Client& client, EventLoop& loop, const std::string& image,
                                             Client::Done<bool> done) {
   return std::make_unique<Pinning>(client, loop, image, std::move(done));
+}
+
+std::unique_ptr<pull::Pending> StartListing(Client& client, Client::Done<protocol::ImageList> done) {
+  return client.Ask<images::ListImagesResponse>("containerd.services.images.v1.Images/List",
+                                                images::ListImagesRequest(),
+                                                [done = std::move(done)](const auto& listed) {
+                                                  listed ? done(ListOf(*listed)) : done(Forward(listed));
+                                                });
 }
 
 std::unique_ptr<pull::Pending> StartPinSync(Client& client, EventLoop& loop, Client::Done<bool> done) {

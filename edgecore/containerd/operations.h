@@ -54,6 +54,7 @@ std::unique_ptr<pull::Pending> StartTagging(Client& client, EventLoop& loop, con
 std::unique_ptr<pull::Pending> StartPinning(Client& client, EventLoop& loop, const std::string& image,
                                             Client::Done<bool> done);
 std::unique_ptr<pull::Pending> StartPinSync(Client& client, EventLoop& loop, Client::Done<bool> done);
+std::unique_ptr<pull::Pending> StartListing(Client& client, Client::Done<protocol::ImageList> done);
 // removal.cc
 std::unique_ptr<pull::Pending> StartRemoval(Client& client, const std::string& image,
                                             const std::vector<std::string>& wanted, Client::Done<bool> done);

@@ -6,6 +6,7 @@
 #include "common/base/version.h"
 #include "common/protocol/codec.h"
 #include "edgecore/control/api.h"
+#include "edgecore/host/plans_file.h"
 #include "edgecore/host/process.h"
 
 namespace edgejobs::edgecore {
@@ -30,6 +31,7 @@ Result<std::unique_ptr<Agent>> Agent::Start(EventLoop& loop, JoinFile join, cons
   if (!journal) return journal.error().In("state directory (--state-dir)");
   auto memory = journal->Load();
   if (!memory) return memory.error().In("cannot use the journal");
+  memory->plans = LoadPlans(settings.state_directory);
   log::Info("edgejobs-edgecore {} ({}) is node {}; its journal in {} has {} open runs", Version(),
             kArchitecture, join.node, settings.state_directory, memory->open.size());
 
@@ -45,6 +47,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
              runner::Memory memory)
     : loop_(loop),
       keep_alive_(settings.keep_alive),
+      state_directory_(settings.state_directory),
       join_(std::move(join)),
       trust_file_(join_, settings.state_directory),
       journal_(std::move(journal)),
@@ -53,7 +56,8 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                .presence_interval = settings.presence_interval,
                .kinds = settings.kinds,
                .insisting_targets = settings.targets.Insisting(),
-               .broker_address_count = join_.broker.addresses.size()},
+               .broker_address_count = join_.broker.addresses.size(),
+               .inventory_interval = settings.inventory_interval},
               WithTrust(std::move(memory), trust_file_), Random::From(RandomSeed)),
       runtime_(loop, settings.runtime_sockets),
       pull_executor_(loop, runtime_, settings.actions, join_.node_key,
@@ -70,6 +74,8 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                               wants_restart_ = true;
                               loop.Stop();
                             }}),
+      inventory_taker_(loop, runtime_, settings.targets, settings.state_directory,
+                       [this](runner::InventoryTaken taken) { Handle(std::move(taken)); }),
       doctor_(loop, settings,
               {join_,
                runner_,
@@ -179,6 +185,10 @@ void Agent::Perform(const runner::Send& send) {
 
 void Agent::Perform(const runner::SaveTrust& save) {
   Step(runner::TrustSaved{FailureOf(trust_file_.Save(save.state))});
+}
+
+void Agent::Perform(const runner::SavePlans& save) {
+  Step(runner::PlansSaved{FailureOf(SavePlans(state_directory_, save.plans))});
 }
 
 void Agent::Perform(const runner::RejectRenewal& rejection) {

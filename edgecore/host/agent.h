@@ -14,6 +14,7 @@
 #include "edgecore/doctor/agent_checks.h"
 #include "edgecore/executors/pull/executor.h"
 #include "edgecore/executors/update/executor.h"
+#include "edgecore/host/inventory_taker.h"
 #include "edgecore/host/options.h"
 #include "edgecore/host/trust_file.h"
 #include "edgecore/journal/journal.h"
@@ -59,10 +60,14 @@ class Agent {
   void Perform(const runner::DeliverEcho& delivery);
   void Perform(runner::CheckSelf) { doctor_.BeginRound(); }
   void Perform(const runner::SendDiagnosis& send);
+  void Perform(const runner::SavePlans& save);
+  void Perform(const runner::TakeInventory& look) { inventory_taker_.Take(look); }
+  void Perform(runner::AbandonInventory) { inventory_taker_.Abandon(); }
   static void Perform(const log::Line& note) { log::Write(note.level, note.text); }
 
   EventLoop& loop_;
   const Duration keep_alive_;
+  const std::string state_directory_;
   JoinFile join_;
   TrustFile trust_file_;
   journal::Journal journal_;
@@ -72,6 +77,7 @@ class Agent {
   containerd::Client runtime_;
   pull::PullExecutor pull_executor_;
   update::UpdateExecutor update_executor_;
+  InventoryTaker inventory_taker_;
   doctor::AgentChecks doctor_;
   bool wants_restart_ = false;
   std::unique_ptr<control::Server> control_;

@@ -84,6 +84,10 @@ void Declare(CommandLine& line, Options& options) {
            1, kParallelPullsMax);
   line.Add("presence-interval", "How often to tell the bridge that the node is online",
            agent.presence_interval, 1s, 1h);
+  line.Add(
+      "inventory-interval",
+      "How often to look at the targets, images and disks, besides after each job; 0 turns the inventory off",
+      agent.inventory_interval, 0s, 24h);
   line.Add("keep-alive", "How often to test a silent connection to the broker", agent.keep_alive, 1s, 1h);
   for (const protocol::KindInfo& info : protocol::AllKinds()) options.kinds.emplace_back(info.name);
   line.Add("kinds", "The kinds of job that this node runs", options.kinds).ValueName("KIND");

@@ -23,6 +23,7 @@ struct AgentSettings {
   update::LauncherState launcher;
   Duration presence_interval = protocol::kPresenceInterval;
   Duration keep_alive = 60s;
+  Duration inventory_interval = 5min;
 };
 
 // The agent's flags and config file.

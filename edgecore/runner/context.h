@@ -20,6 +20,7 @@ struct Settings {
   // A task that requires any other is refused.
   std::vector<std::string> capabilities = protocol::OwnCapabilities();
   size_t broker_address_count = 1;
+  Duration inventory_interval{};  // Zero for a node that keeps no inventory.
 };
 
 struct Context {

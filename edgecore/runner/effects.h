@@ -93,9 +93,23 @@ struct SendDiagnosis {
   std::string nonce;
 };
 
+// Replace what the disk holds, and answer at once with PlansSaved.
+struct SavePlans {
+  std::vector<protocol::PlanRevision> plans;
+};
+
+// Look at the targets, the images, the disks and the system, and answer with InventoryTaken at any later
+// time. There is one look at a time.
+struct TakeInventory {
+  std::vector<protocol::Probe> probes;  // Only those for config values.
+};
+
+// End the look, without an answer.
+struct AbandonInventory {};
+
 using Effect = std::variant<Save, Archive, Recall, Start, RenewCredentials, Stop, CheckHealth, Send,
                             SaveTrust, InspectCertificate, RejectRenewal, Reconnect, DeliverEcho, CheckSelf,
-                            SendDiagnosis, log::Line>;
+                            SendDiagnosis, SavePlans, TakeInventory, AbandonInventory, log::Line>;
 using Effects = std::vector<Effect>;
 
 }  // namespace edgejobs::runner

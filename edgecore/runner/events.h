@@ -101,8 +101,18 @@ struct CertificateInspected {
 // The node has checked itself, whether for a CheckSelf or for someone on the device.
 struct SelfChecked {};
 
+// Answers SavePlans.
+struct PlansSaved {
+  std::optional<std::string> failure;
+};
+
+// Answers TakeInventory with what the device shows just now: all images, exact percentages, and no hash.
+struct InventoryTaken {
+  protocol::Inventory inventory;
+};
+
 using Event = std::variant<Tick, Connected, Disconnected, Received, Rejected, Saved, Recalled, ActionEnded,
                            BytesArrived, ImagesProgressed, ActionWaits, Confirmed, HealthChecked, TrustSaved,
-                           CertificateInspected, SelfChecked>;
+                           CertificateInspected, SelfChecked, PlansSaved, InventoryTaken>;
 
 }  // namespace edgejobs::runner

@@ -53,6 +53,7 @@ struct Memory {
   std::vector<RunKey> closed;  // Oldest first.
   int64_t bytes_pulled = 0;
   TrustState trust;
+  std::vector<protocol::PlanRevision> plans;
 };
 
 }  // namespace edgejobs::runner

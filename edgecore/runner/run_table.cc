@@ -21,6 +21,9 @@ constexpr Backoff kFinalResendBackoff{10s, 60s};
 constexpr Backoff kOnlyResultResendBackoff{60s, 60s};
 // A pull of images that the node has ends within moments, and its final result then says it all.
 constexpr Duration kPullProgressDelay = 500ms;
+// The inventory rides on a final result, which spares the bridge a request. A slow command must not hold it
+// up.
+constexpr Duration kInventoryWaitMax = 2s;
 // Refusals wait in memory for their close, on top of the open runs.
 constexpr size_t kRefusalsMax = 512;
 
@@ -88,9 +91,12 @@ bool Nonces::IsFresh(std::string_view nonce, Instant now) const {
       issued_, [&](const Issued& issued) { return issued.nonce == nonce && now < issued.expiry; });
 }
 
-RunTable::RunTable(Context& context, const Settings& settings, Memory& memory)
+RunTable::RunTable(Context& context, const Settings& settings, Memory& memory, PlanRecords& plans,
+                   InventoryKeeper& inventory)
     : context_(context),
       settings_(settings),
+      plans_(plans),
+      inventory_(inventory),
       closed_(std::move(memory.closed)),
       bytes_pulled_(memory.bytes_pulled),
       bytes_saved_(memory.bytes_pulled) {
@@ -107,6 +113,7 @@ void RunTable::Resume() {
   if (std::exchange(resumed_, true)) return;
   for (auto& [key, run] : runs_) {
     if (run.entry.result.IsFinal()) continue;
+    if (run.entry.spec.plan) plans_.Record(*run.entry.spec.plan);
     if (run.entry.confirmed) Lapse(run);
     if (std::ranges::find(settings_.kinds, run.entry.result.run.job.kind) == settings_.kinds.end() &&
         !IsUnderWay(run.entry)) {
@@ -178,6 +185,7 @@ void RunTable::On(Disconnected) {
 
 void RunTable::On(const protocol::Task& task) {
   const RunKey key = KeyOf(task.run);
+  if (task.spec.plan) plans_.Record(*task.spec.plan);
   if (Run* run = Find(key)) {
     Report(*run);
     Entry& entry = run->entry;
@@ -204,6 +212,8 @@ void RunTable::On(const protocol::Task& task) {
   if (able && std::ranges::find(settings_.kinds, task.run.job.kind) == settings_.kinds.end())
     FailAsDisabled(entry);
   if (!entry.result.IsFinal()) FailIfNothingToPull(entry);
+  if (auto outdated = entry.spec.plan ? plans_.WhyOutdated(*entry.spec.plan) : std::nullopt)
+    EndRun(entry, Outcome::kFailure, *std::move(outdated));
   Admit(std::move(entry));
 }
 
@@ -337,8 +347,13 @@ void RunTable::Settle(Run& run) {
 
   run.resend = {};
   const bool has_acted = !result.progress.actions.empty();
-  if (result.IsFinal() ||
-      (has_acted && (run.reported || result.hold || InfoOf(result.run.job.kind).changes_target))) {
+  if (result.IsFinal() && before) inventory_.OnRunEnded(result.run.job.kind);
+  run.awaits_inventory =
+      result.IsFinal() && before && inventory_.IsOn() && context_.connected && !IsChanging();
+  if (run.awaits_inventory) {
+    run.resend.due = context_.now.instant + kInventoryWaitMax;
+  } else if (result.IsFinal() ||
+             (has_acted && (run.reported || result.hold || InfoOf(result.run.job.kind).changes_target))) {
     Report(run);
   } else if (context_.connected) {
     // The first action usually ends within moments too.
@@ -346,6 +361,16 @@ void RunTable::Settle(Run& run) {
         context_.now.instant + (has_acted ? kPullProgressDelay : kResendBackoff.Wait(0, context_.random));
   }
   if (before && result.IsFinal() && InfoOf(result.run.job.kind).exclusive) WakeExclusiveRuns();
+}
+
+void RunTable::OnInventoryTaken() {
+  for (auto& [key, run] : runs_) {
+    if (run.awaits_inventory) Report(run);
+  }
+}
+
+bool RunTable::IsChanging() const {
+  return std::ranges::any_of(runs_, [this](const auto& keyed) { return IsPastItsHold(keyed.second); });
 }
 
 // ---- Actions.
@@ -430,6 +455,10 @@ void RunTable::On(const protocol::GoAhead& go_ahead) {
                                   (hold->needs == Consent::kConfirmation && go_ahead.confirmed));
   if (!consented || !run->nonces.IsFresh(go_ahead.nonce, context_.now.instant)) return Report(*run);
   if (MustLetAnotherFinish(*run)) return;
+  if (auto refusal = run->entry.spec.plan ? plans_.WhyNoChange(*run->entry.spec.plan) : std::nullopt) {
+    EndRun(run->entry, Outcome::kFailure, *std::move(refusal));
+    return Journal(*run);
+  }
 
   PassHold(run->entry, context_.now.wall);
   Journal(*run);
@@ -481,14 +510,16 @@ void RunTable::Lapse(Run& run) {
   Journal(run);
 }
 
+// What is saved counts as well, since a crash would bring it back.
+bool RunTable::IsPastItsHold(const Run& run) const {
+  return InfoOf(run.entry.result.run.job.kind).exclusive && run.settled &&
+         (IsPastBackUpHold(*run.settled) || IsPastBackUpHold(ResultOf(run.entry)));
+}
+
 bool RunTable::MustLetAnotherFinish(const Run& run) const {
-  if (!InfoOf(run.entry.result.run.job.kind).exclusive) return false;
-  return std::ranges::any_of(runs_, [&](const auto& keyed) {
-    const Run& other = keyed.second;
-    // What is saved counts as well, since a crash would bring it back.
-    return &other != &run && InfoOf(other.entry.result.run.job.kind).exclusive && other.settled &&
-           (IsPastBackUpHold(*other.settled) || IsPastBackUpHold(ResultOf(other.entry)));
-  });
+  return InfoOf(run.entry.result.run.job.kind).exclusive &&
+         std::ranges::any_of(
+             runs_, [&](const auto& keyed) { return &keyed.second != &run && IsPastItsHold(keyed.second); });
 }
 
 void RunTable::WakeExclusiveRuns() {
@@ -502,6 +533,7 @@ void RunTable::WakeExclusiveRuns() {
 // ---- Reports.
 
 void RunTable::Report(Run& run) {
+  run.awaits_inventory = false;
   if (!context_.connected || !run.settled) return;
   protocol::TaskResult result = *run.settled;
   if (!result.IsFinal()) {
@@ -541,6 +573,7 @@ void RunTable::ReportBytes() {
 
 void RunTable::SendResult(protocol::TaskResult result) {
   result.bytes_pulled = bytes_saved_;
+  if (result.IsFinal()) result.inventory = inventory_.TakeNews();
   context_.Emit(Send{std::move(result)});
 }
 

@@ -8,6 +8,7 @@
 
 #include "edgecore/runner/context.h"
 #include "edgecore/runner/events.h"
+#include "edgecore/runner/inventory_keeper.h"
 
 namespace edgejobs::runner {
 
@@ -37,7 +38,8 @@ class Nonces {
 class RunTable {
  public:
   // Takes the runs out of `memory`.
-  RunTable(Context& context, const Settings& settings, Memory& memory);
+  RunTable(Context& context, const Settings& settings, Memory& memory, PlanRecords& plans,
+           InventoryKeeper& inventory);
 
   // Continues the runs that a restart has interrupted. Only the first call does anything.
   void Resume();
@@ -59,6 +61,11 @@ class RunTable {
   void On(ActionWaits waits);
   void On(const Confirmed& confirmed);
 
+  // The node has looked at what it has, so the final results that waited for that go out.
+  void OnInventoryTaken();
+
+  // Whether an upgrade or a config change has had its go-ahead, and has not ended.
+  bool IsChanging() const;
   size_t OpenCount() const { return runs_.size(); }
   // What the node would report of each run that is not closed. Holds have no nonce.
   std::vector<protocol::TaskResult> OpenResults() const;
@@ -79,12 +86,13 @@ class RunTable {
     std::optional<protocol::TaskResult> settled;  // What may be reported: saved, or a refusal.
     bool acting = false;
     bool unsaved = false;
-    bool reported = false;        // The bridge may have heard of it.
-    bool images_changed = false;  // Since the last save.
-    bool carries_bytes = false;   // It is being saved only so that its result can show progress.
-    Nonces nonces;                // Of the settled hold.
-    std::string action_wait;      // What the action waits for.
-    std::string save_failure;     // Why the last save failed.
+    bool reported = false;          // The bridge may have heard of it.
+    bool images_changed = false;    // Since the last save.
+    bool carries_bytes = false;     // It is being saved only so that its result can show progress.
+    bool awaits_inventory = false;  // Its final result does.
+    Nonces nonces;                  // Of the settled hold.
+    std::string action_wait;        // What the action waits for.
+    std::string save_failure;       // Why the last save failed.
     Instant lapse_due = kNever;
     Repeat save;
     Repeat resend;
@@ -108,6 +116,7 @@ class RunTable {
   std::optional<protocol::Hold> HoldOf(const Entry& entry) const;
   protocol::TaskResult ResultOf(const Entry& entry) const;
   void Lapse(Run& run);
+  bool IsPastItsHold(const Run& run) const;
   bool MustLetAnotherFinish(const Run& run) const;
   void WakeExclusiveRuns();
 
@@ -118,6 +127,8 @@ class RunTable {
 
   Context& context_;
   const Settings& settings_;
+  PlanRecords& plans_;
+  InventoryKeeper& inventory_;
   std::map<RunKey, Run> runs_;
   std::vector<RunKey> closed_;  // Oldest first.
   bool resumed_ = true;

@@ -22,7 +22,8 @@ Runner::Runner(Settings settings, Memory memory, Random random)
                 .interval = settings_.presence_interval,
                 .instance = context_.random.Id(),
                 .capabilities = settings_.capabilities},
-      runs_(context_, settings_, memory),
+      plans_(context_, std::move(memory.plans)),
+      runs_(context_, settings_, memory, plans_, inventory_),
       trust_(context_, std::move(memory.trust), settings_.broker_address_count) {}
 
 Effects Runner::Step(Event event, Now now) {
@@ -30,11 +31,12 @@ Effects Runner::Step(Event event, Now now) {
   // Before any event, so that none finds a run that is neither acting nor being saved.
   runs_.Resume();
   std::visit([this](auto& happened) { this->On(std::move(happened)); }, event);
+  inventory_.Advance(runs_.IsChanging());
   return std::exchange(context_.effects, {});
 }
 
 Instant Runner::NextWake() const {
-  return std::min({presence_due_, runs_.NextWake(), diagnoses_.NextWake()});
+  return std::min({presence_due_, runs_.NextWake(), diagnoses_.NextWake(), inventory_.NextWake()});
 }
 
 protocol::Presence Runner::BeginConnection() {
@@ -45,6 +47,7 @@ protocol::Presence Runner::BeginConnection() {
   will.online = false;
   // They may have changed by the time that the broker sends it.
   will.credentials = {};
+  will.inventory_hash.clear();
   return will;
 }
 
@@ -75,7 +78,9 @@ void Runner::On(const Received& received) {
       [this](const protocol::Close& close) { runs_.On(close); },
       [this](const protocol::HealthCheck& check) { health_.On(check); },
       [this](const protocol::Diagnose& request) { diagnoses_.On(request); },
+      [this](const protocol::ShowInventory& request) { inventory_.On(request); },
       [this](const protocol::Ping& ping) {
+        presence_.inventory_hash = inventory_.Hash();
         context_.Emit(Send{protocol::Pong{ping.nonce, presence_}});
       },
       [this](const protocol::Echo& echo) { context_.Emit(DeliverEcho{echo}); },
@@ -97,11 +102,18 @@ void Runner::On(Rejected rejected) {
   SendPresence();
 }
 
+void Runner::On(InventoryTaken taken) {
+  const bool has_changed = inventory_.On(std::move(taken));
+  runs_.OnInventoryTaken();
+  if (has_changed && !inventory_.IsTold()) SendPresence();
+}
+
 void Runner::SendPresence() {
   if (!context_.connected) return;
   protocol::Credentials credentials = trust_.Summary();
   if (credentials != presence_.credentials) ++presence_.sequence;
   presence_.credentials = std::move(credentials);
+  presence_.inventory_hash = inventory_.Hash();
   context_.Emit(Send{presence_});
   presence_due_ = context_.now.instant + presence_.interval;
 }

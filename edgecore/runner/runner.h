@@ -43,6 +43,8 @@ class Runner {
   void On(const CertificateInspected& inspected) { trust_.On(inspected); }
   void On(const HealthChecked& checked) { health_.On(checked); }
   void On(SelfChecked checked) { diagnoses_.On(checked); }
+  void On(const PlansSaved& saved) { plans_.On(saved); }
+  void On(InventoryTaken taken);
   void On(auto about_runs) { runs_.On(std::move(about_runs)); }
 
   void SendPresence();
@@ -52,6 +54,8 @@ class Runner {
   protocol::Presence presence_;
   Instant presence_due_ = kNever;
   Instant announce_again_at_;
+  PlanRecords plans_;
+  InventoryKeeper inventory_{context_, settings_.inventory_interval, plans_};
   RunTable runs_;
   Trust trust_;
   HealthQueue health_{context_};

@@ -171,6 +171,14 @@ Result<const Target*> Catalog::Find(std::string_view name) const {
                  Join(names, ", "));
 }
 
+std::vector<const Target*> Catalog::Present() const {
+  std::vector<const Target*> present;
+  for (const auto& [name, target] : targets_) {
+    if (!target.IsKubeEdge() || name == default_ || target.IsInstalled()) present.push_back(&target);
+  }
+  return present;
+}
+
 std::vector<std::string> Catalog::Insisting() const {
   std::vector<std::string> names;
   for (const auto& [name, target] : targets_) {

@@ -63,6 +63,8 @@ class Catalog {
   // An empty name is the default. The target lives as long as the catalog.
   Result<const Target*> Find(std::string_view name) const;
 
+  // All but a built-in one that is not on this device.
+  std::vector<const Target*> Present() const;
   // The names of those that insist on a local confirmation, with "" if the default does.
   std::vector<std::string> Insisting() const;
 

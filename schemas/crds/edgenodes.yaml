@@ -22,6 +22,7 @@ spec:
     - {name: Since, type: date, jsonPath: .status.since}
     - {name: Version, type: string, jsonPath: .status.version}
     - {name: Architecture, type: string, jsonPath: .status.architecture}
+    - {name: Time zone, type: string, jsonPath: .spec.timeZone, priority: 1}
     - {name: Signing key, type: string, jsonPath: .status.signingKey, priority: 1}
     - {name: Certificate expiry, type: string, jsonPath: .status.certificateExpiry, priority: 1}
     - {name: Shared join file, type: boolean, jsonPath: .status.sharedJoinFile, priority: 1}
@@ -44,6 +45,10 @@ spec:
               publicKey:
                 description: The device's Ed25519 key in base64. It verifies its messages and seals its credentials.
                 type: string
+              timeZone:
+                description: "Where the device is, such as Europe/Berlin. A window with timeZone: node follows it."
+                type: string
+                maxLength: 64
           status:
             description: What the device last said of itself. It is written only when it changes.
             type: object
@@ -59,6 +64,68 @@ spec:
               sharedJoinFile: {type: boolean, description: True while two devices run with this node's join file.}
               droppedMessages: {type: integer, description: "How many of its messages the bridge has dropped, because it sent too much."}
               lastDropTime: {type: string, format: date-time, description: When the bridge last dropped one.}
+              inventory:
+                description: What the device has now. An agent of 0.1.0 reports none.
+                type: object
+                properties:
+                  targets:
+                    description: Each target, as its own commands describe it.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {type: string, description: The target.}
+                        version: {type: string, description: Its version. It is missing if the target cannot say.}
+                        healthy: {type: boolean, description: Whether its health command succeeds.}
+                        default: {type: boolean, description: Whether a job without a target means this one.}
+                        since: {type: string, format: date-time, description: When the bridge learnt of this version and health.}
+                  images:
+                    description: Up to 256 images in containerd. It is missing if containerd has not answered.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {type: string, description: The image's full name.}
+                        digest: {type: string, description: The digest of its manifest or index.}
+                        pinned: {type: boolean, description: Whether it is pinned against garbage collection.}
+                  imagesOmitted: {type: integer, description: How many more images the device has.}
+                  disk:
+                    description: How much is in use, rounded up to a multiple of five.
+                    type: object
+                    properties:
+                      imagesPercent: {type: integer, description: Of the disk that holds the images.}
+                      statePercent: {type: integer, description: Of the disk that holds the agent's state directory.}
+                  system:
+                    description: The device's own software.
+                    type: object
+                    properties:
+                      os: {type: string, description: The operating system.}
+                      kernel: {type: string, description: The kernel's release.}
+                      runtime: {type: string, description: The container runtime and its version.}
+                  probes:
+                    description: Whether the device has the config values or the images that a plan has asked about.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        id: {type: string, description: A hash of the question.}
+                        holds: {type: boolean, description: Whether it has them.}
+                  plans:
+                    description: The latest revision of each plan that the device has heard of.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {type: string, description: The plan.}
+                        epoch: {type: integer, description: Higher for a later plan of the same name.}
+                        revision: {type: integer, description: The revision's number.}
+                        id: {type: string, description: The revision's random id.}
+                  matched:
+                    description: The ids of current revisions that the device has matched, so that a difference now is drift.
+                    type: array
+                    items: {type: string}
+                  hash: {type: string, description: "The device's hash of all this, which its presence repeats."}
+                  key: {type: string, description: The first four characters of the public key of the device that reported it.}
               diagnosis:
                 description: There only while `kubectl edgejobs diagnose` waits for the device, or reads its answer.
                 type: object

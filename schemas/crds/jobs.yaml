@@ -1,4 +1,5 @@
-# The three job kinds. They keep KubeEdge's group, names and versions, and every field that it stores.
+# The three job kinds, and the NodePlan that makes jobs. The jobs keep KubeEdge's group, names and versions, and every
+# field that it stores.
 # They are one document so that anchors can give all kinds and versions the same fields.
 apiVersion: v1
 kind: List
@@ -107,14 +108,14 @@ items:
                     resolveDigests:
                       description: The bridge resolves each tag once, and every node ends with that digest under that tag.
                       type: boolean
-                    pin:
+                    pin: &pin
                       description: Labels the images so that the kubelet's garbage collection keeps them.
                       type: boolean
                     removeImages:
                       description: Images to unpin and remove. One that a container uses is refused.
                       type: array
                       items: {type: string}
-                    retryTimes:
+                    retryTimes: &retryTimes
                       description: How often to try a failed image again. The default is 0.
                       type: integer
                       format: int32
@@ -128,16 +129,34 @@ items:
                   description: Deletes the job this long after it has ended.
                   type: integer
                   format: int32
+                plan: &plan
+                  description: The revision of a NodePlan that made this job. Only the bridge sets it.
+                  type: object
+                  properties:
+                    <<: &planRevision
+                      name: {type: string, description: The plan.}
+                      epoch: {type: integer, description: Higher for a later plan of the same name.}
+                      revision: {type: integer, description: The revision's number.}
+                      id: {type: string, description: The revision's random id.}
+                    settings: {type: string, description: A hash of the spec that the plan last gave the job.}
                 rollout: &rollout
                   description: How the job moves through its nodes.
                   type: object
                   properties:
-                    onFailure:
+                    cancelled:
+                      description: Ends the job as a deletion would, but keeps its record. A change that has begun finishes.
+                      type: boolean
+                    supersede:
+                      description: >-
+                        An upgrade or config change goes ahead of older jobs on each node that they have not begun to
+                        change. Those of its kind and target skip the node.
+                      type: boolean
+                    onFailure: &onFailure
                       description: >-
                         Once the failures exceed the tolerance, Stop ends the job, Pause waits for a resume, and
                         Continue runs the rest. The default is Continue for pre-pulls and Stop for the other kinds.
                       type: string
-                    stages:
+                    stages: &stages
                       description: >-
                         Groups of nodes that go first, in order; the rest form a last stage. The next stage starts once
                         this one has a success, is within the tolerance on its own nodes, and has soaked.
@@ -156,7 +175,7 @@ items:
                             type: integer
                             format: int32
                           pause: {type: boolean, description: Wait for a resume before the next stage.}
-                    paused: {type: boolean, description: Nothing new starts; what is running finishes.}
+                    paused: &paused {type: boolean, description: Nothing new starts; what is running finishes.}
                     resume:
                       description: Raising this number ends a pause that a stage or onFailure began.
                       type: integer
@@ -168,7 +187,7 @@ items:
                         An ended job runs again for nodes that have since come to match or come online: never for a node
                         that failed, nor after an early stop.
                       type: boolean
-                    window:
+                    window: &window
                       description: Pre-pulls start only inside it. The other kinds download at any time, and change only inside it.
                       type: object
                       properties:
@@ -178,13 +197,22 @@ items:
                           items: {type: string}
                         startTime: {type: string, description: 'When it opens, such as "22:00". The default is midnight.'}
                         endTime: {type: string, description: "When it closes: on the next day, unless that is after startTime."}
-                        timeZone: {type: string, description: "A name such as Europe/Berlin. The default is UTC."}
-                    perGroup:
+                        timeZone: {type: string, description: "A name such as Europe/Berlin, or node for each EdgeNode's spec.timeZone. The default is UTC."}
+                    perGroup: &perGroup
                       description: Limits how many nodes work at once among those that share a label's value.
                       type: object
                       properties:
                         labelKey: {type: string, description: The label. Nodes without it form one group.}
                         concurrency: {type: integer, format: int32, description: The limit for each group. The default is 1.}
+                        acrossJobs:
+                          description: The limit also counts the group's nodes on which other jobs are at work. In a plan the default is true.
+                          type: boolean
+                        minHealthy:
+                          description: >-
+                            A healthy node is upgraded or reconfigured only while this many others of its group are
+                            healthy and not being changed. One that waits for offlineWaitSeconds fails.
+                          type: integer
+                          format: int32
                     offlineWaitSeconds:
                       description: >-
                         How long to wait for offline nodes once no others are left. The default is the timeout,
@@ -207,7 +235,8 @@ items:
                   runID: {type: string, description: Tells the run from another that got its number before etcd was restored.}
                   identity: {type: string, description: 'The "name/uid" of the object that this status was written for.'}
                   restored: {type: boolean, description: "The job came from a backup, and changes nothing until it is retried."}
-                  observedGeneration: {type: integer, description: The generation of the spec that the bridge has seen.}
+                  cancelled: {type: boolean, description: The run was stopped by spec.rollout.cancelled.}
+                  observedGeneration: &observedGeneration {type: integer, description: The generation of the spec that the bridge has seen.}
                   startTime: {type: string, format: date-time, description: When the run started.}
                   completionTime: {type: string, format: date-time, description: When the run ended.}
                   waitingUntil: {type: string, format: date-time, description: When the wait that reason names is over.}
@@ -262,7 +291,7 @@ items:
                       properties:
                         type: {type: string, description: Complete or Failed.}
                         status: {type: string, description: Always "True".}
-                        reason: {type: string, description: "WithinTolerance, ToleranceExceeded, Stopped, CannotRun or Restored."}
+                        reason: {type: string, description: "WithinTolerance, ToleranceExceeded, Stopped, Cancelled, CannotRun or Restored."}
                         message: {type: string, description: The job's reason.}
                         lastTransitionTime: {type: string, format: date-time, description: When the job ended.}
                   task:
@@ -287,6 +316,7 @@ items:
                       updateFields: {type: object, additionalProperties: {type: string}, description: The config values to set.}
                       lockstep: {type: boolean, description: Whether all nodes finish an action before any starts the next.}
                       requires: {type: array, items: {type: string}, description: The capabilities that a node's agent needs.}
+                      plan: {type: object, properties: *planRevision, description: The revision of a NodePlan that the run serves.}
                       contentHash: {type: string, description: Tells whether an edit changes what the nodes end up with.}
                       settingsHash: {type: string, description: Tells whether an edit changes which nodes run or how.}
                   nodeGroups:
@@ -300,12 +330,16 @@ items:
                           reasonCode:
                             description: >-
                               The reason as one word: Queued, Offline, LaterStage, Lockstep, Paused, OutsideWindow,
-                              OtherJob, WaitingConfirmation, WaitingLocalConfirmation, Stopped, NotFound,
+                              NoTimeZone, OtherJob, GroupBusy, WaitingHealthy,
+                              WaitingConfirmation, WaitingLocalConfirmation, Stopped, NotFound,
                               NotEdgeNode, NotEnrolled, Revoked, ActionFailed, Refused, Cancelled, TimedOut,
-                              AgentTooOld, StayedOffline, JournalLost, Superseded, Restored, StatusDamaged or Unhealthy.
+                              AgentTooOld, StayedOffline, JournalLost, TooFewHealthy, Superseded, Deferred,
+                              Restored, StatusDamaged or Unhealthy.
                             type: string
                           stage: {type: integer, description: The listed stage that took the node.}
                           hold: {type: string, description: The action before which the node last waited for a go-ahead.}
+                          repairs: {type: integer, description: "In a plan's job, how often the node has drifted and been run again."}
+                          repairTime: {type: string, format: date-time, description: "When it last was, if that was lately."}
                         lapses: &lapses {type: integer, description: How many confirmations on the device ran out there.}
                         nodeNames: {type: array, items: {type: string}, description: The nodes in this state.}
                         attempts: {type: array, items: {type: string}, description: The attempt of each of those nodes.}
@@ -345,7 +379,7 @@ items:
                         nodeName: {type: string, description: The node.}
                         reason: {type: string, description: "Why the node failed, or what it waits for."}
                         attempt: {type: string, description: The entry in the node's journal that was released.}
-                        key: {type: string, description: The first four characters of the public key of the device that succeeded.}
+                        key: {type: string, description: The first four characters of the public key of the device that succeeded. In a plan's job, of any that began.}
                         actionFlow:
                           description: The actions that the node has finished.
                           type: array
@@ -444,13 +478,14 @@ items:
                 <<: &targetSpec
                   <<: *commonSpec
                   rollout: *rollout
+                  plan: *plan
                   ttlSecondsAfterFinished: *timeToLive
-                  target:
+                  target: &target
                     description: >-
                       One of the targets in the node's config. The default is kubeedge where KubeEdge is installed,
                       and self elsewhere.
                     type: string
-                  requireConfirmation:
+                  requireConfirmation: &requireConfirmation
                     description: Each node waits for a confirmation before it changes anything.
                     type: boolean
                   confirmation:
@@ -484,11 +519,12 @@ items:
                     message: registryAPI.host cannot be changed; create a new job
                   type: object
                   properties:
-                    amd64: {type: string, description: The digest for amd64 nodes.}
-                    arm64: {type: string, description: The digest for arm64 nodes.}
-                    arm: {type: string, description: The digest for 32-bit ARM nodes.}
-                    value: {type: string, description: The digest for any architecture.}
-                    registryAPI:
+                    <<: &digests
+                      amd64: {type: string, description: The digest for amd64 nodes.}
+                      arm64: {type: string, description: The digest for arm64 nodes.}
+                      arm: {type: string, description: The digest for 32-bit ARM nodes.}
+                      value: {type: string, description: The digest for any architecture.}
+                    registryAPI: &registryAPI
                       description: A registry to ask for the digest.
                       type: object
                       required: [host, token]
@@ -554,7 +590,7 @@ items:
               required: [updateFields]
               properties:
                 <<: *targetSpec
-                updateFields:
+                updateFields: &updateFields
                   description: New values by their dotted path in the YAML file, such as modules.edgeHub.heartbeat.
                   type: object
                   additionalProperties: {type: string}
@@ -572,3 +608,191 @@ items:
                       <<: [*nodeInFull, *v1alpha1Record]
                       currentVersion: *currentVersion
                       historicVersion: *historicVersion
+
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: nodeplans.edgejobs.io
+  spec:
+    group: edgejobs.io
+    scope: Cluster
+    names:
+      kind: NodePlan
+      listKind: NodePlanList
+      plural: nodeplans
+      singular: nodeplan
+    versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+      - {name: Phase, type: string, jsonPath: .status.phase}
+      - {name: Revision, type: integer, jsonPath: .status.revision}
+      - {name: Version, type: string, jsonPath: .spec.version}
+      - {name: Matching, type: string, jsonPath: .status.summary.progress}
+      - {name: Failed, type: integer, jsonPath: .status.summary.failed}
+      - {name: Offline, type: integer, jsonPath: .status.summary.offline}
+      - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      - {name: Target, type: string, jsonPath: .spec.target, priority: 1}
+      - {name: Reason, type: string, jsonPath: .status.reason, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: Says what nodes should have. The bridge makes jobs to get them there, and keeps them there.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+          - rule: size(self.metadata.name) <= 63
+            message: a plan's name has at most 63 characters
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: What the nodes should have, which nodes, and how carefully to get them there.
+              type: object
+              x-kubernetes-validations:
+              - rule: has(self.nodeNames) != has(self.labelSelector)
+                message: give either nodeNames or labelSelector
+              - rule: has(self.images) || has(self.version) || has(self.updateFields)
+                message: give images, version or updateFields
+              properties:
+                <<:
+                - *commonSpec
+                - &planContent
+                  images: {type: array, maxItems: 256, items: {type: string}, description: Images that each node should have.}
+                  pin: *pin
+                  target: *target
+                  version: {type: string, description: "The version that the target should have, such as v1.2.0. It may be a lower one."}
+                  image: {type: string, description: The repository that holds that version.}
+                  updateFields: *updateFields
+                imageDigestGatter:
+                  description: The digest that the version's image must have.
+                  type: object
+                  properties:
+                    <<: *digests
+                    registryAPI: *registryAPI
+                imageSecrets: *imageSecrets
+                retryTimes: *retryTimes
+                checkItems: {type: array, items: {type: string}, description: "Any of cpu, mem and disk, as in a job."}
+                requireConfirmation: *requireConfirmation
+                onDrift:
+                  description: >-
+                    For a node that has ceased to match. Repair puts it right, at most once an hour and three times
+                    a revision. Report only shows it. The default is Repair.
+                  type: string
+                  enum: [Repair, Report]
+                rollout:
+                  description: How a revision moves through the nodes that differ.
+                  type: object
+                  properties:
+                    onFailure: *onFailure
+                    stages: *stages
+                    paused: *paused
+                    window: *window
+                    perGroup: *perGroup
+                    resume:
+                      description: Raising this number ends a pause that a stage or onFailure began, or the wait after a restore.
+                      type: integer
+                    retry:
+                      description: Raising this number ends a stop, and tries the nodes that failed again.
+                      type: integer
+                    offlineWaitSeconds:
+                      description: >-
+                        How long a job waits for nodes that go offline, before it leaves them for later. The default is
+                        10 s for that, and the timeout for minHealthy.
+                      type: integer
+                      format: int32
+            status:
+              description: How many nodes match, and the plan's history.
+              type: object
+              properties:
+                phase: {type: string, description: "Progressing, Ready, Paused, Stopped, Degraded, Restored or Invalid."}
+                reason: {type: string, description: "What the plan does or waits for."}
+                observedGeneration: *observedGeneration
+                identity: {type: string, description: 'The "name/uid" of the object that this status was written for.'}
+                epoch: {type: integer, description: "Of two plans, the lower is the older."}
+                revision: {type: integer, description: The number of the current revision.}
+                retry: {type: integer, description: The value of spec.rollout.retry that has been acted on.}
+                retries: {type: integer, description: How often the current revision has been retried.}
+                restored:
+                  description: The cluster has gone back in time, so the plan changes nothing until it is resumed.
+                  type: object
+                  properties:
+                    reason: {type: string, description: How the bridge knows.}
+                    resume: {type: integer, description: The wait lasts until spec.rollout.resume is above this.}
+                summary:
+                  description: How many of the selected nodes are in each state.
+                  type: object
+                  properties:
+                    total: {type: integer, description: All selected nodes.}
+                    matching: {type: integer, description: Online nodes that have all that the plan asks.}
+                    updating: {type: integer, description: "Nodes that a job has, or is about to have."}
+                    waiting: {type: integer, description: "Nodes that differ, and that the plan cannot give to a job now."}
+                    failed: {type: integer, description: "Nodes that failed, and wait for a retry or the next revision."}
+                    drifted: {type: integer, description: "Nodes that have ceased to match, and are not being put right."}
+                    conflicting: {type: integer, description: Nodes whose target an older plan has.}
+                    offline: {type: integer, description: "Nodes that are offline, whether or not they match."}
+                    withoutInventory: {type: integer, description: "Online nodes that report no inventory."}
+                    progress: {type: string, description: 'Matching of online, such as "2/3".'}
+                differing:
+                  description: The first 50 nodes that differ, with those in trouble first.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      nodeName: {type: string, description: The node.}
+                      state: {type: string, description: "Updating, Waiting, Failed, Drifted, Conflict or Offline."}
+                      reason: {type: string, description: "What it has, and why it stays so."}
+                withoutInventory:
+                  description: The first 50 online nodes that the plan cannot see into. Their last success counts.
+                  type: array
+                  items: {type: string}
+                jobs:
+                  description: The jobs of the current revision, in their order.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind: {type: string, description: The job's kind.}
+                      name: {type: string, description: The job's name.}
+                revisions:
+                  description: The last ten revisions, oldest first.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      revision: {type: integer, description: Its number.}
+                      id: {type: string, description: Its random id.}
+                      time: {type: string, format: date-time, description: When it began.}
+                      undoTo: {type: integer, description: The revision that it went back to.}
+                      skipsStages: {type: boolean, description: That revision had passed its stages.}
+                      rolledOut: {type: boolean, description: "It has passed its stages, and only late nodes are left."}
+                      stopReason: {type: string, description: Why no more nodes get it.}
+                      content:
+                        description: What it says that nodes should have.
+                        type: object
+                        properties:
+                          <<: *planContent
+                          imageDigestGatter:
+                            description: The digest that the version's image must have.
+                            type: object
+                            properties:
+                              <<: *digests
+                              registryAPI:
+                                description: The registry to ask. Its token is not kept.
+                                type: object
+                                properties:
+                                  host: {type: string, description: The registry's address.}
+                conditions:
+                  description: Ready says whether every online node matches. Conflict is there while another plan claims a target too.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type: {type: string, description: Ready or Conflict.}
+                      status: {type: string, description: '"True" or "False".'}
+                      reason: {type: string, description: "For Ready, the phase."}
+                      message: {type: string, description: The same in words.}
+                      observedGeneration: *observedGeneration
+                      lastTransitionTime: {type: string, format: date-time, description: When its status last changed.}

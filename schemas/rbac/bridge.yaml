@@ -1,4 +1,4 @@
-# All that the bridge may do. It cannot create a job or enroll a device.
+# All that the bridge may do. It cannot create a plan or enroll a device.
 apiVersion: v1
 kind: Namespace
 metadata: {name: edgejobs}
@@ -13,13 +13,19 @@ metadata: {name: edgejobs-bridge}
 rules:
 - apiGroups: [operations.kubeedge.io]
   resources: [imageprepulljobs, nodeupgradejobs, configupdatejobs]
-  verbs: [get, list, watch, patch, delete]  # For our annotation, KubeEdge's finalizer and the time to live.
+  verbs: [get, list, watch, create, patch, delete]  # For plans, our annotation, KubeEdge's finalizer and the time to live.
 - apiGroups: [operations.kubeedge.io]
   resources: [imageprepulljobs/status, nodeupgradejobs/status, configupdatejobs/status]
   verbs: [update]
 - apiGroups: [edgejobs.io]
   resources: [edgenodes, revocations]
   verbs: [list, watch]
+- apiGroups: [edgejobs.io]
+  resources: [nodeplans]
+  verbs: [list, watch, patch]  # For our annotation.
+- apiGroups: [edgejobs.io]
+  resources: [nodeplans/status]
+  verbs: [update]
 - apiGroups: [edgejobs.io]
   resources: [nodesets]
   verbs: [get, list, watch, create, delete]
@@ -38,6 +44,7 @@ rules:
   - edgenodes.edgejobs.io
   - revocations.edgejobs.io
   - nodesets.edgejobs.io
+  - nodeplans.edgejobs.io
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

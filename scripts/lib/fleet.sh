@@ -48,6 +48,10 @@ launch_node() {
   quietly "$bin/kubectl-edgejobs" enroll "$name" --output "$home/join.yaml"
   # A busy or full host must fail no job.
   printf '%sThreshold: 100\n' cpu mem disk >"$home/config.yaml"
+  # An agent of 0.1.0 refuses a key that it does not know.
+  if [[ $("$bin/edgejobs-edgecore" --help) == *--inventory-interval* ]]; then
+    echo 'inventoryInterval: 2s' >>"$home/config.yaml"
+  fi
   print_targets "$1" >>"$home/config.yaml"
   define_part "$name" "$bin/edgejobs-launcher" "$home/slots" \
     "$bin/edgejobs-edgecore" --config "$home/config.yaml" --join "$home/join.yaml" \

@@ -37,8 +37,12 @@ enum class Sabotage {
   kStatusBeforeSets,
   kCollectNewSets,
   kParseFirst,
+  kIgnoreRevisions,
+  kSkipPlanAnnotation,
+  kLookOnlyAfterJobs,
+  kIgnoreOlderPlans,
 };
-inline constexpr EnumNames<Sabotage, 23> kSabotages{{"none",
+inline constexpr EnumNames<Sabotage, 27> kSabotages{{"none",
                                                      "publish-before-write",
                                                      "write-without-fence",
                                                      "report-before-journal",
@@ -60,7 +64,11 @@ inline constexpr EnumNames<Sabotage, 23> kSabotages{{"none",
                                                      "hide-backlog",
                                                      "status-before-sets",
                                                      "collect-new-sets",
-                                                     "parse-first"}};
+                                                     "parse-first",
+                                                     "ignore-revisions",
+                                                     "skip-plan-annotation",
+                                                     "look-only-after-jobs",
+                                                     "ignore-older-plans"}};
 
 enum class Rule {
   kSlots,
@@ -86,11 +94,17 @@ enum class Rule {
   kRotation,
   kFlow,
   kNodeSets,
+  kSteering,
+  kInventory,
+  kPlans,
+  kWithdrawal,
+  kConvergence,
 };
-inline constexpr EnumNames<Rule, 23> kRules{
-    {"slots",    "holds",        "wholeness",   "gates",      "stages",   "runs", "finality", "truth",
-     "verdict",  "timeouts",     "dismissal",   "journal",    "secrecy",  "rest", "healing",  "success",
-     "restores", "replacements", "superseding", "revocation", "rotation", "flow", "node-sets"}};
+inline constexpr EnumNames<Rule, 28> kRules{
+    {"slots",   "holds",     "wholeness", "gates",        "stages",      "runs",       "finality",
+     "truth",   "verdict",   "timeouts",  "dismissal",    "journal",     "secrecy",    "rest",
+     "healing", "success",   "restores",  "replacements", "superseding", "revocation", "rotation",
+     "flow",    "node-sets", "steering",  "inventory",    "plans",       "withdrawal", "convergence"}};
 
 struct Violation {
   Rule rule;

@@ -7,6 +7,106 @@ namespace {
 
 constexpr uint64_t kSeeds = 1000;
 
+// The seeds must reach each of these, or the checks on it would prove nothing.
+constexpr auto kNotableStates = std::to_array<const char*>({
+    "job Completed",
+    "job Failure",
+    "node Successful",
+    "node ActionFailed",
+    "node Refused",
+    "node TimedOut",
+    "node StayedOffline",
+    "node Stopped",
+    "node Revoked",
+    "node NotFound",
+    "late result",
+    "write conflict",
+    "status grouped",
+    "status bare",
+    "status packed",
+    "NodeSets read",
+    "NodeSet collected",
+    "link is full",
+    "wide task sent",
+    "flood shown",
+    "retain off",
+    "closed run recalled",
+    "credentials renewed",
+    "bridge rejects a message",
+    "node rejects a message",
+    "node JournalLost",
+    "node Unhealthy",
+    "node LaterStage",
+    "node Lockstep",
+    "node Paused",
+    "node OutsideWindow",
+    "node OtherJob",
+    "node WaitingConfirmation",
+    "node WaitingLocalConfirmation",
+    "go-ahead to Pull",
+    "go-ahead to BackUp",
+    "go-ahead to Upgrade",
+    "stale go-ahead heard",
+    "confirmed in the cloud",
+    "confirmed in time",
+    "confirmation lapsed",
+    "change ends: Upgrade succeeded",
+    "change ends: Update succeeded",
+    "change ends: BackUp failed",
+    "change ends: RollBack succeeded",
+    "change ends: RollBack failed",
+    "stage by count",
+    "stage by percentage",
+    "stage by selector",
+    "stage soaked",
+    "stage resumed",
+    "health check passed",
+    "job pauses itself",
+    "slot within a window",
+    "site is full",
+    "run for new images",
+    "run for a retry",
+    "run for late nodes",
+    "success kept",
+    "digest resolved",
+    "job expired",
+    "success borne out",
+    "status restored",
+    "restored job waits",
+    "restored job runs",
+    "run number reused",
+    "success voided",
+    "node Superseded",
+    "node trusts a new key",
+    "diagnosis answered",
+    "job Cancelled",
+    "node GroupBusy",
+    "node WaitingHealthy",
+    "node TooFewHealthy",
+    "node NoTimeZone",
+    "node Deferred",
+    "go-ahead under minHealthy",
+    "change under acrossJobs",
+    "slot within a node's own window",
+    "plans converged",
+    "plan changes a node",
+    "plan Ready",
+    "plan Paused",
+    "plan Stopped",
+    "plan Degraded",
+    "plan Restored",
+    "plan Invalid",
+    "plan's node Conflict",
+    "plan's node Drifted",
+    "plan's node Failed",
+    "plan retries",
+    "plan runs late nodes",
+    "drift repaired",
+    "stage skipped",
+    "undo skips stages",
+    "restored plan goes on",
+});
+
 TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
   Tallies tallies;
   for (uint64_t seed = 1; seed <= kSeeds; ++seed) {
@@ -17,76 +117,7 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
     for (const auto& [what, count] : report.tallies) tallies[what] += count;
   }
   for (const std::string_view fault : FaultNames()) EXPECT_GT(tallies[std::string(fault)], 0) << fault;
-  for (const char* state : {"job Completed",
-                            "job Failure",
-                            "node Successful",
-                            "node ActionFailed",
-                            "node Refused",
-                            "node TimedOut",
-                            "node StayedOffline",
-                            "node Stopped",
-                            "node Revoked",
-                            "node NotFound",
-                            "late result",
-                            "write conflict",
-                            "status grouped",
-                            "status bare",
-                            "status packed",
-                            "NodeSets read",
-                            "NodeSet collected",
-                            "link is full",
-                            "wide task sent",
-                            "flood shown",
-                            "retain off",
-                            "closed run recalled",
-                            "credentials renewed",
-                            "bridge rejects a message",
-                            "node rejects a message",
-                            "node JournalLost",
-                            "node Unhealthy",
-                            "node LaterStage",
-                            "node Lockstep",
-                            "node Paused",
-                            "node OutsideWindow",
-                            "node OtherJob",
-                            "node WaitingConfirmation",
-                            "node WaitingLocalConfirmation",
-                            "go-ahead to Pull",
-                            "go-ahead to BackUp",
-                            "go-ahead to Upgrade",
-                            "stale go-ahead heard",
-                            "confirmed in the cloud",
-                            "confirmed in time",
-                            "confirmation lapsed",
-                            "change ends: Upgrade succeeded",
-                            "change ends: Update succeeded",
-                            "change ends: BackUp failed",
-                            "change ends: RollBack succeeded",
-                            "change ends: RollBack failed",
-                            "stage by count",
-                            "stage by percentage",
-                            "stage by selector",
-                            "stage soaked",
-                            "stage resumed",
-                            "health check passed",
-                            "job pauses itself",
-                            "slot within a window",
-                            "site is full",
-                            "run for new images",
-                            "run for a retry",
-                            "run for late nodes",
-                            "success kept",
-                            "digest resolved",
-                            "job expired",
-                            "success borne out",
-                            "status restored",
-                            "restored job waits",
-                            "restored job runs",
-                            "run number reused",
-                            "success voided",
-                            "node Superseded",
-                            "node trusts a new key",
-                            "diagnosis answered"}) {
+  for (const char* state : kNotableStates) {
     EXPECT_GT(tallies[state], 0) << state;
   }
 }
@@ -190,6 +221,22 @@ TEST(Sabotage, CollectingSetsBeforeTheirStatusLosesNames) {
 
 TEST(Sabotage, ParsingBeforeTheBudgetLetsAFloodIn) {
   EXPECT_TRUE(Catches(Sabotage::kParseFirst, Rule::kFlow));
+}
+
+TEST(Sabotage, NodesThatRecordNoRevisionGoBackAfterARestore) {
+  EXPECT_TRUE(Catches(Sabotage::kIgnoreRevisions, Rule::kWithdrawal));
+}
+
+TEST(Sabotage, SkippingTheAnnotationLetsARestoredPlanGoOn) {
+  EXPECT_TRUE(Catches(Sabotage::kSkipPlanAnnotation, Rule::kRestores));
+}
+
+TEST(Sabotage, LookingOnlyAfterJobsHidesDrift) {
+  EXPECT_TRUE(Catches(Sabotage::kLookOnlyAfterJobs, Rule::kConvergence));
+}
+
+TEST(Sabotage, IgnoringAnOlderPlanSetsTwoAgainstEachOther) {
+  EXPECT_TRUE(Catches(Sabotage::kIgnoreOlderPlans, Rule::kConvergence));
 }
 
 TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {

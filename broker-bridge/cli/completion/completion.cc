@@ -65,6 +65,13 @@ std::vector<Suggestion> JobNames(Lister& lister) {
   return names;
 }
 
+std::vector<Suggestion> JobAndPlanNames(Lister& lister) {
+  std::vector<Suggestion> names = JobNames(lister);
+  for (const Suggestion& plan : NamesIn(lister.List(kube::NodePlans())))
+    names.push_back({"nodeplan/" + plan.text, "NodePlan"});
+  return names;
+}
+
 std::vector<Suggestion> LabelsIn(const Json& list) {
   std::set<std::string> seen;
   std::vector<Suggestion> labels;
@@ -89,14 +96,16 @@ std::vector<Suggestion> ContextNames(const std::string& kubeconfig) {
   return names;
 }
 
-// The possible values of a JOB, NODE, SELECTOR, NAMESPACE or CONTEXT. Empty for any other value name, or if
-// the cluster does not answer quickly.
+// The possible values of a JOB, PLAN, NODE, SELECTOR, NAMESPACE or CONTEXT. Empty for any other value name,
+// or if the cluster does not answer quickly.
 std::vector<Suggestion> NamesInCluster(std::string_view value_name, const kube::AccessOptions& cluster) {
   if (value_name == "CONTEXT") return ContextNames(cluster.kubeconfig);
   auto access = kube::LoadAccess(cluster);
   if (!access) return {};
   Lister lister(*std::move(access));
   if (value_name == "JOB") return JobNames(lister);
+  if (value_name == "JOB|PLAN") return JobAndPlanNames(lister);
+  if (value_name == "PLAN") return NamesIn(lister.List(kube::NodePlans()));
   if (value_name == "NODE") return NamesIn(lister.List(kube::EdgeNodes()));
   if (value_name == "SELECTOR") return LabelsIn(lister.List(kube::EdgeNodes()));
   if (value_name == "NAMESPACE") return NamesIn(lister.List({"v1", "namespaces"}));

@@ -7,7 +7,7 @@
 #include "common/flags/command_line.h"
 
 // Shell completion. It follows from the declared settings: their Choices, or a ValueName of FILE, DIR,
-// JOB, NODE, SELECTOR, NAMESPACE or CONTEXT.
+// JOB, PLAN, JOB|PLAN, NODE, SELECTOR, NAMESPACE or CONTEXT.
 namespace edgejobs::cli {
 
 // If the program was started as kubectl_complete-edgejobs or with `__complete`, the words typed so far. The

@@ -8,18 +8,16 @@
 #include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
 #include "broker-bridge/cli/jobs/wait_flags.h"
+#include "broker-bridge/cli/plans/steering.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/text.h"
 
-// confirm, pause, resume and retry, which each patch the spec of a job that exists.
+// confirm, pause, resume, retry and cancel, which each patch the spec of a job that exists.
 namespace edgejobs::cli {
 namespace {
 
 using api::JobSnapshot;
 using api::NodeStatus;
-
-// The bridge may be writing the status many times a second.
-constexpr int kConflictsMax = 100;
 
 struct Edit {
   Json spec;         // A merge patch.
@@ -30,8 +28,10 @@ struct Edit {
 using Editor = std::function<Result<Edit>(const JobSnapshot& job, kube::BlockingClient& client)>;
 
 struct EditOptions {
+  std::string command;
   std::string job;
   Editor editor;
+  PlanEditor plan_editor;             // If set, the command takes a plan, and so refuses a plan's job.
   std::function<bool()> needs_nodes;  // Whether the editor looks at each node of the status.
   WaitFlags wait_flags;
 };
@@ -40,6 +40,8 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
   auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   kube::BlockingClient client(*std::move(access));
+  if (options.plan_editor && NamesPlan(options.job))
+    return EditPlan(shared, client, options.job, options.plan_editor, options.wait_flags);
   // They are read once, or a running job would change between each read and its patch.
   std::vector<std::string> set_names;
   api::NodeSetContents sets;
@@ -47,6 +49,11 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
     const auto found = FindJob(client, options.job);
     if (!found) return Forward(found);
     JobSnapshot job = api::ReadJob(found->kind, found->object);
+    if (const auto& plan = job.spec.policy.plan; plan && options.plan_editor) {
+      return Invalid(
+          "{} belongs to a plan, which would undo this edit; run `kubectl edgejobs {} nodeplan/{}`",
+          job.ref.name, options.command, plan->plan);
+    }
     if (options.needs_nodes && options.needs_nodes()) {
       if (NodeSetsOf(found->object) != std::exchange(set_names, NodeSetsOf(found->object))) {
         auto read = ReadNodeSetsOf(client, found->object);
@@ -61,18 +68,24 @@ Result<> EditJob(const SharedOptions& shared, const EditOptions& options) {
         {{"metadata", Json::Object({{"resourceVersion", job.resource_version}})}, {"spec", edit->spec}});
     const auto reply =
         client.Send(kube::MergePatch(kube::JobsOf(job.ref.kind), job.ref.name, patch).Strict());
-    if (reply) return options.wait_flags.Report(shared, {found->kind, *reply}, edit->done);
+    if (reply) return options.wait_flags.Report(shared, FoundJob{found->kind, *reply}, edit->done);
     if (reply.error().kind != ErrorKind::kConflict || conflicts == kConflictsMax) return Forward(reply);
   }
 }
 
 // Makes `line` a command that edits a job, which its first argument names.
-Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor,
+Command DeclareEdit(CommandLine& line, WaitFlags::Waits waits, Editor editor, PlanEditor plan_editor,
                     std::function<bool()> needs_nodes = {}) {
   const auto options = std::make_shared<EditOptions>();
+  options->command = line.Described().name;
   options->editor = std::move(editor);
+  options->plan_editor = std::move(plan_editor);
   options->needs_nodes = std::move(needs_nodes);
-  line.Add("job", kJobArgumentHelp, options->job).Positional().Required();
+  const bool takes_plan = options->plan_editor != nullptr;
+  line.Add("job", takes_plan ? kJobOrPlanArgumentHelp : kJobArgumentHelp, options->job)
+      .ValueName(takes_plan ? "JOB|PLAN" : "JOB")
+      .Positional()
+      .Required();
   options->wait_flags.Declare(line, waits);
   return {line, [options](const SharedOptions& shared) { return EditJob(shared, *options); }};
 }
@@ -123,9 +136,18 @@ Result<Edit> Pause(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
   return InRollout(Json::Object({{"paused", true}}), "paused");
 }
 
+Result<Edit> Cancel(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
+  const api::Policy& policy = job.spec.policy;
+  const bool has_ended = job.status && job.status->phase != api::JobPhase::kInProgress &&
+                         job.status->observed_generation >= job.generation;
+  if (has_ended && !policy.cancelled && !policy.continuous && !policy.plan) return Invalid("it has ended");
+  return InRollout(Json::Object({{"cancelled", true}}), "cancelled");
+}
+
 Result<Edit> Resume(const JobSnapshot& job, kube::BlockingClient& /*client*/) {
   const api::Policy& policy = job.spec.policy;
   const std::optional<api::Pause> pause = job.status ? job.status->pause : std::nullopt;
+  if (policy.cancelled) return Invalid("it is cancelled; `kubectl edgejobs retry` runs it again");
   if (!policy.paused && !pause) return Invalid("it is not paused");
   Json edit = Json::Object({{"paused", Json()}});
   if (pause) edit.Set("resume", std::max(policy.resume, pause->resume + 1));
@@ -166,13 +188,13 @@ Result<Edit> Retry(const JobSnapshot& job, kube::BlockingClient& client) {
   if (IsRestored(job) && !(job.status && job.status->identity == api::IdentityOf(job.ref)))
     return Invalid(
         "it was restored from a backup, and no bridge has seen it yet; try again once the bridge is running");
-  // A restored continuous job takes no new nodes until it is retried, so a retry always has an effect.
-  if (job.status && !(job.status->restored && policy.continuous)) {
+  // A restored or cancelled continuous job takes no new nodes until it is retried, so a retry has an effect.
+  if (job.status && !((job.status->restored || policy.cancelled) && policy.continuous)) {
     if (auto left = CheckSomethingToRetry(*run_spec, *job.status, client); !left) return Forward(left);
   }
   const int64_t retry = std::max(policy.retry, job.status ? job.status->retry : 0) + 1;
   return InRollout(
-      Json::Object({{"retry", retry}}),
+      Json::Object({{"retry", retry}, {"cancelled", Json()}}),
       job.damage.empty()
           ? "retried"
           : "retried; nodes that had succeeded may run again, because its status is damaged: " + job.damage);
@@ -187,7 +209,7 @@ Command DeclareConfirm(CommandLine& program) {
   Command command = DeclareEdit(
       line, WaitFlags::Waits::kIfAsked,
       [nodes](const JobSnapshot& job, kube::BlockingClient&) { return Confirm(job, *nodes); },
-      [nodes] { return !nodes->empty(); });
+      /*plan_editor=*/nullptr, [nodes] { return !nodes->empty(); });
   line.Add("nodes", "The nodes to confirm (default: all nodes of the job's current run)", *nodes)
       .ValueName("NODE")
       .Positional();
@@ -195,19 +217,29 @@ Command DeclareConfirm(CommandLine& program) {
 }
 
 Command DeclarePause(CommandLine& program) {
-  return DeclareEdit(program.Subcommand("pause", "Pause a job; nodes that are already working finish"),
-                     WaitFlags::Waits::kNever, Pause);
+  return DeclareEdit(
+      program.Subcommand("pause", "Pause a job or a plan; nodes that are already working finish"),
+      WaitFlags::Waits::kNever, Pause, PausePlan);
 }
 
 Command DeclareResume(CommandLine& program) {
-  return DeclareEdit(program.Subcommand("resume", "Continue a paused job"), WaitFlags::Waits::kIfAsked,
-                     Resume);
+  return DeclareEdit(program.Subcommand("resume", "Continue a paused job or plan"),
+                     WaitFlags::Waits::kIfAsked, Resume, ResumePlan);
 }
 
 Command DeclareRetry(CommandLine& program) {
-  CommandLine& line = program.Subcommand("retry", "Run a job again on the nodes that have not succeeded");
+  CommandLine& line =
+      program.Subcommand("retry", "Run a job or a plan again on the nodes that have not succeeded");
   line.Example("Retry the job nightly, and wait for the result", "nightly --wait");
-  return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry, /*needs_nodes=*/[] { return true; });
+  return DeclareEdit(line, WaitFlags::Waits::kIfAsked, Retry, RetryPlan, /*needs_nodes=*/[] { return true; });
+}
+
+Command DeclareCancel(CommandLine& program) {
+  CommandLine& line = program.Subcommand("cancel", "End a job, and keep its record");
+  line.Details(
+      "A change that has begun on a node finishes. The job then ends as Failure, and `retry` runs it again. "
+      "Cancelling a plan's job stops that revision until you retry the plan.");
+  return DeclareEdit(line, WaitFlags::Waits::kNever, Cancel, /*plan_editor=*/nullptr);
 }
 
 }  // namespace edgejobs::cli

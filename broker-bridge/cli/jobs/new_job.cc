@@ -1,13 +1,14 @@
 #include "broker-bridge/cli/jobs/new_job.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <memory>
 
 #include "broker-bridge/api/spec.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
+#include "broker-bridge/cli/jobs/spec_diff.h"
 #include "broker-bridge/cli/jobs/spec_flags.h"
 #include "broker-bridge/cli/jobs/wait_flags.h"
+#include "broker-bridge/cli/jobs/warnings.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
@@ -19,8 +20,6 @@ namespace {
 using protocol::Kind;
 
 constexpr size_t kNameHashDigits = 8;
-// Someone who only wants the manifest may have no cluster in reach.
-constexpr Duration kDryRunTimeout = 10s;
 
 Result<> CheckName(std::string_view name) {
   if (IsObjectName(name)) return {};
@@ -42,20 +41,18 @@ std::string DescribeNodes(const std::vector<api::NodeStatus>& nodes) {
 class NewJob {
  public:
   NewJob(CommandLine& line, Kind kind, WorkFields work) : kind_(kind), prefix_(line.Described().name + "-") {
-    DeclareSharedWork(line);
+    work_flags_.Declare(line, kind);
     spec_flags_.Declare(line, kind);
-    line.Add("name", fmt::format("The job's name (default: {} and a random suffix)", prefix_), name_)
+    line.Add(
+            "name",
+            fmt::format("The job's name; if that job exists with the same spec, follow it (default: {} and a "
+                        "random suffix)",
+                        prefix_),
+            name_)
         .ValueName("NAME")
         .Check(CheckName);
-    line.Add("dry-run",
-             "Print the job's manifest and the nodes that it selects, but create nothing; with `server`, the "
-             "API server also validates it",
-             dry_run_)
-        .ValueName("HOW")
-        .Choices({"client", "server", "none"})
-        .Implies("client");
+    wait_flags_.DeclareDryRun(line, "the job's manifest and the nodes that it selects");
     line.CheckTogether([this, read_work = std::move(work)]() -> Result<> {
-      if (IsDryRun()) wait_flags_.DisableWait();
       auto fields = read_work();
       if (!fields) return Forward(fields);
       fields_ = *std::move(fields);
@@ -68,61 +65,31 @@ class NewJob {
     auto access = kube::LoadAccess(shared.cluster);
     const auto spec = Spec(access.value_or(kube::Access()));
     if (!spec) return Forward(spec);
-    if (IsDryRun()) return DryRun(access, *spec);
+    if (wait_flags_.IsDryRun()) return DryRun(access, *spec);
     if (!access) return Forward(access);
 
     kube::BlockingClient client(*std::move(access));
-    const auto created = Send(client, CreateRequest(Manifest(*spec, name_)));
-    if (!created && created.error().kind == ErrorKind::kUnavailable) {
+    const auto stored = Store(client, Manifest(*spec, name_));
+    if (!stored && stored.error().kind == ErrorKind::kUnavailable) {
       return Fail(ErrorKind::kUnavailable, "{}; `kubectl get edgejobs` shows whether the job was created",
-                  created.error().message);
+                  stored.error().message);
     }
-    if (!created) return Forward(created);
-    return wait_flags_.Report(shared, {kind_, *created}, "created");
+    if (!stored) return Forward(stored);
+    Warn(client, api::ReadSpec(kind_, *spec));
+    return wait_flags_.Report(shared, FoundJob{kind_, stored->object},
+                              stored->is_new ? "created" : "unchanged");
   }
 
  private:
-  bool IsDryRun() const { return dry_run_ == "client" || dry_run_ == "server"; }
-
-  // The fields that two of the three kinds have.
-  void DeclareSharedWork(CommandLine& line) {
-    if (InfoOf(kind_).changes_target) {
-      line.Add("target",
-               "The service to change, as named in the agent's config (default: the node's default target)",
-               target_)
-          .ValueName("NAME")
-          .Under(kWorkHeading);
-      line.Add("require-confirmation",
-               "Make each node wait for `kubectl edgejobs confirm` before it changes anything", confirmation_)
-          .Under(kWorkHeading);
-    }
-    if (kind_ == Kind::kConfigUpdate) return;
-    const char* usual = kind_ == Kind::kImagePrePull ? "disk" : "none";
-    line.Add("check", fmt::format("Fail a node that is short of these resources; the default is {}", usual),
-             checks_)
-        .ValueName("ITEM")
-        .Choices({"cpu", "mem", "disk", "none"})
-        .Under(kWorkHeading);
-    line.Add("image-secret", "The Secret with the registry's credentials, as NAME or NAMESPACE/NAME", secret_)
-        .ValueName("SECRET")
-        .Under(kWorkHeading);
-    line.Add("namespace", "The namespace of --image-secret (default: that of the current context)",
-             name_space_)
-        .ValueName("NAMESPACE")
-        .Under(kWorkHeading);
-  }
+  struct Stored {
+    Json object;
+    bool is_new;
+  };
 
   Result<Json> Spec(const kube::Access& access) const {
     Json fields = fields_;
-    fields.SetIfAny("target", target_).SetIfAny("requireConfirmation", confirmation_);
-    std::vector<std::string> checks = checks_;
-    std::erase(checks, "none");
-    if (!checks_.empty()) fields.Set("checkItems", checks);
-    const std::string secret = secret_.empty() ? fields["imageSecrets"].String() : secret_;
-    const bool is_bare = !secret.empty() && secret.find('/') == std::string::npos;
-    const std::string& name_space = name_space_.empty() ? access.name_space : name_space_;
-    fields.SetIfAny("imageSecrets", is_bare ? name_space + "/" + secret : secret);
-    return spec_flags_.Spec(kind_, std::move(fields));
+    work_flags_.ApplyTo(fields, access.name_space);
+    return spec_flags_.JobSpec(kind_, std::move(fields));
   }
 
   Json Manifest(const Json& spec, const std::string& name) const {
@@ -134,15 +101,29 @@ class NewJob {
                          {"spec", spec}});
   }
 
-  kube::Request CreateRequest(const Json& manifest) const {
-    return kube::Create(kube::JobsOf(kind_), manifest).Strict();
+  // Creates the job, or finds the one that the same command has created before.
+  Result<Stored> Store(kube::BlockingClient& client, const Json& manifest) const {
+    const auto created = client.Send(kube::Create(kube::JobsOf(kind_), manifest)
+                                         .Strict()
+                                         .With("dryRun", wait_flags_.IsDryRun() ? "All" : ""));
+    if (created) return Stored{*created, true};
+    if (IsNotFound(created)) return MissingKind(InfoOf(kind_).name);
+    if (created.error().kind != ErrorKind::kConflict || name_.empty()) return Forward(created);
+
+    const std::string exists = fmt::format("{} {} already exists", InfoOf(kind_).name, name_);
+    const auto existing = client.Send(kube::Get(kube::JobsOf(kind_), name_));
+    if (!existing) return existing.error().In(exists + ", and cannot be read");
+    if ((*existing)["metadata"]["deletionTimestamp"].Exists())
+      return Fail(ErrorKind::kUnavailable, "{}, and is being deleted", exists);
+    const std::vector<std::string> differences = JobSpecDifferences((*existing)["spec"], manifest["spec"]);
+    if (differences.empty()) return Stored{*existing, false};
+    return Invalid("{} with another spec; choose another --name, or delete that job:\n  {}", exists,
+                   Join(differences, "\n  "));
   }
 
-  Result<Json> Send(kube::BlockingClient& client, kube::Request request) const {
-    auto reply = client.Send(std::move(request));
-    if (reply || reply.error().kind != ErrorKind::kNotFound) return reply;
-    return Invalid("the cluster has no kind {}: install EdgeJobs there, or choose another --context",
-                   InfoOf(kind_).name);
+  static void Warn(kube::BlockingClient& client, const api::JobSpec& spec) {
+    WarnOfUnusedGroupLabel(client, spec.run_spec->selection, spec.policy.per_group);
+    WarnOfOpposingPlans(client, *spec.run_spec);
   }
 
   Result<> DryRun(const Result<kube::Access>& access, const Json& spec) const {
@@ -151,40 +132,32 @@ class NewJob {
         name_.empty() ? prefix_ + Sha256Hex(spec.Dump()).substr(0, kNameHashDigits) : name_;
     const Json manifest = Manifest(spec, name);
     const auto client = access ? std::make_unique<kube::BlockingClient>(*access) : nullptr;
-    if (dry_run_ == "server") {
+    if (wait_flags_.IsServerDryRun()) {
       if (!client) return Forward(access);
-      const auto accepted = Send(*client, CreateRequest(manifest).With("dryRun", "All"));
-      if (!accepted) return Forward(accepted);
+      if (const auto accepted = Store(*client, manifest); !accepted) return Forward(accepted);
     }
-    if (wait_flags_.OutputFormat().IsName()) {
-      fmt::print("{}\n", QualifiedName({kind_, manifest}));
-    } else {
-      wait_flags_.OutputFormat().Print(manifest);
-    }
-    (void)std::fflush(stdout);
+    wait_flags_.PrintManifest(manifest);
 
+    const api::JobSpec read = api::ReadSpec(kind_, spec);
     const auto nodes =
-        client ? SelectedNodes(*client, api::ReadSpec(kind_, spec).run_spec->selection, kDryRunTimeout)
-               : Forward(access);
-    if (nodes) fmt::print(stderr, "{}", DescribeNodes(*nodes));
-    if (!nodes)
+        client ? SelectedNodes(*client, read.run_spec->selection, kDryRunTimeout) : Forward(access);
+    if (!nodes) {
       fmt::print(stderr, "warning: cannot tell which nodes the job would select: {}\n",
                  Printable(nodes.error().message));
+      return {};
+    }
+    fmt::print(stderr, "{}", DescribeNodes(*nodes));
+    Warn(*client, read);
     return {};
   }
 
   Kind kind_;
   std::string prefix_;
   Json fields_;
+  WorkFlags work_flags_;
   SpecFlags spec_flags_;
   WaitFlags wait_flags_;
   std::string name_;
-  std::string dry_run_;
-  std::string target_;
-  bool confirmation_ = false;
-  std::vector<std::string> checks_;
-  std::string secret_;
-  std::string name_space_;
 };
 
 }  // namespace

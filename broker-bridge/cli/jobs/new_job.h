@@ -3,13 +3,11 @@
 #include <functional>
 
 #include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/jobs/work_flags.h"
 #include "common/base/json.h"
 #include "common/protocol/kinds.h"
 
 namespace edgejobs::cli {
-
-// The heading of a kind's own flags.
-inline constexpr const char* kWorkHeading = "What the nodes do";
 
 // Gives the fields of a spec that only one kind has. It is called once, when the flags have been read.
 using WorkFields = std::function<Result<Json>()>;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdio>
 #include <memory>
 #include <set>
@@ -9,21 +8,17 @@
 #include "broker-bridge/cli/jobs/new_job.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
-#include "common/protocol/image_name.h"
 
 namespace edgejobs::cli {
 namespace {
-
-constexpr int64_t kRetriesMax = 1000;
 
 struct PullOptions {
   std::vector<std::string> images;
   std::vector<std::string> sources;
   std::vector<std::string> removals;
-  int64_t retries = 0;
+  PullFlags flags;
   bool always = false;
   bool resolve_digests = false;
-  bool pin = false;
   bool no_secret = false;
 };
 
@@ -34,20 +29,7 @@ Result<> CheckImage(std::string_view image) {
     return Invalid("\"{0}\" looks like a flag's value; write --FLAG={0}, or {0}:latest if you mean the image",
                    image);
   }
-  const auto name = ParseImage(image);
-  return name ? Result<>() : name.error().In(api::Quoted(image));
-}
-
-// Of "nginx" and "docker.io/library/nginx:latest", the first stays. All must parse.
-std::vector<std::string> WithoutDuplicates(const std::vector<std::string>& images) {
-  std::vector<std::string> kept;
-  std::set<std::string> seen;
-  for (const std::string& image : images) {
-    ImageName name = *ParseImage(image);
-    if (name.tag.empty() && name.digest.empty()) name.tag = "latest";
-    if (seen.insert(name.ToText()).second) kept.push_back(image);
-  }
-  return kept;
+  return CheckImageName(image);
 }
 
 // A job takes one Secret.
@@ -81,14 +63,13 @@ Result<Json> FieldsOf(const PullOptions& options, bool names_secret) {
   }
   if (images.empty() && options.removals.empty())
     return Invalid("name an image, or give manifests with --from");
-  return Json::Object()
-      .SetIfAny("images", WithoutDuplicates(images))
+  Json fields = Json::Object();
+  options.flags.ApplyTo(fields);
+  return fields.SetIfAny("images", WithoutDuplicates(images))
       .SetIfAny("imageSecrets", ChooseSecret(secrets))
       .SetIfAny("removeImages", options.removals)
-      .SetIfAny("retryTimes", options.retries)
       .SetIfAny("imagePullPolicy", options.always ? "Always" : "")
-      .SetIfAny("resolveDigests", options.resolve_digests)
-      .SetIfAny("pin", options.pin);
+      .SetIfAny("resolveDigests", options.resolve_digests);
 }
 
 }  // namespace
@@ -120,16 +101,12 @@ Command DeclarePull(CommandLine& program) {
   line.Add("resolve-digests", "Resolve each tag once, so that every node gets the same digest",
            options->resolve_digests)
       .Under(kWorkHeading);
-  line.Add("pin", "Protect the images from the kubelet's garbage collection", options->pin)
-      .Under(kWorkHeading);
   line.Add("remove", "Remove these images afterwards", options->removals)
       .ValueName("IMAGE")
       .Under(kWorkHeading);
-  line.Add("retries", "How many times to retry an image that fails to pull", options->retries, 0, kRetriesMax)
-      .Under(kWorkHeading);
-  return DeclareNewJob(line, protocol::Kind::kImagePrePull, [options, &line] {
-    return FieldsOf(*options, std::ranges::find(line.All(), "image-secret", &Setting::name)->given);
-  });
+  options->flags.Declare(line);
+  return DeclareNewJob(line, protocol::Kind::kImagePrePull,
+                       [options, &line] { return FieldsOf(*options, IsGiven(line, "image-secret")); });
 }
 
 }  // namespace edgejobs::cli

@@ -3,12 +3,14 @@
 #include "broker-bridge/api/limits.h"
 #include "broker-bridge/api/selector.h"
 #include "broker-bridge/api/spec.h"
+#include "broker-bridge/cli/jobs/work_flags.h"
 #include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
 
 constexpr Duration kDurationMax = 8760h;
+constexpr const char* kPaceHeading = "Pace and failures";
 
 Result<> CheckNodeName(std::string_view name) {
   if (IsObjectName(name)) return {};
@@ -24,25 +26,18 @@ Result<> CheckSelector(std::string_view text) {
 // `text` has passed CheckSelector.
 Json SelectorOf(std::string_view text) { return api::WriteSelector(*api::ParseSelector(text)); }
 
-Result<Json> PerGroupOf(std::string_view text) {
-  const std::vector<std::string_view> parts = Split(text, '=');
-  const auto limit = parts.size() == 1 ? 1 : ParseInteger(parts.back());
-  if (parts.size() > 2 || !api::IsLabelKey(parts.front()) || !limit) {
-    return Invalid("--per-group: give a label key and a number of nodes, such as site=2");
-  }
-  return Json::Object({{"labelKey", parts.front()}, {"concurrency", *limit}});
-}
-
 void SetSeconds(Json& object, std::string_view key, Duration span) {
   if (span >= 0s) object.Set(key, WholeSeconds(span));
 }
 
 }  // namespace
 
-void SpecFlags::Declare(CommandLine& line, protocol::Kind kind) {
+void SpecFlags::Declare(CommandLine& line, std::optional<protocol::Kind> kind) {
+  line_ = &line;
   DeclareNodes(line);
   DeclarePace(line, kind);
-  DeclareRollout(line);
+  DeclareGroups(line, kind);
+  DeclareRollout(line, kind);
 }
 
 void SpecFlags::DeclareNodes(CommandLine& line) {
@@ -61,22 +56,20 @@ void SpecFlags::DeclareNodes(CommandLine& line) {
   line.Add("all", "Every edge node", all_).Under(heading);
 }
 
-void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
-  const std::string heading = "Pace and failures";
+void SpecFlags::DeclarePace(CommandLine& line, std::optional<protocol::Kind> kind) {
+  const std::string heading = kPaceHeading;
+  const char* usual = !kind                            ? "Continue for images, and Stop for the rest"
+                      : InfoOf(*kind).stops_on_failure ? "Stop"
+                                                       : "Continue";
   line.Add("concurrency", "How many nodes work at once (default: 1)", concurrency_, 1, api::kNodesPerJobMax)
-      .Under(heading);
-  line.Add("per-group",
-           "Group the nodes by this label, and let at most N of each group work at once (default N: 1)",
-           per_group_)
-      .ValueName("LABEL[=N]")
       .Under(heading);
   line.Add("node-timeout",
            "How long a node may take for each action (default: until it has made no progress for 5m)",
            node_timeout_, 1s, kDurationMax)
       .Under(heading);
   line.Add("offline-wait",
-           "How long to wait for offline nodes after all other nodes have finished (default: the node "
-           "timeout)",
+           fmt::format("How long to wait for offline nodes after all other nodes have finished (default: {})",
+                       kind ? "the node timeout" : "10s"),
            offline_wait_, 0s, kDurationMax)
       .Under(heading);
   line.Add("tolerance",
@@ -85,16 +78,33 @@ void SpecFlags::DeclarePace(CommandLine& line, protocol::Kind kind) {
       .ValueName("SHARE")
       .Under(heading);
   line.Add("on-failure",
-           fmt::format("What to do when more nodes fail than --tolerance allows; the default is {}",
-                       InfoOf(kind).stops_on_failure ? "Stop" : "Continue"),
+           fmt::format("What to do when more nodes fail than --tolerance allows; the default is {}", usual),
            on_failure_)
       .ValueName("ACTION")
       .Choices({"Stop", "Pause", "Continue"})
       .Under(heading);
+  if (!kind) return;
   line.Add("ttl", "Delete the job this long after it ends", time_to_live_, 0s, kDurationMax).Under(heading);
 }
 
-void SpecFlags::DeclareRollout(CommandLine& line) {
+void SpecFlags::DeclareGroups(CommandLine& line, std::optional<protocol::Kind> kind) {
+  line.Add("per-group",
+           "Group the nodes by this label, and let at most N of each group work at once (default N: 1)",
+           per_group_)
+      .ValueName("LABEL[=N]")
+      .Under(kPaceHeading);
+  line.Add("across-jobs",
+           fmt::format("Make --per-group also count the nodes on which other jobs are at work{}",
+                       kind ? "" : "; in a plan, it does unless you give --across-jobs=false"),
+           across_jobs_)
+      .Under(kPaceHeading);
+  if (kind && !InfoOf(*kind).changes_target) return;
+  line.Add("min-healthy", "Change a healthy node only while this many others of its --per-group are healthy",
+           min_healthy_, 0, api::kNodesPerJobMax)
+      .Under(kPaceHeading);
+}
+
+void SpecFlags::DeclareRollout(CommandLine& line, std::optional<protocol::Kind> kind) {
   const std::string heading = "Rollout";
   line.Add("canary",
            "Run on a few nodes first, in stages; give each stage's size as a count or a percentage, such as "
@@ -116,29 +126,41 @@ void SpecFlags::DeclareRollout(CommandLine& line) {
   line.Add("window-days", "The days on which the window opens, such as Fri,Sat", window_days_)
       .ValueName("DAY")
       .Under(heading);
-  line.Add("time-zone", "The window's time zone, such as Europe/Berlin (default: UTC)", time_zone_)
+  line.Add("time-zone",
+           "The window's time zone, such as Europe/Berlin, or `node` for each node's own (default: UTC)",
+           time_zone_)
       .ValueName("ZONE")
       .Under(heading);
-  line.Add("paused", "Create the job paused; `kubectl edgejobs resume` starts it", paused_).Under(heading);
+  line.Add("paused", "Start no node until you run `kubectl edgejobs resume`", paused_).Under(heading);
+  if (!kind) return;
   line.Add("continuous", "Run the job again for nodes that join the fleet or come back online later",
            continuous_)
       .Under(heading);
+  if (!InfoOf(*kind).exclusive) return;
+  line.Add("supersede", "Go ahead of older jobs, on each node that they have not begun to change", supersede_)
+      .Under(heading);
 }
 
-Result<> SpecFlags::AddNodes(Json& fields) const {
+Result<> SpecFlags::ApplyNodes(Json& fields) const {
   const int ways = (nodes_.empty() ? 0 : 1) + (selectors_.empty() ? 0 : 1) + (all_ ? 1 : 0);
+  if (ways == 0 && (fields["nodeNames"].Exists() || fields["labelSelector"].Exists())) return {};
   if (ways != 1)
     return Invalid("choose the nodes with {}one of --nodes, -l and --all", ways == 0 ? "" : "only ");
-  if (!nodes_.empty()) fields.Set("nodeNames", nodes_);
+  fields.Erase("nodeNames").Erase("labelSelector").SetIfAny("nodeNames", nodes_);
   if (nodes_.empty()) fields.Set("labelSelector", SelectorOf(Join(selectors_, ",")));
   return {};
 }
 
-Result<Json> SpecFlags::Stages() const {
-  std::vector<Json> stages;
-  for (const std::string& size : canaries_) {
-    const auto count = ParseInteger(size);
-    stages.push_back(Json::Object({{"nodes", count ? Json(*count) : Json(size)}}));
+Result<Json> SpecFlags::Stages(JsonView before) const {
+  const std::vector<JsonView> items = before.Items();
+  std::vector<Json> stages(items.begin(), items.end());
+  if (!canaries_.empty()) {
+    // A further stage soaks and pauses as the last one did.
+    stages.resize(canaries_.size(), stages.empty() ? Json() : Json(stages.back()).Erase("labelSelector"));
+  }
+  for (size_t stage = 0; stage < canaries_.size(); ++stage) {
+    const auto count = ParseInteger(canaries_[stage]);
+    stages[stage].Set("nodes", count ? Json(*count) : Json(canaries_[stage]));
   }
   if (!canary_selector_.empty()) {
     if (stages.empty()) stages.emplace_back();
@@ -148,48 +170,73 @@ Result<Json> SpecFlags::Stages() const {
     return Invalid("{} needs --canary or --canary-selector", canary_pause_ ? "--canary-pause" : "--soak");
   }
   return Json::ArrayOf(stages, [this](Json stage) {
-    SetSeconds(stage.SetIfAny("pause", canary_pause_), "soakSeconds", soak_);
+    ApplySwitch(*line_, "canary-pause", canary_pause_, "pause", stage);
+    SetSeconds(stage, "soakSeconds", soak_);
     return stage;
   });
 }
 
-Result<Json> SpecFlags::Window() const {
-  Json window = Json::Object();
-  if (window_.empty() && window_days_.empty() && !time_zone_.empty()) {
-    return Invalid("--time-zone needs --window or --window-days");
-  }
+Result<Json> SpecFlags::Window(Json window) const {
   if (!window_.empty()) {
     const std::vector<std::string_view> times = Split(window_, '-');
     if (times.size() != 2) return Invalid("--window: write two times of day, such as 22:00-04:00");
-    window.SetIfAny("startTime", Trim(times.front())).SetIfAny("endTime", Trim(times.back()));
+    window.Erase("startTime").SetIfAny("startTime", Trim(times.front()));
+    window.Erase("endTime").SetIfAny("endTime", Trim(times.back()));
   }
-  return window.SetIfAny("days", window_days_).SetIfAny("timeZone", time_zone_);
+  window.SetIfAny("days", window_days_);
+  if (window_.empty() && !window.View().Exists() && !time_zone_.empty())
+    return Invalid("--time-zone needs --window or --window-days");
+  return window.SetIfAny("timeZone", time_zone_);
 }
 
-Result<Json> SpecFlags::Rollout() const {
-  Json rollout = Json::Object();
+Result<Json> SpecFlags::PerGroup(Json group) const {
+  if (!per_group_.empty()) {
+    const std::vector<std::string_view> parts = Split(per_group_, '=');
+    const auto limit = parts.size() == 1 ? group["concurrency"].Integer(1) : ParseInteger(parts.back());
+    if (parts.size() > 2 || !api::IsLabelKey(parts.front()) || !limit) {
+      return Invalid("--per-group: give a label key and a number of nodes, such as site=2");
+    }
+    group.Set("labelKey", parts.front()).Set("concurrency", *limit);
+  }
+  for (const char* flag : {"across-jobs", "min-healthy"}) {
+    if (IsGiven(*line_, flag) && !group.View().Exists()) return Invalid("--{} needs --per-group", flag);
+  }
+  if (IsGiven(*line_, "across-jobs")) group.Set("acrossJobs", across_jobs_);
+  if (IsGiven(*line_, "min-healthy")) group.Erase("minHealthy").SetIfAny("minHealthy", min_healthy_);
+  return group;
+}
+
+Result<Json> SpecFlags::Rollout(Json rollout) const {
   for (const auto& [key, part] :
-       {std::pair("stages", Stages()), std::pair("window", Window()),
-        std::pair("perGroup", per_group_.empty() ? Json() : PerGroupOf(per_group_))}) {
+       {std::pair("stages", Stages(rollout["stages"])), std::pair("window", Window(rollout["window"])),
+        std::pair("perGroup", PerGroup(rollout["perGroup"]))}) {
     if (!part) return part;
     rollout.SetIfAny(key, *part);
   }
   SetSeconds(rollout, "offlineWaitSeconds", offline_wait_);
+  ApplySwitch(*line_, "paused", paused_, "paused", rollout);
   return rollout.SetIfAny("onFailure", on_failure_)
-      .SetIfAny("paused", paused_)
-      .SetIfAny("continuous", continuous_);
+      .SetIfAny("continuous", continuous_)
+      .SetIfAny("supersede", supersede_);
 }
 
-Result<Json> SpecFlags::Spec(protocol::Kind kind, Json fields) const {
-  if (auto added = AddNodes(fields); !added) return Forward(added);
-  fields.SetIfAny("concurrency", concurrency_).SetIfAny("failureTolerate", tolerance_);
-  SetSeconds(fields, "timeoutSeconds", node_timeout_);
-  const auto rollout = Rollout();
+Result<> SpecFlags::ApplyTo(Json& spec) const {
+  if (auto applied = ApplyNodes(spec); !applied) return applied;
+  spec.SetIfAny("concurrency", concurrency_).SetIfAny("failureTolerate", tolerance_);
+  SetSeconds(spec, "timeoutSeconds", node_timeout_);
+  const auto rollout = Rollout(spec["rollout"]);
   if (!rollout) return Forward(rollout);
+  if (rollout->Dump() != spec["rollout"].Dump()) spec.Set("rollout", *rollout);
+  return {};
+}
 
-  Json spec =
-      kind == protocol::Kind::kImagePrePull ? Json::Object({{"imagePrePullTemplate", fields}}) : fields;
-  SetSeconds(spec.SetIfAny("rollout", *rollout), "ttlSecondsAfterFinished", time_to_live_);
+Result<Json> SpecFlags::JobSpec(protocol::Kind kind, Json fields) const {
+  if (const auto applied = ApplyTo(fields); !applied) return Forward(applied);
+  const Json rollout = fields["rollout"];
+  fields.Erase("rollout");
+  const std::string_view template_field = InfoOf(kind).template_field;
+  Json spec = template_field.empty() ? fields : Json::Object({{template_field, fields}});
+  SetSeconds(spec.SetIfAny("rollout", rollout), "ttlSecondsAfterFinished", time_to_live_);
   const api::JobSpec read = api::ReadSpec(kind, spec);
   if (!read.run_spec) return Forward(read.run_spec);
   if (!read.policy.problem.empty()) return Invalid("{}", read.policy.problem);

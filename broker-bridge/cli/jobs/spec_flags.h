@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,25 +10,34 @@
 
 namespace edgejobs::cli {
 
-// The flags for what every kind of job has: which nodes, and at what pace. A flag that is not given leaves
-// its field out, so that the defaults stay the bridge's.
+// The flags for what a plan and every kind of job have: which nodes, and at what pace. A flag that is not
+// given leaves its field alone, so that the defaults stay the bridge's, and an edit changes only what it
+// names.
 class SpecFlags {
  public:
-  void Declare(CommandLine& line, protocol::Kind kind);
+  // A plan has no `kind`.
+  void Declare(CommandLine& line, std::optional<protocol::Kind> kind);
 
   // A job's whole `spec`, from these flags and the `fields` of its kind, validated as the bridge would.
-  Result<Json> Spec(protocol::Kind kind, Json fields) const;
+  Result<Json> JobSpec(protocol::Kind kind, Json fields) const;
+  // Changes a plan's `spec`, and does not validate it.
+  Result<> ApplyTo(Json& spec) const;
 
  private:
   static constexpr Duration kUnset = -1s;
 
   void DeclareNodes(CommandLine& line);
-  void DeclarePace(CommandLine& line, protocol::Kind kind);
-  void DeclareRollout(CommandLine& line);
-  Result<> AddNodes(Json& fields) const;
-  Result<Json> Stages() const;
-  Result<Json> Window() const;
-  Result<Json> Rollout() const;
+  void DeclarePace(CommandLine& line, std::optional<protocol::Kind> kind);
+  void DeclareGroups(CommandLine& line, std::optional<protocol::Kind> kind);
+  void DeclareRollout(CommandLine& line, std::optional<protocol::Kind> kind);
+  Result<> ApplyNodes(Json& fields) const;
+  // Each of these takes the field as it is, and gives it as it should be.
+  Result<Json> Stages(JsonView before) const;
+  Result<Json> Window(Json window) const;
+  Result<Json> PerGroup(Json group) const;
+  Result<Json> Rollout(Json rollout) const;
+
+  const CommandLine* line_ = nullptr;
 
   std::vector<std::string> nodes_;
   std::vector<std::string> selectors_;
@@ -35,6 +45,8 @@ class SpecFlags {
 
   int64_t concurrency_ = 0;
   std::string per_group_;
+  bool across_jobs_ = false;
+  int64_t min_healthy_ = 0;
   Duration node_timeout_ = kUnset;
   Duration offline_wait_ = kUnset;
   std::string tolerance_;
@@ -50,6 +62,7 @@ class SpecFlags {
   std::string time_zone_;
   bool paused_ = false;
   bool continuous_ = false;
+  bool supersede_ = false;
 };
 
 }  // namespace edgejobs::cli

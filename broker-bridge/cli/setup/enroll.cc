@@ -112,12 +112,14 @@ bool ChangesCluster(const Enrollment& enrollment) {
 kube::Request CreateRequest(const Enrollment& enrollment) {
   StringMap labels = enrollment.node.labels;
   labels.insert({{std::string(api::kEdgeLabel), ""}, {"node-role.kubernetes.io/agent", ""}});
+  Json spec = Json::Object({{"publicKey", enrollment.key.ToText()}});
+  spec.SetIfAny("timeZone", enrollment.node.time_zone);
   return kube::Create(kube::EdgeNodes(),
                       Json::Object({
                           {"apiVersion", api::kEdgeNodeApiVersion},
                           {"kind", "EdgeNode"},
                           {"metadata", Json::Object({{"name", enrollment.node.name}, {"labels", labels}})},
-                          {"spec", Json::Object({{"publicKey", enrollment.key.ToText()}})},
+                          {"spec", spec},
                       }))
       .Strict();
 }
@@ -130,6 +132,8 @@ kube::Request ReplaceKeyRequest(const Enrollment& enrollment, const EnrolledNode
   };
   Json patch = Json::Array({operation("test", "/spec/publicKey", old.key_text),
                             operation("replace", "/spec/publicKey", enrollment.key.ToText())});
+  if (!enrollment.node.time_zone.empty())
+    patch.Add(operation("add", "/spec/timeZone", enrollment.node.time_zone));
   // One by one, so that a label which someone has set meanwhile stays. JSON Pointer writes "/" as "~1".
   if (old.labels.empty()) patch.Add(operation("add", "/metadata/labels", Json::Object()));
   for (const auto& [key, value] : enrollment.node.labels) {
@@ -158,7 +162,7 @@ Result<> RevokeOldKeys(const std::vector<Enrollment>& plan, const EnrollmentReco
   for (const Enrollment& enrollment : plan) {
     if (enrollment.step != Step::kReplace) continue;
     const EnrolledNode& old = records.nodes.at(enrollment.node.name);
-    if (old.key) revocations.push_back(RevocationOfNode(enrollment.node.name, *old.key, old.labels));
+    if (old.key) revocations.push_back(RevocationOfNode(enrollment.node.name, *old.key, old));
   }
   return CreateRevocations(access, revocations);
 }
@@ -226,12 +230,17 @@ struct EnrollOptions {
 void ReportNode(const Enrollment& enrollment, const EnrollmentRecords& records, bool replacing) {
   const NodeToEnroll& node = enrollment.node;
   if (enrollment.step == Step::kNone) {
-    const bool has_labels = std::ranges::includes(records.nodes.at(node.name).labels, node.labels);
+    const EnrolledNode& enrolled = records.nodes.at(node.name);
+    const bool has_labels = std::ranges::includes(enrolled.labels, node.labels);
+    const bool has_zone = node.time_zone.empty() || node.time_zone == enrolled.time_zone;
     return fmt::print(
-        "edgenode.edgejobs.io/{} unchanged{}\n", node.name,
+        "edgenode.edgejobs.io/{} unchanged{}{}\n", node.name,
         has_labels
             ? ""
-            : "; its labels differ from those that you gave; change them with `kubectl label edgenode`");
+            : "; its labels differ from those that you gave; change them with `kubectl label edgenode`",
+        has_zone ? ""
+                 : "; its time zone is not the one that you gave; set spec.timeZone with `kubectl patch "
+                   "edgenode`");
   }
   if (replacing && enrollment.step == Step::kCreate) {
     fmt::print(stderr,
@@ -313,7 +322,8 @@ Command DeclareEnroll(CommandLine& program) {
   CommandLine& line = program.Subcommand(
       "enroll", "Add devices to the fleet: create their EdgeNodes, and write their join files");
   options->nodes.Declare(line);
-  line.Add("replace", "Revoke each node's key, give it a new one, and keep its labels", options->replace);
+  line.Add("replace", "Revoke each node's key, give it a new one, and keep its labels and time zone",
+           options->replace);
   line.Add("skip-enrolled", "Skip the nodes that are already enrolled", options->skip_enrolled);
   line.Add("certificate-lifetime", "How long a node's first certificate is valid",
            options->certificate_lifetime, pki::kCertificateLifetimeMin, pki::kCaLifetime);

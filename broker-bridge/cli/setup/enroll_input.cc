@@ -7,6 +7,7 @@
 #include <set>
 
 #include "broker-bridge/api/selector.h"
+#include "broker-bridge/api/window.h"
 #include "common/base/files.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
@@ -25,6 +26,8 @@ constexpr size_t kTitleLinesMax = 10;
 constexpr std::string_view kSeparators = " \t,;|";
 constexpr auto kNameHeadings = std::to_array<std::string_view>(
     {"name", "node", "nodename", "node name", "node_name", "hostname", "device"});
+constexpr auto kTimeZoneKeys =
+    std::to_array<std::string_view>({"timezone", "time zone", "time-zone", "time_zone"});
 
 struct Line {
   int number;
@@ -111,11 +114,25 @@ Result<> AddLabel(std::string_view label, StringMap& labels) {
   return {};
 }
 
+Result<> CheckTimeZone(std::string_view name) { return WithoutValue(api::LoadTimeZone(name)); }
+
+// Adds a label, or the time zone.
+Result<> AddProperty(std::string_view property, ListedNode& node) {
+  const size_t equals = property.find('=');
+  if (equals == std::string_view::npos ||
+      std::ranges::count(kTimeZoneKeys, ToLower(property.substr(0, equals))) == 0)
+    return AddLabel(property, node.labels);
+  const std::string_view zone = property.substr(equals + 1);
+  if (!node.time_zone.empty() && node.time_zone != zone) return Invalid("it has two time zones");
+  node.time_zone = zone;
+  return CheckTimeZone(zone);
+}
+
 Result<ListedNode> NodeOf(const std::string& name, const Cells& labels) {
   if (auto checked = CheckNodeName(name); !checked) return checked.error().In(Quoted(name));
   ListedNode node{name};
   for (const std::string& label : labels) {
-    if (auto added = AddLabel(label, node.labels); !added) return Forward(added);
+    if (auto added = AddProperty(label, node); !added) return Forward(added);
   }
   return node;
 }
@@ -227,6 +244,11 @@ void EnrollFlags::Declare(Settings& command) {
   command.Add("label", "A label for every EdgeNode; may be repeated", labels_)
       .ValueName("KEY=VALUE")
       .Check(CheckLabel);
+  command
+      .Add("time-zone", "Where the devices are, such as Europe/Berlin, for jobs with --time-zone node",
+           time_zone_)
+      .ValueName("ZONE")
+      .Check(CheckTimeZone);
 }
 
 Result<std::vector<NodeToEnroll>> EnrollFlags::LoadNamed() const {
@@ -242,7 +264,7 @@ Result<std::vector<NodeToEnroll>> EnrollFlags::LoadNamed() const {
     fmt::print(stderr, "warning: {}: line {} is above the table's heading, so it is skipped as a title\n",
                list_, line);
   }
-  for (const ListedNode& node : list->nodes) nodes.push_back({node.name, node.labels});
+  for (const ListedNode& node : list->nodes) nodes.push_back({node.name, node.labels, node.time_zone});
   return nodes;
 }
 
@@ -284,6 +306,7 @@ Result<std::vector<NodeToEnroll>> EnrollFlags::Load() const {
   for (NodeToEnroll& node : *nodes) {
     const std::string& name = node.name;
     node.labels.insert(common_labels.begin(), common_labels.end());
+    if (node.time_zone.empty()) node.time_zone = time_zone_;
     node.path = !file_.empty()
                     ? file_
                     : fmt::format("{}/{}.join", directory_.empty() ? "." : directory_,

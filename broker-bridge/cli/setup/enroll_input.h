@@ -16,6 +16,7 @@ namespace edgejobs::cli {
 struct ListedNode {
   std::string name;
   StringMap labels;
+  std::string time_zone;  // Empty for none.
 };
 
 struct NodeList {
@@ -23,13 +24,14 @@ struct NodeList {
   std::vector<int> title_lines;   // Those above a table's heading, which were skipped.
 };
 
-// Reads the file of --from: a name and KEY=VALUE labels on each line, or a table that a spreadsheet saved. An
-// error gives the line.
+// Reads the file of --from: a name and KEY=VALUE labels on each line, or a table that a spreadsheet saved.
+// The key or the column "timeZone", in any usual spelling, gives the time zone. An error gives the line.
 Result<NodeList> ParseNodeList(std::string_view bytes);
 
 struct NodeToEnroll {
   std::string name;
   StringMap labels;
+  std::string time_zone;
   std::optional<JoinRequest> request;  // Set if the device made its own keys.
   std::string path;                    // Of its join file.
 
@@ -57,6 +59,7 @@ class EnrollFlags {
   std::string list_;
   std::vector<std::string> requests_;
   std::vector<std::string> labels_;
+  std::string time_zone_;
   std::string file_;
   std::string directory_;
 };

@@ -54,9 +54,10 @@ class Planner {
     if (!step) return Forward(step);
     enrollment->step = *step;
     enrollment->overwrites = file.has_value();
-    if (const auto kept = records_.revoked_labels.find(node.name);
-        replacing_ && *step == Step::kCreate && kept != records_.revoked_labels.end()) {
-      enrollment->node.labels.insert(kept->second.begin(), kept->second.end());
+    if (const auto kept = records_.revoked_nodes.find(node.name);
+        replacing_ && *step == Step::kCreate && kept != records_.revoked_nodes.end()) {
+      enrollment->node.labels.insert(kept->second.labels.begin(), kept->second.labels.end());
+      if (node.time_zone.empty()) enrollment->node.time_zone = kept->second.time_zone;
     }
     return enrollment;
   }
@@ -106,7 +107,7 @@ class Planner {
     }
     if (node.request) return written == enrollment.key;
     if (!replacing_) return true;
-    if (Exists(node.PendingPath()) || !records_.revoked_labels.contains(node.name)) return false;
+    if (Exists(node.PendingPath()) || !records_.revoked_nodes.contains(node.name)) return false;
     if (resumes_renaming_) return true;
     // Either guess could be wrong: one would cut off the new device, and the other leave a stolen one in.
     return Invalid(
@@ -119,7 +120,7 @@ class Planner {
     const std::string& name = enrollment.node.name;
     const EnrolledNode* enrolled = records_.Find(name);
     if (enrolled == nullptr) {
-      if (!replacing_ || records_.revoked_labels.contains(name)) return Step::kCreate;
+      if (!replacing_ || records_.revoked_nodes.contains(name)) return Step::kCreate;
       return Invalid("{} is not enrolled, so there is no key to replace; leave out --replace", name);
     }
     if (enrolled->key == enrollment.key) {

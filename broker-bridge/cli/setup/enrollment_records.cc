@@ -9,20 +9,23 @@ namespace edgejobs::cli {
 namespace {
 
 constexpr size_t kInFlightMax = 16;
+// On a Revocation: the time zone that its EdgeNode had.
+constexpr std::string_view kTimeZoneAnnotation = "edgejobs.io/time-zone";
 
-Result<std::vector<Json>> ListAll(const kube::Access& access, const kube::Collection& collection) {
-  auto items = kube::BlockingClient(access).ListAll(kube::List(collection));
-  if (items) return items;
-  if (items.error().kind != ErrorKind::kNotFound)
-    return items.error().In("cannot list the " + collection.plural);
+Result<> ForEachOf(const kube::Access& access, const kube::Collection& collection,
+                   const kube::BlockingClient::Visitor& visit) {
+  kube::BlockingClient client(access);
+  auto listed = client.ForEachItem(kube::List(collection), visit);
+  if (listed) return listed;
+  if (!IsNotFound(listed)) return listed.error().In("cannot list the " + collection.plural);
   return Fail(ErrorKind::kNotFound, "the cluster has no {}.edgejobs.io; {}", collection.plural,
               kube::kCrdAdvice);
 }
 
-Json RevocationOf(const std::string& serial, Json spec) {
+Json RevocationOf(const std::string& serial, Json spec, const StringMap& annotations = {}) {
   return Json::Object({{"apiVersion", kube::Revocations().api_version},
                        {"kind", "Revocation"},
-                       {"metadata", Json::Object({{"name", serial}})},
+                       {"metadata", Json::Object({{"name", serial}}).SetIfAny("annotations", annotations)},
                        {"spec", std::move(spec)}});
 }
 
@@ -39,39 +42,47 @@ bool EnrollmentRecords::IsEnrolledWith(const std::string& name, const PublicKey&
 }
 
 Result<EnrollmentRecords> ReadRevocations(const kube::Access& access) {
-  auto revocations = ListAll(access, kube::Revocations());
-  if (!revocations) return Forward(revocations);
-  std::ranges::sort(*revocations, {},
+  std::vector<Json> revocations;
+  const auto listed =
+      ForEachOf(access, kube::Revocations(), [&](JsonView one) { revocations.emplace_back(one); });
+  if (!listed) return Forward(listed);
+  std::ranges::sort(revocations, {},
                     [](const Json& one) { return one["metadata"]["creationTimestamp"].String(); });
   EnrollmentRecords records;
-  for (const Json& revocation : *revocations) {
+  for (const Json& revocation : revocations) {
     const JsonView spec = revocation["spec"];
     if (spec["observer"].Exists()) records.revoked.insert(pki::SerialOfObserver(spec["observer"].String()));
     if (const auto key = PublicKey::FromText(spec["publicKey"].String())) {
       records.revoked.insert(pki::SerialOfNode(*key));
-      records.revoked_labels[spec["node"].String()] = spec["labels"].StringMembers();
+      records.revoked_nodes[spec["node"].String()] = {
+          .labels = spec["labels"].StringMembers(),
+          .time_zone = revocation["metadata"]["annotations"][kTimeZoneAnnotation].String()};
     }
   }
   return records;
 }
 
 Result<EnrollmentRecords> ReadEnrollmentRecords(const kube::Access& access) {
-  const auto edge_nodes = ListAll(access, kube::EdgeNodes());
-  if (!edge_nodes) return Forward(edge_nodes);
-  auto records = ReadRevocations(access);
-  if (!records) return records;
-  for (const Json& edge_node : *edge_nodes) {
-    EnrolledNode& node = records->nodes[edge_node["metadata"]["name"].String()];
+  std::map<std::string, EnrolledNode> nodes;
+  const auto listed = ForEachOf(access, kube::EdgeNodes(), [&](JsonView edge_node) {
+    EnrolledNode& node = nodes[edge_node["metadata"]["name"].String()];
     node.key_text = edge_node["spec"]["publicKey"].String();
     if (const auto key = PublicKey::FromText(node.key_text)) node.key = *key;
     node.labels = edge_node["metadata"]["labels"].StringMembers();
-  }
+    node.time_zone = edge_node["spec"]["timeZone"].String();
+  });
+  if (!listed) return Forward(listed);
+  auto records = ReadRevocations(access);
+  if (records) records->nodes = std::move(nodes);
   return records;
 }
 
-Json RevocationOfNode(const std::string& name, const PublicKey& key, const StringMap& labels) {
+Json RevocationOfNode(const std::string& name, const PublicKey& key, const EnrolledNode& node) {
+  StringMap annotations;
+  if (!node.time_zone.empty()) annotations.emplace(kTimeZoneAnnotation, node.time_zone);
   return RevocationOf(pki::SerialOfNode(key),
-                      Json::Object({{"node", name}, {"publicKey", key.ToText()}, {"labels", labels}}));
+                      Json::Object({{"node", name}, {"publicKey", key.ToText()}, {"labels", node.labels}}),
+                      annotations);
 }
 
 Json RevocationOfObserver(const std::string& name) {

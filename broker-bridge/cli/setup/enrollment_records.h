@@ -15,13 +15,14 @@ struct EnrolledNode {
   std::string key_text;
   std::optional<PublicKey> key;  // Unset if the text is not a valid key.
   StringMap labels;
+  std::string time_zone;
 };
 
 struct EnrollmentRecords {
   std::map<std::string, EnrolledNode> nodes;
   pki::Serials revoked;
-  // For each node that has had a key revoked, its labels at the latest revocation.
-  std::map<std::string, StringMap> revoked_labels;
+  // For each node that has had a key revoked, its labels and time zone at the latest revocation.
+  std::map<std::string, EnrolledNode> revoked_nodes;
 
   const EnrolledNode* Find(const std::string& name) const;
   bool IsRevoked(const PublicKey& key) const { return revoked.contains(pki::SerialOfNode(key)); }
@@ -32,7 +33,7 @@ struct EnrollmentRecords {
 Result<EnrollmentRecords> ReadEnrollmentRecords(const kube::Access& access);
 Result<EnrollmentRecords> ReadRevocations(const kube::Access& access);
 
-Json RevocationOfNode(const std::string& name, const PublicKey& key, const StringMap& labels);
+Json RevocationOfNode(const std::string& name, const PublicKey& key, const EnrolledNode& node);
 Json RevocationOfObserver(const std::string& name);
 // One that exists already counts as created.
 Result<> CreateRevocations(const kube::Access& access, const std::vector<Json>& revocations);

@@ -42,11 +42,14 @@ Result<Json> FindSecret(kube::BlockingClient& cluster, const SecretFlags& flags,
   if (secret && is_ours(*secret)) return secret;
   if (!secret && secret.error().kind != ErrorKind::kNotFound) return secret;
   if (flags.NamesNamespace()) return Json();
-  const auto same_name = cluster.ListAll(
-      kube::List({"v1", "secrets"}).With("fieldSelector", fmt::format("metadata.name={}", pki::kSecretName)));
-  if (!same_name) return Forward(same_name);
-  const auto found = std::ranges::find_if(*same_name, is_ours);
-  return found != same_name->end() ? *found : Json();
+  Json found;
+  const auto listed = cluster.ForEachItem(
+      kube::List({"v1", "secrets"}).With("fieldSelector", fmt::format("metadata.name={}", pki::kSecretName)),
+      [&](JsonView same_name) {
+        if (!found.View().Exists() && is_ours(same_name)) found = same_name;
+      });
+  if (!listed) return Forward(listed);
+  return found;
 }
 
 pki::Files Differing(pki::Files wanted, const pki::Files& present) {

@@ -35,7 +35,7 @@ Result<> PlanNodes(const RevokeOptions& options, const EnrollmentRecords& record
     }
     if (!node->key) return Invalid("EdgeNode {} has no valid key, so nothing was revoked", name);
     const bool is_new = !records.IsRevoked(*node->key);
-    if (is_new) plan.revocations.push_back(RevocationOfNode(name, *node->key, node->labels));
+    if (is_new) plan.revocations.push_back(RevocationOfNode(name, *node->key, *node));
     plan.report +=
         fmt::format("edgenode.edgejobs.io/{} {}\n", name, is_new ? "revoked" : "is already revoked");
   }

@@ -11,13 +11,6 @@ using protocol::ImageRecord;
 
 constexpr size_t kShortDigestBytes = std::string_view("sha256:").size() + 12;
 
-std::string DrawTable(Table rows, const Display& display) {
-  for (auto& row : rows) {
-    for (std::string& cell : row) cell = cell.empty() ? "-" : Ellipsize(cell, kNoLimit, display);
-  }
-  return FormatTable(rows);
-}
-
 std::string NumberOrNothing(size_t number) { return number == 0 ? "" : std::to_string(number); }
 std::string BytesOrNothing(int64_t bytes, int64_t total) {
   return bytes + total == 0 ? "" : FormatBytes(bytes, total);
@@ -84,6 +77,13 @@ Table Images(const NodeView& node) {
 }
 
 }  // namespace
+
+std::string DrawTable(Table rows, const Display& display) {
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = cell.empty() ? "-" : Ellipsize(cell, kNoLimit, display);
+  }
+  return FormatTable(rows);
+}
 
 std::string ListNodes(const JobView& view, const Display& display) {
   Table rows{{"NODE", "PHASE", "CODE", "STAGE", "ACTION", "PULLED", "REASON"}};

@@ -6,9 +6,13 @@
 #include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/views/job_view.h"
 #include "broker-bridge/cli/views/styled_text.h"
+#include "common/base/table.h"
 
 // The views of a job that leave nothing out, and so ignore the terminal's size.
 namespace edgejobs::cli {
+
+// With "-" in each empty cell.
+std::string DrawTable(Table rows, const Display& display);
 
 // A table with a row for every node.
 std::string ListNodes(const JobView& view, const Display& display);

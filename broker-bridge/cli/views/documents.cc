@@ -1,6 +1,7 @@
 #include "broker-bridge/cli/views/documents.h"
 
 #include "broker-bridge/api/edge_node.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -20,6 +21,8 @@ Json Head(const JobView& view) {
                        {"phase", kViewPhases.Of(view.phase)},
                        {"upToDate", view.up_to_date},
                        {"restored", view.restored},
+                       {"cancelled", view.cancelled},
+                       {"plan", view.plan},
                        {"reason", view.reason},
                        {"notes", view.notes},
                        {"run", view.run},
@@ -74,6 +77,49 @@ Json NodeDocument(const JobView& view, const NodeView& node,
   Json document = Head(view);
   document.Set("node", std::move(entry));
   return document;
+}
+
+Json PlanDocument(const PlanView& view) {
+  const api::PlanStatus& status = view.status;
+  Json counts =
+      Json::Object({{"total", status.counts.Total()}, {"withoutInventory", status.counts.without_inventory}});
+  for (size_t state = 0; state < status.counts.by_state.size(); ++state)
+    counts.Set(ToLower(api::kPlanNodeStates.names.at(state)), status.counts.by_state.at(state));
+  const auto write_node = [](const api::DifferingNode& node) {
+    return Json::Object(
+        {{"name", node.name}, {"state", api::kPlanNodeStates.Of(node.state)}, {"reason", node.reason}});
+  };
+  const auto write_job = [](const api::PlanJob& job) {
+    return Json::Object({{"kind", InfoOf(job.kind).name}, {"name", job.name}});
+  };
+  return Json::Object({{"formatVersion", kFormatVersion},
+                       {"kind", api::kPlanKind},
+                       {"name", view.plan.name},
+                       {"uid", view.plan.uid},
+                       {"phase", view.PhaseName()},
+                       {"upToDate", view.up_to_date},
+                       {"reason", view.reason},
+                       {"notes", view.notes},
+                       {"revision", view.Revision()},
+                       {"counts", std::move(counts)},
+                       {"differing", Json::ArrayOf(status.differing, write_node)},
+                       {"withoutInventory", status.without_inventory},
+                       {"jobs", Json::ArrayOf(status.jobs, write_job)}});
+}
+
+Json HistoryDocument(const PlanView& view) {
+  const auto write = [&](const api::Revision& revision) {
+    return Json::Object({{"revision", revision.number},
+                         {"current", revision.number == view.Revision()},
+                         {"time", FormatTime(revision.time)},
+                         {"rolledOut", revision.rolled_out},
+                         {"undoTo", revision.undo_to},
+                         {"stopReason", revision.stop_reason},
+                         {"content", ContentOf(revision)}});
+  };
+  return Json::Object({{"formatVersion", kFormatVersion},
+                       {"name", view.plan.name},
+                       {"revisions", Json::ArrayOf(view.status.revisions, write)}});
 }
 
 }  // namespace edgejobs::cli

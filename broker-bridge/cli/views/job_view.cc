@@ -212,13 +212,18 @@ void AddPhase(const JobStatus& status, JobView& view) {
 std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& view) {
   std::vector<std::string> notes;
   if (snapshot.deleting) notes.emplace_back("it is being deleted");
+  if (const auto& plan = snapshot.spec.policy.plan)
+    notes.push_back(fmt::format("it belongs to revision {} of nodeplan/{}", plan->number, plan->plan));
+  if (snapshot.spec.policy.cancelled && view.phase == ViewPhase::kInProgress)
+    notes.emplace_back("it is cancelled, and ends once its running nodes have");
   if (snapshot.begun_by_kubeedge)
     notes.emplace_back("KubeEdge began this job; a bridge runs it only after `kubectl edgejobs retry`");
   if (view.restored && view.phase == ViewPhase::kCompleted) notes.push_back(snapshot.status->reason);
   if (snapshot.status && view.up_to_date && !snapshot.status->unapplied_edit.empty())
     notes.push_back("the latest edit is not applied: " + snapshot.status->unapplied_edit);
-  if (view.HasEnded() && !view.restored && snapshot.spec.policy.continuous && snapshot.spec.run_spec &&
-      snapshot.status && snapshot.status->stop_reason.empty()) {
+  if (view.HasEnded() && !view.restored && !snapshot.spec.policy.cancelled &&
+      snapshot.spec.policy.continuous && snapshot.spec.run_spec && snapshot.status &&
+      snapshot.status->stop_reason.empty()) {
     notes.emplace_back("it is continuous, and runs again for nodes that join or come back online");
   }
   return notes;
@@ -238,6 +243,8 @@ JobView ViewOf(Kind kind, JsonView job, api::NodeSetContents sets) {
   JobStatus& status = *snapshot.status;
   view.run = status.run;
   view.restored = status.restored;
+  view.cancelled = status.cancelled;
+  if (snapshot.spec.policy.plan) view.plan = snapshot.spec.policy.plan->plan;
   view.up_to_date = snapshot.begun_by_kubeedge || status.observed_generation >= snapshot.generation;
   if (snapshot.spec.run_spec && status.run == 0) status.work = snapshot.spec.run_spec->work;
   view.work = DescribeWork(kind, status.work.task);

@@ -55,6 +55,8 @@ struct JobView {
   bool up_to_date = false;  // The status reflects the latest spec.
   bool grouped = false;     // Or packed.
   bool restored = false;    // It came from a backup, and waits for a retry.
+  bool cancelled = false;
+  std::string plan;  // That made the job, if one did.
   int64_t run = 0;
   size_t stage = 0;  // Both are zero in a job without stages.
   size_t stages = 0;

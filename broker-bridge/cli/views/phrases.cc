@@ -1,6 +1,9 @@
 #include "broker-bridge/cli/views/phrases.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -64,6 +67,12 @@ std::string NamesOf(const JobView& view, const std::vector<size_t>& nodes, size_
     names += next;
   }
   return names + rest(shown);
+}
+
+std::string FirstNames(const std::vector<std::string>& names, size_t total) {
+  const auto shown = std::min<ptrdiff_t>(std::ssize(names), 5);
+  const std::string first = Join({names.begin(), names.begin() + shown}, ", ");
+  return std::cmp_less(shown, total) ? fmt::format("{} and {} more", first, total - shown) : first;
 }
 
 std::string TitleOf(const protocol::JobRef& job) {

@@ -19,6 +19,8 @@ std::string FormatSpan(Duration span);
 std::string Counted(size_t count, std::string_view noun);
 // "a, b and 7 more", with as many names as fit in `bytes_max`, but at least one.
 std::string NamesOf(const JobView& view, const std::vector<size_t>& nodes, size_t bytes_max);
+// The same for the first few of `names`, which may be only the first of `total`.
+std::string FirstNames(const std::vector<std::string>& names, size_t total);
 // "ImagePrePullJob nightly".
 std::string TitleOf(const protocol::JobRef& job);
 // "3 failed".

@@ -8,6 +8,7 @@
 #include "broker-bridge/cli/views/documents.h"
 #include "broker-bridge/cli/views/frame.h"
 #include "broker-bridge/cli/views/phrases.h"
+#include "broker-bridge/cli/views/plan_text.h"
 #include "broker-bridge/cli/views/screen.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/clock.h"
@@ -62,10 +63,31 @@ Result<> ShowNode(kube::BlockingClient& client, const JobView& view, const Statu
   return {};
 }
 
+Result<> ShowPlan(kube::BlockingClient& client, const StatusOptions& options) {
+  if (!options.node.empty()) {
+    return Invalid("a plan keeps no actions of a node; `kubectl edgejobs status {}` names the jobs that do",
+                   options.job);
+  }
+  const auto found = FindPlan(client, options.job);
+  if (!found) return Forward(found);
+  const PlanView view = ViewOfPlan(found->object);
+  if (options.output.IsDocument()) {
+    options.output.Print(PlanDocument(view));
+    return {};
+  }
+  const WallTime now = ReadClocks().wall;
+  const bool overdue = !view.up_to_date && view.Revision() == 0 && now >= view.created + kBridgeGracePeriod;
+  const Display display = StdoutDisplay();
+  Print(DrawPlan(view, {display, kStatusHeight, now, overdue ? kNoBridgeWarning : ""}));
+  if (options.output.IsWide()) Print(ListDifferingNodes(view, display));
+  return {};
+}
+
 Result<> Status(const SharedOptions& shared, const StatusOptions& options) {
   auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   kube::BlockingClient client(*std::move(access));
+  if (NamesPlan(options.job)) return ShowPlan(client, options);
   const auto found = FindJob(client, options.job);
   if (!found) return Forward(found);
   auto sets = ReadNodeSetsOf(client, found->object);
@@ -80,12 +102,14 @@ Result<> Status(const SharedOptions& shared, const StatusOptions& options) {
 
 Command DeclareStatus(CommandLine& program) {
   CommandLine& line = program.Subcommand(
-      "status", "Show the progress of a job or of one of its nodes, and what it is waiting for");
+      "status", "Show the progress of a plan, a job or a job's node, and what it is waiting for");
   const auto options = std::make_shared<StatusOptions>();
-  line.Add("job", kJobArgumentHelp, options->job).ValueName("JOB").Positional().Required();
+  line.Add("job", kJobOrPlanArgumentHelp, options->job).ValueName("JOB|PLAN").Positional().Required();
   line.Add("node", "Show this node's actions and images", options->node).ValueName("NODE").Positional();
   options->output.Declare(line);
-  line.Details("A version shown here is history: it says what this job did, not what the node runs now.");
+  line.Details(
+      "A version shown here is history: it says what this job did, not what the node runs now. `kubectl "
+      "edgejobs inventory` shows that.");
   return {line, [options](const SharedOptions& shared) { return Status(shared, *options); }};
 }
 

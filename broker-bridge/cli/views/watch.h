@@ -4,7 +4,7 @@
 #include "broker-bridge/cli/lookup.h"
 #include "broker-bridge/cli/output.h"
 
-// `watch`, and the same following of a job for the commands that create or edit one.
+// `watch`, and the same following of a job or a plan for the commands that create or edit one.
 namespace edgejobs::cli {
 
 struct FollowOptions {
@@ -19,5 +19,9 @@ struct FollowOptions {
 // deleted, and with kUnavailable once the timeout has passed. No change since `job` was read is missed.
 // SIGINT and SIGTERM end the program, once it has said that the job keeps running.
 Result<> Follow(const SharedOptions& shared, const FoundJob& job, const FollowOptions& options);
+
+// The same for a plan. It succeeds once the plan is Ready, and fails once it is Stopped, Degraded, Restored
+// or Invalid.
+Result<> Follow(const SharedOptions& shared, const FoundPlan& plan, const FollowOptions& options);
 
 }  // namespace edgejobs::cli

@@ -35,8 +35,8 @@ void EventQueue::Push(std::deque<CreateEvent>& queue, RecordEvent event, std::st
     effects_.emplace_back(EventResult::kDropped);
   }
   event.text = Shorten(Printable(event.text), protocol::kReasonBytesMax);
-  // The job's name may leave no room for more, so this has its uid.
-  std::string name = fmt::format("edgejobs.{}.{}", event.job.uid, name_suffix);
+  // The object's name may leave no room for more, so this has its uid.
+  std::string name = fmt::format("edgejobs.{}.{}", event.subject.uid, name_suffix);
   queue.push_back({std::move(event), now_.wall, std::move(name)});
 }
 

@@ -27,11 +27,12 @@ void EventRecorder::OnWriting(const StatusTracker& tracker) {
   if (!tracker.IsFinished()) {
     if (writing_.stage > before.stage)
       tell("StageStarted", false, fmt::format("started stage {}", writing_.stage));
-    if (writing_.halt == before.halt) return;
+    if (writing_.halt == before.halt || status.cancelled) return;
     if (status.pause) return tell("Paused", false, "paused: " + writing_.halt);
     return tracker.IsStopped() ? tell("Stopped", true, writing_.halt) : tell("Resumed", false, "resumed");
   }
   if (writing_.phase == before.phase) return;
+  if (status.cancelled) return tell("Cancelled", false, "cancelled: spec.rollout.cancelled is set");
   if (status.phase == JobPhase::kFailure) return tell("Failed", true, "failed: " + status.reason);
   tell("Completed", false,
        fmt::format("completed: {}/{} nodes succeeded", tracker.CountJudged() - tracker.CountFailed(),
@@ -40,7 +41,8 @@ void EventRecorder::OnWriting(const StatusTracker& tracker) {
 
 void EventRecorder::OnStored() {
   told_ = writing_;
-  for (RecordEvent& event : std::exchange(unstored_, {})) context_.Record(std::move(event));
+  for (RecordEvent& event : std::exchange(unstored_, {}))
+    context_.Record(std::move(event), context_.selector.Has(job_));
 }
 
 std::optional<RecordEvent> PauseObserver::OnJob(const JobSnapshot& snapshot) {

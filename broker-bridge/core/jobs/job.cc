@@ -120,7 +120,8 @@ void Job::Leave(bool deleted) {
   if (Tracker().IsFinished()) return;
   // The watch does not tell a job that lost its label from one that was deleted.
   const std::string doubt = context_.selector.Has(ref_) ? "" : "no longer matches --job-selector, or was ";
-  context_.Record({ref_, "Deleted", false, doubt + "deleted; its tasks are cancelled"});
+  context_.Record({ref_, "Deleted", false, doubt + "deleted; its tasks are cancelled"},
+                  context_.selector.Has(ref_));
 }
 
 void Job::Prepare() {
@@ -128,18 +129,49 @@ void Job::Prepare() {
   if (run_ && HasPendingEdit()) return ActOnEdit();
   // A run replaces the tracker, so no write of the old one may be open.
   if (!sync_.IsIdle()) return;
-  if (!run_) {
-    auto status = NextStatus(RunTrigger::kNewContent);
-    status ? StartRun(*std::move(status), RunTrigger::kNewContent) : Refuse(status.error());
-  } else if (MayHaveLateNodes() && context_.now.instant >= check_at_) {
-    RunOnLateNodes();
+  if (run_) {
+    if (MayHaveLateNodes() && context_.now.instant >= check_at_) RunOnLateNodes();
+  } else if (!IsPlanned()) {
+    StartOrRefuse(RunTrigger::kNewContent);
+  } else if (spec_.policy.cancelled) {
+    Refuse(Invalid("Cancelled").value());
   }
+}
+
+void Job::StartOrRefuse(RunTrigger trigger, std::vector<NodeStatus> planned) {
+  auto status = NextStatus(trigger, std::move(planned));
+  if (status) return StartRun(*std::move(status), trigger);
+  if (!run_ || Status().run == 0) return Refuse(status.error());
+  run_->AcknowledgeEdit(generation_, spec_.policy.retry, "no new run can start: " + status.error().message);
+}
+
+std::optional<RunTrigger> Job::AwaitsPlannedNodes() const {
+  if (!IsPlanned() || spec_.policy.cancelled || !sync_.IsIdle()) return std::nullopt;
+  if (!run_) return RunTrigger::kNewContent;
+  if (HasPendingEdit())
+    return Tracker().Count(NodePhase::kInProgress) == 0 ? RunTriggerOf(ref_.kind, spec_, Status())
+                                                        : std::nullopt;
+  const bool takes_late_nodes =
+      run_->IsOver() && !Tracker().IsStopped() && !Status().restored && Status().run > 0;
+  return takes_late_nodes && context_.now.instant >= check_at_ ? std::optional(RunTrigger::kLateNodes)
+                                                               : std::nullopt;
+}
+
+void Job::RunOn(std::vector<NodeStatus> planned) {
+  const std::optional<RunTrigger> trigger = AwaitsPlannedNodes();
+  Invariant(trigger.has_value(), "a plan gives nodes only to a job that awaits them");
+  StartOrRefuse(*trigger, std::move(planned));
+  WaitBeforeLateNodes();
+}
+
+void Job::WaitBeforeLateNodes() {
+  check_at_ = context_.now.instant + kLateNodesCheckGap +
+              Duration(std::ssize(Status().nodes) / kNodesPerCheckGapMillisecond);
 }
 
 void Job::RunOnLateNodes() {
   node_changes_seen_ = nodes_.changes;
-  check_at_ = context_.now.instant + kLateNodesCheckGap +
-              Duration(std::ssize(Status().nodes) / kNodesPerCheckGapMillisecond);
+  WaitBeforeLateNodes();
   run_->AssumeCurrentKeys();
   auto status = NextStatus(RunTrigger::kLateNodes);
   if (status) return StartRun(*std::move(status), RunTrigger::kLateNodes);
@@ -156,26 +188,26 @@ void Job::ActOnEdit() {
   if (must_wait) return;
   if (!trigger) {
     // After the number is lowered, as a sync from Git may do, raising it again counts.
-    const int64_t retry = policy.problem.empty() ? std::min(Status().retry, policy.retry) : Status().retry;
+    // A plan's job has a lower one only from a request that landed late.
+    const bool follows = policy.problem.empty() && !policy.plan;
+    const int64_t retry = follows ? std::min(Status().retry, policy.retry) : Status().retry;
     return run_->AcknowledgeEdit(generation_, retry, UnappliedEdit(spec_, Status()));
   }
-  auto status = NextStatus(*trigger);
-  if (status) return StartRun(*std::move(status), *trigger);
-  if (Status().run == 0) return Refuse(status.error());
-  run_->AcknowledgeEdit(generation_, policy.retry, "no new run can start: " + status.error().message);
+  if (!IsPlanned()) StartOrRefuse(*trigger);
 }
 
-Result<JobStatus> Job::NextStatus(RunTrigger trigger) const {
+Result<JobStatus> Job::NextStatus(RunTrigger trigger, std::vector<NodeStatus> planned) const {
   const JobStatus none;
-  return NextRun(
-      {ref_.kind, spec_, nodes_, context_.settings.v1alpha1, sync_.StatusBytesMax(), context_.now.wall},
-      trigger, run_ ? Status() : none);
+  return NextRun({ref_.kind, spec_, nodes_, context_.settings.v1alpha1, sync_.StatusBytesMax(),
+                  context_.now.wall, std::move(planned)},
+                 trigger, run_ ? Status() : none);
 }
 
 void Job::StartRun(JobStatus status, RunTrigger trigger) {
   // The first run of a spec that was never edited has the same task however often etcd goes back. Without an
   // id, a node that has done it does not do it again.
-  const bool is_fixed = status.run == 1 && generation_ == 1 && trigger != RunTrigger::kLateNodes;
+  const bool is_fixed =
+      status.run == 1 && generation_ == 1 && trigger != RunTrigger::kLateNodes && !spec_.policy.plan;
   if (!is_fixed) status.run_id = context_.random.Id();
   Begin(std::move(status));
 }
@@ -226,12 +258,13 @@ void Job::Refuse(const Error& error) {
          .start_time = context_.now.wall,
          .completion_time = context_.now.wall,
          .nodes = run_ ? Status().nodes : std::vector<NodeStatus>(),
-         .retry = spec_.policy.retry});
+         .retry = spec_.policy.retry,
+         .cancelled = spec_.policy.cancelled});
 }
 
 bool Job::AwaitsLateNodes() const {
-  return spec_.policy.continuous && spec_.run_spec && spec_.policy.problem.empty() && run_ &&
-         Tracker().IsFinished() && !Tracker().IsStopped() && !Status().restored &&
+  return spec_.policy.RunsAgain() && !spec_.policy.plan && spec_.run_spec && spec_.policy.problem.empty() &&
+         run_ && Tracker().IsFinished() && !Tracker().IsStopped() && !Status().restored &&
          (Status().run == 0 || spec_.run_spec->work.content_hash == Status().work.content_hash);
 }
 
@@ -254,12 +287,17 @@ void Job::Advance() {
 std::optional<BlockedReason> Job::Blocked() const {
   if (!context_.broker_up) return BlockedReason::kBrokerDown;
   if (sync_.IsFailing()) return BlockedReason::kWritesFailing;
+  const Policy& policy = spec_.policy;
+  if (policy.plan && !policy.cancelled && !Tracker().IsFinished() &&
+      !nodes_.plans.LetsRun(ref_, *policy.plan))
+    return BlockedReason::kPlanWaits;
   return prerequisites_.Missing(Tracker());
 }
 
 bool Job::IsSettled() const {
   return run_ && run_->IsOver() && !HasPendingEdit() && sync_.IsIdle() && sync_.IsSeenByWatch() &&
-         !sync_.NeedsAnnotating() && !AwaitsLateNodes() && !CanBeSuperseded();
+         !sync_.NeedsAnnotating() && !AwaitsLateNodes() && !CanBeSuperseded() &&
+         !(IsPlanned() && spec_.policy.RunsAgain());
 }
 
 Instant Job::NextWake() const {
@@ -268,6 +306,7 @@ Instant Job::NextWake() const {
   const Instant wake =
       std::min({sync_.NextWake(), prerequisites_.NextWake(), Blocked() ? kNever : run_->NextWake()});
   if (!sync_.IsIdle()) return wake;
+  if (IsPlanned()) return check_at_ > context_.now.instant ? std::min(wake, check_at_) : wake;
   // The last node that a new run waited for may have timed out just now.
   if (HasPendingEdit() && Tracker().Count(NodePhase::kInProgress) == 0) return context_.now.instant;
   return MayHaveLateNodes() ? std::min(wake, check_at_) : wake;

@@ -44,6 +44,11 @@ class Job {
 
   // Starts a run if one is due. Every job does this before any advances, so that none jumps the queue.
   void Prepare();
+  // A plan's job starts no run by itself. This says whether it is ready for one, and for which reason.
+  std::optional<RunTrigger> AwaitsPlannedNodes() const;
+  // Starts that run. Only a retry may have no nodes.
+  void RunOn(std::vector<NodeStatus> planned);
+  const Policy& CurrentPolicy() const { return spec_.policy; }
   // Notes this job's successes in NewerJobs. Every job does this before any yields.
   void TellOlderJobs();
   // Copies what newer jobs have superseded into the status. Every job does this before any advances.
@@ -79,7 +84,9 @@ class Job {
   void TakeSpec(const JobSnapshot& snapshot);
   void OnStored(StatusTracker::Revision revision);
 
-  Result<JobStatus> NextStatus(RunTrigger trigger) const;
+  Result<JobStatus> NextStatus(RunTrigger trigger, std::vector<NodeStatus> planned = {}) const;
+  void StartOrRefuse(RunTrigger trigger, std::vector<NodeStatus> planned = {});
+  void WaitBeforeLateNodes();
   void StartRun(JobStatus status, RunTrigger trigger);
   void Begin(JobStatus status);
   void Refuse(const Error& error);
@@ -87,6 +94,7 @@ class Job {
   void RunOnLateNodes();
   bool CanBeSuperseded() const { return InfoOf(ref_.kind).supersedes_older_jobs && spec_.policy.continuous; }
   const protocol::TaskSpec& WholeTask() const;
+  bool IsPlanned() const { return spec_.policy.plan && spec_.run_spec && spec_.policy.problem.empty(); }
   bool AwaitsLateNodes() const;
   bool MayHaveLateNodes() const;
 

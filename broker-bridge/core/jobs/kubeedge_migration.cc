@@ -16,7 +16,8 @@ void KubeEdgeMigration::OnJob(const JobSnapshot& snapshot) {
         {{"metadata", Json::Object({{"resourceVersion", snapshot.resource_version}, {"finalizers", kept}})}});
   } else if (snapshot.begun_by_kubeedge) {
     // Restored without its status, it would look like a new job.
-    if (api::NeedsAnnotation(snapshot)) patches_[job] = api::AnnotationPatch(job, snapshot.resource_version);
+    if (api::NeedsAnnotation(snapshot))
+      patches_[job] = api::AnnotationPatch(api::IdentityOf(job), snapshot.resource_version);
     if (!explained_.insert(job).second) return;
     context_.Info(
         fmt::format("{} {} was begun by KubeEdge, and is left as it is", InfoOf(job.kind).name, job.name));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <unordered_set>
 #include "broker-bridge/api/limits.h"
 #include "common/protocol/task_spec.h"
 
@@ -54,6 +55,8 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
     if (earlier != nullptr && !skipped && !NeverGotTheTask(*earlier) &&
         !request.nodes.cache.IsReplaced(*earlier))
       return false;
+    if (request.nodes.locks.Superseder(request.kind, task.target, previous.order, node.name) != nullptr)
+      return false;
     const Fields lost = FieldsLost(previous.superseded, node.name, task);
     // With nothing left to do, it joins the run only to be shown as superseded.
     if (fields > 0 && lost.size() == fields) return !skipped;
@@ -67,8 +70,31 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
   return nodes;
 }
 
+// Every earlier node keeps its record, which is all that a plan remembers of it. A retry forgives the
+// failures.
+std::vector<NodeStatus> PlannedNodes(const RunRequest& request, RunTrigger trigger,
+                                     const JobStatus& previous) {
+  std::vector<NodeStatus> nodes = Merge(
+      previous, request.planned, [](const NodeStatus&) { return true; },
+      [](const NodeStatus&, const NodeStatus*) { return true; });
+  std::unordered_set<std::string_view> planned;
+  for (const NodeStatus& node : request.planned) planned.insert(node.name);
+  for (NodeStatus& node : nodes) {
+    if (planned.contains(node.name)) continue;
+    if (!node.HasEnded() || (trigger == RunTrigger::kRetry && node.CountsAsFailed()))
+      node = {.name = node.name,
+              .phase = NodePhase::kSkipped,
+              .reason_code = ReasonCode::kDeferred,
+              .key = node.key,
+              .repairs = node.repairs};
+    if (!IsRecent(node.repairs, request.now)) node.repairs.latest = WallTime();
+  }
+  return nodes;
+}
+
 Result<std::vector<NodeStatus>> NodesOfRun(const RunRequest& request, RunTrigger trigger,
                                            const JobStatus& previous, protocol::TaskSpec& task) {
+  if (request.spec.policy.plan) return PlannedNodes(request, trigger, previous);
   std::vector<NodeStatus> selected = request.nodes.cache.Select(request.spec.run_spec->selection);
   if (selected.empty()) return Fail(ErrorKind::kNotFound, "labelSelector matches no edge node");
   if (trigger == RunTrigger::kNewContent) return selected;
@@ -102,6 +128,7 @@ size_t SupersededBytes(const Superseded& superseded) {
 }
 
 std::optional<RunTrigger> RunTriggerOf(protocol::Kind kind, const JobSpec& spec, const JobStatus& status) {
+  if (spec.policy.cancelled) return std::nullopt;
   // A job that could not run gets another chance with any edit.
   if (status.run == 0 && !status.restored) return RunTrigger::kRetry;
   if (!spec.run_spec || !spec.policy.problem.empty()) return std::nullopt;
@@ -118,7 +145,8 @@ std::optional<RunTrigger> RunTriggerOf(protocol::Kind kind, const JobSpec& spec,
 std::string UnappliedEdit(const JobSpec& spec, const JobStatus& status) {
   if (!spec.run_spec) return "the edited spec is invalid: " + spec.run_spec.error().message;
   if (!spec.policy.problem.empty()) return "the edited spec is invalid: " + spec.policy.problem;
-  if (status.run == 0) return "";
+  // A plan's job follows its plan from its next run.
+  if (status.run == 0 || spec.policy.plan) return "";
   const Work& work = spec.run_spec->work;
   if (work.content_hash == status.work.content_hash && work.settings_hash == status.work.settings_hash)
     return "";

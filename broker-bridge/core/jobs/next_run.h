@@ -29,6 +29,7 @@ struct RunRequest {
   bool lockstep = false;
   size_t status_bytes_max = 0;  // The room that the rest of the object leaves.
   WallTime now;
+  std::vector<NodeStatus> planned;  // For a plan's job: the nodes that the plan gives it.
 };
 
 // The first status of the run after `previous`, or why there can be none. Finding no late node is kNotFound.

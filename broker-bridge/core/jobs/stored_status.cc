@@ -74,7 +74,7 @@ StoredStatus TakeStatus(JobSnapshot& snapshot, WallTime now) {
   }
   status->restored = false;
   const bool goes_on = status->phase == JobPhase::kInProgress ||
-                       (snapshot.spec.policy.continuous && status->stop_reason.empty());
+                       (snapshot.spec.policy.RunsAgain() && status->stop_reason.empty());
   NoteDamage(*status, snapshot.damage);
   if (snapshot.damage.empty() || !goes_on) return {std::move(status)};
   AbandonRun(*status, ReasonCode::kStatusDamaged,

@@ -36,7 +36,7 @@ void TtlController::Advance() {
       check_at_.Set(*job, context_.WakeFor(expiring.expiry));
       continue;
     }
-    context_.Emit(DeleteJob{*job, expiring.resource_version});
+    context_.Emit(DeleteJob{*job, expiring.resource_version, "its ttlSecondsAfterFinished has passed"});
     check_at_.Set(*job, now.instant + kRetryAfter);
     next_deletion_at_ = now.instant + kDeletionGap;
   }

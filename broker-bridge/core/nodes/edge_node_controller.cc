@@ -71,7 +71,8 @@ void EdgeNodeController::Admit(EdgeNode node) {
   const EdgeNode* known = context_.node_cache.Find(name);
   const bool is_new = known == nullptr;
   const bool replaced = !is_new && known->key != node.key;
-  const bool relabelled = !is_new && known->labels != node.labels;
+  const auto zone_of = [](const EdgeNode& each) { return each.time_zone ? each.time_zone->name : ""; };
+  const bool relabelled = !is_new && (known->labels != node.labels || zone_of(*known) != zone_of(node));
 
   refused_.erase(name);
   statuses_.SetRevoked(name, false);

@@ -15,7 +15,7 @@ namespace edgejobs::core {
 // keeps the node cache to that, and `status.revoked` true on the EdgeNodes whose key is revoked.
 class EdgeNodeController {
  public:
-  // The node was enrolled, replaced, removed or relabelled. Only the last leaves its connection as it was.
+  // The node was enrolled, replaced, or removed; or else only its labels or its time zone changed.
   using OnChanged = std::function<void(const std::string& node, bool connection_changed)>;
 
   EdgeNodeController(Context& context, EdgeNodeStatusWriter& statuses, PresenceTracker& presence,

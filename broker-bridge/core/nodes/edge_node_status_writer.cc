@@ -9,6 +9,9 @@ namespace {
 constexpr size_t kPresenceWritesInFlightMax = 4;
 constexpr size_t kFencedWritesInFlightMax = 4;
 constexpr Duration kFencedRetryAfter = 5s;
+// A fast rollout changes more inventories in a second than this. Writing them meanwhile would slow it down.
+constexpr size_t kInventoriesPerSecondMax = 50;
+constexpr Duration kBurstQuietTime = 2s;
 
 }  // namespace
 
@@ -34,6 +37,7 @@ void EdgeNodeStatusWriter::OnEdgeNodeDeleted(const std::string& node) {
   diagnoses_.erase(node);
   revocation_queue_.erase(node);
   presence_queue_.erase(node);
+  inventory_queue_.erase(node);
 }
 
 const EdgeNodeStatus& EdgeNodeStatusWriter::Latest(const std::string& node) const {
@@ -87,7 +91,21 @@ EdgeNodeStatus EdgeNodeStatusWriter::Wanted(const Entry& entry) const {
 // watch.
 void EdgeNodeStatusWriter::Enqueue(const std::string& node, const Entry& entry) {
   if (RevocationDiffers(entry)) revocation_queue_.insert(node);
-  if (PresenceDiffers(entry)) presence_queue_.insert(node);
+  if (!PresenceDiffers(entry)) return;
+  EdgeNodeStatus but_for_inventory = *entry.presence;
+  but_for_inventory.inventory = entry.stored->inventory;
+  if (but_for_inventory == *entry.stored) return EnqueueInventory(node);
+  presence_queue_.insert(node);
+}
+
+void EdgeNodeStatusWriter::EnqueueInventory(const std::string& node) {
+  const Instant now = context_.now.instant;
+  if (!inventory_queue_.insert(node).second) return;
+  if (now >= second_began_ + 1s) {
+    second_began_ = now;
+    queued_this_second_ = 0;
+  }
+  if (++queued_this_second_ > kInventoriesPerSecondMax) burst_ends_at_ = now + kBurstQuietTime;
 }
 
 size_t EdgeNodeStatusWriter::CountInFlight(bool fenced) const {
@@ -106,7 +124,7 @@ void EdgeNodeStatusWriter::WriteRevocations() {
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || entry.fence_spent || !RevocationDiffers(entry)) continue;
     Start(node, {entry.resource_version, /*fenced=*/true},
-          api::EdgeNodeStatusPatch(Wanted(entry), entry.resource_version));
+          api::EdgeNodeStatusPatch(Wanted(entry), *entry.stored, entry.resource_version));
   }
 }
 
@@ -121,12 +139,17 @@ void EdgeNodeStatusWriter::WriteDiagnoses() {
 
 void EdgeNodeStatusWriter::WritePresence() {
   if (context_.now.instant < presence_retry_at_) return;
-  while (!presence_queue_.empty() && CountInFlight(/*fenced=*/false) < kPresenceWritesInFlightMax) {
-    const std::string node = presence_queue_.extract(presence_queue_.begin()).value();
+  WriteFrom(presence_queue_);
+  if (context_.now.instant >= burst_ends_at_) WriteFrom(inventory_queue_);
+}
+
+void EdgeNodeStatusWriter::WriteFrom(std::set<std::string>& queue) {
+  while (!queue.empty() && CountInFlight(/*fenced=*/false) < kPresenceWritesInFlightMax) {
+    const std::string node = queue.extract(queue.begin()).value();
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || !PresenceDiffers(entry)) continue;
     Start(node, {entry.resource_version, /*fenced=*/false, *entry.stored, *entry.presence},
-          api::EdgeNodeStatusPatch(*entry.presence));
+          api::EdgeNodeStatusPatch(*entry.presence, *entry.stored));
   }
 }
 
@@ -175,22 +198,15 @@ void EdgeNodeStatusWriter::LogChanges(const std::string& node, const EdgeNodeSta
 // Any other write waits for an answer or for the watch, and either wakes the engine.
 Instant EdgeNodeStatusWriter::NextWake() const {
   const auto if_ahead = [this](Instant time) { return time > context_.now.instant ? time : kNever; };
-  return std::min(if_ahead(fenced_retry_at_), if_ahead(presence_retry_at_));
+  return std::min({if_ahead(fenced_retry_at_), if_ahead(presence_retry_at_), if_ahead(burst_ends_at_)});
 }
 
 NodeCounts EdgeNodeStatusWriter::Count() const {
-  NodeCounts counts;
-  // As FormatTime writes them, times sort as text.
-  std::string_view soonest;
+  std::vector<const EdgeNodeStatus*> enrolled;
   for (const auto& [node, entry] : entries_) {
-    if (entry.revoked.value_or(true)) continue;
-    ++counts.enrolled;
-    if (entry.stored->online) ++counts.online;
-    const std::string& expiry = entry.stored->certificate_expiry;
-    if (!expiry.empty() && (soonest.empty() || expiry < soonest)) soonest = expiry;
+    if (!entry.revoked.value_or(true)) enrolled.push_back(entry.stored.get());
   }
-  counts.soonest_certificate_expiry = ParseTime(soonest);
-  return counts;
+  return CountStatuses(enrolled, context_.now.wall);
 }
 
 }  // namespace edgejobs::core

@@ -8,14 +8,9 @@
 #include <unordered_map>
 
 #include "broker-bridge/core/context.h"
+#include "broker-bridge/core/nodes/node_counts.h"
 
 namespace edgejobs::core {
-
-struct NodeCounts {
-  uint64_t enrolled = 0;
-  uint64_t online = 0;
-  std::optional<WallTime> soonest_certificate_expiry;
-};
 
 // The one writer of EdgeNodes' statuses. Others say what a status should hold, and this patches what differs,
 // with one request at a time for each node.
@@ -74,6 +69,8 @@ class EdgeNodeStatusWriter {
   static bool RevocationDiffers(const Entry& entry);
   static bool PresenceDiffers(const Entry& entry);
   void Enqueue(const std::string& node, const Entry& entry);
+  void EnqueueInventory(const std::string& node);
+  void WriteFrom(std::set<std::string>& queue);
   size_t CountInFlight(bool fenced) const;
   bool HasRoomForFenced() const;
   void Start(const std::string& node, Request request, Json patch);
@@ -88,6 +85,10 @@ class EdgeNodeStatusWriter {
   std::set<std::string> presence_queue_;
   int presence_failures_ = 0;
   Instant presence_retry_at_;
+  std::set<std::string> inventory_queue_;  // Those of which nothing else differs.
+  Instant second_began_;
+  size_t queued_this_second_ = 0;
+  Instant burst_ends_at_;
 };
 
 }  // namespace edgejobs::core

@@ -22,16 +22,20 @@ class NodeCache {
 
   void Enroll(EdgeNode node) {
     const std::string name = node.name;
+    if (const EdgeNode* known = Find(name); known == nullptr || known->labels != node.labels)
+      ++label_changes_;
     by_wire_name_[protocol::WireName(name)] = {
         &known_.enrolled.insert_or_assign(name, std::move(node)).first->second};
   }
   void Remove(const std::string& name) {
+    ++label_changes_;
     if (known_.enrolled.erase(name) > 0) by_wire_name_.erase(protocol::WireName(name));
   }
   void NoteRevoked(const std::string& name) { known_.revoked.insert(name); }
   // It has no labels if it was deleted.
   void SetKubernetesNode(const std::string& name, std::optional<Labels> labels) {
-    known_.kubernetes_nodes.erase(name);
+    const auto before = known_.kubernetes_nodes.extract(name);
+    if (!before || before.mapped() != labels) ++label_changes_;
     if (labels) known_.kubernetes_nodes.emplace(name, *std::move(labels));
   }
 
@@ -53,9 +57,16 @@ class NodeCache {
 
   std::vector<NodeStatus> Select(const Selection& selection) const { return known_.Select(selection); }
   Labels LabelsOf(const std::string& name) const { return known_.LabelsOf(name); }
+  // Nodes without the label form one group.
+  std::string GroupOf(const std::string& name, const std::string& label_key) const {
+    return label_key.empty() ? label_key : LabelsOf(name)[label_key];
+  }
+  // Rises whenever a selector may come to match other nodes.
+  uint64_t LabelChanges() const { return label_changes_; }
 
  private:
   api::KnownNodes known_;
+  uint64_t label_changes_ = 0;
   std::unordered_map<std::string, Sender> by_wire_name_;
 };
 

@@ -7,7 +7,8 @@
 
 namespace edgejobs::core {
 
-// Lets the jobs of exclusive kinds onto a node one at a time, in the order in which their runs began.
+// Lets the jobs of exclusive kinds onto a node one at a time, in the order in which their runs began. Those
+// with `supersede` go first, the newest foremost.
 class NodeLockQueue {
  public:
   struct Entry {
@@ -26,9 +27,13 @@ class NodeLockQueue {
   void Leave(const StatusTracker& tracker);
   void OnStored() { ++changes_; }
 
-  // A job that must end on `node` before the one with this tracker may start there, or null. It is the
-  // nearest in the queue, so that the answer seldom changes.
+  // The job that holds up the one with this tracker on `node`, or null. If that job waits there itself, it is
+  // the one at the end of the line.
   const Entry* Blocker(const StatusTracker& tracker, const std::string& node) const;
+  // A newer job with `supersede` that takes the node from one of this kind, target and order. Or null.
+  const Entry* Superseder(protocol::Kind kind, const std::string& target, int64_t order,
+                          const std::string& node) const;
+  bool HasSuperseder() const;
   // Whether a run blocks all of its nodes only until its first status is stored.
   bool IsInDoubt() const;
 
@@ -37,6 +42,8 @@ class NodeLockQueue {
 
  private:
   using Queue = std::multimap<std::pair<int64_t, protocol::JobRef>, Entry>;
+
+  const Entry* NextBlocker(const Entry& own, const std::string& node) const;
 
   Queue queue_;
   std::map<const StatusTracker*, Queue::iterator> places_;

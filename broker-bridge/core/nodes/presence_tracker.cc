@@ -44,9 +44,11 @@ void PresenceTracker::Forget(const std::string& node) {
   statuses_.ForgetPresence(node);
 }
 
-bool PresenceTracker::IsOnline(const std::string& node) const {
+const protocol::Presence* PresenceTracker::OfOnline(const std::string& node) const {
   const auto found = states_.find(node);
-  return found != states_.end() && found->second.online;
+  if (found == states_.end()) return nullptr;
+  const State& state = found->second;
+  return state.online && state.believed ? &*state.believed : nullptr;
 }
 
 void PresenceTracker::ForEachOnline(

@@ -27,7 +27,9 @@ class PresenceTracker {
   void Track(const std::string& node);
   void Forget(const std::string& node);
 
-  bool IsOnline(const std::string& node) const;
+  bool IsOnline(const std::string& node) const { return OfOnline(node) != nullptr; }
+  // The presence that is believed, or null if the node is not online.
+  const protocol::Presence* OfOnline(const std::string& node) const;
   // With the presence that is believed.
   void ForEachOnline(const std::function<void(const std::string&, const protocol::Presence&)>& visit) const;
 

@@ -20,7 +20,9 @@ protocol::RunRef RunOf(const protocol::JobRef& job, const JobStatus& status) {
 }
 
 Dispatcher::Dispatcher(Context& context, const StatusTracker& tracker, protocol::JobRef job)
-    : context_(context), tracker_(tracker), job_(std::move(job)), repeats_(tracker.Size()) {}
+    : context_(context), tracker_(tracker), job_(std::move(job)), repeats_(tracker.Size()) {
+  if (tracker.Status().cancelled) CancelTasks();
+}
 
 void Dispatcher::Enqueue(size_t node, PendingCommand pending) {
   Forget(node);
@@ -123,6 +125,11 @@ void Dispatcher::Send(size_t node, const PendingCommand& pending) {
   const std::string& name = tracker_.Node(node).name;
   protocol::RunRef run = RunOf(job_, tracker_.Status());
   Outbox& outbox = context_.outbox;
+  const bool gives_work = pending.command == Command::kTask || pending.command == Command::kGoAhead;
+  if (gives_work && cancels_from_ && *cancels_from_ <= tracker_.Stored()) {
+    leaving_[node] = {outbox.Publish({name, protocol::Cancel{std::move(run)}})};
+    return;
+  }
   switch (pending.command) {
     case Command::kTask:
       leaving_[node] = {outbox.Publish(

@@ -22,6 +22,7 @@ class Dispatcher {
 
   // These replace the node's pending command. A command waits until the node's phase is stored.
   void Enqueue(size_t node, Command command) { Enqueue(node, {command, tracker_.PhaseRevision(node)}); }
+  void EnqueueAfterLatest(size_t node, Command command) { Enqueue(node, {command, tracker_.Latest()}); }
   // A go-ahead waits for the tracker's latest change, which must be later than the nonce's arrival.
   void EnqueueGoAhead(size_t node, std::string nonce, bool confirmed) {
     Enqueue(node, {Command::kGoAhead, tracker_.Latest(), std::move(nonce), confirmed});
@@ -32,6 +33,9 @@ class Dispatcher {
   // The node has its task, and repeats its result by itself.
   void OnHeardFrom(size_t node);
   void OnStored();
+  // Once the tracker's latest change is stored, a cancel goes in place of each task and go-ahead. It is
+  // repeated and timed as they are.
+  void CancelTasks() { cancels_from_ = tracker_.Latest(); }
   // What had not reached the broker may never do so.
   void OnInterrupted() { leaving_.clear(); }
 
@@ -78,6 +82,7 @@ class Dispatcher {
   const StatusTracker& tracker_;
   const protocol::JobRef job_;
   size_t spec_bytes_ = 0;  // Measured once the run has its digests.
+  std::optional<StatusTracker::Revision> cancels_from_;
   Commands unstored_;
   Commands due_;  // All but the closes.
   // Where `due_` goes on, so that tasks which are sent again cannot keep later nodes from their first.

@@ -21,8 +21,7 @@ std::optional<Halt> HaltForFailures(const RunView& run) {
   if (policy.on_failure == OnFailure::kPause &&
       (tracker.Status().pause || failed <= tracker.Status().forgiven_failures))
     return std::nullopt;
-  // With no node left to start, a halt would protect nothing.
-  if (tracker.Count(NodePhase::kPending) == 0 || !policy.tolerance.ExceededBy(failed, tracker.CountJudged()))
+  if (!run.HasNodesToProtect() || !policy.tolerance.ExceededBy(failed, tracker.CountJudged()))
     return std::nullopt;
   return HaltFor(policy, DescribeFailures(tracker.CountFailed(), tracker.CountJudged(), policy.tolerance),
                  /*ends_stage=*/false);

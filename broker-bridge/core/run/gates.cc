@@ -19,29 +19,30 @@ Wait NodesWaitFor(size_t count, std::string_view what) {
 bool Gates::Refresh() {
   const StatusTracker& tracker = run_.tracker;
   const JobStatus& status = tracker.Status();
+  const Nodes& nodes = run_.nodes;
+  const bool minds_locks =
+      run_.kind.exclusive && (tracker.Count(ReasonCode::kOtherJob) > 0 || nodes.locks.HasSuperseder());
   now_ = {.stopped = tracker.IsStopped(),
           .paused = run_.policy.paused || status.pause || draining_ || !run_.policy.problem.empty(),
-          .window_open = IsWindowOpen(),
+          .window_changes = windows_.Refresh(),
           .stage = status.stage.number,
           .slowest_position = status.work.task.lockstep ? tracker.SlowestPosition() : 0,
-          .lock_changes = tracker.Count(ReasonCode::kOtherJob) > 0 ? run_.nodes.locks.Changes() : 0};
+          .lock_changes = minds_locks ? nodes.locks.Changes() : 0,
+          .busy_changes = tracker.Count(ReasonCode::kGroupBusy) > 0 ? nodes.busy.Changes() : 0,
+          .claim_changes = run_.policy.plan ? nodes.plans.Changes() : 0};
   return now_ != std::exchange(seen_, now_);
-}
-
-bool Gates::IsWindowOpen() {
-  const std::optional<api::Window>& window = run_.policy.window;
-  if (!window) return true;
-  const WallTime now = run_.context.now.wall;
-  const bool open = window->IsOpen(now);
-  if (!seen_ || open != seen_->window_open || now >= window_change_) window_change_ = window->NextChange(now);
-  return open;
 }
 
 Gates::Answer Gates::Ask(const NodeStatus& node, std::optional<Consent> needs) const {
   Answer answer = AskAllButPresence(node, needs);
   if (answer.reason_code == ReasonCode::kStopped || run_.nodes.presence_tracker.IsOnline(node.name))
     return answer;
-  if (answer.reason_code == ReasonCode::kQueued) return {ReasonCode::kOffline};
+  // A plan must not wait for ever for somebody to attend to a device that may never return.
+  const auto needs_somebody = {ReasonCode::kConfirmation, ReasonCode::kLocalConfirmation,
+                               ReasonCode::kNoTimeZone};
+  if (answer.reason_code == ReasonCode::kQueued ||
+      (run_.policy.plan && std::ranges::count(needs_somebody, answer.reason_code) > 0))
+    return {ReasonCode::kOffline};
   answer.reason = fmt::format("the node is offline, and {}",
                               answer.reason.empty() ? Explain(answer.reason_code) : answer.reason);
   return answer;
@@ -61,14 +62,47 @@ Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Con
     if (in_doubt || !run_.tracker.AllHaveReached(node.hold->before)) return {ReasonCode::kLockstep};
   }
   if (now_.paused) return {ReasonCode::kPaused};
-  if (!now_.window_open && (node.hold || !run_.kind.prepares_outside_window))
-    return {ReasonCode::kOutsideWindow};
-  // A node at a hold has the lock already.
-  if (!run_.kind.exclusive || node.hold) return {};
-  const NodeLockQueue::Entry* blocker = run_.nodes.locks.Blocker(run_.tracker, node.name);
+  for (const auto ask : {&Gates::AskWindow, &Gates::AskOtherJobs, &Gates::AskGroup}) {
+    if (Answer answer = (this->*ask)(node); answer.reason_code != ReasonCode::kQueued) return answer;
+  }
+  return {};
+}
+
+Gates::Answer Gates::AskWindow(const NodeStatus& node) const {
+  if (!node.hold && run_.kind.prepares_outside_window) return {};
+  if (const std::optional<bool> open = windows_.IsOpenFor(node.name))
+    return {*open ? ReasonCode::kQueued : ReasonCode::kOutsideWindow};
+  const auto& zone = run_.nodes.cache.Find(node.name)->time_zone;
+  if (!zone) return {ReasonCode::kNoTimeZone};
+  return {ReasonCode::kNoTimeZone,
+          fmt::format("its EdgeNode's spec.timeZone is {}, which is not in the time zone database",
+                      api::Quoted(zone->name))};
+}
+
+Gates::Answer Gates::AskOtherJobs(const NodeStatus& node) const {
+  const NodeLockQueue::Entry* blocker =
+      run_.kind.exclusive ? run_.nodes.locks.Blocker(run_.tracker, node.name) : nullptr;
   if (blocker == nullptr) return {};
   return {ReasonCode::kOtherJob, fmt::format("waiting for {} {} to end on this node",
                                              InfoOf(blocker->job.kind).name, blocker->job.name)};
+}
+
+// Slots keeps to the limit as far as this job's own nodes go.
+Gates::Answer Gates::AskGroup(const NodeStatus& node) const {
+  const api::PerGroup& per_group = run_.policy.per_group;
+  if (!per_group.across_jobs || (!node.hold && HasHolds(run_.job.kind, run_.tracker.Status().work.task)))
+    return {};
+  const std::string group = run_.nodes.cache.GroupOf(node.name, per_group.label_key);
+  size_t busy = 0;
+  const BusyNodes::ByJob::value_type* other = nullptr;
+  for (const auto& entry : run_.nodes.busy.InGroup(per_group.label_key, group)) {
+    busy += entry.second.size();
+    if (entry.first != run_.job) other = &entry;
+  }
+  if (other == nullptr || busy < per_group.concurrency) return {};
+  const auto& [job, nodes] = *other;
+  return {ReasonCode::kGroupBusy, fmt::format("waiting for {} {} to end on {}, which is in the same group",
+                                              InfoOf(job.kind).name, job.name, *nodes.begin())};
 }
 
 bool Gates::IsConfirmed(const NodeStatus& node) const {
@@ -102,10 +136,11 @@ std::optional<Wait> Gates::Waiting() {
   if (draining_) return Wait{"waiting for the nodes in progress, before a new run starts"};
   if (const std::optional<Pause>& pause = tracker.Status().pause; pause || run_.policy.paused) {
     return Wait{fmt::format("paused{}; continue with: kubectl edgejobs resume {}",
-                            pause ? ": " + pause->reason : "", job_name_)};
+                            pause ? ": " + pause->reason : "",
+                            run_.policy.plan ? "nodeplan/" + run_.policy.plan->plan : run_.job.name)};
   }
   if (tracker.Count(ReasonCode::kOutsideWindow) > 0)
-    return Wait{std::string(Explain(ReasonCode::kOutsideWindow)), window_change_};
+    return Wait{std::string(Explain(ReasonCode::kOutsideWindow)), windows_.NextOpening()};
   if (const size_t count =
           tracker.Count(ReasonCode::kConfirmation) + tracker.Count(ReasonCode::kLocalConfirmation);
       count > 0) {
@@ -116,9 +151,13 @@ std::optional<Wait> Gates::Waiting() {
     if (std::exchange(blockers_as_of_, now) != now) blockers_ = DescribeBlockers();
     return NodesWaitFor(count, blockers_);
   }
+  for (const auto& [code, what] :
+       {std::pair(ReasonCode::kGroupBusy, "another job in the same group"),
+        std::pair(ReasonCode::kWaitingHealthy, "enough healthy nodes in the same group"),
+        std::pair(ReasonCode::kNoTimeZone, "a spec.timeZone on the EdgeNode")}) {
+    if (tracker.Count(code) > 0) return NodesWaitFor(tracker.Count(code), what);
+  }
   return std::nullopt;
 }
-
-Instant Gates::NextWake() const { return run_.policy.window ? run_.context.WakeFor(window_change_) : kNever; }
 
 }  // namespace edgejobs::core

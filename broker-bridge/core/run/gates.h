@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "broker-bridge/core/run/stages.h"
+#include "broker-bridge/core/run/windows.h"
 
 namespace edgejobs::core {
 
@@ -14,12 +15,14 @@ class Gates {
     std::string reason;                            // Empty if the code says it all.
   };
 
-  Gates(const RunView& run, const Stages& stages, std::string job_name)
-      : run_(run), stages_(stages), job_name_(std::move(job_name)) {}
+  Gates(const RunView& run, const Stages& stages) : run_(run), stages_(stages) {}
 
   // Checks the conditions that all nodes share. True if Ask may now answer differently for any of them.
   bool Refresh();
-  void OnEdit() { seen_.reset(); }
+  void OnEdit() {
+    seen_.reset();
+    windows_.OnEdit();
+  }
   void SetDraining(bool draining) { draining_ = draining; }
 
   // `needs` is what the node last asked for at its hold, if this bridge has heard that.
@@ -27,34 +30,37 @@ class Gates {
   bool IsConfirmed(const NodeStatus& node) const;
   bool HasConsent(const NodeStatus& node, protocol::Consent needs) const;
 
-  bool IsInsideWindow() const { return now_.window_open; }
+  bool IsInsideWindow(const NodeStatus& node) const { return windows_.IsOpenFor(node.name).value_or(false); }
 
   std::optional<Wait> Waiting();
-  Instant NextWake() const;
+  Instant NextWake() const { return windows_.NextWake(); }
 
  private:
   struct Conditions {
     bool stopped = false;
     bool paused = false;
-    bool window_open = true;
+    uint64_t window_changes = 0;
     size_t stage = 0;
     int slowest_position = 0;
     uint64_t lock_changes = 0;
+    uint64_t busy_changes = 0;
+    uint64_t claim_changes = 0;
 
     bool operator==(const Conditions&) const = default;
   };
 
-  bool IsWindowOpen();
   std::string DescribeBlockers() const;
   Answer AskAllButPresence(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
+  Answer AskWindow(const NodeStatus& node) const;
+  Answer AskOtherJobs(const NodeStatus& node) const;
+  Answer AskGroup(const NodeStatus& node) const;
 
   const RunView& run_;
   const Stages& stages_;
-  const std::string job_name_;
+  Windows windows_{run_};
   std::optional<Conditions> seen_;
   Conditions now_;
   bool draining_ = false;  // A new run waits for this one's nodes in progress.
-  WallTime window_change_;
   // DescribeBlockers visits every node, so its answer is kept until the locks or the count of nodes change.
   std::string blockers_;
   std::pair<uint64_t, size_t> blockers_as_of_;

@@ -5,10 +5,29 @@ namespace {
 
 // The first wait lets retained presence arrive.
 constexpr Backoff kPingBackoff{500ms, 60s};
+// A plan takes a node again when it returns, and its other late nodes wait for this run.
+constexpr Duration kPlanOfflineWait = 10s;
 
 }  // namespace
 
-bool OfflineNodes::AreAllThatIsLeft() const {
+Duration OfflineNodes::WaitMax() const {
+  return run_.policy.plan && !run_.policy.offline_wait ? kPlanOfflineWait : run_.policy.OfflineWait();
+}
+
+// Whether a plan's stage would be left empty without them, and let online nodes pass untried.
+bool OfflineNodes::AreNeededAsCanaries() const {
+  const JobStatus& status = run_.tracker.Status();
+  if (!run_.policy.plan || run_.tracker.Count(ReasonCode::kLaterStage) == 0) return false;
+  const auto has_tried = [&](const NodeStatus& node) {
+    return node.stage == status.stage.number && node.IsCommitted();
+  };
+  const auto would_pass = [&](const NodeStatus& node) {
+    return node.reason_code == ReasonCode::kLaterStage && run_.nodes.presence_tracker.IsOnline(node.name);
+  };
+  return std::ranges::none_of(status.nodes, has_tried) && std::ranges::any_of(status.nodes, would_pass);
+}
+
+bool OfflineNodes::HoldUpTheRest() const {
   const StatusTracker& tracker = run_.tracker;
   const size_t offline = tracker.Count(ReasonCode::kOffline);
   const size_t behind_them = tracker.Count(ReasonCode::kLaterStage) + tracker.Count(ReasonCode::kLockstep);
@@ -33,10 +52,13 @@ std::vector<size_t> OfflineNodes::Advance() {
     wait_began_ = now;
   } else if (pings_ > 0 && run_.nodes.presence_tracker.HasUnsentPings(first_pinged_at_)) {
     wait_began_ = now;  // It counts from when the last of them was asked.
-  } else if (pings_ > 0 && run_.context.heard_until >= wait_began_->instant + run_.policy.OfflineWait()) {
+  } else if (pings_ > 0 && run_.context.heard_until >= wait_began_->instant + WaitMax()) {
     wait_began_.reset();
     for (size_t node = 0; node < run_.tracker.Size(); ++node) {
-      if (run_.tracker.Node(node).reason_code == ReasonCode::kOffline) given_up.push_back(node);
+      const NodeStatus& status = run_.tracker.Node(node);
+      const bool would_be_next = run_.policy.plan && status.reason_code == ReasonCode::kLaterStage &&
+                                 !run_.nodes.presence_tracker.IsOnline(status.name);
+      if (status.reason_code == ReasonCode::kOffline || would_be_next) given_up.push_back(node);
     }
   }
   Ping();
@@ -68,16 +90,18 @@ void OfflineNodes::RestartTimers() {
 }
 
 std::optional<Wait> OfflineNodes::Waiting() const {
+  if (HoldUpTheRest() && AreNeededAsCanaries())
+    return Wait{
+        fmt::format("waiting for a node of stage {} to come online", run_.tracker.Status().stage.number)};
   if (!wait_began_ || !AreAllThatIsLeft()) return std::nullopt;
   const size_t count = run_.tracker.Count(ReasonCode::kOffline);
   return Wait{fmt::format("waiting for {} offline node{}", count, count == 1 ? "" : "s"),
-              wait_began_->wall + run_.policy.OfflineWait()};
+              wait_began_->wall + WaitMax()};
 }
 
 Instant OfflineNodes::NextWake() const {
-  return std::min(ping_at_, wait_began_ && pings_ > 0 && AreAllThatIsLeft()
-                                ? wait_began_->instant + run_.policy.OfflineWait()
-                                : kNever);
+  return std::min(
+      ping_at_, wait_began_ && pings_ > 0 && AreAllThatIsLeft() ? wait_began_->instant + WaitMax() : kNever);
 }
 
 }  // namespace edgejobs::core

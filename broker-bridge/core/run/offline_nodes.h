@@ -20,7 +20,10 @@ class OfflineNodes {
   Instant NextWake() const;
 
  private:
-  bool AreAllThatIsLeft() const;
+  bool HoldUpTheRest() const;
+  bool AreNeededAsCanaries() const;
+  bool AreAllThatIsLeft() const { return HoldUpTheRest() && !AreNeededAsCanaries(); }
+  Duration WaitMax() const;
   void Ping();
 
   const RunView& run_;

@@ -18,6 +18,10 @@ ReasonCode ReasonCodeOf(const protocol::TaskResult& result) {
   return result.progress.actions.empty() ? ReasonCode::kRefused : ReasonCode::kActionFailed;
 }
 
+bool ChangedNothing(const protocol::TaskResult& result) {
+  return result.outcome == Outcome::kSuccessful && NextAction(result.run.job.kind, result.progress.actions);
+}
+
 // Within one attempt, a later result never has a smaller extent.
 auto Extent(const protocol::Progress& progress) {
   return std::tuple(progress.actions.size(),
@@ -31,6 +35,7 @@ std::string Explain(BlockedReason blocked) {
     case BlockedReason::kWritesFailing: return "waiting for the API server to accept a status write";
     case BlockedReason::kSecretUnread: return "waiting to read the Secret";
     case BlockedReason::kDigestsUnknown: return "waiting for the registry to resolve the digests";
+    case BlockedReason::kPlanWaits: return "waiting for its plan";
   }
   return "";
 }
@@ -39,14 +44,21 @@ std::string Explain(BlockedReason blocked) {
 
 Run::Run(Context& context, Nodes& nodes, const Policy& policy, const protocol::JobRef& job, JobStatus status)
     : tracker_(std::move(status), context.settings.statuses.listed_nodes_max),
-      view_{context, nodes, policy, tracker_, InfoOf(job.kind)},
+      view_{context, nodes, policy, tracker_, InfoOf(job.kind), job},
       dispatcher_(context, tracker_, job),
       stages_(view_),
-      gates_(view_, stages_, job.name),
+      gates_(view_, stages_),
+      group_health_(view_),
       offline_nodes_(view_),
       slots_(tracker_.Size()),
       bytes_pulled_(tracker_.Size()) {
   if (view_.kind.exclusive && !tracker_.IsFinished()) nodes.locks.Join({job, tracker_, policy});
+  nodes.busy.Join(job, tracker_);
+}
+
+Run::~Run() {
+  view_.nodes.locks.Leave(tracker_);
+  view_.nodes.busy.Leave(tracker_);
 }
 
 bool Run::HasTask(const std::string& name) const {
@@ -70,12 +82,14 @@ void Run::OnNodeChanged(const std::string& name, bool connection_changed) {
 void Run::OnEdit() {
   stages_.OnEdit();
   gates_.OnEdit();
+  group_health_.ForgetAll();
 }
 
 void Run::OnStored(StatusTracker::Revision revision) {
   tracker_.MarkStored(revision);
   dispatcher_.OnStored();
   if (view_.kind.exclusive) view_.nodes.locks.OnStored();
+  view_.nodes.busy.OnStored();
 }
 
 void Run::Resync() {
@@ -143,26 +157,44 @@ void Run::Reconcile(size_t node) {
   const bool had_task = status.HasTask();
   if (view_.nodes.cache.Find(status.name) == nullptr) {
     End(node, NodePhase::kFailure, ReasonCode::kRevoked);
+  } else if (std::optional<Gates::Answer> skip = WhySkip(status)) {
+    Skip(node, skip->reason_code, std::move(skip->reason));
   } else if (status.phase == NodePhase::kInProgress) {
     slots_.Set(node, SlotState::kHasSlot, GroupOf(node));
-  } else if (IsSuperseded(status)) {
-    End(node, NodePhase::kSkipped, ReasonCode::kSuperseded);
-    tracker_.SetStage(node, 0);
-    stages_.OnNodesChanged();
   } else {
     Gates::Answer answer = AskGates(node);
     const SlotState waiting = status.hold ? SlotState::kAwaitsGoAhead : SlotState::kAwaitsTask;
     slots_.Set(node, answer.reason_code == ReasonCode::kQueued ? waiting : SlotState::kNone, GroupOf(node));
     tracker_.SetNode(node, NodePhase::kPending, answer.reason_code, std::move(answer.reason));
   }
+  view_.nodes.busy.Update(tracker_, node);
   if (had_task && !status.HasTask()) dispatcher_.Enqueue(node, Command::kCancel);
 }
 
-// One lost field is enough to skip the node. A later run gives it the others.
-bool Run::IsSuperseded(const NodeStatus& node) const {
+std::optional<Gates::Answer> Run::WhySkip(const NodeStatus& node) const {
   const JobStatus& status = tracker_.Status();
-  return view_.policy.continuous && !node.IsCommitted() &&
-         !FieldsLost(status.superseded, node.name, status.work.task).empty();
+  const Policy& policy = view_.policy;
+  if (view_.kind.exclusive && node.attempt.empty() && !tracker_.IsStopped()) {
+    if (const auto* newer =
+            view_.nodes.locks.Superseder(view_.job.kind, status.work.task.target, status.order, node.name))
+      return Gates::Answer{ReasonCode::kSuperseded,
+                           "skipped, because the job " + newer->job.name + " supersedes this one"};
+  }
+  if (node.IsCommitted()) return std::nullopt;
+  // One lost field is enough to skip the node. A later run gives it the others.
+  if (policy.continuous && !FieldsLost(status.superseded, node.name, status.work.task).empty())
+    return Gates::Answer{ReasonCode::kSuperseded};
+  if (policy.plan && !tracker_.IsStopped() && view_.nodes.plans.HasLost(policy.plan->plan, node.name))
+    return Gates::Answer{ReasonCode::kDeferred, "skipped, because the node is no longer the plan's"};
+  return std::nullopt;
+}
+
+void Run::Skip(size_t node, ReasonCode reason_code, std::string reason) {
+  End(node, NodePhase::kSkipped, reason_code, std::move(reason));
+  tracker_.SetStage(node, 0);
+  stages_.OnNodesChanged();
+  // The job that takes the node waits for this write.
+  if (reason_code == ReasonCode::kSuperseded) tracker_.FlushNow();
 }
 
 void Run::ReconcileAllIfNeeded() {
@@ -173,26 +205,28 @@ void Run::ReconcileAllIfNeeded() {
   }
 }
 
-Gates::Answer Run::AskGates(size_t node) const {
+Gates::Answer Run::AskGates(size_t node) {
   const auto reported = reported_holds_.find(node);
-  return gates_.Ask(tracker_.Node(node), reported == reported_holds_.end()
-                                             ? std::nullopt
-                                             : std::optional(reported->second.hold.needs));
+  Gates::Answer answer = gates_.Ask(tracker_.Node(node), reported == reported_holds_.end()
+                                                             ? std::nullopt
+                                                             : std::optional(reported->second.hold.needs));
+  if (answer.reason_code != ReasonCode::kQueued) group_health_.Forget(node);
+  return group_health_.Blocks(node) ? Gates::Answer{ReasonCode::kWaitingHealthy} : answer;
 }
 
-// Nodes without the label form one group.
 std::string Run::GroupOf(size_t node) const {
-  const std::string& key = view_.policy.per_group.label_key;
-  return key.empty() ? key : view_.nodes.cache.LabelsOf(tracker_.Node(node).name)[key];
+  return view_.nodes.cache.GroupOf(tracker_.Node(node).name, view_.policy.per_group.label_key);
 }
 
 void Run::End(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason) {
   slots_.Set(node, SlotState::kNone);
   silent_since_.Clear(node);
   reported_holds_.erase(node);
+  group_health_.Forget(node);
   // An unknown node may still report, and then only the attempt that got the go-ahead counts.
   if (phase != NodePhase::kUnknown) tracker_.SetAttempt(node, "");
   tracker_.SetNode(node, phase, reason_code, std::move(reason));
+  view_.nodes.busy.Update(tracker_, node);
 }
 
 void Run::GiveGoAhead(size_t node, const ReportedHold& reported) {
@@ -217,10 +251,12 @@ void Run::Advance(std::optional<BlockedReason> blocked) {
 }
 
 void Run::ApplyRules(bool blocked) {
+  if (view_.policy.cancelled && !tracker_.Status().cancelled) Cancel();
   if (!blocked) ExpireTimeouts();
   // An edit that made the policy invalid pauses the run until it is fixed.
-  if (!view_.policy.problem.empty()) return ReconcileAllIfNeeded();
+  if (!view_.policy.problem.empty() && !tracker_.Status().cancelled) return ReconcileAllIfNeeded();
   EndPauseIfAsked();
+  if (!blocked && view_.policy.per_group.min_healthy > 0) FollowGroupHealth();
   if (const std::optional<Halt> halt = HaltForFailures(view_)) Apply(*halt);
   // Giving up on nodes, or a stage's next step, can let more nodes start.
   do {
@@ -228,6 +264,31 @@ void Run::ApplyRules(bool blocked) {
     if (!blocked) Dispatch();
   } while ((!blocked && GiveUpOnOfflineNodes()) || AdvanceStage(blocked));
   FinishIfDone();
+}
+
+// A node in progress keeps its slot until it says how it has ended, since its change may have begun.
+void Run::Cancel() {
+  tracker_.Set(&JobStatus::cancelled, true);
+  tracker_.Set(&JobStatus::pause, std::nullopt);
+  StopEarly("Cancelled");
+  tracker_.FlushNow();
+  dispatcher_.CancelTasks();
+  for (size_t node = 0; node < tracker_.Size(); ++node) {
+    if (tracker_.Node(node).phase == NodePhase::kInProgress)
+      dispatcher_.EnqueueAfterLatest(node, Command::kTask);
+  }
+}
+
+void Run::FollowGroupHealth() {
+  // A pause or a window that has just come ends a node's wait for its group.
+  ReconcileAllIfNeeded();
+  const auto [cleared, expired] = group_health_.Advance();
+  for (const size_t node : cleared) Reconcile(node);
+  for (const size_t node : expired) {
+    End(node, NodePhase::kFailure, ReasonCode::kTooFewHealthy,
+        "not changed, because " + group_health_.Describe(node));
+    dispatcher_.Enqueue(node, Command::kCancel);
+  }
 }
 
 void Run::ExpireTimeouts() {
@@ -268,21 +329,34 @@ bool Run::FillStage() {
   return true;
 }
 
+bool Run::MayTakeSlot(size_t node) {
+  // Another job may have come to the node, or to its group, since it was queued.
+  if ((view_.kind.exclusive || view_.policy.per_group.across_jobs) &&
+      AskGates(node).reason_code != ReasonCode::kQueued)
+    return false;
+  return !reported_holds_.contains(node) || group_health_.Admits(node);
+}
+
 void Run::Dispatch() {
-  while (tracker_.Count(NodePhase::kInProgress) < view_.policy.concurrency) {
+  for (size_t asking = group_health_.CountAsking();
+       tracker_.Count(NodePhase::kInProgress) + asking < view_.policy.concurrency;) {
     const std::optional<size_t> node = slots_.Next();
     if (!node) return;
-    // Another job may have come to the node since it was queued.
-    if (view_.kind.exclusive && AskGates(*node).reason_code != ReasonCode::kQueued) {
+    if (!MayTakeSlot(*node)) {
       Reconcile(*node);
+      if (group_health_.Blocks(*node)) ++asking;
       continue;
     }
+    group_health_.Forget(*node);
     tracker_.SetNode(*node, NodePhase::kInProgress, ReasonCode::kNone);
+    // Whatever the outcome, it says nothing of a device that replaces this one.
+    if (view_.policy.plan) tracker_.SetKey(*node, KeyTag(*view_.nodes.cache.Find(tracker_.Node(*node).name)));
     tracker_.FlushNow();
     slots_.Set(*node, SlotState::kHasSlot, GroupOf(*node));
     const auto reported = reported_holds_.find(*node);
     reported != reported_holds_.end() ? GiveGoAhead(*node, reported->second)
                                       : dispatcher_.Enqueue(*node, Command::kTask);
+    view_.nodes.busy.Update(tracker_, *node);
   }
 }
 
@@ -291,7 +365,9 @@ bool Run::GiveUpOnOfflineNodes() {
   const std::vector<size_t> given_up = offline_nodes_.Advance();
   for (const size_t node : given_up) {
     const bool had_task = tracker_.Node(node).HasTask();
-    End(node, NodePhase::kUnknown, ReasonCode::kStayedOffline);
+    view_.policy.plan && !tracker_.Node(node).IsCommitted()
+        ? Skip(node, ReasonCode::kDeferred)
+        : End(node, NodePhase::kUnknown, ReasonCode::kStayedOffline);
     if (had_task) dispatcher_.Enqueue(node, Command::kCancel);
   }
   return !given_up.empty();
@@ -316,6 +392,8 @@ void Run::FinishIfDone() {
   if (tracker_.Count(NodePhase::kInProgress) > 0) return;
   if (tracker_.IsStopped()) return tracker_.Finish(JobPhase::kFailure, tracker_.Status().stop_reason, now);
   if (tracker_.Count(NodePhase::kPending) > 0 || !stages_.AreOver()) return;
+  // The pause also holds back the plan's late nodes.
+  if (view_.policy.plan && tracker_.Status().pause) return;
   if (!tolerance.ExceededBy(tracker_.CountFailed(), tracker_.CountJudged()))
     return tracker_.Finish(JobPhase::kCompleted, "", now);
   tracker_.Finish(JobPhase::kFailure,
@@ -338,7 +416,8 @@ Instant Run::NextWake() const {
   if (silent_since_.Earliest() != kNever)
     wake = std::min(wake, silent_since_.Earliest() + view_.policy.Timeout());
   if (!view_.policy.problem.empty()) return wake;
-  return std::min({wake, offline_nodes_.NextWake(), stages_.NextWake(), gates_.NextWake()});
+  return std::min(
+      {wake, offline_nodes_.NextWake(), stages_.NextWake(), gates_.NextWake(), group_health_.NextWake()});
 }
 
 bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) {
@@ -397,7 +476,14 @@ bool Run::TakeFinal(size_t node, const protocol::TaskResult& result) {
       (status.HasEnded() || status.reason_code == ReasonCode::kStopped))
     return false;
   End(node, phase, reason_code, phase == NodePhase::kFailure ? result.reason : "");
-  if (phase == NodePhase::kSuccessful) tracker_.SetKey(node, KeyTag(*view_.nodes.cache.Find(status.name)));
+  if (phase == NodePhase::kSuccessful || view_.policy.plan)
+    tracker_.SetKey(node, KeyTag(*view_.nodes.cache.Find(status.name)));
+  // A node with nothing to do passes no canary, so another takes its place.
+  if (view_.policy.plan && status.stage != 0 && ChangedNothing(result) &&
+      !tracker_.Status().stage.soak_start) {
+    tracker_.SetStage(node, 0);
+    stages_.OnNodesChanged();
+  }
   tracker_.SetProgress(node, result.progress);
   tracker_.Set(&JobStatus::ended_nodes_bytes, tracker_.Status().ended_nodes_bytes + BytesOf(result.progress));
   return true;
@@ -430,7 +516,7 @@ bool Run::TakeHold(size_t node, const protocol::TaskResult& result, const protoc
     if (dispatcher_.Pending(node) == Command::kGoAhead || !gates_.HasConsent(status, reported.hold.needs))
       return false;
     // A go-ahead that was lost in an outage must not change the node hours later. The timeout ends its wait.
-    if (!gates_.IsInsideWindow()) return false;
+    if (!gates_.IsInsideWindow(status)) return false;
     tracker_.Touch();
     GiveGoAhead(node, reported);
     return true;
@@ -449,7 +535,7 @@ bool Run::TakeHold(size_t node, const protocol::TaskResult& result, const protoc
 
 bool Run::OnHealthReport(const std::string& name, const protocol::HealthReport& report) {
   const auto node = tracker_.Find(name);
-  return node && stages_.OnHealthReport(*node, report);
+  return (node && stages_.OnHealthReport(*node, report)) || group_health_.OnReport(name, report);
 }
 
 void Run::OnBytesPulled(const std::string& name, int64_t bytes) {

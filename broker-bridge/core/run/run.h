@@ -7,13 +7,14 @@
 
 #include "broker-bridge/core/run/dispatcher.h"
 #include "broker-bridge/core/run/gates.h"
+#include "broker-bridge/core/run/group_health.h"
 #include "broker-bridge/core/run/offline_nodes.h"
 #include "broker-bridge/core/run/slots.h"
 
 namespace edgejobs::core {
 
 // What keeps a run from acting, through no fault of its nodes.
-enum class BlockedReason { kBrokerDown, kWritesFailing, kSecretUnread, kDigestsUnknown };
+enum class BlockedReason { kBrokerDown, kWritesFailing, kSecretUnread, kDigestsUnknown, kPlanWaits };
 
 // One run of a job, and the only owner of its status. Its helpers read the status and return decisions, which
 // it applies. It starts from any status, new or stored, and works the same from either.
@@ -23,7 +24,7 @@ class Run {
   Run(Context& context, Nodes& nodes, const Policy& policy, const protocol::JobRef& job, JobStatus status);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run() { view_.nodes.locks.Leave(tracker_); }
+  ~Run();
 
   const StatusTracker& Tracker() const { return tracker_; }
   // Whether the node is in progress, or waits at a hold.
@@ -95,19 +96,23 @@ class Run {
   void RestartTimeout(size_t node);
 
   void Reconcile(size_t node);
-  bool IsSuperseded(const NodeStatus& node) const;
+  std::optional<Gates::Answer> WhySkip(const NodeStatus& node) const;
+  void Skip(size_t node, ReasonCode reason_code, std::string reason = {});
   void ReconcileAllIfNeeded();
-  Gates::Answer AskGates(size_t node) const;
+  Gates::Answer AskGates(size_t node);
   std::string GroupOf(size_t node) const;
   void End(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason = {});
   void GiveGoAhead(size_t node, const ReportedHold& reported);
 
   void ApplyRules(bool blocked);
+  void Cancel();
   void ExpireTimeouts();
+  void FollowGroupHealth();
   void EndPauseIfAsked();
   void Apply(const Halt& halt);
   bool FillStage();
   void Dispatch();
+  bool MayTakeSlot(size_t node);
   bool GiveUpOnOfflineNodes();
   bool AdvanceStage(bool blocked);
   void FinishIfDone();
@@ -118,6 +123,7 @@ class Run {
   Dispatcher dispatcher_;
   Stages stages_;
   Gates gates_;
+  GroupHealth group_health_;
   OfflineNodes offline_nodes_;
   Slots slots_;
 

@@ -2,19 +2,31 @@
 
 #include "broker-bridge/core/context.h"
 #include "broker-bridge/core/jobs/newer_jobs.h"
+#include "broker-bridge/core/nodes/busy_nodes.h"
+#include "broker-bridge/core/nodes/inventory_tracker.h"
 #include "broker-bridge/core/nodes/node_cache.h"
 #include "broker-bridge/core/nodes/node_lock_queue.h"
 #include "broker-bridge/core/nodes/presence_tracker.h"
+#include "broker-bridge/core/plans/plan_claims.h"
 #include "broker-bridge/core/run/status_tracker.h"
 
 namespace edgejobs::core {
 
 // What all runs know of the nodes.
 struct Nodes {
+  Nodes(Context& context, EdgeNodeStatusWriter& statuses)
+      : cache(context.node_cache),
+        presence_tracker(context, statuses),
+        inventories(context, statuses, presence_tracker) {}
+  Nodes(const Nodes&) = delete;
+
   const NodeCache& cache;
   PresenceTracker presence_tracker;
+  InventoryTracker inventories;
   NodeLockQueue locks;
+  BusyNodes busy{cache};
   NewerJobs newer_jobs;
+  PlanClaims plans{cache, inventories};
   uint64_t changes = 0;  // Rises when a node is enrolled, relabelled, connects or leaves.
 };
 
@@ -25,6 +37,10 @@ struct RunView {
   const Policy& policy;  // The job's. It may change between calls.
   const StatusTracker& tracker;
   const protocol::KindInfo& kind;
+  const protocol::JobRef job;
+
+  // Whether a halt would spare any node. A plan has more than its run: those that are offline, or join later.
+  bool HasNodesToProtect() const { return policy.plan || tracker.Count(NodePhase::kPending) > 0; }
 };
 
 // What a run waits for, in words for its status.

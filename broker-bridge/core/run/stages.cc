@@ -124,6 +124,22 @@ bool Stages::IsDrained() const {
          tracker.Count(NodePhase::kPending) == tracker.Count(ReasonCode::kLaterStage);
 }
 
+// The step past a stage that has nothing left to do or to guard.
+std::optional<Stages::Step> Stages::PassOver() {
+  const StatusTracker& tracker = run_.tracker;
+  const JobStatus& status = tracker.Status();
+  if (AreOver() || tracker.IsStopped() || !IsDrained()) return std::nullopt;
+  // A plan's run has only nodes that differ, so an empty stage is one whose nodes all match. Another run's
+  // nodes can all be superseded while it is paused.
+  const bool is_idle =
+      run_.policy.plan ? !status.pause && std::ranges::count(status.nodes, Number(), &NodeStatus::stage) == 0
+                       : status.pause && tracker.Count(NodePhase::kPending) == 0;
+  if (!is_idle) return std::nullopt;
+  if (tracker.Count(NodePhase::kPending) > 0) return Step{.progress = StageProgress{Number() + 1}};
+  exhausted_ = true;
+  return Step{};
+}
+
 // Why the stage does not pass.
 std::optional<std::string> Stages::FindFailure() const {
   size_t members = 0;
@@ -144,6 +160,7 @@ std::optional<std::string> Stages::FindFailure() const {
 std::optional<Stages::Step> Stages::Advance(bool blocked) {
   const JobStatus& status = run_.tracker.Status();
   if (must_fill_) return std::nullopt;
+  if (std::optional<Step> step = PassOver()) return step;
   if (AreOver() || run_.tracker.IsStopped() || (status.pause && status.pause->ends_stage) || !IsDrained()) {
     health_.reset();
     return std::nullopt;
@@ -176,7 +193,7 @@ std::optional<Stages::Step> Stages::CheckHealth() {
 Stages::Step Stages::Judge() {
   const std::optional<std::string> failure = FindFailure();
   if (!failure && !Current()->pause) return {.progress = StageProgress{Number() + 1}};
-  if (run_.tracker.Count(NodePhase::kPending) == 0) {
+  if (failure ? !run_.HasNodesToProtect() : run_.tracker.Count(NodePhase::kPending) == 0) {
     // There is nothing to halt, so the run ends. The nodes of a later run must still get past this stage.
     exhausted_ = true;
     return {};

@@ -83,6 +83,7 @@ class Stages {
   const Stage* Current() const;
   size_t Number() const { return run_.tracker.Status().stage.number; }
   bool IsDrained() const;
+  std::optional<Step> PassOver();
   std::optional<std::string> FindFailure() const;
   std::optional<WallTime> SoakEnd() const;
   std::optional<Step> CheckHealth();

@@ -63,9 +63,9 @@ Verdict JudgeVersion(const targets::Service& service, const protocol::TaskSpec& 
   return verdict;
 }
 
-bool SetsJobSettings(const targets::Target& target, const protocol::TaskSpec& spec) {
+bool SetsJobSettings(const targets::Target& target, const StringMap& fields) {
   return target.IsSelf() &&
-         std::ranges::any_of(spec.update_fields, [](const auto& field) { return IsJobSetting(field.first); });
+         std::ranges::any_of(fields, [](const auto& field) { return IsJobSetting(field.first); });
 }
 
 // The new texts of a config change. A file whose values stay has none.
@@ -76,12 +76,12 @@ struct EditedTexts {
   bool ChangesNothing() const { return !config && !job_settings; }
 };
 
-Result<EditedTexts> EditFiles(const DeviceContext& device, const targets::Target& target,
-                              const protocol::TaskSpec& spec) {
-  auto config = EditedConfig(target, spec.update_fields);
+Result<EditedTexts> EditFiles(const std::string& state_directory, const targets::Target& target,
+                              const StringMap& fields) {
+  auto config = EditedConfig(target, fields);
   if (!config) return Forward(config);
-  if (!SetsJobSettings(target, spec)) return EditedTexts{*std::move(config)};
-  auto job_settings = EditedJobSettings(JobSettingsPath(device.state_directory), spec.update_fields);
+  if (!SetsJobSettings(target, fields)) return EditedTexts{*std::move(config)};
+  auto job_settings = EditedJobSettings(JobSettingsPath(state_directory), fields);
   if (!job_settings) return Forward(job_settings);
   return EditedTexts{*std::move(config), *std::move(job_settings)};
 }
@@ -101,7 +101,7 @@ Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
     if (verdict.ends_flow) return Plan{std::move(verdict)};
     plan.image = *std::move(image);
   } else {
-    const auto edited = EditFiles(device, target, start.spec);
+    const auto edited = EditFiles(device.state_directory, target, start.spec.update_fields);
     if (!edited) return Forward(edited);
     if (edited->ChangesNothing()) return Plan{NothingToChange({target, stop})};
     plan.verdict = Verdict{.succeeded = true};
@@ -173,7 +173,7 @@ Verdict BackUp(Change& change, const runner::Start& start) {
   if (!covered) return VerdictOf(Forward(covered));
   record.staged = ReplacedFiles(target, IsUpgrade(start));
   record.covered = *std::move(covered);
-  if (SetsJobSettings(target, start.spec)) {
+  if (SetsJobSettings(target, start.spec.update_fields)) {
     record.covered.push_back(record.staged.emplace_back(JobSettingsPath(change.device.state_directory)));
   }
   Result<> saved = change.BackUpFiles();
@@ -206,7 +206,7 @@ Result<bool> Stage(const Change& change, const runner::Start& start) {
   const std::string& config = change.target.config;
   if (change.record.staged.empty() || change.record.staged.front() != config)
     return Invalid("the target's config has moved since its backup");
-  const auto edited = EditFiles(change.device, change.target, start.spec);
+  const auto edited = EditFiles(change.device.state_directory, change.target, start.spec.update_fields);
   if (!edited) return Forward(edited);
   if (edited->ChangesNothing()) return false;
   if (auto staged = StageTexts(change, *edited); !staged) return Forward(staged);
@@ -306,6 +306,12 @@ StepResult Perform(const DeviceContext& device, const runner::Start& start, cons
   if (!change) return VerdictOf(Forward(change));
   if (start.action == protocol::Action::kBackUp) return BackUp(*change, start);
   return start.action == protocol::Action::kRollBack ? RollBack(*change, start) : Apply(*change, start);
+}
+
+bool HasValues(const std::string& state_directory, const targets::Target& target, const StringMap& fields) {
+  if (!target.IsSelf()) return CheckValues(target, fields).has_value();
+  const auto edited = EditFiles(state_directory, target, fields);
+  return edited && edited->ChangesNothing();
 }
 
 void CleanUpWorkspaces(const DeviceContext& device, const std::set<std::string>& unfinished,

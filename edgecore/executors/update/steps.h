@@ -25,6 +25,9 @@ runner::Verdict TakeFiles(const DeviceContext& device, const runner::Start& star
 // BackUp, Upgrade, Update or RollBack.
 StepResult Perform(const DeviceContext& device, const runner::Start& start, const std::stop_token& stop);
 
+// Whether a config change with these fields would have nothing to do.
+bool HasValues(const std::string& state_directory, const targets::Target& target, const StringMap& fields);
+
 // Removes the workspaces of all runs but `unfinished`, and prunes backups. A change that was left midway,
 // because the journal was lost, is rolled back first. It blocks, and must not run beside a step.
 void CleanUpWorkspaces(const DeviceContext& device, const std::set<std::string>& unfinished,

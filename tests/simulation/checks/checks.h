@@ -40,6 +40,10 @@ class Checks {
     std::optional<Instant> first_stored_at;
     std::map<std::string, Instant> superseded;  // By node: when a newer job's success was first stored.
 
+    std::map<std::string, std::vector<Instant>>
+        repairs;  // By node: when a plan ran it again after a success.
+
+    bool IsOfPlan() const { return manifests.front().plan.has_value(); }
     // The stored run, as messages name it.
     protocol::RunRef Run() const { return protocol::RunWithId(ref, status.run, status.run_id); }
     // Those that a bridge may have gone by since the stored status was written.
@@ -95,7 +99,9 @@ class Checks {
   // `rotations` is how often the fleet's signing key has been replaced.
   void OnTrustChanged(const std::string& node, const PublicKey& before, const std::vector<PublicKey>& after,
                       size_t rotations);
-  void OnHealthy(const std::string& node) { devices_.at(node).healthy_at = timeline_.Time(); }
+  void OnHealthChecked(const std::string& node, bool healthy) {
+    (healthy ? devices_.at(node).healthy_at : devices_.at(node).unhealthy_at) = timeline_.Time();
+  }
   void OnSaved(const std::string& node, const protocol::TaskResult& result);
   void OnSaveFailed(const std::string& node, const protocol::RunRef& run) {
     PartOf(node, run).save_failed = true;
@@ -110,6 +116,7 @@ class Checks {
   const Job& JobOf(const protocol::RunRef& run) const { return jobs_.at(JobOfRun(run).uid); }
   // Whether the job shows a success that the node's present device did not report.
   bool ShowsEarlierDevice(const Job& job, const std::string& node) const;
+  bool IsChanging(const std::string& node) const { return devices_.at(node).change.has_value(); }
   // Whether no bridge has had a wrong wall clock.
   bool ClocksAreTrue() const { return clocks_are_true_; }
   // Whether the node began the run more than once, because it had no record of the first time.
@@ -150,7 +157,8 @@ class Checks {
     bool insists = false;
     std::set<std::string> sites;  // All that it has had.
     Instant booted_at;
-    Instant healthy_at;
+    Instant healthy_at = Instant::min();
+    Instant unhealthy_at = Instant::min();
     std::optional<Change> change;
   };
   // One node's part in one run.
@@ -207,6 +215,7 @@ class Checks {
   void CheckRun(const Write& write);
   void CheckNewRun(const Write& write);
   void CheckRerun(const Write& write);
+  void CheckPlannedRerun(const Write& write);
   void NoteAchievement(const std::string& node, const runner::Start& start, const runner::Verdict& verdict);
   void CheckSuccess(const Write& write, const std::string& node, bool carried);
   void CheckRestored(const Write& write);
@@ -225,6 +234,12 @@ class Checks {
   void CheckLockstep(const Write& write, const std::string& node);
   void CheckTurn(const Write& write, const std::string& node);
 
+  void CheckCancellation(const Write& write);
+  void CheckMinHealthy(const Write& write, const std::string& node);
+  void CheckNotOvertaken(const Write& write, const std::string& node);
+  void CheckAcrossJobs(const std::string& node, const protocol::RunRef& run);
+  // Whether the node has its go-ahead in a job whose limit for each site is one, across jobs.
+  bool HoldsItsSite(const std::string& node, const protocol::RunRef& run);
   void CheckAdmission(const Write& write, const std::string& node);
   void CheckStages(const Write& write);
   void CheckPassedStage(const Write& write, size_t number, const Manifest::Stage& stage);

@@ -26,6 +26,10 @@ void Checks::CheckSlots(const Write& write) {
     CheckNotSuperseded(write, node);
     if (first) CheckAdmission(write, node);
     if (first) CheckTurn(write, node);
+    if (!shown.attempt.empty() && write.job.status.Of(node).attempt.empty()) {
+      CheckMinHealthy(write, node);
+      CheckNotOvertaken(write, node);
+    }
     CheckGroup(write, node);
     CheckWindow(write, node);
     CheckLockstep(write, node);
@@ -54,7 +58,7 @@ void Checks::CheckHalts(const Write& write) {
                     "{} dispatches a node after it had to stop", write.run.job.uid);
 
   const auto is_running = [&](const Manifest& manifest) {
-    return !manifest.paused && !manifest.mistyped &&
+    return !manifest.paused && !manifest.mistyped && !manifest.cancelled &&
            (!before.paused_at_resume || manifest.resume > *before.paused_at_resume);
   };
   timeline_.Require(write.AnyObserved(is_running), Rule::kGates, "{} gives a slot while it is paused",
@@ -82,9 +86,11 @@ void Checks::CheckWindow(const Write& write, const std::string& node) {
   if (InfoOf(write.run.job.kind).prepares_outside_window && write.status.Of(node).hold.empty()) return;
   const auto was_open = [&](const Manifest& manifest) {
     if (!manifest.window) return true;
-    timeline_.Tally("slot within a window");
-    return AnyReading(write.bridge, write.job.write_began,
-                      [&](WallTime time) { return manifest.window->Contains(time); });
+    const auto zone = manifest.window->follows_nodes ? TimeZoneOf(node) : TimeZone();
+    timeline_.Tally(manifest.window->follows_nodes ? "slot within a node's own window"
+                                                   : "slot within a window");
+    return zone && AnyReading(write.bridge, write.job.write_began,
+                              [&](WallTime time) { return manifest.window->Contains(time + zone->offset); });
   };
   timeline_.Require(write.AnyObserved(was_open), Rule::kGates, "{} gets a slot in {} outside the window",
                     node, Label(write.run));
@@ -113,6 +119,7 @@ void Checks::CheckTurn(const Write& write, const std::string& node) {
     if (other.RecentManifests().size() > 1 && !std::ranges::all_of(other.RecentManifests(), names_it))
       continue;
     const ShownNode& shown = other.status.Of(node);
+    if (shown.attempt.empty() && std::ranges::any_of(write.job.manifests, &Manifest::supersede)) continue;
     const bool has_task = shown.phase == "InProgress" || (!shown.hold.empty() && shown.code != "Stopped");
     timeline_.Require(!has_task, Rule::kGates, "{} gets {} while it has {}", node, Label(write.run), uid);
   }

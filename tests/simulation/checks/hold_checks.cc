@@ -90,6 +90,7 @@ void Checks::CheckChange(const std::string& node, const runner::Start& start, co
   timeline_.Require(device.change->run == start.run, Rule::kWholeness, "{} in the midst of {}", what,
                     Label(device.change->run));
 
+  if (start.action == Action::kBackUp) CheckAcrossJobs(node, start.run);
   Part& part = PartOf(node, start.run);
   if (!IsSwap(start.action)) return;
   if (part.swapped_in.empty() && part.saved->attempt == part.forgotten_attempt) return;

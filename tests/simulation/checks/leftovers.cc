@@ -37,7 +37,7 @@ std::optional<Violation> FindOnEdgeNode(World& world, const api::EdgeNodeSnapsho
   if (edge_node.diagnosis_requests)
     return Violation{Rule::kHealing, name + " still has a diagnosis in its status"};
 
-  const Node& node = *std::ranges::find(world.nodes, name, &Node::Name);
+  Node& node = *std::ranges::find(world.nodes, name, &Node::Name);
   if (revoked || node.IsRetired()) return std::nullopt;
   const PublicKey newest = BridgeKey(world.key_rotations).Public();
   if (node.TrustedKeys() != std::vector{newest})
@@ -45,6 +45,12 @@ std::optional<Violation> FindOnEdgeNode(World& world, const api::EdgeNodeSnapsho
   if (edge_node.status.signing_key != newest.Fingerprint())
     return Violation{Rule::kRotation,
                      fmt::format("the status of {} does not show the key that it trusts", name)};
+  const protocol::Inventory truth = node.Service().Describe({});
+  const Shared<api::NodeInventory>& shown = edge_node.status.inventory;
+  if (node.HasOldAgent()
+          ? static_cast<bool>(shown)
+          : !shown || shown->content->targets != truth.targets || shown->content->images != truth.images)
+    return Violation{Rule::kInventory, fmt::format("the status of {} does not show what it has", name)};
   return std::nullopt;
 }
 

@@ -29,7 +29,7 @@ void Checks::CheckDismissal(const std::string& node, const protocol::RunRef& run
   if (job.deleted || run != job.Run() || (job.rewound && !job.status.nodes.contains(node))) return;
   const ShownNode& shown = job.status.Of(node);
   const bool never_to_start = job.status.stopped && shown.phase == "Pending";
-  const bool unwanted = shown.HasEnded() || never_to_start;
+  const bool unwanted = shown.HasEnded() || never_to_start || (job.status.cancelled && !close);
   const bool nothing_to_store =
       shown.HasOutcome() || BeganTwice(node, run) || PartOf(node, run).reported.contains(Outcome::kCancelled);
   timeline_.Require(unwanted && (!close || nothing_to_store), Rule::kDismissal,

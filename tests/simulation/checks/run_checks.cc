@@ -32,13 +32,14 @@ void Checks::CheckNewRun(const Write& write) {
     };
     return after.goal == manifest.goal &&
            (names.empty() || (std::ranges::all_of(after.nodes, may_run) &&
-                              (manifest.continuous || std::ranges::all_of(names, listed))));
+                              (manifest.continuous || manifest.plan || std::ranges::all_of(names, listed))));
   };
   timeline_.Require(write.AnyObserved(asked_for), Rule::kTruth, "{} begins, which no spec asked for",
                     Label(write.run));
 
   // Runs that were never stored may lie between the two.
   if (before.run == 0 || after.run != before.run + 1) return;
+  if (write.job.IsOfPlan()) return CheckPlannedRerun(write);
   if (after.goal == before.goal) return CheckRerun(write);
   timeline_.Tally("run for new images");
   timeline_.Require(after.Count("Successful") == 0, Rule::kRuns, "{} keeps a success with other images",
@@ -71,8 +72,33 @@ void Checks::CheckRerun(const Write& write) {
   }
 }
 
+void Checks::CheckPlannedRerun(const Write& write) {
+  const ShownStatus& before = write.job.status;
+  const std::string run = Label(write.run);
+  const bool retry = write.status.retry > before.retry;
+  timeline_.Tally(retry ? "plan retries" : "plan runs late nodes");
+  timeline_.Require(retry || !before.stopped, Rule::kPlans, "{} begins after a stop", run);
+  for (const auto& [node, shown] : before.nodes) {
+    if (write.status.Of(node).HasEnded() || devices_[node].was_replaced) continue;
+    timeline_.Require(retry || !shown.FailedAfterDispatch(), Rule::kPlans, "{} runs {} again, which failed",
+                      run, node);
+    if (!shown.HasSucceeded() || !before.IsFinished() || ever_revoked_.contains(node)) continue;
+    timeline_.Tally("drift repaired");
+    // It was decided after the stored status was written.
+    std::vector<Instant>& repairs = jobs_.at(write.job.ref.uid).repairs[node];
+    timeline_.Require(repairs.size() < 3 &&
+                          (repairs.empty() || !clocks_are_true_ || timeline_.Time() >= repairs.back() + 1h),
+                      Rule::kPlans, "{} puts {} right too often", run, node);
+    repairs.push_back(write.job.write_began);
+  }
+}
+
 void Checks::OnExpired(const std::string& bridge, const protocol::JobRef& ref) {
   const Job& job = jobs_.at(ref.uid);
+  if (job.IsOfPlan()) {
+    return timeline_.Require(job.status.run == 0 || job.status.IsFinished(), Rule::kPlans,
+                             "{} is deleted while it runs", ref.uid);
+  }
   const std::optional<Duration>& time_to_live = job.manifests.back().time_to_live;
   const std::optional<WallTime>& completion = job.status.completion_time;
   const auto is_over = [&](WallTime time) { return time >= *completion + *time_to_live; };

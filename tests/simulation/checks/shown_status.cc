@@ -49,7 +49,7 @@ void ReadPacked(JsonView packed, const std::vector<std::string>& names, ShownSta
 
 bool ShownNode::FailedAfterDispatch() const {
   return code == "ActionFailed" || code == "Refused" || code == "Cancelled" || code == "TimedOut" ||
-         code == "JournalLost" || code == "Unhealthy";
+         code == "JournalLost" || code == "TooFewHealthy" || code == "Unhealthy";
 }
 
 ShownStatus ShownStatus::Read(JsonView status, const std::vector<std::string>& names) {
@@ -67,7 +67,8 @@ ShownStatus ShownStatus::Read(JsonView status, const std::vector<std::string>& n
                     .soak_start = ParseTime(rollout["soakStartTime"].String()),
                     .completion_time = ParseTime(status["completionTime"].String()),
                     .run_id = status["runID"].String(),
-                    .restored = status["restored"].Bool()};
+                    .restored = status["restored"].Bool(),
+                    .cancelled = status["cancelled"].Bool()};
   if (rollout["pause"].Exists()) shown.paused_at_resume = rollout["pause"]["resume"].Integer();
   for (const JsonView group : status["nodeGroups"].Items()) {
     size_t member = 0;

@@ -53,6 +53,7 @@ struct ShownStatus {
   std::map<std::string, ShownNode> nodes;
   std::string run_id;
   bool restored = false;
+  bool cancelled = false;
   StringMap keys;  // By node: how the key of the device that succeeded begins, if the status says.
 };
 

@@ -62,6 +62,8 @@ void Checks::CheckPassedStage(const Write& write, size_t number, const Manifest:
     members.push_back(node);
     if (!shown.HasSucceeded()) ++failed;
   }
+  // A plan passes over a stage whose nodes all match.
+  if (members.empty() && write.job.IsOfPlan()) return timeline_.Tally("stage skipped");
   const int64_t resumes = before.paused_at_resume.value_or(write.job.RecentManifests().front().resume);
   const bool resumed = write.AnyObserved([&](const Manifest& manifest) { return manifest.resume > resumes; });
   const bool nodes_remain = write.status.Count("Pending") + write.status.Count("InProgress") > 0;

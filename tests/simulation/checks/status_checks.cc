@@ -52,6 +52,7 @@ void Checks::OnStatusStored(const std::string& bridge, Instant began, const prot
 
 void Checks::CheckWrite(Job& job, const Write& write) {
   CheckRun(write);
+  CheckCancellation(write);
   const bool new_run = write.status.run != job.status.run;
   if (new_run && !run_numbers_.emplace(job.ref.uid, write.status.run).second)
     timeline_.Tally("run number reused");
@@ -60,7 +61,7 @@ void Checks::CheckWrite(Job& job, const Write& write) {
     CheckSlots(write);
     CheckStages(write);
     for (const auto& [node, shown] : write.status.nodes) {
-      if (shown.phase == "Skipped") CheckSkip(write, node);
+      if (shown.phase == "Skipped" && !(job.IsOfPlan() && shown.code == "Deferred")) CheckSkip(write, node);
       if (new_run && write.status.run > 1 && shown.HasEnded()) {
         if (shown.phase == "Successful") CheckSuccess(write, node, /*carried=*/true);
       } else if (shown != job.status.Of(node)) {
@@ -117,9 +118,9 @@ void Checks::CheckStop(const Write& write) {
     return manifest.on_failure == kStop || (manifest.on_failure == kContinue && !manifest.stages.empty());
   };
   const bool lacks_digest = write.status.goal.resolves_digest && write.status.digest.empty();
-  timeline_.Require(
-      lacks_secret || lacks_digest || std::ranges::any_of(write.job.RecentManifests(), may_stop),
-      Rule::kVerdict, "{} stops early, which it must not", write.run.job.uid);
+  timeline_.Require(lacks_secret || lacks_digest || write.status.cancelled ||
+                        std::ranges::any_of(write.job.RecentManifests(), may_stop),
+                    Rule::kVerdict, "{} stops early, which it must not", write.run.job.uid);
 }
 
 void Checks::CheckVerdict(const Write& write) {

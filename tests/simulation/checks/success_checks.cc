@@ -148,10 +148,12 @@ void Checks::CheckSkip(const Write& write, const std::string& node) {
       return std::ranges::count(device.second.achievements, other.origin, &Achievement::origin) > 0;
     };
     return other.ref.kind == write.job.ref.kind && other.origin != write.job.origin &&
-           std::ranges::any_of(devices_, succeeded);
+           (std::ranges::any_of(devices_, succeeded) ||
+            std::ranges::any_of(other.manifests, &Manifest::supersede) ||
+            std::ranges::any_of(other.lost_manifests, &Manifest::supersede));
   };
   timeline_.Require(std::ranges::any_of(jobs_, supersedes), Rule::kSuperseding,
-                    "{} skips {}, though no other job has succeeded anywhere", Label(write.run), node);
+                    "{} skips {}, though no other job supersedes it", Label(write.run), node);
 }
 
 }  // namespace edgejobs::simulation

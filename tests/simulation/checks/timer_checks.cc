@@ -7,6 +7,7 @@ namespace edgejobs::simulation {
 namespace {
 
 constexpr Duration kDocumentedTimeout = 300s;
+constexpr Duration kDocumentedPlanOfflineWait = 10s;
 // A wide task on the thinnest line that the timers allow for.
 constexpr Duration kWideTaskTime = 2s;
 // A bridge that has just connected has heard from nobody, so it cannot yet call anybody offline.
@@ -51,8 +52,13 @@ void Checks::OnResultHeard(const std::string& bridge, const std::string& node,
 void Checks::OnAcknowledged(const std::string& bridge, const protocol::Message& order) {
   const auto* task = std::get_if<protocol::Task>(&order.body);
   const auto* go_ahead = std::get_if<protocol::GoAhead>(&order.body);
-  if (task == nullptr && go_ahead == nullptr) return;
-  PartOf(order.node, task != nullptr ? task->run : go_ahead->run)
+  // In a cancelled job, it stands in for either.
+  const auto* cancel = std::get_if<protocol::Cancel>(&order.body);
+  if (task == nullptr && go_ahead == nullptr && (cancel == nullptr || !JobOf(cancel->run).status.cancelled))
+    return;
+  PartOf(order.node, task != nullptr       ? task->run
+                     : go_ahead != nullptr ? go_ahead->run
+                                           : cancel->run)
       .first_tasked_by.try_emplace(bridge, timeline_.Time());
 }
 
@@ -82,6 +88,7 @@ bool Checks::MayHaveTimedOut(const Write& write, const std::string& node) {
 bool Checks::MayHaveStayedOffline(const Write& write) const {
   const Duration waited = LongestWait(write.bridge, write.job.applied_at.front(), {});
   if (waited < kTimeToAnswerAPing) return false;
+  if (write.job.IsOfPlan() && waited >= kDocumentedPlanOfflineWait) return true;
   return std::ranges::any_of(write.job.RecentManifests(), [&](const Manifest& manifest) {
     return waited >= manifest.offline_wait.value_or(manifest.timeout.value_or(kDocumentedTimeout));
   });

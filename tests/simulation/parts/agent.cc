@@ -8,10 +8,12 @@ namespace {
 constexpr Duration kDownloadStep = 8s;
 constexpr int64_t kBytesPerStep = 1000;
 
-runner::Settings SettingsOf(const Node& node) {
+runner::Settings SettingsOf(const World& world, const Node& node) {
   runner::Settings settings{.version = "v1.0.0", .architecture = "arm64", .kinds = {}};
   for (const protocol::KindInfo& info : protocol::AllKinds()) settings.kinds.push_back(info.kind);
   if (node.InsistsOnConfirmation()) settings.insisting_targets = {""};
+  if (!node.HasOldAgent())
+    settings.inventory_interval = world.sabotage == Sabotage::kLookOnlyAfterJobs ? kYear : 2min;
   return settings;
 }
 
@@ -29,7 +31,7 @@ Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
       node_(node),
       disk_(disk),
       process_(world.timeline, world.dice, node.Name()),
-      runner_(SettingsOf(node), MemoryOf(node, disk), Random(seed)),
+      runner_(SettingsOf(world, node), MemoryOf(node, disk), Random(seed)),
       link_(world, {process_, FleetTopics().NodeFilters(node.Name()),
                     [this] {
                       return Pack({Name(), runner_.BeginConnection()}, KeyOf(node_.Signer()));
@@ -71,6 +73,13 @@ void Agent::OnPacket(const Packet& packet) {
   if (auto* go_ahead = std::get_if<protocol::GoAhead>(&message->body)) {
     world_.checks.OnGoAheadHeard(Name(), *go_ahead);
     if (world_.sabotage == Sabotage::kTakeAnyNonce) go_ahead->nonce = latest_nonces_[go_ahead->run];
+  }
+  const bool ignores_revisions = node_.HasOldAgent() || world_.sabotage == Sabotage::kIgnoreRevisions;
+  if (auto* task = std::get_if<protocol::Task>(&message->body); task != nullptr && ignores_revisions)
+    task->spec.plan.reset();
+  if (auto* request = std::get_if<protocol::ShowInventory>(&message->body)) {
+    if (node_.HasOldAgent()) return;
+    if (ignores_revisions) request->plans.clear();
   }
   const std::vector<PublicKey> before = TrustedKeys();
   Handle(runner::Received{std::move(message->body)});
@@ -122,6 +131,9 @@ void Agent::Perform(const runner::Start& start) {
   world_.checks.OnStart(Name(), start);
   world_.timeline.Require(!acting_.contains(key), Rule::kJournal, "{} runs two actions of {} at once", Name(),
                           key.uid);
+  world_.timeline.Require(!look_ || start.action < protocol::Action::kBackUp, Rule::kInventory,
+                          "{} begins a change during a look", Name());
+  if (IsSwap(start.action) && !node_.HasOldAgent()) world_.plan_checks.OnSwap(Name(), start.run);
   node_.Service().Begin(start);
   const bool stalls = world_.faults.Strikes(Hazard::kActionStalls, Name());
   const Duration usual = start.action == protocol::Action::kCheck ? 300ms : 6s;
@@ -147,7 +159,8 @@ void Agent::Work(const runner::Start& start, int64_t action, Duration left) {
 }
 
 runner::Verdict Agent::Finish(const runner::Start& start) {
-  const bool succeeded = !world_.faults.Strikes(Hazard::kActionFails, Name());
+  const bool is_bad = start.action == protocol::Action::kUpgrade && IsBadVersion(start.spec.version);
+  const bool succeeded = !is_bad && !world_.faults.Strikes(Hazard::kActionFails, Name());
   runner::Verdict verdict{succeeded, succeeded ? "" : "it broke"};
   if (start.action == protocol::Action::kPull) {
     for (const std::string& image : start.spec.images)
@@ -171,7 +184,7 @@ void Agent::Perform(const runner::CheckHealth& /*check*/) {
   const bool hangs = world_.faults.Strikes(Hazard::kHealthCheckHangs, Name());
   process_.After(world_.dice.Between(1ms, hangs ? 60s : 1s), [this] {
     const bool healthy = !world_.faults.Strikes(Hazard::kUnhealthy, Name());
-    if (healthy) world_.checks.OnHealthy(Name());
+    world_.checks.OnHealthChecked(Name(), healthy);
     Handle(runner::HealthChecked{healthy, healthy ? "" : "it is sick"});
   });
 }
@@ -192,6 +205,26 @@ void Agent::Perform(const runner::SaveTrust& save) {
     return Step(runner::TrustSaved{"input/output error"});
   disk_.Write(save);
   Step(runner::TrustSaved{});
+}
+
+void Agent::Perform(const runner::SavePlans& save) {
+  if (world_.faults.Strikes(Hazard::kSaveFails, Name()))
+    return Step(runner::PlansSaved{"input/output error"});
+  disk_.Write(save);
+  Step(runner::PlansSaved{});
+}
+
+void Agent::Perform(const runner::TakeInventory& look) {
+  world_.timeline.Require(!look_ && !world_.checks.IsChanging(Name()), Rule::kInventory,
+                          "{} looks during a change or another look", Name());
+  const bool hangs = world_.faults.Strikes(Hazard::kHealthCheckHangs, Name());
+  look_ = ++actions_;
+  process_.After(world_.dice.Between(1ms, hangs ? 20s : 200ms),
+                 [this, serial = look_, seen = node_.Service().Describe(look.probes)] {
+                   if (look_ != serial) return;
+                   look_.reset();
+                   Handle(runner::InventoryTaken{seen});
+                 });
 }
 
 void Agent::Perform(const runner::CheckSelf& /*check*/) {

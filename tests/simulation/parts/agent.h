@@ -47,6 +47,9 @@ class Agent {
   void Perform(const log::Line& note);
   void Perform(const runner::CheckSelf& check);
   void Perform(const runner::SendDiagnosis& send) { Perform(runner::Send{protocol::Diagnosis{send.nonce}}); }
+  void Perform(const runner::SavePlans& save);
+  void Perform(const runner::TakeInventory& look);
+  void Perform(runner::AbandonInventory /*abandon*/) { look_.reset(); }
   // Nothing in this world leads to these: no node has a certificate, or upgrades its own agent.
   void Perform(const runner::InspectCertificate& /*inspect*/) {}
   void Perform(const runner::RejectRenewal& /*rejection*/) {}
@@ -62,6 +65,7 @@ class Agent {
   std::deque<runner::Effect> effects_;
   std::map<runner::RunKey, int64_t> acting_;  // The serial number of each run's action.
   int64_t actions_ = 0;
+  std::optional<int64_t> look_;                            // The serial number of the look under way.
   std::vector<protocol::TaskResult> sent_;                 // For Sabotage::kNeverResend.
   std::map<protocol::RunRef, std::string> latest_nonces_;  // For Sabotage::kTakeAnyNonce.
 };

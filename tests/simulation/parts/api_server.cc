@@ -53,11 +53,112 @@ void ApiServer::RestoreStatus(const JobObject& backup) {
         stored->json["metadata"]);
 }
 
-void ApiServer::RestoreEtcd(Jobs jobs, NodeSets node_sets) {
+void ApiServer::RestoreEtcd(Backup backup) {
   world_.timeline.Note("user", "restores etcd");
-  jobs_ = std::move(jobs);
-  node_sets_ = std::move(node_sets);
+  jobs_ = std::move(backup.jobs);
+  node_sets_ = std::move(backup.node_sets);
+  plans_ = std::move(backup.plans);
+  for (const auto& [name, edge_node] : backup.edge_nodes) {
+    if (!edge_nodes_.contains(name)) continue;
+    for (const JsonView inventory : {JsonView(), edge_node.json["status"]["inventory"]})
+      EditEdgeNode(name, Json::Object({{"status", Json::Object({{"inventory", inventory}})}}));
+  }
   ++etcd_restores_;
+}
+
+void ApiServer::ApplyPlan(const std::string& name, Json spec, const Json& annotations) {
+  const auto found = plans_.find(name);
+  Json plan = found != plans_.end() ? found->second->json : Json::Object({{"metadata", NewMetadata(name)}});
+  if (world_.timeline.IsTracing())
+    world_.timeline.Note("user", "applies the plan {}/{}: {}", name, plan["metadata"]["uid"].String(),
+                         spec.Dump());
+  const Json metadata = Json::Object(
+      {{"generation", plan["metadata"]["generation"].Integer() + 1}, {"annotations", annotations}});
+  StorePlan(Merged(plan.Set("spec", std::move(spec)), Json::Object({{"metadata", metadata}})));
+}
+
+void ApiServer::DeletePlan(const std::string& name) {
+  world_.timeline.Note("user", "deletes the plan {}", name);
+  Tell(PlanGone{plans_.extract(name).mapped()->snapshot.ref});
+}
+
+void ApiServer::StorePlan(Json plan) {
+  plan.Set("metadata", Json(plan["metadata"]).Set("resourceVersion", std::to_string(++resource_version_)));
+  api::PlanSnapshot snapshot = api::ReadPlan(plan);
+  PlanVersion& version = plans_[snapshot.ref.name];
+  world_.plan_checks.OnStored(plan);
+  version = std::make_shared<PlanObject>(PlanObject{std::move(plan), std::move(snapshot)});
+  Tell(version);
+}
+
+Result<JobVersion> ApiServer::PatchPlanAt(const std::string& name, const std::function<Json(Json)>& change,
+                                          JsonView fence) {
+  const auto found = plans_.find(name);
+  if (found == plans_.end()) return Fail(ErrorKind::kNotFound, "not found");
+  if (fence["metadata"]["resourceVersion"].String() != found->second->snapshot.resource_version)
+    return Fail(ErrorKind::kConflict, "conflict");
+  StorePlan(change(found->second->json));
+  return JobVersion();
+}
+
+bool ApiServer::Has(const protocol::JobRef& job) const {
+  return jobs_.contains(job.name) && jobs_.at(job.name)->snapshot.ref == job;
+}
+
+void ApiServer::SetPlanJobSpec(const std::string& name, protocol::Kind kind, const Json& spec) {
+  if (jobs_.contains(name) && jobs_.at(name)->json["spec"].Dump() == spec.Dump()) return;
+  world_.checks.OnApplied(ApplyJob(kind, name, spec).snapshot.ref, ManifestOf(kind, spec));
+}
+
+void ApiServer::CancelJob(const std::string& name) {
+  const JobVersion job = jobs_.at(name);
+  SetPlanJobSpec(name, job->snapshot.ref.kind,
+                 Merged(job->json["spec"], Json::Object({{"rollout", Json::Object({{"cancelled", true}})}})));
+}
+
+void ApiServer::Serve(Process& sender, const core::PatchPlan& patch, Reply reply) {
+  const auto serve = [this, patch] {
+    return PatchPlanAt(
+        patch.plan, [&](Json plan) { return Merged(std::move(plan), patch.patch); }, patch.patch);
+  };
+  Request(sender, serve, std::move(reply));
+}
+
+void ApiServer::Serve(Process& sender, const core::WritePlanStatus& write, Reply reply) {
+  world_.checks.OnPublic(write.body);
+  const auto serve = [this, name = write.plan, update = Json::Parse(write.body).value()] {
+    return PatchPlanAt(
+        name, [&](Json plan) { return plan.Set("status", update["status"]); }, update);
+  };
+  Request(sender, serve, std::move(reply));
+}
+
+void ApiServer::Serve(Process& sender, const core::CreatePlanJob& create, Reply reply) {
+  const auto serve = [this, create]() -> Result<JobVersion> {
+    const std::string name = create.job["metadata"]["name"].String();
+    if (jobs_.contains(name)) return Fail(ErrorKind::kConflict, "it exists");
+    SetPlanJobSpec(name, create.kind, create.job["spec"]);
+    return JobVersion();
+  };
+  Request(sender, serve, std::move(reply));
+}
+
+void ApiServer::Serve(Process& sender, const core::ReplacePlanJobSpec& replace, Reply reply) {
+  const auto serve = [this, replace]() -> Result<JobVersion> {
+    if (!Has(replace.job)) return Fail(ErrorKind::kNotFound, "not found");
+    SetPlanJobSpec(replace.job.name, replace.job.kind, replace.spec);
+    return JobVersion();
+  };
+  Request(sender, serve, std::move(reply));
+}
+
+void ApiServer::Serve(Process& sender, const core::CancelPlanJob& cancel, Reply reply) {
+  const auto serve = [this, job = cancel.job]() -> Result<JobVersion> {
+    if (!Has(job)) return Fail(ErrorKind::kNotFound, "not found");
+    CancelJob(job.name);
+    return JobVersion();
+  };
+  Request(sender, serve, std::move(reply));
 }
 
 void ApiServer::LabelJob(const std::string& name) {
@@ -76,8 +177,11 @@ void ApiServer::DeleteJob(const std::string& name) {
 
 void ApiServer::Enroll(const std::string& node, const PublicKey& key, api::Labels labels) {
   world_.timeline.Note("user", "enrolls or labels {}", node);
-  EditEdgeNode(node, Json::Object({{"metadata", Json::Object({{"name", node}, {"labels", labels}})},
-                                   {"spec", Json::Object({{"publicKey", key.ToText()}})}}));
+  EditEdgeNode(
+      node,
+      Json::Object({{"metadata", Json::Object({{"name", node}, {"labels", labels}})},
+                    {"spec", Json::Object({{"publicKey", key.ToText()},
+                                           {"timeZone", TimeZoneOf(node).value_or(TimeZone()).name}})}}));
 }
 
 void ApiServer::EditEdgeNode(const std::string& node, const Json& patch) {
@@ -249,6 +353,7 @@ std::vector<Change> ApiServer::List() const {
   for (const auto& [name, revocation] : revocations_) objects.emplace_back(revocation);
   for (const auto& [name, job] : jobs_) objects.emplace_back(job);
   for (const auto& [name, node_set] : node_sets_) objects.emplace_back(*api::ReadNodeSetInfo(*node_set));
+  for (const auto& [name, plan] : plans_) objects.emplace_back(plan);
   return objects;
 }
 
@@ -301,7 +406,9 @@ Result<JobVersion> ApiServer::ReplaceStatus(const std::string& writer, Instant b
     if (stored_set == node_sets_.end()) return Fail(ErrorKind::kUnavailable, "no answer");
     std::ranges::copy((*stored_set->second)["spec"]["nodeNames"].Strings(), std::back_inserter(names));
   }
+  const Checks::Job before = world_.checks.Jobs().at(ref.uid);
   world_.checks.OnStatusStored(writer, began, ref, update["status"], names);
+  if (before.IsOfPlan()) world_.plan_checks.OnJobStatus(writer, before, world_.checks.Jobs().at(ref.uid));
   return Store(ref.kind, Json::Object({{"spec", stored->json["spec"]}, {"status", update["status"]}}),
                stored->json["metadata"]);
 }

@@ -9,6 +9,8 @@
 
 #include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/api/job.h"
+#include "broker-bridge/api/plan.h"
+#include "broker-bridge/core/effects.h"
 #include "tests/simulation/parts/process.h"
 
 namespace edgejobs::simulation {
@@ -25,6 +27,16 @@ struct JobObject {
   NodeSets node_sets;  // Those that its status refers to, as a backup would have them.
 };
 using JobVersion = std::shared_ptr<const JobObject>;
+
+struct PlanObject {
+  Json json;
+  api::PlanSnapshot snapshot;
+};
+using PlanVersion = std::shared_ptr<const PlanObject>;
+
+struct PlanGone {
+  api::PlanRef plan;
+};
 
 struct JobGone {
   protocol::JobRef job;
@@ -48,7 +60,7 @@ struct Secret {
 };
 
 using Change = std::variant<JobVersion, JobGone, api::EdgeNodeSnapshot, EdgeNodeGone, api::Revocation,
-                            RevocationGone, Secret, api::NodeSetInfo, NodeSetGone>;
+                            RevocationGone, Secret, api::NodeSetInfo, NodeSetGone, PlanVersion, PlanGone>;
 
 // Stores objects under resource versions, and tells its watchers of each change.
 class ApiServer {
@@ -64,6 +76,15 @@ class ApiServer {
   };
   using Jobs = std::map<std::string, JobVersion>;
 
+  using Plans = std::map<std::string, PlanVersion>;
+  // What a snapshot of etcd brings back. Of EdgeNodes, that is only their inventories.
+  struct Backup {
+    Jobs jobs;
+    NodeSets node_sets;
+    Plans plans;
+    std::map<std::string, EdgeNode> edge_nodes;
+  };
+
   explicit ApiServer(World& world) : world_(world) {}
 
   // For users, whose requests always get through.
@@ -76,7 +97,15 @@ class ApiServer {
   const Jobs& StoredJobs() const { return jobs_; }
   const NodeSets& StoredSets() const { return node_sets_; }
   // No watch is told, and no request from before lands afterwards.
-  void RestoreEtcd(Jobs jobs, NodeSets node_sets);
+  void RestoreEtcd(Backup backup);
+  Backup BackUp() const { return {jobs_, node_sets_, plans_, edge_nodes_}; }
+  // It creates the plan if need be. `annotations` are added to those that it has.
+  void ApplyPlan(const std::string& name, Json spec, const Json& annotations);
+  void DeletePlan(const std::string& name);
+  const Plans& StoredPlans() const { return plans_; }
+  // These two are for a job that a plan has made.
+  void CancelJob(const std::string& name);
+  void SetPlanJobSpec(const std::string& name, protocol::Kind kind, const Json& spec);
   void Enroll(const std::string& node, const PublicKey& key, api::Labels labels);
   // Empty unless it is enrolled.
   std::string SiteOf(const std::string& node) const;
@@ -100,6 +129,12 @@ class ApiServer {
   void GetNodeSets(Process& sender, const std::vector<std::string>& names,
                    std::function<void(Result<api::NodeSetContents>)> reply);
   void DeleteNodeSet(Process& sender, const std::string& name, const std::string& uid);
+  // Each serves the bridge's request of that name.
+  void Serve(Process& sender, const core::PatchPlan& patch, Reply reply);
+  void Serve(Process& sender, const core::WritePlanStatus& write, Reply reply);
+  void Serve(Process& sender, const core::CreatePlanJob& create, Reply reply);
+  void Serve(Process& sender, const core::ReplacePlanJobSpec& replace, Reply reply);
+  void Serve(Process& sender, const core::CancelPlanJob& cancel, Reply reply);
   void CreateEvent(Process& sender, Reply reply);
   void PatchEdgeNode(Process& sender, const std::string& node, const Json& patch, Reply reply);
 
@@ -115,6 +150,11 @@ class ApiServer {
   Result<JobVersion> ReplaceStatus(const std::string& writer, Instant began, JsonView update);
   Json NewMetadata(const std::string& name);
   const JobVersion& Store(protocol::Kind kind, Json job, Json metadata);
+  void StorePlan(Json plan);
+  // Changes the plan, if it is still at the resource version that `fence` has.
+  Result<JobVersion> PatchPlanAt(const std::string& name, const std::function<Json(Json)>& change,
+                                 JsonView fence);
+  bool Has(const protocol::JobRef& job) const;
   void StoreSet(Json node_set);
   // Those of the status's sets that exist.
   NodeSets SetsOf(JsonView status) const;
@@ -123,6 +163,7 @@ class ApiServer {
   World& world_;
   Jobs jobs_;
   NodeSets node_sets_;
+  Plans plans_;
   int etcd_restores_ = 0;
   std::map<std::string, EdgeNode> edge_nodes_;
   std::map<std::string, api::Revocation> revocations_;

@@ -20,6 +20,14 @@ std::string_view Outcome(const Result<JobVersion>& reply) {
 
 }  // namespace
 
+template <std::derived_from<core::PlanRequest> Request>
+void Bridge::Perform(const Request& request) {
+  world_.api.Serve(process_, request, [this, plan = request.plan](const Result<JobVersion>& reply) {
+    world_.timeline.Note(process_.Name(), "request for the plan {}: {}", plan, Outcome(reply));
+    Tell().OnPlanWritten(process_.Clocks(), {plan}, WithoutValue(reply));
+  });
+}
+
 Bridge::Bridge(World& world, size_t number)
     : world_(world),
       process_(world.timeline, world.dice, fmt::format("bridge-{}", number),
@@ -188,6 +196,24 @@ void Bridge::On(const JobVersion& job) {
   Tell().OnJob(process_.Clocks(), snapshot);
 }
 
+void Bridge::On(const PlanVersion& plan) {
+  api::PlanSnapshot snapshot = plan->snapshot;
+  world_.timeline.Note(process_.Name(), "sees the plan {} at version {}", snapshot.ref.name,
+                       snapshot.resource_version);
+  world_.plan_checks.OnSeen(process_.Name(), snapshot.ref.name, plan->json);
+  if (world_.sabotage == Sabotage::kSkipPlanAnnotation)
+    snapshot.annotated_identity = api::IdentityOf(snapshot.ref);
+  if (world_.sabotage == Sabotage::kIgnoreOlderPlans && snapshot.spec && snapshot.ref.name != kFirstPlan)
+    snapshot.spec->steps.back().work.task.target = "service-of-" + snapshot.ref.name;
+  Tell().OnPlan(process_.Clocks(), std::move(snapshot));
+}
+
+void Bridge::On(const PlanGone& gone) {
+  world_.timeline.Note(process_.Name(), "sees that the plan {} is gone", gone.plan.name);
+  world_.plan_checks.OnSeen(process_.Name(), gone.plan.name, {});
+  Tell().OnPlanDeleted(process_.Clocks(), gone.plan);
+}
+
 void Bridge::On(const JobGone& gone) {
   world_.timeline.Note(process_.Name(), "sees that {}/{} is gone", gone.job.name, gone.job.uid);
   Tell().OnJobDeleted(process_.Clocks(), gone.job);
@@ -303,7 +329,7 @@ void Bridge::Perform(const core::AnnotateJob& annotate) {
   world_.timeline.Note(process_.Name(), "annotates {} over version {}", annotate.job.name,
                        annotate.resource_version);
   world_.api.PatchJob(process_, annotate.job.name,
-                      api::AnnotationPatch(annotate.job, annotate.resource_version),
+                      api::AnnotationPatch(api::IdentityOf(annotate.job), annotate.resource_version),
                       [this, annotate](const Result<JobVersion>& reply) { OnWritten(annotate, reply); });
 }
 

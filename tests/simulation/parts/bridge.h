@@ -50,6 +50,8 @@ class Bridge {
                                                               std::span<const PublicKey> senders);
   void On(const JobVersion& job);
   void On(const JobGone& gone);
+  void On(const PlanVersion& plan);
+  void On(const PlanGone& gone);
   void On(const api::EdgeNodeSnapshot& edge_node);
   void On(const EdgeNodeGone& gone);
   void On(const api::Revocation& revocation);
@@ -85,6 +87,8 @@ class Bridge {
   }
   void Perform(const core::ResolveDigests& resolve);
   void Perform(const core::DeleteJob& deletion);
+  template <std::derived_from<core::PlanRequest> Request>
+  void Perform(const Request& request);
 
   World& world_;
   Process process_;

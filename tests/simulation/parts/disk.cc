@@ -3,7 +3,7 @@
 namespace edgejobs::simulation {
 
 runner::Memory Disk::Load() const {
-  runner::Memory memory{.bytes_pulled = written_.bytes_pulled};
+  runner::Memory memory{.bytes_pulled = written_.bytes_pulled, .plans = written_.plans};
   for (const auto& [key, entry] : written_.open) memory.open.push_back(entry);
   for (const auto& [key, result] : written_.closed) memory.closed.push_back(key);
   return memory;

@@ -14,6 +14,7 @@ class Disk {
     std::map<runner::RunKey, protocol::TaskResult> closed;
     int64_t bytes_pulled = 0;
     std::optional<runner::TrustState> trust;  // None until the bridge has replaced a key.
+    std::vector<protocol::PlanRevision> plans;
   };
 
   const Content& Read() const { return written_; }
@@ -21,8 +22,9 @@ class Disk {
 
   void Write(const runner::Save& save);
   void Write(const runner::Archive& archive);
-  // Trust has a file of its own, which is synced as it is written.
+  // These two have files of their own, each synced as it is written.
   void Write(const runner::SaveTrust& save) { written_.trust = synced_.trust = save.state; }
+  void Write(const runner::SavePlans& save) { written_.plans = synced_.plans = save.plans; }
   void Sync() { synced_ = written_; }
   void LoseUnsynced() { written_ = synced_; }
 

@@ -9,6 +9,8 @@ Node::Node(World& world, size_t number)
 
 bool Node::InsistsOnConfirmation() const { return number_ <= world_.setup.insisting_nodes; }
 
+bool Node::HasOldAgent() const { return number_ == world_.setup.old_node; }
+
 void Node::Boot() {
   if (retired_) return;
   world_.checks.OnBoot(name_, target_, InsistsOnConfirmation(), KeyOf(Signer()).Public());
@@ -31,6 +33,7 @@ void Node::LoseJournal() {
   world_.timeline.Note(name_, "loses its journal");
   disk_ = {};
   world_.checks.OnJournalLost(name_);
+  world_.plan_checks.OnStateLost(name_);
 }
 
 void Node::Replace() {

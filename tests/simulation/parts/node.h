@@ -21,6 +21,8 @@ class Node {
   const Disk& Journal() const { return disk_; }
   Target& Service() { return target_; }
   bool InsistsOnConfirmation() const;
+  // Its agent is one that knows nothing of inventories or plans, as that of 0.1.0.
+  bool HasOldAgent() const;
   bool IsRetired() const { return retired_; }
   bool IsIdle() const { return agents_.back().IsIdle(); }
 

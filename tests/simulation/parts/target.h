@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <set>
 #include "edgecore/runner/effects.h"
 
 namespace edgejobs::simulation {
@@ -11,7 +12,11 @@ std::string ContentOf(const protocol::TaskSpec& spec);
 // The digest that it insists on, or nothing.
 std::string DigestOf(const protocol::TaskSpec& spec);
 
-// The service that upgrades and config changes work on. It outlives both the agent and its journal.
+// A version that never gets healthy.
+inline bool IsBadVersion(std::string_view version) { return version.starts_with("v13."); }
+
+// The images, and the service that upgrades and config changes work on. It outlives both the agent and its
+// journal.
 class Target {
  public:
   // Its version for an upgrade, and its greeting for a config change.
@@ -19,11 +24,20 @@ class Target {
     return kind == protocol::Kind::kNodeUpgrade ? version_ : greeting_;
   }
 
+  const std::set<std::string>& Images() const { return images_; }
+  bool IsBroken() const { return version_ == kBroken || greeting_ == kBroken; }
+  // What the device shows to a look.
+  protocol::Inventory Describe(const std::vector<protocol::Probe>& probes) const;
+  // Somebody on the device undoes what a job of this kind may have done.
+  void ChangeByHand(protocol::Kind kind);
+
   // A swap leaves the target broken until it, or a rollback, has succeeded.
   void Begin(const runner::Start& start);
   void Succeed(const runner::Start& start);
 
  private:
+  static constexpr std::string_view kBroken = "broken";
+
   std::string& PartFor(const runner::Start& start) {
     return start.run.job.kind == protocol::Kind::kNodeUpgrade ? version_ : greeting_;
   }
@@ -31,6 +45,7 @@ class Target {
   std::string version_ = "v1.0.0";
   std::string greeting_ = "hi";
   std::string backup_;
+  std::set<std::string> images_;
 };
 
 inline bool IsSwap(protocol::Action action) {

@@ -11,6 +11,7 @@ size_t CollectionOf(const Change& change) {
     return 2;
   if (std::holds_alternative<api::NodeSetInfo>(change) || std::holds_alternative<NodeSetGone>(change))
     return 4;
+  if (std::holds_alternative<PlanVersion>(change) || std::holds_alternative<PlanGone>(change)) return 5;
   return std::holds_alternative<Secret>(change) ? 3 : 1;
 }
 
@@ -48,7 +49,9 @@ void Watches::TakeList(const std::vector<Change>& objects) {
   std::set<std::string> edge_nodes_gone = edge_nodes_;
   std::set<std::string> revocations_gone = revocations_;
   std::set<std::string> node_sets_gone = node_sets_;
+  std::set<api::PlanRef> plans_gone = plans_;
   for (const Change& object : objects) {
+    if (const auto* plan = std::get_if<PlanVersion>(&object)) plans_gone.erase((*plan)->snapshot.ref);
     if (const auto* set = std::get_if<api::NodeSetInfo>(&object)) node_sets_gone.erase(set->name);
     if (const auto* job = std::get_if<JobVersion>(&object)) jobs_gone.erase((*job)->snapshot.ref);
     if (const auto* edge_node = std::get_if<api::EdgeNodeSnapshot>(&object))
@@ -60,6 +63,7 @@ void Watches::TakeList(const std::vector<Change>& objects) {
   for (const std::string& name : edge_nodes_gone) Take(EdgeNodeGone{name});
   for (const std::string& name : revocations_gone) Take(RevocationGone{name});
   for (const std::string& name : node_sets_gone) Take(NodeSetGone{name});
+  for (const api::PlanRef& plan : plans_gone) Take(PlanGone{plan});
   for (const Change& object : objects) Take(object);
 }
 
@@ -83,6 +87,8 @@ void Watches::Take(const Change& change) {
   if (const auto* gone = std::get_if<RevocationGone>(&change)) revocations_.erase(gone->name);
   if (const auto* set = std::get_if<api::NodeSetInfo>(&change)) node_sets_.insert(set->name);
   if (const auto* gone = std::get_if<NodeSetGone>(&change)) node_sets_.erase(gone->name);
+  if (const auto* plan = std::get_if<PlanVersion>(&change)) plans_.insert((*plan)->snapshot.ref);
+  if (const auto* gone = std::get_if<PlanGone>(&change)) plans_.erase(gone->plan);
   on_change_(change);
 }
 

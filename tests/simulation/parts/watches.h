@@ -29,11 +29,12 @@ class Watches {
   std::function<void(bool)> on_health_;
   int64_t lists_ = 0;  // What was sent before the latest list is void.
   bool following_ = false;
-  std::array<Instant, 5> last_arrival_{};  // Of jobs, EdgeNodes, Revocations, the Secret and NodeSets.
+  std::array<Instant, 6> last_arrival_{};  // Of jobs, EdgeNodes, Revocations, the Secret, NodeSets and plans.
   std::set<protocol::JobRef> jobs_;
   std::set<std::string> edge_nodes_;
   std::set<std::string> revocations_;
   std::set<std::string> node_sets_;
+  std::set<api::PlanRef> plans_;
 };
 
 }  // namespace edgejobs::simulation

@@ -105,6 +105,16 @@ void Flood(World& world) {
   for (int sent = 0; sent < 64; ++sent) world.broker.Route(packet);
 }
 
+// The checks could not tell what a change had done if it came in between.
+void ChangeByHand(World& world) {
+  Node& node = AnyNode(world);
+  const auto change = [&world, &node,
+                       kind = static_cast<protocol::Kind>(world.dice.Below(protocol::kKindCount))] {
+    if (!world.checks.IsChanging(node.Name())) node.Service().ChangeByHand(kind);
+  };
+  world.timeline.After(AWhile(world), change);
+}
+
 struct Incident {
   std::string_view name;
   size_t count_max;
@@ -148,6 +158,18 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"etcd restored", 2, [](World& world) { world.workload.RestoreEtcd(AWhile(world)); }},
     {"job restored", 2, [](World& world) { world.workload.RestoreJob(AWhile(world)); }},
     {"change superseded", 1, SupersedeChange},
+    {"job cancelled", 1, [](World& world) { world.workload.Cancel(); }},
+    {"rollback overtakes", 1,
+     [](World& world) { world.workload.OvertakePausedJob(world.dice.Between(0s, 15s)); }},
+    {"jobs share a site", 1, [](World& world) { world.workload.ShareASite(); }},
+    {"changed by hand", 3, ChangeByHand},
+    {"plan revised", 3, [](World& world) { world.plan_owner.Revise(); }},
+    {"plan undone", 2, [](World& world) { world.plan_owner.Undo(); }},
+    {"plan edited", 3, [](World& world) { world.plan_owner.EditPacing(); }},
+    {"plan recreated", 1, [](World& world) { world.plan_owner.Recreate(AWhile(world)); }},
+    {"plan restored", 1, [](World& world) { world.plan_owner.RestoreDump(AWhile(world)); }},
+    {"plan has a rival", 1, [](World& world) { world.plan_owner.AddRival(); }},
+    {"plan's job removed", 1, [](World& world) { world.plan_owner.RemoveJob(); }},
     {"job deleted", 1, [](World& world) { world.workload.DeleteJob(); }},
     {"job recreated", 2, [](World& world) { world.workload.RecreateJob(); }},
     {"spec edited", 4, [](World& world) { world.workload.EditSpec(); }},
@@ -179,6 +201,8 @@ const std::vector<std::vector<std::string_view>>& Combinations() {
       {"signing key rotated", "key revoked", "message replayed", "second bridge", "save fails",
        "node killed"},
       {"etcd restored", "job restored", "device replaced", "message replayed", "job retried", "tag moved"},
+      {"etcd restored", "plan revised", "plan restored", "changed by hand", "node cut off",
+       "message replayed"},
   };
   return combinations;
 }

@@ -49,18 +49,71 @@ Json RolloutOf(const Manifest& manifest) {
   rollout.SetIfAny("paused", manifest.paused).SetIfAny("continuous", manifest.continuous);
   rollout.SetIfAny("resume", manifest.resume).SetIfAny("retry", manifest.retry);
   if (manifest.offline_wait) rollout.Set("offlineWaitSeconds", WholeSeconds(*manifest.offline_wait));
+  rollout.SetIfAny("cancelled", manifest.cancelled).SetIfAny("supersede", manifest.supersede);
   if (manifest.window) {
-    rollout.Set("window", Json::Object({{"startTime", TimeOfDay(manifest.window->start)},
+    rollout.Set("window", Json::Object({{"timeZone", manifest.window->follows_nodes ? "node" : "UTC"},
+                                        {"startTime", TimeOfDay(manifest.window->start)},
                                         {"endTime", TimeOfDay(manifest.window->end)}}));
   }
   if (manifest.concurrency_per_site > 0) {
-    rollout.Set("perGroup",
-                Json::Object({{"labelKey", "site"}, {"concurrency", manifest.concurrency_per_site}}));
+    rollout.Set("perGroup", Json::Object({{"labelKey", "site"},
+                                          {"concurrency", manifest.concurrency_per_site},
+                                          {"acrossJobs", manifest.across_jobs},
+                                          {"minHealthy", manifest.min_healthy}}));
   }
   return rollout;
 }
 
+std::optional<Duration> SecondsIn(JsonView field) {
+  return field.Exists() ? std::optional<Duration>(std::chrono::seconds(field.Integer())) : std::nullopt;
+}
+
+void ReadRollout(JsonView rollout, Manifest& manifest) {
+  const auto minutes = [](JsonView time) {
+    return std::stoi(time.String()) * 60 + std::stoi(time.String().substr(3));
+  };
+  manifest.on_failure = kOnFailures.Parse(rollout["onFailure"].String()).value();
+  for (const JsonView stage : rollout["stages"].Items()) {
+    const JsonView nodes = stage["nodes"];
+    manifest.stages.push_back(
+        {static_cast<size_t>(nodes.IsString() ? std::stoi(nodes.String()) : nodes.Integer()),
+         nodes.IsString(), stage["labelSelector"].Exists(), SecondsIn(stage["soakSeconds"]).value_or(0s),
+         stage["pause"].Bool()});
+  }
+  if (const JsonView window = rollout["window"]; window.Exists())
+    manifest.window = {minutes(window["startTime"]), minutes(window["endTime"]),
+                       window["timeZone"].String() == "node"};
+  manifest.concurrency_per_site = rollout["perGroup"]["concurrency"].Integer();
+  manifest.across_jobs = rollout["perGroup"]["acrossJobs"].Bool();
+  manifest.min_healthy = rollout["perGroup"]["minHealthy"].Integer();
+  manifest.offline_wait = SecondsIn(rollout["offlineWaitSeconds"]);
+  manifest.paused = rollout["paused"].Bool();
+  manifest.cancelled = rollout["cancelled"].Bool();
+  manifest.resume = rollout["resume"].Integer();
+  manifest.retry = rollout["retry"].Integer();
+}
+
 }  // namespace
+
+std::optional<TimeZone> TimeZoneOf(const std::string& node) {
+  if (node == "edge-3") return std::nullopt;
+  return node == "edge-2" ? TimeZone{"Etc/GMT-1", 1h} : TimeZone{"UTC", 0h};
+}
+
+Manifest ManifestOf(Kind kind, JsonView spec) {
+  const JsonView fields = InfoOf(kind).changes_target ? spec : spec["imagePrePullTemplate"];
+  Manifest manifest{.kind = kind,
+                    .node_names = fields["nodeNames"].Strings(),
+                    .goal = {.content = fields["images"].At(0).String() + fields["version"].String() +
+                                        fields["updateFields"]["greeting"].String(),
+                             .resolves_digest = fields["imageDigestGatter"].Exists()},
+                    .concurrency = static_cast<size_t>(fields["concurrency"].Integer()),
+                    .timeout = SecondsIn(fields["timeoutSeconds"]),
+                    .tolerance_percent = std::stoul(fields["failureTolerate"].String()),
+                    .plan = protocol::ReadPlanRevision(spec["plan"]).value()};
+  ReadRollout(spec["rollout"], manifest);
+  return manifest;
+}
 
 bool Manifest::Window::Contains(WallTime time) const {
   const auto minute = (time - std::chrono::floor<std::chrono::days>(time)) / 1min;
@@ -121,6 +174,10 @@ void ChoosePolicy(Dice& dice, Manifest& manifest) {
   manifest.on_failure = dice.OneOf({kContinue, kContinue, kStop, kPause});
   manifest.window.reset();
   if (dice.OneIn(7)) manifest.window = dice.OneOf<Manifest::Window>({{0, 1}, {1, 2}, {1, 1430}, {1430, 1}});
+  if (manifest.window) manifest.window->follows_nodes = dice.OneIn(3);
+  manifest.across_jobs = manifest.concurrency_per_site > 0 && dice.OneIn(2);
+  manifest.min_healthy = manifest.concurrency_per_site > 0 && dice.OneIn(4) ? 1 : 0;
+  manifest.supersede = InfoOf(manifest.kind).exclusive && dice.OneIn(8);
   manifest.paused = dice.OneIn(10);
   manifest.continuous = dice.OneIn(5);
   manifest.time_to_live.reset();

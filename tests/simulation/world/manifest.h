@@ -41,6 +41,8 @@ struct Manifest {
     int start = 0;
     int end = 0;
 
+    bool follows_nodes = false;  // It is in each node's time zone.
+
     bool Contains(WallTime time) const;
   };
   struct Confirmation {
@@ -72,10 +74,25 @@ struct Manifest {
   int64_t resume = 0;
   int64_t retry = 0;
 
+  bool cancelled = false;
+  bool supersede = false;
+  bool across_jobs = false;
+  size_t min_healthy = 0;
+  std::optional<protocol::PlanRevision> plan;  // That made it.
+
   bool Confirms(int64_t run, const std::string& node) const;
 };
 
+// A node's time zone, and how far that is ahead of UTC.
+struct TimeZone {
+  std::string name;
+  Duration offset;
+};
+std::optional<TimeZone> TimeZoneOf(const std::string& node);
+
 Json SpecOf(const Manifest& manifest);
+// For a job that a bridge has written. It knows only the forms that SpecOf gives.
+Manifest ManifestOf(protocol::Kind kind, JsonView spec);
 
 void ChooseGoal(Dice& dice, Manifest& manifest);
 void ChoosePolicy(Dice& dice, Manifest& manifest);

@@ -7,7 +7,8 @@ namespace edgejobs::simulation {
 void Workload::Begin(Duration length) {
   for (const Node& node : world_.nodes) Enroll(node);
   ChangeSecret();
-  for (size_t job = world_.dice.OneOf<size_t>({1, 1, 1, 1, 2, 2, 3}); job > 0; --job) {
+  const auto jobs = world_.dice.OneOf<size_t>({1, 1, 1, 1, 2, 2, 3});
+  for (size_t job = world_.setup.has_plans ? jobs - 1 : jobs; job > 0; --job) {
     world_.timeline.After(world_.dice.Between(0ms, length / 2),
                           [this, job] { Create(fmt::format("job-{}", job)); });
   }
@@ -67,6 +68,41 @@ void Workload::Pause() {
   Apply(name);
 }
 
+void Workload::Cancel() {
+  if (jobs_.empty()) return;
+  auto& [name, manifest] = world_.dice.Among(jobs_);
+  manifest.cancelled = true;
+  Apply(name);
+}
+
+void Workload::OvertakePausedJob(Duration delay) {
+  const auto any_change = [this] {
+    return world_.dice.OneOf({protocol::Kind::kNodeUpgrade, protocol::Kind::kConfigUpdate});
+  };
+  Create("job-paused", any_change());
+  world_.timeline.After(delay, [this, any_change] {
+    if (jobs_.contains("job-paused")) {
+      jobs_.at("job-paused").paused = true;
+      Apply("job-paused");
+    }
+    Create("job-rollback", any_change(), [](Manifest& manifest) { manifest.supersede = true; });
+  });
+}
+
+void Workload::ShareASite() {
+  for (const size_t half : {0, 1}) {
+    Create(fmt::format("job-half-{}", half), protocol::Kind::kNodeUpgrade, [&](Manifest& manifest) {
+      manifest = {.kind = manifest.kind,
+                  .goal = manifest.goal,
+                  .concurrency = 2,
+                  .concurrency_per_site = 1,
+                  .across_jobs = true};
+      for (size_t node = half; node < world_.nodes.size(); node += 2)
+        manifest.node_names.push_back(world_.nodes[node].Name());
+    });
+  }
+}
+
 void Workload::EditLabels() {
   if (!jobs_.empty()) world_.api.LabelJob(world_.dice.Among(jobs_).first);
   if (const Node& node = world_.dice.Among(world_.nodes); world_.api.IsEnrolled(node.Name())) Enroll(node);
@@ -98,16 +134,18 @@ void Workload::Diagnose(const Node& node) {
 
 // EdgeNodes and the Secret stay as they are. The bridges' terms end, as their Lease has gone back too.
 void Workload::RestoreEtcd(Duration delay) {
-  world_.timeline.After(delay, [this, manifests = jobs_, stored = world_.api.StoredJobs(),
-                                sets = world_.api.StoredSets(), known = world_.checks.TakeSnapshot()] {
+  world_.timeline.After(delay, [this, manifests = jobs_, backup = world_.api.BackUp(),
+                                known = world_.checks.TakeSnapshot(), plans = world_.plan_owner.Manifests()] {
     for (Bridge* bridge : world_.LiveBridges()) bridge->Crash();
     jobs_ = manifests;
-    world_.api.RestoreEtcd(stored, sets);
+    world_.api.RestoreEtcd(backup);
+    world_.plan_owner.OnEtcdRestored(plans);
     world_.checks.OnEtcdRestored(known);
     if (world_.dice.OneIn(2)) EditImages();
     if (storm_over_) FixMistypedJobs();
   });
   if (world_.dice.OneIn(2)) EditImages();
+  world_.plan_owner.Revise();
 }
 
 void Workload::EditImages() {
@@ -154,19 +192,19 @@ void Workload::ReplaceDevice(Node& node) {
 }
 
 void Workload::ReplaceDeviceAfterAJob(Node& node) {
-  Create("job-before", protocol::Kind::kImagePrePull, /*continuous=*/false);
+  Create("job-before", protocol::Kind::kImagePrePull);
   world_.timeline.After(world_.dice.Between(10s, 30s), [this, &node] { ReplaceDevice(node); });
 }
 
 void Workload::SupersedeChange(Duration delay) {
   const auto kind = world_.dice.OneOf({protocol::Kind::kNodeUpgrade, protocol::Kind::kConfigUpdate});
-  Create("job-older", kind, /*continuous=*/true);
-  world_.timeline.After(delay, [this, kind] { Create("job-newer", kind, /*continuous=*/false); });
+  Create("job-older", kind, [](Manifest& manifest) { manifest.continuous = true; });
+  world_.timeline.After(delay, [this, kind] { Create("job-newer", kind); });
 }
 
 bool Workload::AwaitsReplacement(const Checks::Job& job) const {
   const Manifest& manifest = job.manifests.back();
-  if (!manifest.continuous || job.status.stopped || job.status.restored) return false;
+  if (!manifest.continuous || manifest.cancelled || job.status.stopped || job.status.restored) return false;
   return std::ranges::any_of(world_.nodes, [&](const Node& node) {
     const std::string site = world_.api.SiteOf(node.Name());
     const bool selected = manifest.node_names.empty()
@@ -179,11 +217,11 @@ bool Workload::AwaitsReplacement(const Checks::Job& job) const {
 
 void Workload::Create(const std::string& name) {
   using enum protocol::Kind;
-  Create(name, world_.dice.OneOf({kImagePrePull, kImagePrePull, kNodeUpgrade, kNodeUpgrade, kConfigUpdate}),
-         /*continuous=*/false);
+  Create(name, world_.dice.OneOf({kImagePrePull, kImagePrePull, kNodeUpgrade, kNodeUpgrade, kConfigUpdate}));
 }
 
-void Workload::Create(const std::string& name, protocol::Kind kind, bool continuous) {
+void Workload::Create(const std::string& name, protocol::Kind kind,
+                      const std::function<void(Manifest&)>& adjust) {
   if (jobs_.contains(name)) world_.api.DeleteJob(name);
   Manifest& manifest = jobs_[name] = {.kind = kind};
   manifest.is_wide = kind == protocol::Kind::kImagePrePull && world_.dice.OneIn(12);
@@ -191,7 +229,7 @@ void Workload::Create(const std::string& name, protocol::Kind kind, bool continu
   ChooseGoal(world_.dice, manifest);
   ChoosePolicy(world_.dice, manifest);
   ChooseStages(world_.dice, manifest);
-  if (continuous) manifest.continuous = true;
+  if (adjust) adjust(manifest);
   Apply(name);
 }
 
@@ -215,7 +253,7 @@ void Workload::ChooseNodes(Manifest& manifest) {
 void Workload::LookAfterJobs() {
   world_.timeline.After(world_.dice.Between(2s, 20s), [this] { LookAfterJobs(); });
   for (const auto& [uid, job] : world_.checks.Jobs()) {
-    if (job.deleted) continue;
+    if (job.deleted || job.IsOfPlan()) continue;
     if (storm_over_ && WaitsForLostDevice(job.status)) {
       Forget(job.name);
       world_.api.DeleteJob(job.name);
@@ -239,7 +277,11 @@ bool Workload::DoAsStatusAsks(Manifest& manifest, const Checks::Job& job) {
   }
   if (status.paused_at_resume == manifest.resume) {
     ++manifest.resume;
-  } else if (status.HasCode("OutsideWindow") && manifest.window && dice.OneIn(4)) {
+  } else if (manifest.cancelled && status.IsFinished() && !storm_over_ && dice.OneIn(2)) {
+    manifest.cancelled = false;
+    ++manifest.retry;
+  } else if ((status.HasCode("OutsideWindow") || status.HasCode("NoTimeZone")) && manifest.window &&
+             dice.OneIn(4)) {
     manifest.window.reset();
   } else if (status.restored && manifest.retry == status.retry && dice.OneIn(3)) {
     ++manifest.retry;

@@ -33,6 +33,11 @@ class Workload {
   void EditSpec();
   void Retry();
   void Pause();
+  void Cancel();
+  // Creates a paused change, and after `delay` one with `supersede`.
+  void OvertakePausedJob(Duration delay);
+  // Creates two changes that have different nodes, and one limit for each site.
+  void ShareASite();
   void EditLabels();
   void ChangeSecret();
   // As `kubectl edgejobs diagnose` does: it asks, and clears the request after a while.
@@ -52,7 +57,8 @@ class Workload {
 
  private:
   void EditImages();
-  void Create(const std::string& name, protocol::Kind kind, bool continuous);
+  void Create(const std::string& name, protocol::Kind kind,
+              const std::function<void(Manifest&)>& adjust = nullptr);
   void Create(const std::string& name);
   void Apply(const std::string& name);
   void ChooseNodes(Manifest& manifest);

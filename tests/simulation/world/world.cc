@@ -1,6 +1,7 @@
 #include "tests/simulation/world/world.h"
 
 #include "broker-bridge/api/status_json.h"
+#include "tests/simulation/checks/convergence.h"
 #include "tests/simulation/checks/leftovers.h"
 
 namespace edgejobs::simulation {
@@ -8,6 +9,8 @@ namespace {
 
 constexpr Duration kHealingTimeMax = 2h;
 constexpr Duration kHealingLookGap = 15s;
+// A fault that has begun, such as a backup, can have its restore this much later.
+constexpr Duration kAftershocksMax = 100s;
 
 Setup ChooseSetup(Dice& dice) {
   Setup setup{.nodes = dice.OneOf<size_t>({1, 2, 2, 3, 3, 4}),
@@ -24,14 +27,16 @@ Setup ChooseSetup(Dice& dice) {
   setup.node_bytes_per_second = dice.OneOf<size_t>({0, 0, 0, 8000});
   if (dice.OneIn(8)) setup.write_budget = {.bytes_per_second = 2000, .burst_bytes = 6000};
   if (dice.OneIn(4)) setup.job_selector = api::ParseSelector("!foreign").value();
+  setup.has_plans = dice.OneIn(3);
+  if (dice.OneIn(4)) setup.old_node = 1 + dice.Below(setup.nodes);
   return setup;
 }
 
-void AwaitHealing(World& world) {
+void AwaitHealing(World& world, std::optional<Violation> (*find_leftover)(World&)) {
   const Instant deadline = world.timeline.Time() + kHealingTimeMax;
   while (!world.timeline.IsViolated()) {
     world.timeline.RunFor(kHealingLookGap);
-    const std::optional<Violation> leftover = FindLeftover(world);
+    const std::optional<Violation> leftover = find_leftover(world);
     if (!leftover) return;
     world.timeline.Require(world.timeline.Time() < deadline, leftover->rule, "{} s after the last fault, {}",
                            WholeSeconds(kHealingTimeMax), leftover->text);
@@ -63,13 +68,21 @@ Report Simulate(const Options& options) {
   const auto storm = world.dice.OneOf<Duration>({10s, 20s, 40s, 90s});
   world.faults.BeginStorm(storm);
   world.workload.Begin(storm);
+  if (world.setup.has_plans) world.plan_owner.Begin(storm);
   world.StartBridge();
   for (Node& node : world.nodes) node.Boot();
   world.timeline.RunFor(storm);
 
   world.timeline.Note("world", "no more faults begin");
   world.workload.FixMistypedJobs();
-  AwaitHealing(world);
+  if (world.setup.has_plans) {
+    world.timeline.RunFor(kAftershocksMax);
+    world.plan_owner.OnCalm();
+    AwaitHealing(world, FindDivergence);
+    world.timeline.Tally("plans converged");
+    world.plan_owner.Retire();
+  }
+  AwaitHealing(world, FindLeftover);
   world.timeline.Note("world", "healed");
   return world.timeline.TakeReport();
 }

@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "tests/simulation/checks/checks.h"
+#include "tests/simulation/checks/plan_checks.h"
 #include "tests/simulation/parts/api_server.h"
 #include "tests/simulation/parts/attacker.h"
 #include "tests/simulation/parts/bridge.h"
 #include "tests/simulation/parts/broker.h"
 #include "tests/simulation/parts/node.h"
 #include "tests/simulation/world/faults.h"
+#include "tests/simulation/world/plan_owner.h"
 #include "tests/simulation/world/workload.h"
 
 namespace edgejobs::simulation {
@@ -28,6 +30,8 @@ struct Setup {
   size_t node_bytes_per_second = 0;
   core::WriteBudget::Limits write_budget;
   api::Selector job_selector;  // If there is one, every job matches it.
+  bool has_plans = false;
+  size_t old_node = 0;  // The number of the one whose agent is old, if any.
 };
 
 // Everything in one seed. No part is destroyed before the world is, so an event may point at any of them.
@@ -45,7 +49,9 @@ struct World {
   int tag_moves = 0;  // Each gives every tag in the registry a new digest.
   Faults faults{*this};
   Checks checks{timeline};
+  PlanChecks plan_checks{timeline, checks};
   Workload workload{*this};
+  PlanOwner plan_owner{*this};
   ApiServer api{*this};
   Broker broker{*this};
   Attacker attacker{*this};

@@ -85,10 +85,44 @@ TEST_F(JobCommands, PullFollowsItsJobAndExitsWithTheVerdict) {
 
   const Outcome slow = Plugin("pull " + image_ + " --all --paused --name held --timeout 1");
   EXPECT_EQ(slow.exit_code, 3) << slow.err;
-  const Outcome taken = Plugin("pull " + image_ + " --all --name held");
+  const Outcome taken = Plugin("pull " + image_ + " --all --name held --concurrency 2");
   EXPECT_EQ(taken.exit_code, 1);
-  EXPECT_THAT(taken.err, HasSubstr("already exists"));
+  EXPECT_THAT(taken.err,
+              AllOf(HasSubstr("already exists"), HasSubstr("concurrency is unset there, and 2 here")));
   EXPECT_EQ(Plugin("pull a --all " + ClusterAt(FreePort())).exit_code, 3);
+}
+
+TEST_F(JobCommands, RepeatingACommandFollowsItsJob) {
+  const std::string line = "pull " + image_ + " --all --canary 1 --paused --name again";
+  MustPlugin(line + " --no-wait");
+  MustPlugin("resume again");
+  EXPECT_THAT(MustPlugin(line), AllOf(StartsWith("imageprepulljob.operations.kubeedge.io/again unchanged\n"),
+                                      HasSubstr("Completed")));
+  MustPlugin(line + " --dry-run=server");
+  EXPECT_EQ(StatusOf(stack_, "again")["run"].Integer(), 1);
+}
+
+TEST_F(JobCommands, ACancelledJobKeepsItsRecordAndCanBeRetried) {
+  MustPlugin("pull " + image_ + " --all --canary 1 --canary-pause --name halted --no-wait");
+  AwaitStatus(stack_, "halted", "a pause",
+              [](JsonView status) { return status["rollout"]["pause"].Exists(); });
+  EXPECT_EQ(MustPlugin("cancel halted"), "imageprepulljob.operations.kubeedge.io/halted cancelled\n");
+  const Outcome ended = Plugin("watch halted -o json");
+  EXPECT_EQ(ended.exit_code, 1);
+  EXPECT_THAT(ended.err, HasSubstr("Cancelled"));
+  EXPECT_TRUE(Must(Json::Parse(ended.out))["cancelled"].Bool());
+  EXPECT_THAT(Plugin("resume halted").err, HasSubstr("it is cancelled"));
+
+  stack_.MustKubectl(Words(R"(patch ippj halted --type=merge -p {"spec":{"rollout":{"stages":null}}})"));
+  MustPlugin("retry halted --wait");
+  EXPECT_THAT(Plugin("cancel halted").err, HasSubstr("it has ended"));
+}
+
+TEST_F(JobCommands, WarnsOfAGroupLabelThatNoSelectedNodeHas) {
+  stack_.MustKubectl({"label", "edgenode", "edge-2", "shop=7"});
+  const std::string line = "pull " + image_ + " --per-group shop --across-jobs --paused --no-wait --nodes ";
+  EXPECT_THAT(Plugin(line + "edge-1").err, HasSubstr("warning: no selected node has the label shop"));
+  EXPECT_EQ(Plugin(line + "edge-1,edge-2").err, "");
 }
 
 TEST_F(JobCommands, GivesTheVerdictOfAJobThatIsDeletedAsItEnds) {

@@ -62,7 +62,10 @@ TEST(Client, AnswersEveryQueuedRequestOnTheLoop) {
     });
   }
   ASSERT_TRUE(RunUntil(loop, [&] { return answered == 50; }));
-  EXPECT_EQ(Must(BlockingClient(AdminAccess()).ListAll(List(maps).With("limit", "7"))).size(), 50U);
+  int visited = 0;
+  Must(
+      BlockingClient(AdminAccess()).ForEachItem(List(maps).With("limit", "7"), [&](JsonView) { ++visited; }));
+  EXPECT_EQ(visited, 50);
 }
 
 TEST(ClientFault, WaitsAsLongAsA429Asks) {

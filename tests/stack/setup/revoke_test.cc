@@ -167,6 +167,23 @@ TEST_F(RevokeTest, AnEarlierRevocationDoesNotPassForThatOfADeletedNode) {
   EXPECT_TRUE(Refused(Plugin({"revoke"}), 2, "name a node"));
 }
 
+TEST_F(RevokeTest, AReplacementKeepsTheTimeZoneUnlessItIsGivenOne) {
+  const auto zone = [&] { return stack_.Get("edgenode", "zoned")["spec"]["timeZone"].String(); };
+  EXPECT_TRUE(Refused(Enroll("zoned", "zoned", {"--time-zone", "Berlin"}), 2, "time zone database"));
+  ASSERT_TRUE(Succeeded(Enroll("zoned", "zoned", {"--time-zone", "Europe/Berlin"})));
+  ASSERT_TRUE(Succeeded(Enroll("zoned", "zoned-2", {"--replace"})));
+  EXPECT_EQ(zone(), "Europe/Berlin");
+  ASSERT_TRUE(Succeeded(Enroll("zoned", "zoned-3", {"--replace", "--time-zone", "Asia/Tokyo"})));
+  EXPECT_EQ(zone(), "Asia/Tokyo");
+
+  // Revocations tell their order by the second, so this one is the node's only one.
+  ASSERT_TRUE(Succeeded(Enroll("gone", "gone", {"--time-zone", "Europe/Oslo"})));
+  ASSERT_TRUE(Succeeded(Plugin({"revoke", "gone"})));
+  stack_.MustKubectl({"delete", "edgenode", "gone"});
+  ASSERT_TRUE(Succeeded(Enroll("gone", "gone-2", {"--replace"})));
+  EXPECT_EQ(stack_.Get("edgenode", "gone")["spec"]["timeZone"].String(), "Europe/Oslo");
+}
+
 TEST_F(RevokeTest, AMistypedNameRevokesNothing) {
   ASSERT_TRUE(Succeeded(Enroll("spared", "spared")));
   EXPECT_TRUE(Refused(Plugin({"revoke", "spared", "typo"}), 1, "no EdgeNode typo"));

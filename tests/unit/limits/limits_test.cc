@@ -56,7 +56,7 @@ std::string Start(const Json& fields) {
   const size_t room = api::kObjectBytesMax - std::min(api::kObjectBytesMax, job.bytes_without_status);
   core::Context context({}, Random(1));
   core::EdgeNodeStatusWriter statuses(context);
-  const core::Nodes nodes{context.node_cache, core::PresenceTracker(context, statuses)};
+  const core::Nodes nodes(context, statuses);
   auto status =
       NextRun({Kind::kImagePrePull, job.spec, nodes, false, room}, core::RunTrigger::kNewContent, {});
   if (!status) return status.error().message;

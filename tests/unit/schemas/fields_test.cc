@@ -11,6 +11,7 @@
 #include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/api/job.h"
 #include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/plan.h"
 #include "common/base/files.h"
 #include "common/base/yaml.h"
 #include "common/protocol/codec.h"
@@ -111,6 +112,7 @@ std::vector<std::string> MessageSchemaFiles() {
 
 const WallTime kTime(500'000h);
 const protocol::RunRef kRun{{protocol::Kind::kImagePrePull, "job", "u1"}, 3};
+const protocol::PlanRevision kRevision{"tills", 5, 2, "r1"};
 const protocol::TaskSpec kTask{.check_items = {"cpu"},
                                .images = {"a"},
                                .retry_times = 2,
@@ -126,7 +128,19 @@ const protocol::TaskSpec kTask{.check_items = {"cpu"},
                                .allow_downgrade = true,
                                .update_fields = {{"a.b", "1"}},
                                .lockstep = true,
-                               .requirements = {"MinFreeDisk"}};
+                               .requirements = {"MinFreeDisk"},
+                               .plan = kRevision};
+const protocol::Inventory kInventory{.hash = "h1",
+                                     .targets = {{"till", "v2.0.0", true, true}},
+                                     .images = protocol::ImageList{{"r.example/a:v1", "sha256:1", true}},
+                                     .images_omitted = 2,
+                                     .image_disk_percent = 35,
+                                     .state_disk_percent = 40,
+                                     .os = "Debian 12",
+                                     .kernel = "6.1.0",
+                                     .runtime = "containerd 2.1.0",
+                                     .probes = {{"p1", true}},
+                                     .plans = {kRevision}};
 const protocol::Progress kProgress{.actions = {{Action::kCheck, true, "slow", "2026-03-01T12:00:00Z"}},
                                    .images = {{.image = "a",
                                                .succeeded = true,
@@ -146,13 +160,20 @@ const protocol::Diagnosis kDiagnosis{"n1",
 
 std::vector<protocol::Body> FullMessages() {
   const protocol::Presence presence{
-      true, "c1", "v0.2.0", "arm64", 30s, "i1", 2, {"0123456789abcdef", kTime}, {"MinFreeDisk"}};
+      true, "c1", "v0.2.0", "arm64", 30s, "i1", 2, {"0123456789abcdef", kTime}, {"MinFreeDisk"}, "h1"};
   const protocol::Hold hold{{Action::kPull, 2}, "n1", protocol::Consent::kConfirmation};
   return {protocol::Task{kRun, kTask, "sealed"},
           protocol::Cancel{kRun},
           protocol::Close{kRun},
-          protocol::TaskResult{
-              kRun, "a1", protocol::Outcome::kCancelled, "stopped", kProgress, 7, hold, {"MinFreeDisk"}},
+          protocol::TaskResult{kRun,
+                               "a1",
+                               protocol::Outcome::kCancelled,
+                               "stopped",
+                               kProgress,
+                               7,
+                               hold,
+                               {"MinFreeDisk"},
+                               {"h1", kInventory}},
           presence,
           protocol::Ping{"n1"},
           protocol::Pong{"n1", presence},
@@ -166,7 +187,9 @@ std::vector<protocol::Body> FullMessages() {
           protocol::Certificate{"n1", "PEM"},
           protocol::RenewCertificate{"PEM"},
           protocol::Diagnose{"n1"},
-          kDiagnosis};
+          kDiagnosis,
+          protocol::ShowInventory{"n1", "h0", {{"p1", {"a"}, true, "till", {{"a.b", "1"}}}}, {kRevision}},
+          protocol::InventoryReport{"n1", {"h1", kInventory}}};
 }
 
 api::JobStatus FullStatus(const KindInfo& kind) {
@@ -186,7 +209,7 @@ api::JobStatus FullStatus(const KindInfo& kind) {
           .stop_reason = "stopped",
           .work = {kTask, "ns/secret", true, "c1", "s1"},
           .nodes = {waiting,
-                    {.name = "b", .phase = api::NodePhase::kSuccessful, .key = "abcd"},
+                    {.name = "b", .phase = api::NodePhase::kSuccessful, .key = "abcd", .repairs = {2, kTime}},
                     {"c", api::NodePhase::kSkipped, api::ReasonCode::kSuperseded}},
           .retry = 4,
           .stage = {1, kTime + 2s, true},
@@ -200,7 +223,8 @@ api::JobStatus FullStatus(const KindInfo& kind) {
           .run_id = "r1",
           .restored = true,
           .order = 9,
-          .superseded = {{{"version"}, {"0123456789"}}}};
+          .superseded = {{{"version"}, {"0123456789"}}},
+          .cancelled = true};
 }
 
 // A spec with either of the two ways to select nodes. Only the one by name confirms the job "u1".
@@ -227,10 +251,12 @@ Json FullSpec(const KindInfo& kind, bool by_name) {
         by_name ? "u1" : "u2");
   }
   if (!kind.template_field.empty()) fields = fmt::format("{}: {{{}}}", kind.template_field, fields);
-  return Must(ParseYaml("{" + fields + R"(, ttlSecondsAfterFinished: 60, rollout: {
+  return Must(ParseYaml("{" + fields + R"(, ttlSecondsAfterFinished: 60,
+      plan: {name: tills, epoch: 5, revision: 2, id: r1, settings: s1}, rollout: {
+      cancelled: true, supersede: true,
       onFailure: Pause, paused: true, resume: 1, retry: 2, continuous: true, offlineWaitSeconds: 5,
       window: {days: [Mon], startTime: '22:00', endTime: '04:00', timeZone: Europe/Berlin},
-      perGroup: {labelKey: site, concurrency: 3},
+      perGroup: {labelKey: site, concurrency: 3, acrossJobs: true, minHealthy: 1},
       stages: [{nodes: 1, soakSeconds: 7, pause: true, )" +
                         selector + "}]}}"));
 }
@@ -251,6 +277,8 @@ std::string ReadAsText(const KindInfo& kind, const Json& spec) {
       policy.tolerance.ToString(), static_cast<int>(policy.on_failure), policy.paused, policy.continuous,
       policy.resume, policy.retry, policy.per_group.label_key, policy.per_group.concurrency,
       policy.confirmation.run, policy.confirmation.all, policy.confirmation.nodes);
+  add(policy.cancelled, policy.supersede, policy.per_group.across_jobs, policy.per_group.min_healthy,
+      policy.plan_settings);
   for (const api::Stage& stage : policy.stages)
     add(stage.nodes, WriteSelector(stage.selector).Dump(), seconds(stage.soak), stage.pause);
   if (const auto& window = policy.window)
@@ -301,20 +329,83 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
       const auto matters_in = [&](const Json& spec) {
         return ReadAsText(kind, Without(field, spec)) != ReadAsText(kind, spec);
       };
+      const bool is_for_changes = field.ends_with(".supersede") || field.ends_with(".minHealthy");
+      if (is_for_changes && !kind.changes_target) continue;
       EXPECT_TRUE(field.ends_with('*') || std::ranges::any_of(specs, matters_in)) << field << " is not read";
     }
   }
 }
 
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
-  const api::EdgeNodeStatus status{true, "then",          "v0.2.0", "arm64", "key",   "later",
-                                   true, {"MinFreeDisk"}, true,     5,       "lately"};
-  const Json patch = EdgeNodeStatusPatch(status, "7");
+  api::EdgeNodeStatus status{true, "then",          "v0.2.0", "arm64", "key",   "later",
+                             true, {"MinFreeDisk"}, true,     5,       "lately"};
+  status.inventory = api::NodeInventory{kInventory, {kTime}, "abcd", {"r1"}};
+  Json patch = EdgeNodeStatusPatch(status, {}, "7");
+  patch.Set("spec", Json::Object({{"publicKey", "abcdefgh"}}));
   EXPECT_TRUE(api::ReadEdgeNodeStatus(patch) == status);
   Json diagnosis = Must(ParseYaml("{requests: {asker: Answered}, time: then}"));
   WriteDiagnosis(kDiagnosis, diagnosis);
   ExpectSameFields(CrdSchema("EdgeNode", "status"),
                    {patch["status"], api::DiagnosisPatch(diagnosis)["status"]});
+}
+
+TEST(Fields, EachOfAPlansSpecReachesThePlanOrItsJobs) {
+  const auto full = [](bool by_name) {
+    Json spec = FullSpec(InfoOf(protocol::Kind::kNodeUpgrade), by_name);
+    Json rollout = spec["rollout"];
+    for (const char* field : {"allowDowngrade", "confirmation", "plan", "ttlSecondsAfterFinished"})
+      spec.Erase(field);
+    for (const char* field : {"cancelled", "supersede", "continuous"}) rollout.Erase(field);
+    // The default of a plan is true.
+    rollout.Set("perGroup", Json(rollout["perGroup"]).Set("acrossJobs", false));
+    spec.Set("images", Json::Array({"a"})).Set("pin", true).Set("retryTimes", 2).Set("onDrift", "Report");
+    return spec.Set("updateFields", Json::Object({{"a.b", "c"}})).Set("rollout", rollout);
+  };
+  const auto read_as_text = [](const Json& spec) -> std::string {
+    const api::PlanSnapshot plan = api::ReadPlan(Json::Object({{"spec", spec}}));
+    if (!plan.spec) return "invalid";
+    std::string text = fmt::format("{} {}", plan.spec->repairs_drift, plan.Retry());
+    for (const api::PlanStep& step : plan.spec->steps)
+      text += ReadAsText(InfoOf(step.kind), api::PlanJobSpec(spec, step.kind, {kRevision}));
+    return text;
+  };
+  const Json schema = CrdSchema("NodePlan", "spec");
+  const std::vector<Json> specs{full(true), full(false)};
+  ExpectSameFields(schema, specs);
+  for (const Json& spec : specs)
+    ASSERT_THAT(read_as_text(spec), ::testing::Not(::testing::HasSubstr("invalid")));
+  for (const std::string& field : Described(schema)) {
+    const auto matters_in = [&](const Json& spec) {
+      return read_as_text(Without(field, spec)) != read_as_text(spec);
+    };
+    EXPECT_TRUE(field.ends_with('*') || std::ranges::any_of(specs, matters_in)) << field << " is not read";
+  }
+  EXPECT_THAT(Must(api::ReadPlanSpec(specs[0])).content, ::testing::Not(::testing::HasSubstr("token")));
+}
+
+TEST(Fields, APlansStatusHasThoseOfItsCrdAndIsReadBack) {
+  const Json content = Must(ParseYaml(
+      "{images: [a], pin: true, target: till, version: v2.0.0, image: r.example/a, updateFields: {a: b}, "
+      "imageDigestGatter: {amd64: d, arm64: d, arm: d, value: d, registryAPI: {host: r.example}}}"));
+  const api::PlanStatus status{.identity = "tills/u1",
+                               .observed_generation = 3,
+                               .epoch = 5,
+                               .revisions = {{2, "r1", kTime, content.Dump(), 1, true, true, "stopped"}},
+                               .retry = 4,
+                               .retries = 1,
+                               .restored = api::Pause{"restored", 6},
+                               .phase = api::PlanPhase::kRestored,
+                               .reason = "why",
+                               .counts = {{1, 2, 3, 4, 5, 6, 7}, 8},
+                               .differing = {{"a", api::PlanNodeState::kDrifted, "has v1"}},
+                               .without_inventory = {"b"},
+                               .jobs = {{protocol::Kind::kNodeUpgrade, "job"}},
+                               .conflict = "with another",
+                               .ready_changed_at = kTime + 1s,
+                               .conflict_changed_at = kTime + 2s};
+  const Json written = WritePlanStatus(status);
+  ExpectSameFields(CrdSchema("NodePlan", "status"), {written});
+  EXPECT_TRUE(api::ReadPlan(Json::Object({{"status", written}})).status == status);
 }
 
 TEST(Fields, ANodeSetHasThoseOfItsCrdAndIsReadBack) {
@@ -348,6 +439,7 @@ TEST(Fields, TheSourceNamesNoneThatTheSchemasLack) {
   std::set<std::string> names{"annotations",    "creationTimestamp", "deletionTimestamp",
                               "finalizers",     "generation",        "name",
                               "resourceVersion"};
+  names.insert("stragglers");  // In the plugin's own output.
   for (const std::string& field : described) names.insert(field.substr(field.rfind('.') + 1));
 
   const std::regex use(R"re((?:\[|\.Set\(|\.SetIfAny\(|\.Erase\()"(\w+)")re");

@@ -14,11 +14,6 @@ namespace {
 using protocol::Action;
 using protocol::Kind;
 
-Kind KindOf(const std::string& job) {
-  if (job.starts_with("pull")) return Kind::kImagePrePull;
-  return job.starts_with("upgrade") ? Kind::kNodeUpgrade : Kind::kConfigUpdate;
-}
-
 std::string Describe(JsonView status, const std::vector<api::NodeStatus>& nodes) {
   std::string text = fmt::format("run {} {}:", status["run"].Integer(), status["phase"].String());
   for (const api::NodeStatus& node : nodes) {
@@ -34,10 +29,18 @@ std::string Describe(JsonView status, const std::vector<api::NodeStatus>& nodes)
 
 }  // namespace
 
+Kind Script::KindOf(const std::string& job) {
+  const auto is = [&](const std::string& kind) {
+    return job.starts_with(kind) || job.find("-" + kind + "-") != std::string::npos;
+  };
+  if (is("pull")) return Kind::kImagePrePull;
+  return is("upgrade") ? Kind::kNodeUpgrade : Kind::kConfigUpdate;
+}
+
 std::string Script::Play(const std::string& command) {
   const Words words = test::Words(command);
   const std::string& verb = words.at(0);
-  if (PlaySetCommand(words)) {
+  if (PlaySetCommand(words) || PlayPlanCommand(words, command)) {
     Settle();
   } else if (verb == "node") {
     api::Labels labels;
@@ -145,6 +148,7 @@ void Script::Restart() {
       Random(++counter_));
   for (const auto& [name, node] : nodes_) ShowNode(node);
   for (const auto& [name, job] : jobs_) Show(name);
+  for (const auto& [name, plan] : plans_) ShowPlan(name);
   for (const auto& [name, set] : sets_) engine_->OnNodeSet(now_, api::ReadNodeSetInfo(set).value());
   engine_->OnApiServer(now_, true);
   engine_->OnBroker(now_, true);
@@ -194,14 +198,17 @@ void Script::Hear(protocol::Message message) {
 void Script::SetPresence(const std::string& node, bool online) {
   online_[node] = online;
   if (online) connections_[node] = std::to_string(++counter_);
-  Hear(
-      {node, protocol::Presence{
-                 .online = online, .connection = connections_[node], .interval = 24h, .sequence = counter_}});
+  Hear({node, protocol::Presence{.online = online,
+                                 .connection = connections_[node],
+                                 .interval = 24h,
+                                 .sequence = counter_,
+                                 .inventory_hash = InventoryOf(node).hash}});
 }
 
 void Script::Report(const Words& words) {
-  const Kind kind = KindOf(words.at(1));
-  const api::JobSnapshot job = api::ReadJob(kind, jobs_.at(words[1]));
+  const std::string name = FullName(words.at(1));
+  const Kind kind = KindOf(name);
+  const api::JobSnapshot job = api::ReadJob(kind, jobs_.at(name));
   const std::string& what = words.at(2);
   protocol::TaskResult result{.run = core::RunOf(job.ref, *job.status),
                               .attempt = words.size() > 3 ? words[3] : "first",
@@ -214,6 +221,12 @@ void Script::Report(const Words& words) {
     result.hold = {{InfoOf(kind).changes_target ? Action::kBackUp : Action::kPull},
                    std::to_string(++counter_),
                    what == "held" ? protocol::Consent::kNone : protocol::Consent::kConfirmation};
+  }
+  if (inventories_.contains(words[0]) && result.outcome != protocol::Outcome::kInProgress) {
+    const protocol::TaskSpec& task = job.status->work.task;
+    if (what == "ok" && !task.version.empty()) inventories_[words[0]].targets.at(0).version = task.version;
+    if (task.plan) Record(words[0], *task.plan);
+    result.inventory = InventoryOf(words[0]);
   }
   Hear({words[0], result});
 }
@@ -234,6 +247,8 @@ void Script::Settle() {
 
 void Script::Perform(const core::Effect& effect) {
   const auto send = [this](const core::Send& sent) {
+    if (const auto* request = std::get_if<protocol::ShowInventory>(&sent.message.body))
+      return Answer(sent.message.node, *request);
     const Json body = protocol::WriteBody(sent.message);
     const std::string type = body["type"].String();
     if (type == "healthCheck") health_nonces_[sent.message.node] = body["nonce"].String();
@@ -250,7 +265,7 @@ void Script::Perform(const core::Effect& effect) {
   };
   const auto annotate = [this](const core::AnnotateJob& request) {
     Json& job = jobs_.at(request.job.name);
-    const Json patch = api::AnnotationPatch(request.job, request.resource_version);
+    const Json patch = api::AnnotationPatch(api::IdentityOf(request.job), request.resource_version);
     job.Set("metadata", Json(job["metadata"]).Set("annotations", patch["metadata"]["annotations"]));
     engine_->OnStatusWritten(now_, request, api::Written{std::to_string(++counter_)});
     Show(request.job.name);
@@ -263,7 +278,10 @@ void Script::Perform(const core::Effect& effect) {
                           output_ += fmt::format("  delete {}\n", deletion.job.name);
                           engine_->OnJobDeleted(now_, deletion.job);
                         },
-                        [&](const auto& /*other*/) { PerformOnSets(effect); }},
+                        [&](const auto& /*other*/) {
+                          PerformOnSets(effect);
+                          PerformForPlans(effect);
+                        }},
              effect);
 }
 

@@ -32,6 +32,10 @@ namespace edgejobs::test {
 //   restore-without-sets JOB        restore the job with its status, but no NodeSet yet
 //   restore-sets                    restore those too
 //   restart                         a new bridge takes over
+//   zone NODE ZONE                  set the node's time zone
+//   has NODE VERSION                the node keeps an inventory, and its default target now has this version
+//   plan NAME {spec}                create or replace a NodePlan; its jobs are named without their ids
+//   dump NAME | undump NAME         remember the plan and all jobs, or take the cluster back to that
 class Script {
  public:
   Script() { Restart(); }
@@ -56,6 +60,14 @@ class Script {
   void Store(const core::WriteStatus& write);
   bool PlaySetCommand(const Words& words);
   void PerformOnSets(const core::Effect& effect);
+  bool PlayPlanCommand(const Words& words, const std::string& command);
+  void PerformForPlans(const core::Effect& effect);
+  void ShowPlan(const std::string& name);
+  void Record(const std::string& node, const protocol::PlanRevision& revision);
+  protocol::InventoryNews InventoryOf(const std::string& node) const;
+  void Answer(const std::string& node, const protocol::ShowInventory& request);
+  std::string FullName(const std::string& job) const;
+  static protocol::Kind KindOf(const std::string& job);
   api::NodeSetContents Sets() const;
   // Unpacked.
   api::JobSnapshot Read(const std::string& job) const;
@@ -68,6 +80,10 @@ class Script {
   core::StatusLimits limits_;
   std::map<std::string, Json> sets_;
   std::map<std::string, Json> lost_sets_;
+  std::map<std::string, Json> plans_;
+  std::map<std::string, protocol::Inventory> inventories_;
+  Json dumped_plan_;
+  std::map<std::string, Json> dumped_jobs_;
   int heard_count_ = 0;
   bool frozen_ = false;
   bool v1alpha1_ = false;

@@ -33,9 +33,9 @@ constexpr const char* kAlerts = "broker-bridge/chart/files/alerts.yaml";
 const protocol::JobRef kJob{kKind, "nightly", "uid-1"};
 
 std::string AllMetrics() {
-  return WriteMetrics(
-      {.term = Term{.objects = ObjectCounts{.nodes = {.soonest_certificate_expiry = WallTime(1h)}}}},
-      WallTime());
+  const ObjectCounts objects{.nodes = {.soonest_certificate_expiry = WallTime(1h)},
+                             .plans = {.first = {{"tills"}}}};
+  return WriteMetrics({.term = Term{.objects = objects}}, WallTime());
 }
 
 std::set<std::string> MetricsNamedIn(const std::string& text) {
@@ -74,6 +74,56 @@ TEST(Metrics, BucketsAreCumulativeAndIncludeTheirBound) {
   for (const char* line :
        {R"(bucket{le="0.01"} 1)", R"(bucket{le="10"} 2)", R"(bucket{le="+Inf"} 3)", "sum 60.021", "count 3"})
     EXPECT_THAT(metrics, HasSubstr(fmt::format("\nedgejobs_status_write_duration_seconds_{}\n", line)));
+}
+
+std::string MetricsOf(const std::vector<api::EdgeNodeStatus>& nodes, WallTime now) {
+  std::vector<const api::EdgeNodeStatus*> statuses;
+  statuses.reserve(nodes.size());
+  for (const api::EdgeNodeStatus& node : nodes) statuses.push_back(&node);
+  return WriteMetrics({.term = Term{.objects = ObjectCounts{core::CountStatuses(statuses, now)}}},
+                      WallTime());
+}
+
+api::EdgeNodeStatus NodeWith(protocol::Inventory inventory) {
+  return {.online = true, .inventory = api::NodeInventory{std::move(inventory)}};
+}
+
+TEST(Metrics, CountVersionsDeadServicesFullDisksAndLongAbsences) {
+  const WallTime now(500'000h);
+  api::EdgeNodeStatus away = NodeWith({.targets = {{"till", "v1", false}}});
+  away.online = false;
+  away.since = FormatTime(now - 25h);
+  const std::string metrics =
+      MetricsOf({NodeWith({.targets = {{"till", "v2", true}}, .state_disk_percent = 90}),
+                 NodeWith({.targets = {{"till", "v2", false}}}),
+                 away,
+                 {.online = true}},
+                now);
+  for (const char* line :
+       {R"(target_nodes{target="till",version="v1"} 1)", R"(target_nodes{target="till",version="v2"} 2)",
+        R"(target_unhealthy_nodes{target="till"} 1)", R"(nodes_disk_above{percent="80"} 1)",
+        R"(nodes_disk_above{percent="90"} 0)", R"(nodes_offline_for{hours="24"} 1)",
+        R"(nodes_offline_for{hours="168"} 0)", "nodes_without_inventory 1"})
+    EXPECT_THAT(metrics, HasSubstr(fmt::format("\nedgejobs_{}\n", line)));
+}
+
+TEST(Metrics, WhateverDevicesSayTheLabelsStayFewAndStayText) {
+  std::vector<api::EdgeNodeStatus> nodes;
+  nodes.reserve(2000);
+  for (int node = 0; node < 2000; ++node)
+    nodes.push_back(
+        NodeWith({.targets = {{fmt::format("t{}\"}} 1\n\\", node % 40), fmt::format("v{}", node)}}}));
+  const std::string metrics = MetricsOf(nodes, WallTime());
+  test::MustRun({"promtool", "check", "metrics"}, metrics);
+  int64_t series = 0;
+  int64_t counted = 0;
+  for (const std::string& line : test::Words(metrics, '\n')) {
+    if (!line.starts_with("edgejobs_target_nodes{")) continue;
+    ++series;
+    counted += std::stol(line.substr(line.rfind(' ')));
+  }
+  EXPECT_EQ(series, 21 * 11);
+  EXPECT_EQ(counted, 2000);
 }
 
 class CollectorTest : public ::testing::Test {

@@ -113,6 +113,11 @@ TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
       ShowCertificate{"n1"},
       Certificate{"n1", "PEM\n"},
       RenewCertificate{"PEM\n"},
+      ShowInventory{"n1"},
+      ShowInventory{
+          "n1", "h1", {{"p1", {"a"}}, {.id = "p2", .fields = {{"a.b", "1"}}}}, {{"tills", 1, 2, "r1"}}},
+      InventoryReport{"n1"},
+      InventoryReport{"n1", {"h1", Inventory{.hash = "h1", .targets = {{"till"}}, .images = ImageList()}}},
       Diagnose{"n1"},
       Diagnosis{"n1"},
       Diagnosis{"n1",

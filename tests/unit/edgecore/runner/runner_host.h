@@ -42,7 +42,7 @@ class RunnerHost {
 
   // A crash, a new start and a new connection.
   std::string Restart() {
-    runner::Memory memory{.closed = closed_, .bytes_pulled = bytes_pulled_, .trust = trust};
+    runner::Memory memory{.closed = closed_, .bytes_pulled = bytes_pulled_, .trust = trust, .plans = plans};
     for (const auto& [key, entry] : open) memory.open.push_back(entry);
     runner.emplace(settings, std::move(memory), Random(++seed_));
     return Step(runner::Connected{});
@@ -54,8 +54,10 @@ class RunnerHost {
   std::optional<std::string> disk_fault;
   std::map<runner::RunKey, runner::Entry> open;
   runner::TrustState trust;
-  protocol::TaskResult result;  // The last one sent.
-  protocol::Presence presence;  // The last one sent.
+  std::vector<protocol::PlanRevision> plans;
+  protocol::InventoryReport inventory;  // The last one sent.
+  protocol::TaskResult result;          // The last one sent.
+  protocol::Presence presence;          // The last one sent.
 
  private:
   void Feed(runner::Event event) {
@@ -108,6 +110,13 @@ class RunnerHost {
           Feed(runner::Disconnected{});
           return std::string("reconnect");
         },
+        [&](const runner::SavePlans& save) {
+          if (!disk_fault) plans = save.plans;
+          Feed(runner::PlansSaved{disk_fault});
+          return std::string(disk_fault ? "cannot save plans" : "save plans");
+        },
+        [](const runner::TakeInventory&) { return std::string("look"); },
+        [](runner::AbandonInventory) { return std::string("abandon the look"); },
         [](const log::Line&) { return std::string(); }};
     if (std::string line = std::visit(perform, effect); !line.empty()) transcript_.push_back(line);
   }
@@ -123,6 +132,10 @@ class RunnerHost {
     }
     if (const auto* report = std::get_if<protocol::HealthReport>(&body)) {
       return fmt::format("report {} {}", report->nonce, report->healthy ? "healthy" : report->reason);
+    }
+    if (const auto* report = std::get_if<protocol::InventoryReport>(&body)) {
+      inventory = *report;
+      return report->inventory.inventory ? "inventory" : "inventory's hash";
     }
     if (const auto* shown = std::get_if<protocol::Certificate>(&body)) return "show " + shown->pem;
     constexpr std::array kOutcomes{"InProgress", "Successful", "Failure", "Cancelled"};

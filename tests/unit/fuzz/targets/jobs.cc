@@ -2,6 +2,7 @@
 
 #include "broker-bridge/api/job.h"
 #include "broker-bridge/api/limits.h"
+#include "broker-bridge/api/plan_spec.h"
 #include "broker-bridge/api/pull_secret.h"
 #include "broker-bridge/api/spec.h"
 #include "broker-bridge/api/status_json.h"
@@ -52,7 +53,9 @@ bool CheckSpecAs(protocol::Kind kind, JsonView object) {
   Require(spec.policy.concurrency >= 1 && spec.policy.Timeout() > 0s, "any policy lets a job move");
   if (spec.policy.window) {
     const WallTime now(500'000h);
-    Require(spec.policy.window->NextChange(now) > now, "a window changes in the future");
+    api::Window window = *spec.policy.window;
+    if (window.FollowsNodes()) window = window.In([](WallTime) { return Duration(9h); });
+    Require(window.NextChange(now) > now, "a window changes in the future");
   }
   if (!spec.run_spec) return false;
   const protocol::TaskSpec& task = spec.run_spec->work.task;
@@ -67,6 +70,20 @@ bool CheckSpec(std::string_view input) {
   bool accepted = false;
   for (const protocol::KindInfo& info : protocol::AllKinds()) accepted |= CheckSpecAs(info.kind, *object);
   return accepted;
+}
+
+bool CheckPlanSpec(std::string_view input) {
+  const auto object = Json::Parse(input);
+  const auto plan = object ? api::ReadPlanSpec(*object) : Forward(object);
+  if (!plan) return false;
+  for (const api::PlanStep& step : plan->steps) {
+    for (const bool has_stages : {true, false}) {
+      const api::PlanJobState state{{"p", 1, 1, "id"}, has_stages, !has_stages};
+      Require(CheckSpecAs(step.kind, api::PlanJobSpec(*object, step.kind, state)),
+              "a plan that is accepted makes jobs that are");
+    }
+  }
+  return true;
 }
 
 bool ResumeAlike(const api::NodeStatus& a, const api::NodeStatus& b) {
@@ -125,6 +142,11 @@ std::vector<Target> JobTargets() {
         R"({"version":"v1.2.3-a.1","image":"r.example/a:v0","imageDigestGatter":{"arm":")" + digest +
             R"("},"labelSelector":{"matchExpressions":[{"key":"a","operator":"In","values":["b"]}]}})",
         R"({"updateFields":{"a.b":"1"},"target":"self","labelSelector":{"matchLabels":{"a":"b"}}})"}},
+      {"plan-spec",
+       CheckPlanSpec,
+       {R"({"images":["a"],"pin":true,"version":"v1.2.3","target":"till","updateFields":{"a.b":"1"},"nodeNames":["e"],)"
+        R"("onDrift":"Report","rollout":{"stages":[{"nodes":1}],"perGroup":{"labelKey":"shop","minHealthy":1},)"
+        R"("window":{"startTime":"22:00","endTime":"04:00","timeZone":"node"}}})"}},
       {"job-status",
        CheckStatus,
        {R"({"run":1,"phase":"InProgress","startTime":"2026-03-01T12:00:00Z","task":{"images":["a"]},)"

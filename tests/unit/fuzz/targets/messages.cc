@@ -118,6 +118,10 @@ std::vector<Target> MessageTargets() {
         "{" + run + progress +
             R"(,"type":"result","phase":"InProgress","hold":{"before":"Pull","nonce":"n","lapses":1}})",
         "{" + run + R"("type":"release","nonce":"n","confirmed":true})",
+        R"({"node":"e","type":"showInventory","nonce":"n","probes":[{"id":"p","images":["a"],"updateFields":{"a":"b"}}],)"
+        R"("plans":[{"name":"p","epoch":1,"revision":2,"id":"r"}]})",
+        R"({"node":"e","type":"inventory","nonce":"n","inventoryHash":"h","inventory":{"hash":"h","targets":[)"
+        R"({"name":"t","version":"v1","healthy":true}],"images":[{"name":"a","digest":"d"}],"disk":{"imagesPercent":5}}})",
         R"({"node":"e","type":"pong","nonce":"n","online":true,"connection":"c","version":"v1",)"
         R"("architecture":"arm","intervalSeconds":60,"certificateExpiry":1900000000})"}},
       {"journal-entry",

@@ -14,7 +14,7 @@ std::string Listed(std::string_view text) {
   const auto list = ParseNodeList(text);
   if (!list) return list.error().message;
   std::string shown;
-  for (const ListedNode& node : list->nodes) shown += node.name + Json(node.labels).Dump();
+  for (const ListedNode& node : list->nodes) shown += node.name + Json(node.labels).Dump() + node.time_zone;
   return shown;
 }
 
@@ -31,6 +31,16 @@ TEST(NodeList, IsReadAsPeopleAndSpreadsheetsSaveIt) {
     EXPECT_EQ(Listed(text), R"(a{"site":"oslo","tier":"1"}b{})") << text;
   }
   EXPECT_EQ(Listed("a\nnode\n"), "a{}node{}");
+}
+
+TEST(NodeList, ATimeZoneIsNotALabel) {
+  for (const char* text :
+       {"a timeZone=America/New_York site=nyc\nb\n", "name,Time Zone,site\na,America/New_York,nyc\nb,,\n",
+        "time_zone;node;labels\nAmerica/New_York;a;site=nyc\n;b\n"}) {
+    EXPECT_EQ(Listed(text), R"(a{"site":"nyc"}America/New_Yorkb{})") << text;
+  }
+  EXPECT_THAT(Listed("name,timezone\na,Berlin\n"), HasSubstr("line 2: timeZone is \"Berlin\""));
+  EXPECT_EQ(Listed("a timeZone=UTC time-zone=Europe/Oslo"), "line 1: it has two time zones");
 }
 
 TEST(NodeList, AMistakeIsNamedWithItsLine) {

@@ -256,6 +256,7 @@ TEST(Details, SayWhatAGroupedStatusKnowsOfANode) {
 TEST(Documents, KeepTheirShape) {
   const JobView view = View(Written(BusyPrePull(2)));
   EXPECT_EQ(WriteYaml(JobDocument(view)), R"(bytes: 10485760
+cancelled: false
 completionTime: ~
 counts:
   failed: 1
@@ -298,6 +299,7 @@ nodes:
 notes:
   []
 phase: InProgress
+plan: ""
 reason: ""
 restored: false
 run: 1

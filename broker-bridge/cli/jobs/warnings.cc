@@ -1,0 +1,133 @@
+#include "broker-bridge/cli/jobs/warnings.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <ranges>
+
+#include "broker-bridge/api/plan.h"
+#include "broker-bridge/cli/jobs/work_flags.h"
+#include "broker-bridge/cli/node_labels.h"
+#include "broker-bridge/cli/views/phrases.h"
+#include "broker-bridge/kube/collections.h"
+#include "common/base/table.h"
+#include "common/protocol/versions.h"
+
+namespace edgejobs::cli {
+namespace {
+
+// For each request. A warning is not worth a long wait.
+constexpr Duration kWarningTimeout = 10s;
+// How many nodes are asked which target is their default.
+constexpr size_t kDefaultTargetSamples = 5;
+
+// The labels of the EdgeNodes that `selection` takes. It reads no inventories, which are most of a fleet's
+// bytes.
+Result<LabelsByName> SelectedLabels(kube::BlockingClient& client, const api::Selection& selection) {
+  const auto kubernetes_nodes = ListKubernetesNodeLabels(client, kWarningTimeout);
+  if (!kubernetes_nodes) return kubernetes_nodes;
+  LabelsByName all;
+  const auto listed = client.ForEachItem(
+      kube::List(kube::EdgeNodes()).MetadataOnly().Within(kWarningTimeout), [&](JsonView edge_node) {
+        api::Labels labels = LabelsOf(edge_node, *kubernetes_nodes);
+        const auto* selector = std::get_if<api::Selector>(&selection);
+        if (selector == nullptr || selector->Matches(labels))
+          all.emplace(edge_node["metadata"]["name"].String(), std::move(labels));
+      });
+  if (!listed) return Forward(listed);
+  const auto* names = std::get_if<std::vector<std::string>>(&selection);
+  if (names == nullptr) return all;
+  LabelsByName named;
+  for (const std::string& name : *names) named.insert(all.extract(name));
+  return named;
+}
+
+std::vector<std::string> SelectedAmong(const LabelsByName& nodes, const api::Selection& selection) {
+  std::vector<std::string> selected;
+  if (const auto* names = std::get_if<std::vector<std::string>>(&selection)) {
+    std::ranges::copy_if(*names, std::back_inserter(selected),
+                         [&](const std::string& name) { return nodes.contains(name); });
+    return selected;
+  }
+  for (const auto& [name, labels] : nodes) {
+    if (std::get<api::Selector>(selection).Matches(labels)) selected.push_back(name);
+  }
+  return selected;
+}
+
+// An empty name is each node's default target, which only its inventory can name.
+bool MayBeSameTarget(kube::BlockingClient& client, const std::string& left, const std::string& right,
+                     const std::vector<std::string>& nodes) {
+  if (left.empty() == right.empty()) return left == right;
+  return std::ranges::any_of(nodes | std::views::take(kDefaultTargetSamples), [&](const std::string& name) {
+    const auto edge_node = client.Send(kube::Get(kube::EdgeNodes(), name).Within(kWarningTimeout));
+    const auto inventory = api::ReadEdgeNodeStatus(edge_node.value_or(Json())).inventory;
+    return !inventory || inventory->content->FindTarget(left) == inventory->content->FindTarget(right);
+  });
+}
+
+struct OpposingStep {
+  std::string plan;
+  api::Selection selection;
+  std::string target;
+  std::string keeps;
+};
+
+std::vector<OpposingStep> FindOpposingSteps(kube::BlockingClient& client, const protocol::TaskSpec& task) {
+  std::vector<OpposingStep> found;
+  if (task.version.empty() && task.update_fields.empty() && task.remove_images.empty()) return found;
+  (void)client.ForEachItem(kube::List(kube::NodePlans()).Within(kWarningTimeout), [&](JsonView object) {
+    const api::PlanSnapshot plan = api::ReadPlan(object);
+    if (!plan.spec || plan.deleting || !plan.spec->repairs_drift) return;
+    for (const api::PlanStep& step : plan.spec->steps) {
+      if (std::string keeps = WhatPlanKeeps(step, task); !keeps.empty())
+        found.push_back({plan.ref.name, plan.spec->selection, step.work.task.target, std::move(keeps)});
+    }
+  });
+  return found;
+}
+
+}  // namespace
+
+std::string WhatPlanKeeps(const api::PlanStep& step, const protocol::TaskSpec& task) {
+  const protocol::TaskSpec& planned = step.work.task;
+  if (!planned.version.empty() && !task.version.empty() && !IsSameVersion(planned.version, task.version))
+    return "the version " + planned.version;
+  for (const auto& [key, value] : task.update_fields) {
+    const auto kept = planned.update_fields.find(key);
+    if (kept != planned.update_fields.end() && kept->second != value) return "another value of " + key;
+  }
+  for (const std::string& image : task.remove_images) {
+    if (std::ranges::count(planned.images, FullImageName(image), FullImageName) > 0)
+      return "the image " + image;
+  }
+  return "";
+}
+
+void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::Selection& selection,
+                            const api::PerGroup& per_group) {
+  if (per_group.label_key.empty()) return;
+  const auto nodes = SelectedLabels(client, selection);
+  const auto has_label = [&](const auto& node) { return node.second.contains(per_group.label_key); };
+  if (!nodes || nodes->empty() || std::ranges::any_of(*nodes, has_label)) return;
+  fmt::print(stderr,
+             "warning: no selected node has the label {}, so --per-group puts them all in one group\n",
+             Printable(per_group.label_key));
+}
+
+void WarnOfOpposingPlans(kube::BlockingClient& client, const api::RunSpec& job) {
+  const std::vector<OpposingStep> steps = FindOpposingSteps(client, job.work.task);
+  if (steps.empty()) return;
+  const auto nodes = SelectedLabels(client, job.selection);
+  if (!nodes) return;
+  for (const OpposingStep& step : steps) {
+    const std::vector<std::string> shared = SelectedAmong(*nodes, step.selection);
+    if (shared.empty() || !MayBeSameTarget(client, step.target, job.work.task.target, shared)) continue;
+    fmt::print(
+        stderr,
+        "warning: nodeplan/{0} keeps {1} on {2}, and will undo this job there; to make the change last, "
+        "edit the plan with `kubectl edgejobs plan {0}`\n",
+        step.plan, Printable(step.keeps), FirstNames(shared, shared.size()));
+  }
+}
+
+}  // namespace edgejobs::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker-bridge/api/edge_node.h"
+
+// What `nodes` and `inventory` know about an enrolled node. Its texts come unfiltered from the cluster and
+// from the device, so whoever shows them must make them printable.
+namespace edgejobs::cli {
+
+struct Problem {
+  std::string code;  // For scripts.
+  std::string text;
+};
+
+struct EdgeNodeView {
+  // Null if the node has none.
+  const protocol::Inventory* Inventory() const {
+    return status.inventory ? status.inventory->content.Get() : nullptr;
+  }
+
+  std::string name;
+  api::Labels labels;
+  std::string time_zone;
+  bool revoked = false;
+  api::EdgeNodeStatus status;
+  // For an offline node: since when, or else since its enrollment.
+  std::optional<WallTime> offline_since;
+  std::vector<Problem> problems;
+};
+
+EdgeNodeView ViewOfEdgeNode(JsonView edge_node, WallTime now);
+
+// What a node must be like to be listed. Each part that is set must hold.
+struct NodeFilter {
+  enum class Verdict { kNo, kUnknown, kYes };
+
+  // Unknown if the node's inventory cannot tell, and nothing else rules the node out.
+  Verdict Judge(const EdgeNodeView& node, WallTime now) const;
+  bool NeedsInventory() const;
+
+  std::string target;   // The node has it. It is also the one that `version` and `unhealthy` mean.
+  std::string version;  // Without `target`, that of the node's default target.
+  bool unhealthy = false;
+  std::vector<std::string> has_images;
+  std::vector<std::string> lacks_images;
+  Duration offline_for = -1s;  // Negative if it is not set, as is `disk_above`.
+  int64_t disk_above = -1;
+};
+
+}  // namespace edgejobs::cli

@@ -1,0 +1,68 @@
+#include "broker-bridge/cli/plans/edit_plan.h"
+
+#include "broker-bridge/cli/jobs/spec_diff.h"
+#include "broker-bridge/cli/jobs/warnings.h"
+#include "broker-bridge/cli/plans/preview.h"
+#include "broker-bridge/kube/collections.h"
+
+namespace edgejobs::cli {
+namespace {
+
+kube::Request PatchRequest(const api::PlanSnapshot& plan, const PlanEdit& edit, bool is_dry_run) {
+  Json metadata = Json::Object({{"resourceVersion", plan.resource_version}});
+  if (edit.undo_to) {
+    const Json number = *edit.undo_to > 0 ? Json(std::to_string(*edit.undo_to)) : Json();
+    metadata.Set("annotations", Json::Object({{api::kUndoAnnotation, number}}));
+  }
+  const Json patch =
+      Json::Object({{"metadata", metadata}, {"spec", MergePatchBetween(plan.spec_fields, edit.spec)}});
+  return kube::MergePatch(kube::NodePlans(), plan.ref.name, patch)
+      .Strict()
+      .With("dryRun", is_dry_run ? "All" : "");
+}
+
+// Only an edit of the groups or of the nodes is worth a look at every node's labels.
+void WarnOfRegrouping(kube::BlockingClient& client, JsonView before, JsonView after) {
+  const Json patch = MergePatchBetween(before, after);
+  if (!patch["rollout"]["perGroup"].Exists() && !patch["nodeNames"].Exists() &&
+      !patch["labelSelector"].Exists())
+    return;
+  if (const auto spec = api::ReadPlanSpec(after))
+    WarnOfUnusedGroupLabel(client, spec->selection, spec->policy.per_group);
+}
+
+}  // namespace
+
+Result<> EditPlan(const SharedOptions& shared, kube::BlockingClient& client, std::string_view argument,
+                  const PlanEditor& editor, const WaitFlags& wait_flags) {
+  for (int conflicts = 0;; ++conflicts) {
+    const auto found = FindPlan(client, argument);
+    if (!found) return Forward(found);
+    const api::PlanSnapshot plan = api::ReadPlan(found->object);
+    const auto edit = plan.deleting ? Invalid("it is being deleted") : editor(plan, client);
+    if (!edit) return edit.error().In(fmt::format("{} {}", api::kPlanKind, plan.ref.name));
+
+    const bool changes = edit->spec.Dump() != plan.spec_fields.Dump();
+    const bool sends = changes && (!wait_flags.IsDryRun() || wait_flags.IsServerDryRun());
+    const Result<Json> stored =
+        sends ? client.Send(PatchRequest(plan, *edit, wait_flags.IsDryRun())) : found->object;
+    if (!stored && stored.error().kind == ErrorKind::kConflict && conflicts < kConflictsMax) continue;
+    if (!stored) return Forward(stored);
+    if (wait_flags.IsDryRun()) {
+      wait_flags.PrintManifest(PlanManifest(plan.ref.name, edit->spec));
+      PrintPreview(client, edit->spec);
+      return {};
+    }
+    WarnOfRegrouping(client, plan.spec_fields, edit->spec);
+    return wait_flags.Report(shared, FoundPlan{*stored}, changes ? edit->done : "unchanged");
+  }
+}
+
+Json PlanManifest(const std::string& name, const Json& spec) {
+  return Json::Object({{"apiVersion", kube::NodePlans().api_version},
+                       {"kind", api::kPlanKind},
+                       {"metadata", Json::Object({{"name", name}})},
+                       {"spec", spec}});
+}
+
+}  // namespace edgejobs::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "common/protocol/inventory.h"
+
+namespace edgejobs::core {
+
+// Lets equal inventories, and equal lists of images, share their memory. Most nodes of a fleet have one of a
+// few.
+class InventoryPool {
+ public:
+  Shared<protocol::Inventory> Share(const Shared<protocol::Inventory>& inventory);
+
+ private:
+  void DropUnused();
+
+  // A device chooses its hash, so one that is taken by another inventory is not shared.
+  std::unordered_map<std::string, Shared<protocol::Inventory>> by_hash_;
+  std::unordered_map<size_t, Shared<protocol::ImageList>> lists_;
+  size_t drop_at_size_ = 0;
+};
+
+}  // namespace edgejobs::core

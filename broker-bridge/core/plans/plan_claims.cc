@@ -1,0 +1,94 @@
+#include "broker-bridge/core/plans/plan_claims.h"
+
+#include <algorithm>
+
+namespace edgejobs::core {
+
+void PlanClaims::Set(const std::string& plan, int64_t epoch, const api::PlanSpec& spec,
+                     std::string revision_id) {
+  Claim claim{.epoch = epoch, .target = spec.Target(), .revision_id = std::move(revision_id)};
+  Json selection;
+  if (const auto* names = std::get_if<std::vector<std::string>>(&spec.selection)) {
+    claim.selection = std::set(names->begin(), names->end());
+    selection = *names;
+  } else {
+    claim.selection = std::get<Selector>(spec.selection);
+    selection = WriteSelector(std::get<Selector>(spec.selection));
+  }
+  for (const api::PlanStep& step : spec.steps) {
+    if (step.probe) claim.probe_bytes += ToJson(claim.probes.emplace_back(*step.probe)).Dump().size();
+  }
+  claim.claimed =
+      api::ShortHash(Json::Array({epoch, std::move(selection), claim.target ? Json(*claim.target) : Json()}));
+  Claim& stored = claims_[plan];
+  if (stored.claimed != claim.claimed) ++changes_;
+  stored = std::move(claim);
+}
+
+void PlanClaims::Remove(const std::string& plan) { changes_ += claims_.erase(plan); }
+
+void PlanClaims::Open(const std::string& plan, std::optional<protocol::PlanRevision> revision) {
+  claims_.at(plan).open = std::move(revision);
+}
+
+bool PlanClaims::LetsRun(const protocol::JobRef& job, const protocol::PlanRevision& revision) const {
+  const auto claim = claims_.find(revision.plan);
+  return claim != claims_.end() && claim->second.open == revision &&
+         job.name == api::PlanJobName(revision, job.kind);
+}
+
+bool PlanClaims::Selects(const Claim& claim, const std::string& node) const {
+  if (const auto* names = std::get_if<std::set<std::string>>(&claim.selection)) return names->contains(node);
+  return std::get<Selector>(claim.selection).Matches(cache_.LabelsOf(node));
+}
+
+std::string_view PlanClaims::TargetOn(const std::string& node, const std::string& target) const {
+  const protocol::Inventory* inventory = target.empty() ? inventories_.Find(node) : nullptr;
+  const protocol::TargetState* found = inventory == nullptr ? nullptr : inventory->FindTarget(target);
+  return found == nullptr ? target : found->name;
+}
+
+std::optional<PlanClaims::Rival> PlanClaims::RivalOf(const std::string& plan, const std::string& node) const {
+  if (claims_.size() == 1) return std::nullopt;
+  const auto own = claims_.find(plan);
+  if (!own->second.target) return std::nullopt;
+  const auto age = [](const auto& entry) { return std::tie(entry->second.epoch, entry->first); };
+  const std::string_view target = TargetOn(node, *own->second.target);
+  auto oldest = claims_.end();
+  for (auto other = claims_.begin(); other != claims_.end(); ++other) {
+    const Claim& claim = other->second;
+    if (other == own || !claim.target || TargetOn(node, *claim.target) != target || !Selects(claim, node))
+      continue;
+    if (oldest == claims_.end() || age(other) < age(oldest)) oldest = other;
+  }
+  if (oldest == claims_.end()) return std::nullopt;
+  return Rival{oldest->first, age(oldest) < age(own)};
+}
+
+bool PlanClaims::HasLost(const std::string& plan, const std::string& node) const {
+  const auto claim = claims_.find(plan);
+  if (claim == claims_.end()) return false;
+  return !Selects(claim->second, node) || RivalOf(plan, node).value_or(Rival()).is_older;
+}
+
+protocol::ShowInventory PlanClaims::RequestFor(const std::string& node) const {
+  protocol::ShowInventory request;
+  size_t plans = 0;
+  size_t bytes = 0;
+  for (const auto& [plan, claim] : claims_) {
+    if (plans == protocol::kPlansPerNodeMax || !Selects(claim, node)) continue;
+    ++plans;
+    if (claim.open) request.plans.push_back(*claim.open);
+    if (bytes + claim.probe_bytes > protocol::kProbeBytesMax) continue;
+    bytes += claim.probe_bytes;
+    request.probes.insert(request.probes.end(), claim.probes.begin(), claim.probes.end());
+  }
+  return request;
+}
+
+bool PlanClaims::IsCurrent(const std::string& revision_id) const {
+  return std::ranges::any_of(claims_,
+                             [&](const auto& entry) { return entry.second.revision_id == revision_id; });
+}
+
+}  // namespace edgejobs::core

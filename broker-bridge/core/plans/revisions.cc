@@ -1,0 +1,105 @@
+#include "broker-bridge/core/plans/revisions.h"
+
+#include <algorithm>
+
+namespace edgejobs::core {
+namespace {
+
+using api::PlanSnapshot;
+using api::PlanStatus;
+
+bool IsOwnStatus(const PlanSnapshot& plan) {
+  return plan.status && plan.status->identity == api::IdentityOf(plan.ref);
+}
+
+// A revision that has replaced the status's own, and that the plan has therefore lost.
+const InventoryTracker::Sighting* FindLostRevision(const std::string& plan, const PlanStatus& status,
+                                                   Sightings sightings) {
+  const api::Revision none;
+  const protocol::PlanRevision own =
+      RevisionRef(plan, status, status.revisions.empty() ? none : status.revisions.back());
+  const auto lost =
+      std::ranges::find_if(sightings, [&](const auto& seen) { return seen.revision.Replaces(own); });
+  return lost == sightings.end() ? nullptr : &*lost;
+}
+
+PlanStatus StatusToGoOnFrom(const PlanSnapshot& plan, int64_t new_epoch) {
+  if (IsOwnStatus(plan)) return *plan.status;
+  // A copy under a new name is a new plan.
+  const bool has_old_status = plan.status && api::HasNameOf(plan.ref, plan.status->identity);
+  PlanStatus status = has_old_status ? *plan.status : PlanStatus{.epoch = new_epoch};
+  status.identity = api::IdentityOf(plan.ref);
+  status.retry = plan.Retry();
+  // A resume that came with the backup is not the one that the plan waits for.
+  if (has_old_status || api::IsOfEarlierNamesake(plan.ref, plan.annotated_identity))
+    status.restored = Pause{"it was restored from a backup", plan.Resume()};
+  return status;
+}
+
+void AddRevision(const PlanSnapshot& plan, int64_t after_number, PlanStatus& status, Context& context) {
+  api::Revision revision{.number = after_number + 1,
+                         .id = context.random.Id(),
+                         .time = std::chrono::floor<std::chrono::seconds>(context.now.wall),
+                         .content = plan.spec->content};
+  const auto earlier = std::ranges::find(status.revisions, plan.undo_to, &api::Revision::number);
+  if (earlier != status.revisions.end() && earlier->content == revision.content) {
+    revision.undo_to = earlier->number;
+    revision.skips_stages = earlier->rolled_out || earlier->skips_stages;
+  }
+  status.revisions.push_back(std::move(revision));
+  if (status.revisions.size() > api::kRevisionsMax) status.revisions.erase(status.revisions.begin());
+  status.retry = plan.Retry();
+  status.retries = 0;
+}
+
+}  // namespace
+
+const PlanStatus* SettledStatus(const PlanSnapshot& plan, Sightings sightings) {
+  if (!IsOwnStatus(plan) || !plan.spec || !api::HasNameOf(plan.ref, plan.annotated_identity)) return nullptr;
+  const PlanStatus& status = *plan.status;
+  const bool is_settled = !status.restored && !status.revisions.empty() &&
+                          status.revisions.back().content == plan.spec->content &&
+                          FindLostRevision(plan.ref.name, status, sightings) == nullptr;
+  return is_settled ? &status : nullptr;
+}
+
+PlanStatus Revise(const PlanSnapshot& plan, Sightings sightings, int64_t new_epoch, Context& context) {
+  PlanStatus status = StatusToGoOnFrom(plan, new_epoch);
+  status.observed_generation = plan.generation;
+  const InventoryTracker::Sighting* lost = FindLostRevision(plan.ref.name, status, sightings);
+  if (lost != nullptr && !status.restored) {
+    status.restored =
+        Pause{fmt::format("the cluster has gone back in time: node {} has had a revision {} that this "
+                          "plan does not know",
+                          lost->node, lost->revision.number),
+              plan.Resume()};
+  }
+  // After the number is lowered, as a sync from Git may do, raising it again counts.
+  if (status.restored) status.restored->resume = std::min(status.restored->resume, plan.Resume());
+  if (!plan.spec || (status.restored && status.restored->resume == plan.Resume())) return status;
+
+  int64_t number = status.revisions.empty() ? 0 : status.revisions.back().number;
+  // The new revision must replace whatever the nodes have had, or they would refuse it.
+  const bool resumes = std::exchange(status.restored, std::nullopt).has_value();
+  if (resumes && !sightings.empty()) {
+    status.epoch = std::max(status.epoch, sightings.front().revision.epoch);
+    number = std::max(number, sightings.front().revision.number);
+  }
+  if (resumes || status.revisions.empty() || status.revisions.back().content != plan.spec->content) {
+    AddRevision(plan, number, status, context);
+  } else if (plan.Retry() > std::exchange(status.retry, plan.Retry())) {
+    ++status.retries;
+    status.revisions.back().stop_reason.clear();
+  }
+  return status;
+}
+
+bool HaveSameRecord(const PlanStatus& one, const PlanStatus& other) {
+  const auto record = [](const PlanStatus& status) {
+    return std::tie(status.identity, status.epoch, status.revisions, status.retry, status.retries,
+                    status.restored);
+  };
+  return record(one) == record(other);
+}
+
+}  // namespace edgejobs::core

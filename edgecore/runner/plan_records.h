@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "edgecore/runner/context.h"
+#include "edgecore/runner/events.h"
+
+namespace edgejobs::runner {
+
+// The latest revision of each plan that the node has heard of. A cluster that was restored from a backup may
+// send the tasks of an earlier one, and those must not take the node back.
+class PlanRecords {
+ public:
+  PlanRecords(Context& context, std::vector<protocol::PlanRevision> saved)
+      : context_(context), plans_(std::move(saved)) {}
+
+  // Records it if it is later than the plan's last. Past the limit, the plan that was recorded longest ago
+  // goes.
+  void Record(const protocol::PlanRevision& revision);
+  void On(const PlansSaved& saved);
+
+  const std::vector<protocol::PlanRevision>& All() const { return plans_; }
+  // Why a task of this revision must not begin, if so.
+  std::optional<std::string> WhyOutdated(const protocol::PlanRevision& revision) const;
+  // Why it must change nothing, if so. A change needs its revision on the disk.
+  std::optional<std::string> WhyNoChange(const protocol::PlanRevision& revision) const;
+
+ private:
+  Context& context_;
+  std::vector<protocol::PlanRevision> plans_;
+  std::optional<std::string> save_failure_;
+};
+
+}  // namespace edgejobs::runner
