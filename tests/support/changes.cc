@@ -61,6 +61,15 @@ void Demo::MakeUnfit(std::string_view version) const {
   Must(ReplaceFile(Path("unfit"), fmt::format("{}\n", version), kPublicFile));
 }
 
+void Demo::ReplaceDevice() const {
+  const std::string join_file = stack_.Path(node_ + "/join.yaml");
+  stack_.Stop(node_);
+  Reset();
+  MustRun({"rm", "-r", stack_.Path(node_ + "/state"), join_file});
+  stack_.MustKubectl({"edgejobs", "enroll", "--replace", node_, "--output", join_file});
+  stack_.Start(node_);
+}
+
 void Demo::Reset() const {
   const auto is_idle = [&] { return Run({"ls", stack_.Path(node_ + "/state/changes")}).out.empty(); };
   if (!Eventually(is_idle)) throw std::runtime_error(node_ + " still has a change under way");

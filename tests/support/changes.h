@@ -53,6 +53,8 @@ class Demo {
   void MakeUnfit(std::string_view version) const;
   // Waits until the agent has no change under way, and puts all back as it was when the stack came up.
   void Reset() const;
+  // Resets the whole device, and enrolls it with a new key.
+  void ReplaceDevice() const;
 
  private:
   const Stack& stack_;

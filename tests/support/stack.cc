@@ -75,6 +75,15 @@ void Stack::Kill(const std::string& part) const { MustRun(Script({"kill", part})
 
 void Stack::Start(const std::string& part) const { MustRun(Script({"start", part})); }
 
+void Stack::CopyWhileEtcdIsDown(const std::string& from, const std::string& to) const {
+  Kill("apiserver");
+  Stop("etcd");
+  MustRun({"rm", "-rf", Path(to)});
+  MustRun({"cp", "-a", Path(from), Path(to)});
+  Start("etcd");
+  Start("apiserver");
+}
+
 pid_t Stack::Pid(const std::string& part) const {
   const pid_t leader = std::stoi(folder_.Read("parts/" + part + ".pid"));
   if (!part.starts_with("edge-")) return leader;

@@ -53,6 +53,8 @@ class Stack {
   void Stop(const std::string& part) const;
   void Kill(const std::string& part) const;
   void Start(const std::string& part) const;
+  // Copies one folder of the stack over another, such as "etcd". The bridge runs on meanwhile.
+  void CopyWhileEtcdIsDown(const std::string& from, const std::string& to) const;
   pid_t Pid(const std::string& part) const;  // For a node, its agent's and not its launcher's.
   // Spans restarts.
   std::string Log(const std::string& part) const;

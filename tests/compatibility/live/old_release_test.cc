@@ -9,6 +9,7 @@
 #include "tests/support/fresh_logs.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
+#include "tests/support/plans.h"
 
 namespace edgejobs::test {
 namespace {
@@ -188,6 +189,23 @@ TEST_F(OldRelease, ANewBridgeTakesOverRunningJobsAndRepeatsNoFinishedOne) {
     EXPECT_THAT(Demo(stack_, node).Starts(), ElementsAre("v1.0.0", "v1.0.0", "v2.0.0"));
     EXPECT_TRUE(stack_.HasImage(node, image));
   }
+}
+
+TEST_F(OldRelease, APlanKeepsAnOldAgentByItsSuccessAndSaysThatItCannotSeeIntoIt) {
+  UpgradeCluster();
+  Install("edge-2", Today());
+  stack_.Apply(PlanManifest("tills", "{target: demo, version: v2.0.0, nodeNames: [edge-1, edge-2]}"));
+  EXPECT_THAT(AwaitMatching(stack_, "tills", 2)["withoutInventory"].Strings(),
+              testing::ElementsAre("edge-1"));
+  EXPECT_THAT(Plugin(Today(), {"status", "nodeplan/tills"}), HasSubstr("edge-1"));
+
+  // The other agent goes back, and finds its files with the plan's among them.
+  Install("edge-2", Old());
+  AwaitPlan(stack_, "tills", "two nodes without an inventory",
+            [](JsonView status) { return status["summary"]["withoutInventory"].Integer() == 2; });
+  AwaitMatching(stack_, "tills", 2);
+  for (const std::string& node : kBoth)
+    EXPECT_THAT(Demo(stack_, node).Starts(), testing::ElementsAre("v1.0.0", "v2.0.0"));
 }
 
 TEST_F(OldRelease, AnOldAgentDoesARunWhoseNumberItHasSeenBefore) {

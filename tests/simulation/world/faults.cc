@@ -201,8 +201,8 @@ const std::vector<std::vector<std::string_view>>& Combinations() {
       {"signing key rotated", "key revoked", "message replayed", "second bridge", "save fails",
        "node killed"},
       {"etcd restored", "job restored", "device replaced", "message replayed", "job retried", "tag moved"},
-      {"etcd restored", "plan revised", "plan restored", "changed by hand", "node cut off",
-       "message replayed"},
+      // The last is the one for plans.
+      {"etcd restored", "plan revised", "plan undone", "changed by hand", "node cut off", "message replayed"},
   };
   return combinations;
 }
@@ -216,14 +216,16 @@ std::vector<std::string_view> FaultNames() {
   return names;
 }
 
-void Faults::BeginStorm(Duration length) {
+void Faults::BeginStorm(Duration length, bool aims_at_plans) {
   Dice& dice = world_.dice;
   calm_at_ = world_.timeline.Time() + length;
   const auto rarity = dice.OneOf<size_t>({2, 3, 3, 6});
-  const std::vector<std::string_view>& combination = dice.Among(Combinations());
+  const std::vector<std::string_view>& combination =
+      aims_at_plans ? Combinations().back() : dice.Among(Combinations());
   const auto enabled = [&](std::string_view name) {
     return std::ranges::count(combination, name) > 0 || dice.OneIn(combination.empty() ? rarity : 2 * rarity);
   };
+  per_thousand_.clear();
   for (const HazardInfo& hazard : kHazards) {
     per_thousand_.push_back(enabled(hazard.name) ? 1 + dice.Below(hazard.per_thousand_max) : 0);
   }

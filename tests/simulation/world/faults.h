@@ -36,7 +36,7 @@ class Faults {
   explicit Faults(World& world) : world_(world) {}
 
   // Chooses the faults of a storm that begins now.
-  void BeginStorm(Duration length);
+  void BeginStorm(Duration length, bool aims_at_plans = false);
   bool Strikes(Hazard hazard, std::string_view who);
 
  private:

@@ -35,8 +35,8 @@ class PlanOwner {
 
   // Plans the creation of the plan, and a revision or two, for the time to come.
   void Begin(Duration length);
-  // From now on they only help their plans to converge.
-  void OnCalm() { is_calm_ = true; }
+  // While it is calm, they only help their plans to converge.
+  void SetCalm(bool is_calm) { is_calm_ = is_calm; }
   // Deletes every plan.
   void Retire();
 

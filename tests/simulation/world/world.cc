@@ -43,6 +43,17 @@ void AwaitHealing(World& world, std::optional<Violation> (*find_leftover)(World&
   }
 }
 
+void WeatherStorm(World& world, Duration length) {
+  world.timeline.RunFor(length);
+  world.timeline.Note("world", "no more faults begin");
+  world.workload.FixMistypedJobs();
+  if (!world.setup.has_plans) return;
+  world.timeline.RunFor(kAftershocksMax);
+  world.plan_owner.SetCalm(true);
+  AwaitHealing(world, FindDivergence);
+  world.timeline.Tally("plans converged");
+}
+
 }  // namespace
 
 World::World(const Options& options)
@@ -71,15 +82,12 @@ Report Simulate(const Options& options) {
   if (world.setup.has_plans) world.plan_owner.Begin(storm);
   world.StartBridge();
   for (Node& node : world.nodes) node.Boot();
-  world.timeline.RunFor(storm);
-
-  world.timeline.Note("world", "no more faults begin");
-  world.workload.FixMistypedJobs();
+  WeatherStorm(world, storm);
   if (world.setup.has_plans) {
-    world.timeline.RunFor(kAftershocksMax);
-    world.plan_owner.OnCalm();
-    AwaitHealing(world, FindDivergence);
-    world.timeline.Tally("plans converged");
+    // Drift, an undo and a restore mean most to a plan that has been rolled out.
+    world.plan_owner.SetCalm(false);
+    world.faults.BeginStorm(storm, /*aims_at_plans=*/!world.dice.OneIn(3));
+    WeatherStorm(world, storm);
     world.plan_owner.Retire();
   }
   AwaitHealing(world, FindLeftover);

@@ -74,24 +74,7 @@ class Restores : public testing::Test {
     AwaitOnline(stack_, "edge-2", /*online=*/false);
   }
 
-  // Resets the second device, and enrolls it with a new key.
-  void ReplaceSecond() const {
-    second_.Reset();
-    stack_.Stop("edge-2");
-    MustRun({"rm", "-r", stack_.Path("edge-2/state"), stack_.Path("edge-2/join.yaml")});
-    Plugin({"enroll", "--replace", "edge-2", "--output", stack_.Path("edge-2/join.yaml")});
-    stack_.Start("edge-2");
-  }
-
-  // The bridge runs on meanwhile.
-  void CopyWhileEtcdIsDown(const std::string& from, const std::string& to) const {
-    stack_.Kill("apiserver");
-    stack_.Stop("etcd");
-    MustRun({"rm", "-rf", stack_.Path(to)});
-    MustRun({"cp", "-a", stack_.Path(from), stack_.Path(to)});
-    stack_.Start("etcd");
-    stack_.Start("apiserver");
-  }
+  void ReplaceSecond() const { second_.ReplaceDevice(); }
 
   const Stack& stack_ = SharedStack();
   const Demo first_{stack_, "edge-1"};
@@ -163,9 +146,9 @@ TEST_F(Restores, ACopyUnderANewNameIsANewJob) {
 TEST_F(Restores, ARunWhoseNumberComesAgainAfterAnEtcdRestoreIsReallyRun) {
   const auto pull = [](const std::string& image) { return PrePull("warm", {image}).On({"edge-1"}); };
   Finish(pull(stack_.PushImage("first:v1")));
-  CopyWhileEtcdIsDown("etcd", "etcd-snapshot");
+  stack_.CopyWhileEtcdIsDown("etcd", "etcd-snapshot");
   Finish(pull(stack_.PushImage("second:v1")), 2);
-  CopyWhileEtcdIsDown("etcd-snapshot", "etcd");
+  stack_.CopyWhileEtcdIsDown("etcd-snapshot", "etcd");
   ASSERT_EQ(StatusOf(stack_, "warm")["run"].Integer(), 1);
 
   const std::string third = stack_.PushImage("third:v1");
@@ -189,12 +172,12 @@ TEST_F(Restores, AReplacedDeviceGetsAContinuousUpgradeAndARetriedChange) {
 }
 
 TEST_F(Restores, ANewerCopyOfTheNodesBringsBackAReplacementThatEtcdForgot) {
-  CopyWhileEtcdIsDown("etcd", "etcd-snapshot");
+  stack_.CopyWhileEtcdIsDown("etcd", "etcd-snapshot");
   ReplaceSecond();
   const std::string nodes = stack_.Path("nodes.yaml");
   Must(ReplaceFile(nodes, stack_.MustKubectl({"get", "revocations,edgenodes", "-o", "yaml"}), kPublicFile));
   stack_.Stop("bridge");
-  CopyWhileEtcdIsDown("etcd-snapshot", "etcd");
+  stack_.CopyWhileEtcdIsDown("etcd-snapshot", "etcd");
   stack_.MustKubectl({"replace", "--force", "-f", nodes});
   stack_.Start("bridge");
   EXPECT_EQ(NodeStates(Finish(ChangeJob::Update("heard", {{"greeting", "back"}}).On({"edge-1", "edge-2"}))),
