@@ -16,7 +16,7 @@ bridge:
   replicas: 2
   # The namespaces whose pull Secrets a job may use. The bridge can read no Secret elsewhere.
   secretNamespaces: []
-  # Run only the jobs with these labels, such as edgejobs.io/trial=true.
+  # Run only the jobs and plans with these labels, such as edgejobs.io/trial=true.
   jobSelector: ""
   # Addresses of your own broker, if the bridge reaches it in another way than the devices do.
   brokers: []

@@ -1,4 +1,5 @@
--- Argo CD's health check for all three kinds of job; see docs/tasks/gitops.md. It needs none of Lua's libraries.
+-- Argo CD's health check for NodePlans and all three kinds of job; see docs/tasks/gitops.md. It needs none of
+-- Lua's libraries.
 local status = obj.status or {}
 local rollout = (obj.spec or {}).rollout or {}
 
@@ -16,7 +17,8 @@ local function awaitsConfirmation()
   return false
 end
 
-local begunByKubeEdge = status.run == nil and (status.phase or status.state) ~= nil
+local isPlan = obj.kind == "NodePlan"
+local begunByKubeEdge = not isPlan and status.run == nil and (status.phase or status.state) ~= nil
 if begunByKubeEdge and (rollout.retry or 0) == 0 then
   local succeeded = status.phase == "Completed" or status.state == "Successful"
   return health(succeeded and "Healthy" or "Degraded", "KubeEdge began this job, and EdgeJobs leaves it as it is")
@@ -25,6 +27,17 @@ end
 -- Until then, the verdict is that of an earlier spec.
 if status.observedGeneration ~= obj.metadata.generation then
   return health("Progressing", "waiting for the bridge to act on this spec")
+end
+if isPlan then
+  local verdicts = {
+    Ready = "Healthy",
+    Paused = "Suspended",
+    Restored = "Suspended",
+    Stopped = "Degraded",
+    Degraded = "Degraded",
+    Invalid = "Degraded",
+  }
+  return health(verdicts[status.phase] or "Progressing")
 end
 -- It does nothing until someone retries it.
 if status.restored then

@@ -43,6 +43,49 @@ groups:
     annotations:
       summary: Only {{ $value | humanizePercentage }} of the enrolled nodes are online.
       description: kubectl get edgenodes lists them.
+  - alert: EdgeJobsNodesLongOffline
+    expr: edgejobs_nodes_offline_for{hours="24"} > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Nodes have been offline for more than a day ({{ $value }}).
+      description: kubectl edgejobs nodes --offline-for 1d lists them.
+  - alert: EdgeJobsTargetUnhealthy
+    expr: edgejobs_target_unhealthy_nodes > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The target {{ $labels.target }} fails its health check on online nodes ({{ $value }}).
+      description: kubectl edgejobs nodes --unhealthy lists them.
+  - alert: EdgeJobsDiskFull
+    expr: edgejobs_nodes_disk_above{percent="90"} > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Nodes have a disk that is more than 90% full ({{ $value }}).
+      description: kubectl edgejobs nodes --disk-above 90 lists them.
+  # The alerts on plans use edgejobs_plans where they can, because only the first 50 plans have series of their own.
+  - alert: EdgeJobsPlanHalted
+    expr: edgejobs_plans{phase=~"Stopped|Restored|Invalid"} > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A plan is {{ $labels.phase }}, so none of its nodes is updated or put right.
+      description: kubectl get nodeplans -o wide names it, and says what to do.
+  - alert: EdgeJobsPlanPaused
+    expr: edgejobs_plans{phase="Paused"} > 0
+    for: 24h
+    labels: {severity: warning}
+    annotations:
+      summary: For a whole day, there has been a paused plan with nodes that differ.
+      description: kubectl get nodeplans -o wide names it.
+  - alert: EdgeJobsPlanNodesDiffer
+    expr: edgejobs_plan_nodes{state=~"Failed|Drifted|Conflict"} > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The plan {{ $labels.plan }} has nodes in the state {{ $labels.state }} ({{ $value }}).
+      description: kubectl edgejobs status nodeplan/{{ $labels.plan }} says why.
   - alert: EdgeJobsForgedMessages
     expr: sum by (flaw) (increase(edgejobs_messages_rejected_total{flaw=~"bad_signature|misaddressed"}[15m])) > 0
     labels: {severity: warning}

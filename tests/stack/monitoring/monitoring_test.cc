@@ -205,6 +205,33 @@ TEST_F(Monitoring, APauseAndADeletionShowToo) {
   AwaitEvents("slow", {"Normal Started", "Normal Paused", "Normal Resumed", "Normal Deleted"});
 }
 
+TEST_F(Monitoring, APlanAndTheInventoryShowInTheMetricsAndAsEvents) {
+  Restart();
+  stack_.Apply(
+      "apiVersion: edgejobs.io/v1\nkind: NodePlan\nmetadata: {name: tills}\n"
+      "spec: {nodeNames: [edge-1], target: demo, version: v1.0.0}\n");
+  for (const char* series :
+       {R"(edgejobs_plans{phase="Ready"})", R"(edgejobs_plan_phase{plan="tills",phase="Ready"})",
+        R"(edgejobs_plan_nodes{plan="tills",state="Matching"})",
+        R"(edgejobs_target_nodes{target="demo",version="v1.0.0"})"}) {
+    probe_.AwaitValue(series, 1);
+  }
+  EXPECT_EQ(probe_.Value(R"(edgejobs_target_unhealthy_nodes{target="demo"})"), 0);
+  const std::string metrics = probe_.Metrics();
+  MustRun({"promtool", "check", "metrics"}, metrics);
+  EXPECT_THAT(metrics, Not(HasSubstr("edge-1")));
+  std::string events;
+  EXPECT_TRUE(Eventually([&] {
+    events = stack_.MustKubectl({"events", "--for", "nodeplan/tills"});
+    return events.find("is Ready: 1 node matches") != std::string::npos;
+  })) << events;
+  EXPECT_THAT(events, HasSubstr("began revision 1"));
+
+  stack_.MustKubectl({"delete", "nodeplan", "tills"});
+  probe_.AwaitValue(R"(edgejobs_plans{phase="Ready"})", 0);
+  EXPECT_THAT(probe_.Metrics(), Not(HasSubstr("tills")));
+}
+
 TEST_F(Monitoring, GaugesFollowTheLeaseAndARestartAndNothingIsCountedTwice) {
   Restart();
   const std::string completed = PrePulls("edgejobs_jobs", R"(state="Completed")");

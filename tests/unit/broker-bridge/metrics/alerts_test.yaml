@@ -43,6 +43,60 @@ tests:
         summary: Only 70% of the enrolled nodes are online.
         description: kubectl get edgenodes lists them.
 
+- name: trouble on nodes and in plans
+  interval: 1m
+  input_series:
+  - {series: 'edgejobs_leader', values: 1x1500}
+  - {series: 'edgejobs_nodes_offline_for{hours="1"}', values: 5x1500}
+  - {series: 'edgejobs_nodes_offline_for{hours="24"}', values: 0x10 2x1490}
+  - {series: 'edgejobs_target_unhealthy_nodes{target="self"}', values: 0x1500}
+  - {series: 'edgejobs_target_unhealthy_nodes{target="till"}', values: 0x10 3x1490}
+  - {series: 'edgejobs_nodes_disk_above{percent="80"}', values: 4x1500}
+  - {series: 'edgejobs_nodes_disk_above{percent="90"}', values: 0x10 1x1490}
+  - {series: 'edgejobs_plans{phase="Ready"}', values: 1x1500}
+  - {series: 'edgejobs_plans{phase="Progressing"}', values: 1x1500}
+  - {series: 'edgejobs_plans{phase="Stopped"}', values: 0x10 1x1490}
+  - {series: 'edgejobs_plans{phase="Restored"}', values: 0x10 1x1490}
+  - {series: 'edgejobs_plans{phase="Invalid"}', values: 0x10 1x1490}
+  - {series: 'edgejobs_plans{phase="Paused"}', values: 0x10 1x1490}
+  - {series: 'edgejobs_plan_nodes{plan="tills",state="Waiting"}', values: 7x1500}
+  - {series: 'edgejobs_plan_nodes{plan="tills",state="Offline"}', values: 5x1500}
+  - {series: 'edgejobs_plan_nodes{plan="tills",state="Failed"}', values: 0x10 1x1490}
+  - {series: 'edgejobs_plan_nodes{plan="tills",state="Drifted"}', values: 0x10 2x1490}
+  - {series: 'edgejobs_plan_nodes{plan="trial",state="Conflict"}', values: 0x10 1x1490}
+  promql_expr_test:
+  - {expr: ALERTS, eval_time: 10m, exp_samples: []}
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 30m
+    exp_samples:
+    - {labels: '{alertname="EdgeJobsNodesLongOffline"}', value: 1}
+    - {labels: '{alertname="EdgeJobsTargetUnhealthy"}', value: 1}
+    - {labels: '{alertname="EdgeJobsDiskFull"}', value: 1}
+    - {labels: '{alertname="EdgeJobsPlanHalted"}', value: 3}
+    - {labels: '{alertname="EdgeJobsPlanNodesDiffer"}', value: 3}
+  - expr: count(ALERTS{alertstate="firing",alertname="EdgeJobsPlanPaused"})
+    eval_time: 24h20m
+    exp_samples: [{labels: '{}', value: 1}]
+  alert_rule_test:
+  - alertname: EdgeJobsTargetUnhealthy
+    eval_time: 30m
+    exp_alerts:
+    - exp_labels: {severity: warning, target: till}
+      exp_annotations:
+        summary: The target till fails its health check on online nodes (3).
+        description: kubectl edgejobs nodes --unhealthy lists them.
+
+- name: a service that recovers, a stop that is undone and a short pause are no trouble
+  interval: 1m
+  input_series:
+  - {series: 'edgejobs_leader', values: 1x90}
+  - {series: 'edgejobs_target_unhealthy_nodes{target="till"}', values: 0x10 1x10 0x70}
+  - {series: 'edgejobs_plans{phase="Stopped"}', values: 0x10 1x3 0x77}
+  - {series: 'edgejobs_plan_nodes{plan="tills",state="Failed"}', values: 0x10 1x3 0x77}
+  - {series: 'edgejobs_plans{phase="Paused"}', values: 0x10 1x60 0x20}
+  promql_expr_test:
+  - {expr: 'count_over_time(ALERTS{alertstate="firing"}[90m])', eval_time: 90m, exp_samples: []}
+
 - name: a change of leader, a restart and an empty fleet are no trouble
   interval: 1m
   input_series:
