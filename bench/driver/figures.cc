@@ -66,6 +66,7 @@ std::vector<Figure> LargeFleetFigures(int64_t nodes) {
        If(large, kProportional)},
       {named("small_job_ratio"), Of(kSideBySide, nodes, "small_seconds"),
        Of(kSideBySide, nodes, "large_seconds"), If(large, 0.1)},
+      {named("plan_ratio"), Of(kPlan, nodes), Of(kPlan, nodes, "job_seconds"), If(large, 1.5)},
       {named("failures_unlisted"), Of(kFailures, nodes, "nodes_amiss"), {}, 0},
       {named("failures_kib"), Of(kFailures, nodes, "object_kib"), {}, api::kObjectBytesMax >> 10},
       {named("kills_lost"), Of(kKills, nodes, "nodes_amiss"), {}, 0},

@@ -77,6 +77,7 @@ void Rig::GrowFleetTo(int64_t nodes) {
       (static_cast<int64_t>(api::kNodesPerJobMax) - unshared) / (kConnectionsMax - unshared) + 1;
   StartNodesUpTo(nodes, std::max(kNodesPerSharedConnectionMin, needed));
   AwaitOnline(nodes_);
+  AwaitNodesStored();
   online_nodes_ = nodes_;
 }
 
@@ -189,6 +190,16 @@ void Rig::Settle() {
     const double before = total();
     cluster_.Pause(kSettleWindow);
     if (total() - before < settled_seconds) return;
+  }
+}
+
+void Rig::AwaitNodesStored() {
+  // Longer than the bridge holds back a burst of inventories.
+  constexpr Duration kQuietTime = 3s;
+  int64_t writes = ApiWrites({EdgeNodes().plural});
+  for (int64_t before = -1; before != writes; writes = ApiWrites({EdgeNodes().plural})) {
+    before = writes;
+    cluster_.Pause(kQuietTime);
   }
 }
 

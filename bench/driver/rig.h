@@ -58,6 +58,8 @@ class Rig {
 
   // Waits until whatever went before has stopped using the processor, but not for long.
   void Settle();
+  // Waits until the bridge has written what it has to into the EdgeNodes, such as new inventories.
+  void AwaitNodesStored();
   // So far, for bridge, broker, fleet, apiserver and etcd.
   std::map<std::string, double> ProcessorSeconds() const;
   // The requests that changed or tried to change these resources so far, as the API server counts them.

@@ -9,6 +9,7 @@
 #include "bench/driver/cases.h"
 #include "bench/driver/distant_broker.h"
 #include "bench/driver/flood.h"
+#include "bench/driver/plan_case.h"
 #include "bench/driver/plugin_cases.h"
 #include "bench/driver/real_node.h"
 #include "bench/fleet/simulator.h"
@@ -20,9 +21,10 @@ namespace {
 
 using enum Trial::Kind;
 
-constexpr EnumNames<Trial::Kind, 19> kKinds{
-    {"agent", "pull", "job", "serial_job", "baseline", "floor", "restart", "idle", "many_jobs", "start_up",
-     "side_by_side", "flood", "distance", "wide_spec", "views", "rollout", "failures", "kills", "enroll"}};
+constexpr EnumNames<Trial::Kind, 20> kKinds{{"agent",        "pull",    "job",      "serial_job", "baseline",
+                                             "floor",        "restart", "idle",     "many_jobs",  "start_up",
+                                             "side_by_side", "plan",    "flood",    "distance",   "wide_spec",
+                                             "views",        "rollout", "failures", "kills",      "enroll"}};
 
 constexpr int64_t kRepeatedBaselineNodesMax = 100;
 constexpr int kAgentJobs = 100;
@@ -41,6 +43,8 @@ constexpr double kFloodShareMin = 0.8;
 bool NeedsRealNode(const Trial& trial) {
   return trial.kind == kAgentMemory || trial.kind == kPull || trial.kind == kIdle;
 }
+
+bool ChangesImages(const Trial& trial) { return trial.kind == kPlan || trial.kind >= kWideSpec; }
 
 void ResetPeakMemory(pid_t pid) {
   const Descriptor file(open(fmt::format("/proc/{}/clear_refs", pid).c_str(), O_WRONLY | O_CLOEXEC));
@@ -81,6 +85,16 @@ class Bench {
     if (trial_.kind == kBaseline || trial_.kind == kFloor || trial_.kind == kRestart)
       return rig_.StopBridge();
     StartBridge();
+    if (std::exchange(has_other_images_, ChangesImages(trial_)) || nodes > warm_nodes_) WarmUp();
+  }
+
+  // Gives every node the usual job's images, or the first timed job would be followed by a write of each
+  // EdgeNode.
+  void WarmUp() {
+    warm_nodes_ = rig_.Nodes();
+    if (warm_nodes_ == 0) return;
+    rig_.Time(rig_.NewJob());
+    rig_.AwaitNodesStored();
   }
 
   void StartBridge() {
@@ -117,6 +131,7 @@ class Bench {
       case kManyJobs: return MeasureManyJobs();
       case kStartUp: return MeasureStartUp();
       case kSideBySide: return Repeat(runs_, [this] { MeasureSideBySide(); });
+      case kPlan: return Repeat(runs_, [this] { MeasurePlan(); });
       case kFlood: return MeasureFlood();
       case kDistance: return MeasureDistance();
       case kWideSpec: return Repeat(1, [this] { MeasureWideSpec(); });
@@ -163,6 +178,17 @@ class Bench {
     // One of them is our own creation of the job.
     Record("writes", static_cast<double>(rig_.ApiWrites(resources) - writes_before - 1));
     final_status_ = rig_.Api().Seen(job.name).object["status"];
+  }
+
+  void MeasurePlan() {
+    const JobPlan bare = JobForNewImages(rig_);
+    Record("job_seconds", rig_.Time(bare));
+    rig_.AwaitNodesStored();
+    ResetPeakMemory(rig_.Stack().Pid("bridge"));
+    Record("seconds", TimePlanRevision(rig_, bare));
+    rig_.AwaitNodesStored();
+    Record("bridge_peak_mib", MemoryMib(rig_.Stack().Pid("bridge"), "VmHWM"));
+    rig_.Api().DeleteJobs();
   }
 
   void MeasureFloor() {
@@ -319,7 +345,9 @@ class Bench {
   Measurements& measurements_;
   std::optional<RealNode> node_;
   Trial trial_;
-  Json final_status_;  // Of the latest timed job.
+  int64_t warm_nodes_ = 0;
+  bool has_other_images_ = false;  // The last trial may have left them.
+  Json final_status_;              // Of the latest timed job.
 };
 
 }  // namespace

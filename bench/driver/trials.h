@@ -22,6 +22,7 @@ struct Trial {
     kManyJobs,
     kStartUp,
     kSideBySide,
+    kPlan,
     kFlood,
     kDistance,
     kWideSpec,

@@ -4,14 +4,30 @@
 
 #include "common/base/version.h"
 #include "common/crypto/keys.h"
+#include "common/protocol/image_name.h"
 
 namespace edgejobs::bench {
 namespace {
 
 using protocol::Action;
 
+// What every device has besides the images of its latest pull.
+const protocol::ImageList& SystemImages() {
+  constexpr int kCount = 8;
+  static const protocol::ImageList images = [] {
+    protocol::ImageList list;
+    for (int number = 1; number <= kCount; ++number) {
+      const std::string name = fmt::format("registry.example/system/component-{}:v1.30.2", number);
+      list.push_back({name, "sha256:" + Sha256Hex(name)});
+    }
+    return list;
+  }();
+  return images;
+}
+
 runner::Settings RunnerSettings() {
-  runner::Settings settings{.version = std::string(Version()), .architecture = "amd64"};
+  runner::Settings settings{
+      .version = std::string(Version()), .architecture = "amd64", .inventory_interval = 5min};
   settings.kinds.clear();
   for (const protocol::KindInfo& info : protocol::AllKinds()) settings.kinds.push_back(info.kind);
   return settings;
@@ -77,6 +93,21 @@ void Device::Perform(const runner::CheckHealth& /*check*/) {
                                                        .reason = healthy ? "" : version_ + " is unhealthy"});
 }
 
+void Device::Perform(const runner::TakeInventory& look) {
+  protocol::ImageList images = SystemImages();
+  images.insert(images.end(), pulled_.begin(), pulled_.end());
+  protocol::Inventory found{.targets = {{"app", version_, version_ != behaviour_.unhealthy_version, true}},
+                            .images = std::move(images),
+                            .image_disk_percent = 38,
+                            .state_disk_percent = 38,
+                            .os = "Simulated Linux 12",
+                            .kernel = "6.1.0",
+                            .runtime = "containerd v2.1.0"};
+  for (const protocol::Probe& probe : look.probes)
+    found.probes.push_back({probe.id, std::ranges::includes(config_, probe.fields)});
+  Tell(runner::InventoryTaken{std::move(found)});
+}
+
 Duration Device::DurationOf(const runner::Start& start) const {
   const bool works =
       start.action == Action::kPull || start.action == Action::kUpgrade || start.action == Action::kUpdate;
@@ -88,6 +119,9 @@ Duration Device::DurationOf(const runner::Start& start) const {
 runner::Verdict Device::Act(const runner::Start& start) {
   if (start.action == Action::kPull) return Pull(start);
   if (start.action == Action::kUpgrade) return Upgrade(start.spec.version);
+  if (start.action == Action::kUpdate) {
+    for (const auto& [key, value] : start.spec.update_fields) config_[key] = value;
+  }
   const bool has_version = start.run.job.kind == protocol::Kind::kNodeUpgrade;
   return {.succeeded = true, .current_version = has_version ? version_ : ""};
 }
@@ -95,6 +129,7 @@ runner::Verdict Device::Act(const runner::Start& start) {
 runner::Verdict Device::Pull(const runner::Start& start) {
   const protocol::TaskSpec& spec = start.spec;
   runner::Verdict verdict{.succeeded = true};
+  pulled_.clear();
   for (const std::string& image : spec.images) {
     const size_t place = verdict.images.size();
     const bool flakes = image == behaviour_.flaky_image && IsFlaky(name_) &&
@@ -103,6 +138,7 @@ runner::Verdict Device::Pull(const runner::Start& start) {
       const std::string digest =
           place < spec.image_digests.size() ? spec.image_digests[place] : "sha256:" + Sha256Hex(image);
       verdict.images.push_back({.image = image, .succeeded = true, .digest = digest});
+      pulled_.push_back({NormalizeImage(image), digest, spec.pin});
       continue;
     }
     verdict.succeeded = false;

@@ -43,6 +43,8 @@ class Device {
   void Perform(const runner::Start& start);
   void Perform(const runner::Stop& stop);
   void Perform(const runner::CheckHealth& check);
+  void Perform(const runner::SavePlans& /*save*/) { Tell(runner::PlansSaved{}); }
+  void Perform(const runner::TakeInventory& look);
   void Perform(const runner::Send& send) { outgoing_.push_back(send.body); }
   void Perform(const auto& /*needs_no_answer*/) {}
 
@@ -56,6 +58,9 @@ class Device {
   Random random_;
   runner::Runner runner_;
   std::string version_;
+  StringMap config_;
+  protocol::ImageList
+      pulled_;  // In the latest pull. Earlier images go, so that one trial does not weigh on the next.
   std::string flaked_job_;                         // The latest in which the flaky image failed.
   std::vector<protocol::TaskResult> closed_;       // Oldest first.
   std::multimap<Instant, runner::Event> answers_;  // By when they are due.

@@ -33,10 +33,13 @@ std::vector<std::string> AnswersTo(const protocol::Message& task) {
   Device device(task.node, instant, 0);
   device.BeginConnection();
   std::ignore = device.Step(runner::Connected{}, ReadClocks());
-  const std::vector<protocol::Body> answers = device.Step(runner::Received{task.body}, ReadClocks());
-  const auto* last = answers.empty() ? nullptr : std::get_if<protocol::TaskResult>(&answers.back());
+  std::vector<protocol::Body> answers = device.Step(runner::Received{task.body}, ReadClocks());
+  auto* last = answers.empty() ? nullptr : std::get_if<protocol::TaskResult>(&answers.back());
   Invariant(last != nullptr && last->IsFinal(), "a device without a delay ends a pre-pull at once");
+  // A node whose images have not changed sends only their hash.
+  last->inventory.inventory = {};
   protocol::TaskResult first = *last;
+  first.inventory = {};
   first.outcome = protocol::Outcome::kInProgress;
   first.progress = {.actions = {last->progress.actions.front()}};
   return {protocol::WriteBody({task.node, first}).Dump(), protocol::WriteBody({task.node, *last}).Dump()};

@@ -21,7 +21,10 @@ Shared<NodeInventory> ReadNodeInventory(JsonView edge_node) {
   const std::string key = stored["key"].String();
   if (key.empty() || !Trim(edge_node["spec"]["publicKey"].String()).starts_with(key)) return {};
   NodeInventory inventory{
-      .content = protocol::ReadInventory(stored), .key = key, .matched = stored["matched"].Strings()};
+      .content = protocol::ReadInventory(stored),
+      .key = key,
+      .matched = stored["matched"].Strings(),
+      .unknown_change_at = ParseTime(stored["unknownChangeTime"].String()).value_or(WallTime())};
   for (size_t target = 0; target < inventory.content->targets.size(); ++target)
     inventory.since.push_back(ParseTime(stored["targets"].At(target)["since"].String()).value_or(WallTime()));
   return inventory;
@@ -43,9 +46,10 @@ Json InventoryPatch(const NodeInventory& inventory) {
         Json::Object({{"imagesPercent", disk["imagesPercent"]}, {"statePercent", disk["statePercent"]}})},
        {"system",
         Json::Object({{"os", system["os"]}, {"kernel", system["kernel"]}, {"runtime", system["runtime"]}})}});
-  for (const char* field : {"hash", "images", "imagesOmitted", "probes", "plans"})
+  for (const char* field : {"hash", "images", "imagesOmitted", "probes", "plans", "lastChange"})
     patch.Set(field, content[field]);
-  return patch;
+  const WallTime unknown_at = inventory.unknown_change_at;
+  return patch.Set("unknownChangeTime", unknown_at == WallTime() ? Json() : Json(FormatTime(unknown_at)));
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ struct NodeInventory {
   std::vector<WallTime> since;       // For each target: when the bridge learnt of its version and its health.
   std::string key;                   // The KeyTag of the device that reported it.
   std::vector<std::string> matched;  // The ids of plans' revisions that it has matched without a job's help.
+  WallTime unknown_change_at;  // When its last change was first heard of, if the cluster never had that job.
 
   bool operator==(const NodeInventory&) const = default;
 };

@@ -81,6 +81,7 @@ PlanStatus ReadPlanStatus(JsonView status) {
                   .epoch = status["epoch"].Integer(),
                   .retry = status["retry"].Integer(),
                   .retries = status["retries"].Integer(),
+                  .adopted_epoch = status["adoptedEpoch"].Integer(),
                   .phase = kPlanPhases.Parse(status["phase"].String()).value_or(PlanPhase::kProgressing),
                   .reason = status["reason"].String(),
                   .counts = ReadCounts(status["summary"]),
@@ -142,6 +143,7 @@ Json WritePlanStatus(const PlanStatus& status) {
   object.SetIfAny("revisions", Json::ArrayOf(status.revisions, WriteRevision));
   object.SetIfAny("retry", status.retry)
       .SetIfAny("retries", status.retries)
+      .SetIfAny("adoptedEpoch", status.adopted_epoch)
       .SetIfAny("reason", status.reason);
   if (status.restored)
     object.Set("restored",
@@ -165,7 +167,7 @@ std::string PlanStatusUpdate(const PlanRef& plan, const std::string& resource_ve
 
 protocol::PlanRevision RevisionRef(const std::string& plan, const PlanStatus& status,
                                    const Revision& revision) {
-  return {plan, status.epoch, revision.number, revision.id};
+  return {plan, status.RevisionEpoch(), revision.number, revision.id};
 }
 
 std::string PlanJobName(const protocol::PlanRevision& revision, protocol::Kind kind) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -102,6 +103,7 @@ struct PlanStatus {
   int64_t retry = 0;                // The spec's, when it was last acted on.
   int64_t retries = 0;              // How often the current revision has been retried.
   std::optional<Pause> restored;    // It changes nothing until a resume.
+  int64_t adopted_epoch = 0;        // That of a later plan of its name, whose revisions nodes have had.
 
   // What it shows.
   PlanPhase phase = PlanPhase::kProgressing;
@@ -114,6 +116,7 @@ struct PlanStatus {
   WallTime ready_changed_at;
   WallTime conflict_changed_at;
 
+  int64_t RevisionEpoch() const { return std::max(epoch, adopted_epoch); }
   bool operator==(const PlanStatus&) const = default;
 };
 

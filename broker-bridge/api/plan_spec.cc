@@ -51,7 +51,7 @@ Json RolloutFields(JsonView spec, protocol::Kind kind, const PlanJobState& state
   // A pull harms no service, so the stages are spent on the change that follows it.
   if (state.has_stages && (InfoOf(kind).changes_target || !ChangesTarget(spec)))
     CopyFields(planned, {"stages"}, rollout);
-  if (state.serves_late_nodes) rollout.Set("onFailure", "Continue");
+  if (state.ignores_failures) rollout.Set("onFailure", "Continue");
   if (const JsonView group = planned["perGroup"]; group.Exists())
     rollout.Set("perGroup", Json(group).Set("acrossJobs", group["acrossJobs"].Bool(true)));
   return rollout.SetIfAny("retry", state.retry);
@@ -154,6 +154,12 @@ Result<PlanSpec> ReadPlanSpec(JsonView spec) {
     plan.policy = std::move(job.policy);
   }
   return plan;
+}
+
+Result<PlanSpec> ReadClaim(JsonView spec, const std::string& content) {
+  Json claim = Json::Parse(content).value_or(Json::Object());
+  CopyFields(spec, {"nodeNames", "labelSelector"}, claim.Erase("imageDigestGatter"));
+  return ReadPlanSpec(claim);
 }
 
 Json PlanJobSpec(JsonView plan_spec, protocol::Kind kind, const PlanJobState& state) {

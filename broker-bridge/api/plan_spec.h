@@ -50,11 +50,14 @@ struct PlanSpec {
 // Applies the defaults, and refuses what one of its jobs would.
 Result<PlanSpec> ReadPlanSpec(JsonView spec);
 
+// What an invalid plan still claims: the spec's nodes, for the `content` of its last revision.
+Result<PlanSpec> ReadClaim(JsonView spec, const std::string& content);
+
 // What a job gets from the state of its plan, and not from the plan's spec.
 struct PlanJobState {
   protocol::PlanRevision revision;
   bool has_stages = true;
-  bool serves_late_nodes = false;  // The rollout is over, so one node's failure halts no other.
+  bool ignores_failures = false;  // The rollout is over, so one node's failure halts no other.
   int64_t retry = 0;
 };
 

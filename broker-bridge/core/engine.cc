@@ -63,6 +63,7 @@ void Engine::OnJob(Now now, JobSnapshot snapshot) {
   migration_.OnJob(snapshot);
   set_collector_.OnJob(snapshot);
   plans_.OnJob(snapshot);
+  nodes_.inventories.OnJob(ref);
   set_reader_.Forget(ref);
   if (snapshot.deleting || snapshot.begun_by_kubeedge) return Drop(ref);
 

@@ -4,6 +4,7 @@
 
 #include "common/base/table.h"
 #include "common/base/text.h"
+#include "common/crypto/keys.h"
 #include "common/protocol/image_name.h"
 
 namespace edgejobs::protocol {
@@ -91,6 +92,11 @@ bool HasImages(const ImageList& images, const Probe& probe) {
   });
 }
 
+std::string JobTag(std::string_view uid) {
+  constexpr size_t kDigits = 12;
+  return Sha256Hex(uid).substr(0, kDigits);
+}
+
 Json ToJson(const Inventory& inventory) {
   const auto write_probe = [](const ProbeResult& probe) {
     return Json::Object({{"id", probe.id}, {"holds", probe.holds}});
@@ -109,7 +115,7 @@ Json ToJson(const Inventory& inventory) {
   object.SetIfAny("imagesOmitted", inventory.images_omitted);
   object.SetIfAny("disk", std::move(disk)).SetIfAny("system", std::move(system));
   object.SetIfAny("probes", Json::ArrayOf(inventory.probes, write_probe));
-  object.SetIfAny("plans", ToJson(inventory.plans));
+  object.SetIfAny("plans", ToJson(inventory.plans)).SetIfAny("lastChange", inventory.last_change);
   return object;
 }
 
@@ -120,7 +126,8 @@ Inventory ReadInventory(JsonView object) {
                       .state_disk_percent = ReadPercent(object["disk"]["statePercent"]),
                       .os = InventoryWord(system["os"]),
                       .kernel = InventoryWord(system["kernel"]),
-                      .runtime = InventoryWord(system["runtime"])};
+                      .runtime = InventoryWord(system["runtime"]),
+                      .last_change = InventoryWord(object["lastChange"])};
   for (const JsonView entry : FirstItems(object["targets"], kInventoryTargetsMax)) {
     inventory.targets.push_back({InventoryWord(entry["name"]), InventoryWord(entry["version"]),
                                  entry["healthy"].Bool(), entry["default"].Bool()});

@@ -71,6 +71,7 @@ struct Inventory {
   std::string runtime;
   std::vector<ProbeResult> probes;
   std::vector<PlanRevision> plans;  // The latest that the node has heard of, of each plan.
+  std::string last_change;          // The JobTag of the last job that began to change a target.
 
   // An empty name is the default target. Null if the node has no such target.
   const TargetState* FindTarget(std::string_view name) const;
@@ -87,6 +88,9 @@ const ListedImage* FindImage(const ImageList& images, std::string_view image);
 bool HasImages(const ImageList& images, const Probe& probe);
 // What the image adds to kInventoryImageBytesMax.
 inline size_t BytesOf(const ListedImage& image) { return image.name.size() + image.digest.size(); }
+
+// A hash of the job's uid.
+std::string JobTag(std::string_view uid);
 
 Json ToJson(const Inventory& inventory);
 // Takes any JSON. It cuts what is over a limit, and leaves out what it cannot read.

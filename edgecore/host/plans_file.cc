@@ -22,20 +22,24 @@ Result<Json> ReadPlansFile(const std::string& path) {
 
 }  // namespace
 
-std::vector<protocol::PlanRevision> LoadPlans(const std::string& state_directory) {
+runner::PlanMemory LoadPlans(const std::string& state_directory) {
   const auto file = ReadPlansFile(PlansPath(state_directory));
-  if (file) return protocol::ReadPlanRevisions((*file)["plans"]);
+  if (file) return {protocol::ReadPlanRevisions((*file)["plans"]), (*file)["lastChange"].String()};
   if (!IsNotFound(file))
     log::Error("cannot use {}, so the node forgets its plans' revisions: {}", PlansPath(state_directory),
                file.error().message);
   return {};
 }
 
-Result<> SavePlans(const std::string& state_directory, const std::vector<protocol::PlanRevision>& plans) {
+Result<> SavePlans(const std::string& state_directory, const runner::PlanMemory& plans) {
   const std::string path = PlansPath(state_directory);
   if (const auto file = ReadPlansFile(path); !file && file.error().kind == ErrorKind::kConflict)
     return Forward(file);
-  return ReplaceFile(path, Json::Object({{"version", kPlansFileVersion}, {"plans", ToJson(plans)}}).Dump(),
+  return ReplaceFile(path,
+                     Json::Object({{"version", kPlansFileVersion},
+                                   {"plans", ToJson(plans.revisions)},
+                                   {"lastChange", plans.last_change}})
+                         .Dump(),
                      kPrivateFile);
 }
 

@@ -95,7 +95,7 @@ struct SendDiagnosis {
 
 // Replace what the disk holds, and answer at once with PlansSaved.
 struct SavePlans {
-  std::vector<protocol::PlanRevision> plans;
+  PlanMemory plans;
 };
 
 // Look at the targets, the images, the disks and the system, and answer with InventoryTaken at any later

@@ -117,7 +117,8 @@ void InventoryKeeper::EvenOut(protocol::Inventory& seen) {
 
 protocol::Inventory InventoryKeeper::Current() const {
   protocol::Inventory current = *last_look_;
-  current.plans = plans_.All();
+  current.plans = plans_.Memory().revisions;
+  current.last_change = plans_.Memory().last_change;
   std::ranges::sort(current.plans, {}, &protocol::PlanRevision::plan);
   current.hash = Sha256Hex(ToJson(current).Dump()).substr(0, kInventoryHashDigits);
   return current;

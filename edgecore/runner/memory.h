@@ -47,13 +47,19 @@ struct TrustState {
   ClientCertificate renewed;  // Not yet accepted by the broker.
 };
 
+// What tells a cluster that it has gone back in time.
+struct PlanMemory {
+  std::vector<protocol::PlanRevision> revisions;
+  std::string last_change;  // As in an inventory.
+};
+
 // What is on the disk when a node starts.
 struct Memory {
   std::vector<Entry> open;
   std::vector<RunKey> closed;  // Oldest first.
   int64_t bytes_pulled = 0;
   TrustState trust;
-  std::vector<protocol::PlanRevision> plans;
+  PlanMemory plans;
 };
 
 }  // namespace edgejobs::runner

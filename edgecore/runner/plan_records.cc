@@ -5,14 +5,20 @@
 namespace edgejobs::runner {
 
 void PlanRecords::Record(const protocol::PlanRevision& revision) {
-  const auto known = std::ranges::find(plans_, revision.plan, &protocol::PlanRevision::plan);
-  const bool is_later = known == plans_.end() || revision.Rank() > known->Rank();
+  const auto known = std::ranges::find(memory_.revisions, revision.plan, &protocol::PlanRevision::plan);
+  const bool is_later = known == memory_.revisions.end() || revision.Rank() > known->Rank();
   if (is_later) {
-    if (known != plans_.end()) plans_.erase(known);
-    if (plans_.size() == protocol::kPlansPerNodeMax) plans_.erase(plans_.begin());
-    plans_.push_back(revision);
+    if (known != memory_.revisions.end()) memory_.revisions.erase(known);
+    if (memory_.revisions.size() == protocol::kPlansPerNodeMax)
+      memory_.revisions.erase(memory_.revisions.begin());
+    memory_.revisions.push_back(revision);
   }
-  if (is_later || save_failure_) context_.Emit(SavePlans{plans_});
+  if (is_later || save_failure_) context_.Emit(SavePlans{memory_});
+}
+
+void PlanRecords::RecordChange(const protocol::JobRef& job) {
+  const std::string tag = protocol::JobTag(job.uid);
+  if (std::exchange(memory_.last_change, tag) != tag) context_.Emit(SavePlans{memory_});
 }
 
 void PlanRecords::On(const PlansSaved& saved) {
@@ -23,8 +29,8 @@ void PlanRecords::On(const PlansSaved& saved) {
 
 std::optional<std::string> PlanRecords::WhyOutdated(const protocol::PlanRevision& revision) const {
   const auto later = std::ranges::find_if(
-      plans_, [&](const protocol::PlanRevision& known) { return known.Replaces(revision); });
-  if (later == plans_.end()) return std::nullopt;
+      memory_.revisions, [&](const protocol::PlanRevision& known) { return known.Replaces(revision); });
+  if (later == memory_.revisions.end()) return std::nullopt;
   return fmt::format("revision {} of the plan {} has taken the place of this job's on the node",
                      later->number, later->plan);
 }

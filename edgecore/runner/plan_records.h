@@ -13,15 +13,16 @@ namespace edgejobs::runner {
 // send the tasks of an earlier one, and those must not take the node back.
 class PlanRecords {
  public:
-  PlanRecords(Context& context, std::vector<protocol::PlanRevision> saved)
-      : context_(context), plans_(std::move(saved)) {}
+  PlanRecords(Context& context, PlanMemory saved) : context_(context), memory_(std::move(saved)) {}
 
   // Records it if it is later than the plan's last. Past the limit, the plan that was recorded longest ago
   // goes.
   void Record(const protocol::PlanRevision& revision);
+  // The job, of a plan or not, begins to change a target.
+  void RecordChange(const protocol::JobRef& job);
   void On(const PlansSaved& saved);
 
-  const std::vector<protocol::PlanRevision>& All() const { return plans_; }
+  const PlanMemory& Memory() const { return memory_; }
   // Why a task of this revision must not begin, if so.
   std::optional<std::string> WhyOutdated(const protocol::PlanRevision& revision) const;
   // Why it must change nothing, if so. A change needs its revision on the disk.
@@ -29,7 +30,7 @@ class PlanRecords {
 
  private:
   Context& context_;
-  std::vector<protocol::PlanRevision> plans_;
+  PlanMemory memory_;
   std::optional<std::string> save_failure_;
 };
 

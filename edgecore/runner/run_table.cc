@@ -460,6 +460,8 @@ void RunTable::On(const protocol::GoAhead& go_ahead) {
     return Journal(*run);
   }
 
+  if (inventory_.IsOn() && InfoOf(go_ahead.run.job.kind).changes_target)
+    plans_.RecordChange(JobOfRun(go_ahead.run));
   PassHold(run->entry, context_.now.wall);
   Journal(*run);
   // A Check that ran on would judge a target that is being changed.

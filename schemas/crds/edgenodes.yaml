@@ -120,6 +120,11 @@ spec:
                         epoch: {type: integer, description: Higher for a later plan of the same name.}
                         revision: {type: integer, description: The revision's number.}
                         id: {type: string, description: The revision's random id.}
+                  lastChange: {type: string, description: A hash of the uid of the last job that began to change a target.}
+                  unknownChangeTime:
+                    description: If the cluster does not know that job, when the bridge first heard of it.
+                    type: string
+                    format: date-time
                   matched:
                     description: The ids of current revisions that the device has matched, so that a difference now is drift.
                     type: array

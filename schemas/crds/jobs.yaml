@@ -712,6 +712,7 @@ items:
                 observedGeneration: *observedGeneration
                 identity: {type: string, description: 'The "name/uid" of the object that this status was written for.'}
                 epoch: {type: integer, description: "Of two plans, the lower is the older."}
+                adoptedEpoch: {type: integer, description: "After a restore, that of a later plan of this name."}
                 revision: {type: integer, description: The number of the current revision.}
                 retry: {type: integer, description: The value of spec.rollout.retry that has been acted on.}
                 retries: {type: integer, description: How often the current revision has been retried.}

@@ -15,6 +15,8 @@ constexpr size_t kLingerNodesMax = 1000;
 constexpr Duration kLateNodesCheckGap = 2s;
 // A check goes through all of the job's nodes, and in a large fleet some node has always changed.
 constexpr int64_t kNodesPerCheckGapMillisecond = 5;
+constexpr Duration kMakeWayWaitPerNode = 1min;
+constexpr Duration kMakeWayWaitMax = 1h;
 
 }  // namespace
 
@@ -54,6 +56,7 @@ void Job::AssignNodeSets(JobStatus& status, const JobStatus& earlier) {
 void Job::Load(std::optional<JobStatus> status) {
   if (run_) run_->HandOver();
   run_ = status ? std::make_unique<Run>(context_, nodes_, spec_.policy, ref_, *std::move(status)) : nullptr;
+  loaded_at_ = context_.now.instant;
   must_resync_ = true;
   node_changes_seen_.reset();
 }
@@ -151,10 +154,17 @@ std::optional<RunTrigger> Job::AwaitsPlannedNodes() const {
   if (HasPendingEdit())
     return Tracker().Count(NodePhase::kInProgress) == 0 ? RunTriggerOf(ref_.kind, spec_, Status())
                                                         : std::nullopt;
-  const bool takes_late_nodes =
-      run_->IsOver() && !Tracker().IsStopped() && !Status().restored && Status().run > 0;
-  return takes_late_nodes && context_.now.instant >= check_at_ ? std::optional(RunTrigger::kLateNodes)
-                                                               : std::nullopt;
+  if (Tracker().IsStopped() || Status().restored || Status().run == 0 || context_.now.instant < LateRunAt())
+    return std::nullopt;
+  return run_->IsOver() || run_->CanMakeWay() ? std::optional(RunTrigger::kLateNodes) : std::nullopt;
+}
+
+// A node can wait for days, for a confirmation or a window, and must not keep late nodes out. But a new run
+// gives it its task again, so the more nodes wait, the rarer that is.
+Instant Job::LateRunAt() const {
+  const auto waiting =
+      static_cast<int64_t>(Tracker().IsFinished() ? 0 : Tracker().Count(NodePhase::kPending));
+  return std::max(check_at_, loaded_at_ + std::min(kMakeWayWaitPerNode * waiting, kMakeWayWaitMax));
 }
 
 void Job::RunOn(std::vector<NodeStatus> planned) {
@@ -306,7 +316,7 @@ Instant Job::NextWake() const {
   const Instant wake =
       std::min({sync_.NextWake(), prerequisites_.NextWake(), Blocked() ? kNever : run_->NextWake()});
   if (!sync_.IsIdle()) return wake;
-  if (IsPlanned()) return check_at_ > context_.now.instant ? std::min(wake, check_at_) : wake;
+  if (IsPlanned()) return LateRunAt() > context_.now.instant ? std::min(wake, LateRunAt()) : wake;
   // The last node that a new run waited for may have timed out just now.
   if (HasPendingEdit() && Tracker().Count(NodePhase::kInProgress) == 0) return context_.now.instant;
   return MayHaveLateNodes() ? std::min(wake, check_at_) : wake;

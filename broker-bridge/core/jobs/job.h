@@ -87,6 +87,7 @@ class Job {
   Result<JobStatus> NextStatus(RunTrigger trigger, std::vector<NodeStatus> planned = {}) const;
   void StartOrRefuse(RunTrigger trigger, std::vector<NodeStatus> planned = {});
   void WaitBeforeLateNodes();
+  Instant LateRunAt() const;
   void StartRun(JobStatus status, RunTrigger trigger);
   void Begin(JobStatus status);
   void Refuse(const Error& error);
@@ -118,6 +119,7 @@ class Job {
   uint64_t newer_jobs_seen_ = 0;
   StatusTracker::Revision superseded_in_ = 0;  // The last change to what newer jobs have superseded.
   Instant check_at_;                           // The earliest time to look for late nodes again.
+  Instant loaded_at_;
   Instant linger_until_;
 };
 

@@ -70,21 +70,23 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
   return nodes;
 }
 
-// Every earlier node keeps its record, which is all that a plan remembers of it. A retry forgives the
-// failures.
+// Every earlier node that is still enrolled keeps its record, which is all that a plan remembers of it. A
+// retry forgives the failures. The nodes of a run that makes way for late ones come along.
 std::vector<NodeStatus> PlannedNodes(const RunRequest& request, RunTrigger trigger,
                                      const JobStatus& previous) {
   std::vector<NodeStatus> nodes = Merge(
-      previous, request.planned, [](const NodeStatus&) { return true; },
+      previous, request.planned,
+      [&](const NodeStatus& node) { return request.nodes.cache.Find(node.name) != nullptr; },
       [](const NodeStatus&, const NodeStatus*) { return true; });
   std::unordered_set<std::string_view> planned;
   for (const NodeStatus& node : request.planned) planned.insert(node.name);
   for (NodeStatus& node : nodes) {
     if (planned.contains(node.name)) continue;
+    const bool comes_along = trigger == RunTrigger::kLateNodes && previous.phase == JobPhase::kInProgress;
     if (!node.HasEnded() || (trigger == RunTrigger::kRetry && node.CountsAsFailed()))
       node = {.name = node.name,
-              .phase = NodePhase::kSkipped,
-              .reason_code = ReasonCode::kDeferred,
+              .phase = comes_along ? NodePhase::kPending : NodePhase::kSkipped,
+              .reason_code = comes_along ? ReasonCode::kQueued : ReasonCode::kDeferred,
               .key = node.key,
               .repairs = node.repairs};
     if (!IsRecent(node.repairs, request.now)) node.repairs.latest = WallTime();

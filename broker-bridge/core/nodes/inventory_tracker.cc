@@ -10,9 +10,8 @@ constexpr Backoff kInquiryBackoff{10s, 5min};
 // So that replayed presences cannot keep a node answering.
 constexpr Duration kInquiryGapMin = 1s;
 constexpr Duration kProofLifetime = 1min;
-constexpr size_t kSightedPlansMax = 10'000;
-// No plan has come so far, and one that had to get past it could not go on.
-constexpr int64_t kSightedNumberMax = int64_t{1} << 50;
+// A device can invent them.
+constexpr size_t kUnknownJobsMax = 100'000;
 
 }  // namespace
 
@@ -21,8 +20,15 @@ void InventoryTracker::OnEdgeNode(api::EdgeNodeSnapshot& snapshot) {
   if (!stored) return;
   api::NodeInventory shared = *stored;
   shared.content = pool_.Share(shared.content);
-  NoteRevisions(snapshot.name, *shared.content);
+  // A job may have been deleted since its change was stored.
+  if (const std::string& change = shared.content->last_change;
+      !change.empty() && jobs_.size() < kUnknownJobsMax)
+    jobs_.try_emplace(change, shared.unknown_change_at);
   stored = std::move(shared);
+}
+
+void InventoryTracker::OnJob(const protocol::JobRef& job) {
+  if (InfoOf(job.kind).changes_target) jobs_[protocol::JobTag(job.uid)] = {};
 }
 
 void InventoryTracker::Forget(const std::string& node) {
@@ -38,6 +44,13 @@ const api::NodeInventory* InventoryTracker::Stored(const std::string& node) cons
 const protocol::Inventory* InventoryTracker::Find(const std::string& node) const {
   const api::NodeInventory* stored = Stored(node);
   return stored == nullptr ? nullptr : stored->content.Get();
+}
+
+std::string_view InventoryTracker::TargetOn(const std::string& node, const std::string& target) const {
+  const bool is_default = target.empty() && context_.node_cache.Find(node) != nullptr;
+  const protocol::Inventory* inventory = is_default ? Find(node) : nullptr;
+  const protocol::TargetState* found = inventory == nullptr ? nullptr : inventory->FindTarget(target);
+  return found == nullptr ? target : found->name;
 }
 
 bool InventoryTracker::Knows(const std::string& node, const std::string& hash) const {
@@ -122,7 +135,11 @@ void InventoryTracker::Take(const std::string& node, const Shared<protocol::Inve
     after.since.push_back(is_same ? before->since.at(earlier - before->content->targets.data())
                                   : std::chrono::floor<std::chrono::seconds>(context_.now.wall));
   }
-  NoteRevisions(node, *inventory);
+  // Without an earlier inventory, the change may be from another cluster, or from before a dump.
+  if (before != nullptr) {
+    const bool is_same = before->content->last_change == inventory->last_change;
+    after.unknown_change_at = is_same ? before->unknown_change_at : UnknownSince(inventory->last_change);
+  }
   Store(node, std::move(after));
 }
 
@@ -147,20 +164,12 @@ void InventoryTracker::NoteMatch(const std::string& node, const std::string& rev
   Store(node, std::move(noted));
 }
 
-void InventoryTracker::NoteRevisions(const std::string& node, const protocol::Inventory& inventory) {
-  for (const protocol::PlanRevision& revision : inventory.plans) {
-    if (std::max(revision.epoch, revision.number) > kSightedNumberMax) continue;
-    if (sightings_.size() >= kSightedPlansMax && !sightings_.contains(revision.plan)) continue;
-    std::vector<Sighting>& highest = sightings_[revision.plan];
-    if (!highest.empty() && revision.Rank() > highest.front().revision.Rank()) highest.clear();
-    if (highest.empty() || (highest.size() == 1 && revision.Replaces(highest.front().revision)))
-      highest.push_back({revision, node});
-  }
-}
-
-std::span<const InventoryTracker::Sighting> InventoryTracker::SightingsOf(const std::string& plan) const {
-  const auto found = sightings_.find(plan);
-  return found == sightings_.end() ? std::span<const Sighting>() : found->second;
+WallTime InventoryTracker::UnknownSince(const std::string& change) {
+  if (change.empty()) return {};
+  if (const auto known = jobs_.find(change); known != jobs_.end()) return known->second;
+  const WallTime now = std::chrono::floor<std::chrono::seconds>(context_.now.wall);
+  if (jobs_.size() < kUnknownJobsMax) jobs_.emplace(change, now);
+  return now;
 }
 
 void InventoryTracker::Advance(const RequestFor& request_for) {

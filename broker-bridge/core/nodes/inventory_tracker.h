@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -17,11 +16,6 @@ namespace edgejobs::core {
 // on the result that ends a current run, or echoes a nonce. Any other hash only prompts that request.
 class InventoryTracker {
  public:
-  // A revision that a node has reported.
-  struct Sighting {
-    protocol::PlanRevision revision;
-    std::string node;
-  };
   // Gives the probes and the revisions of a node's plans.
   using RequestFor = std::function<protocol::ShowInventory(const std::string& node)>;
 
@@ -30,6 +24,7 @@ class InventoryTracker {
 
   // From the watch, before the status writer sees the snapshot.
   void OnEdgeNode(api::EdgeNodeSnapshot& snapshot);
+  void OnJob(const protocol::JobRef& job);
   // The node has connected, left or been replaced.
   void Forget(const std::string& node);
 
@@ -42,6 +37,9 @@ class InventoryTracker {
 
   // These need an enrolled node. Find gives null if its present device has reported none.
   const protocol::Inventory* Find(const std::string& node) const;
+  const api::NodeInventory* Stored(const std::string& node) const;
+  // The name that the node has for a job's target, as far as is known.
+  std::string_view TargetOn(const std::string& node, const std::string& target) const;
   bool HasMatched(const std::string& node, const std::string& revision_id) const;
   // Records that the node has matched the revision. Earlier records stay while `is_current` holds of them.
   void NoteMatch(const std::string& node, const std::string& revision_id,
@@ -56,8 +54,6 @@ class InventoryTracker {
   // Asks an online node, unless that is under way.
   void Ask(const std::string& node);
 
-  // The highest revision of the plan that any node has reported. Two ids for it are both there.
-  std::span<const Sighting> SightingsOf(const std::string& plan) const;
   // Rises whenever an inventory, or the trust in it, has changed.
   uint64_t Changes() const { return changes_; }
 
@@ -74,12 +70,11 @@ class InventoryTracker {
     Instant answered_at;
   };
 
-  const api::NodeInventory* Stored(const std::string& node) const;
   bool Knows(const std::string& node, const std::string& hash) const;
   void Doubt(const std::string& node);
   void Take(const std::string& node, const Shared<protocol::Inventory>& inventory);
   void Store(const std::string& node, Shared<api::NodeInventory> inventory);
-  void NoteRevisions(const std::string& node, const protocol::Inventory& inventory);
+  WallTime UnknownSince(const std::string& change);
 
   Context& context_;
   EdgeNodeStatusWriter& statuses_;
@@ -87,7 +82,8 @@ class InventoryTracker {
   InventoryPool pool_;
   std::unordered_map<std::string, Inquiry> inquiries_;
   Schedule<std::string> ask_at_;
-  std::map<std::string, std::vector<Sighting>> sightings_;
+  // By JobTag: zero for a job that the cluster has had, or else when a node first told of it.
+  std::unordered_map<std::string, WallTime> jobs_;
   uint64_t changes_ = 0;
 };
 

@@ -14,10 +14,6 @@ bool Overtakes(const LockEntry& newer, const LockEntry& older) {
   return newer.policy.supersede && newer.tracker.Status().order > older.tracker.Status().order;
 }
 
-bool IsSameChange(const LockEntry& entry, protocol::Kind kind, const std::string& target) {
-  return entry.job.kind == kind && entry.tracker.Status().work.task.target == target;
-}
-
 // One order for all nodes, so that no two jobs can wait for each other.
 bool Precedes(const LockEntry& one, const LockEntry& other) {
   const auto place = [](const LockEntry& entry) {
@@ -31,8 +27,16 @@ bool Wants(const StatusTracker& tracker, size_t node) {
   return !tracker.Node(node).HasEnded() && !tracker.IsStopped();
 }
 
+}  // namespace
+
+bool NodeLockQueue::IsSameChange(const Entry& entry, protocol::Kind kind, const std::string& target,
+                                 const std::string& node) const {
+  return entry.job.kind == kind && inventories_.TargetOn(node, entry.tracker.Status().work.task.target) ==
+                                       inventories_.TargetOn(node, target);
+}
+
 // Whether `other` keeps `own` from the node. `own_node` is the node's status in `own`.
-bool HoldsUp(const LockEntry& other, const LockEntry& own, const NodeStatus& own_node) {
+bool NodeLockQueue::HoldsUp(const Entry& other, const Entry& own, const NodeStatus& own_node) const {
   const StatusTracker& tracker = other.tracker;
   const auto node = tracker.Find(own_node.name);
   if (!node) return false;
@@ -47,14 +51,13 @@ bool HoldsUp(const LockEntry& other, const LockEntry& own, const NodeStatus& own
   if (HidesEnds(tracker) || tracker.PhaseRevision(*node) > tracker.Stored()) return true;
   if (Overtakes(own, other)) {
     // One with the same change must first store that it skips the node.
-    return has_begun || (Wants(tracker, *node) &&
-                         IsSameChange(other, own.job.kind, own.tracker.Status().work.task.target));
+    return has_begun ||
+           (Wants(tracker, *node) &&
+            IsSameChange(other, own.job.kind, own.tracker.Status().work.task.target, own_node.name));
   }
   // A later job can be under way on a node that a retry has added to this one.
   return status.HasTask() || (Wants(tracker, *node) && Precedes(other, own));
 }
-
-}  // namespace
 
 void NodeLockQueue::Join(const Entry& entry) {
   places_[&entry.tracker] = queue_.emplace(std::pair(entry.tracker.Status().lock_ticket, entry.job), entry);
@@ -100,7 +103,7 @@ const NodeLockQueue::Entry* NodeLockQueue::Superseder(protocol::Kind kind, const
   for (const auto& [place, entry] : queue_) {
     const StatusTracker& tracker = entry.tracker;
     if (!entry.policy.supersede || tracker.Status().order <= order || tracker.IsNew() ||
-        !IsSameChange(entry, kind, target))
+        !IsSameChange(entry, kind, target, node))
       continue;
     if (const auto found = tracker.Find(node); found && Wants(tracker, *found)) return &entry;
   }

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "broker-bridge/core/nodes/inventory_tracker.h"
 #include "broker-bridge/core/run/status_tracker.h"
 
 namespace edgejobs::core {
@@ -11,6 +12,8 @@ namespace edgejobs::core {
 // with `supersede` go first, the newest foremost.
 class NodeLockQueue {
  public:
+  explicit NodeLockQueue(const InventoryTracker& inventories) : inventories_(inventories) {}
+
   struct Entry {
     protocol::JobRef job;
     const StatusTracker& tracker;
@@ -43,8 +46,12 @@ class NodeLockQueue {
  private:
   using Queue = std::multimap<std::pair<int64_t, protocol::JobRef>, Entry>;
 
+  bool IsSameChange(const Entry& entry, protocol::Kind kind, const std::string& target,
+                    const std::string& node) const;
+  bool HoldsUp(const Entry& other, const Entry& own, const NodeStatus& own_node) const;
   const Entry* NextBlocker(const Entry& own, const std::string& node) const;
 
+  const InventoryTracker& inventories_;
   Queue queue_;
   std::map<const StatusTracker*, Queue::iterator> places_;
   uint64_t changes_ = 0;

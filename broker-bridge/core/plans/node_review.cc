@@ -178,27 +178,48 @@ NodeReview::Spread NodeReview::SpreadOf(size_t step) const {
   return have > lack ? Spread::kMostNodes : Spread::kOnlineNodes;
 }
 
+NodeReview::StageNodes NodeReview::CountStage(size_t step, const Selector& selector) const {
+  const api::PlanStep& wanted = subject_.spec.steps[step];
+  StageNodes stage;
+  for (size_t place = 0; place < reviewed_.size(); ++place) {
+    const Node& node = reviewed_[place];
+    const std::string& name = subject_.selected[place];
+    if (node.finding == Finding::kConflict || !selector.Matches(nodes_.cache.LabelsOf(name))) continue;
+    ++stage.all;
+    if (node.step == step && NeedsJob(node)) ++stage.can_begin;
+    if (node.step == step && node.online && node.finding == Finding::kUnsure) ++stage.unsure;
+    if (node.step <= step) continue;
+    const protocol::Inventory* inventory =
+        InfoOf(wanted.kind).changes_target ? nodes_.inventories.Find(name) : nullptr;
+    const protocol::TargetState* target =
+        inventory == nullptr ? nullptr : inventory->FindTarget(wanted.work.task.target);
+    ++(target == nullptr || target->healthy ? stage.done : stage.unhealthy);
+  }
+  return stage;
+}
+
 std::string NodeReview::FindStageWithoutNodes(size_t step, size_t first) const {
   const std::vector<Stage>& stages = subject_.spec.steps[step].stages;
   for (size_t number = std::max<size_t>(first, 1); number <= stages.size(); ++number) {
-    const Selector& selector = stages[number - 1].selector;
-    size_t members = 0;
-    size_t done = 0;
-    bool can_begin = selector.requirements.empty();
-    for (size_t place = 0; place < reviewed_.size() && !can_begin; ++place) {
-      const Node& node = reviewed_[place];
-      if (node.finding == Finding::kConflict ||
-          !selector.Matches(nodes_.cache.LabelsOf(subject_.selected[place])))
-        continue;
-      ++members;
-      if (node.step > step) ++done;
-      can_begin = node.step == step && NeedsJob(node);
-    }
-    if (can_begin) continue;
-    if (members == 0) return fmt::format("stage {} selects none of the plan's nodes", number);
-    if (done < members) return fmt::format("the nodes of stage {} are offline or cannot begin", number);
+    if (stages[number - 1].selector.requirements.empty()) continue;
+    const StageNodes stage = CountStage(step, stages[number - 1].selector);
+    if (stage.can_begin > 0) continue;
+    if (stage.all == 0) return fmt::format("stage {} selects none of the plan's nodes", number);
+    if (stage.unhealthy > 0)
+      return fmt::format("the nodes of stage {} have nothing to change, and are not all healthy", number);
+    if (stage.done < stage.all)
+      return fmt::format("the nodes of stage {} are offline or cannot begin", number);
   }
   return "";
+}
+
+std::optional<bool> NodeReview::MaySkipStage(size_t step, size_t number) const {
+  const std::vector<Stage>& stages = subject_.spec.steps[step].stages;
+  // The job is about to get the plan's edit.
+  if (number > stages.size()) return std::nullopt;
+  const StageNodes stage = CountStage(step, stages[number - 1].selector);
+  if (stage.unsure > 0) return std::nullopt;
+  return stage.all > 0 && stage.done == stage.all;
 }
 
 PlanNodeState NodeReview::StateOf(const Node& node, bool is_held_up) {

@@ -36,6 +36,9 @@ class NodeReview {
   // Why the step's stages from `first` on cannot begin, or nothing: a stage must not be passed over because
   // its nodes are away.
   std::string FindStageWithoutNodes(size_t step, size_t first) const;
+  // Whether a stage that has no node in the run has only nodes that have the step and are healthy. Nothing
+  // while some are being asked.
+  std::optional<bool> MaySkipStage(size_t step, size_t number) const;
   // Whether nodes are still to say what they have.
   bool AwaitsInventories() const { return awaits_inventories_; }
   // When a node that has drifted may next be put right.
@@ -67,6 +70,16 @@ class NodeReview {
     bool has_inventory = false;
   };
 
+  // The plan's nodes that a stage selects.
+  struct StageNodes {
+    size_t all = 0;
+    size_t can_begin = 0;
+    size_t unsure = 0;
+    size_t done = 0;
+    size_t unhealthy = 0;  // They have the step, and do not count as done.
+  };
+
+  StageNodes CountStage(size_t step, const Selector& selector) const;
   const NodeStatus* RecordOf(size_t step, const std::string& name) const;
   Node Examine(const std::string& name);
   Finding ExamineStep(size_t step, const std::string& name, bool online);

@@ -10,7 +10,7 @@ namespace {
 
 // A review looks at every node, so a large plan has fewer.
 constexpr Duration kReviewGapMin = 1s;
-constexpr int64_t kNodesPerReviewMillisecond = 20;
+constexpr size_t kNodesPerReviewMillisecond = 20;
 constexpr Duration kWatchShowsWriteWithin = 5s;
 // For retained presence to arrive, before the nodes that have none are pinged.
 constexpr Duration kPresenceWait = 500ms;
@@ -20,6 +20,12 @@ constexpr Duration kAllHeardAfter = protocol::kPresenceMissesMax * protocol::kPr
 constexpr Duration kInventoryWaitMin = 15s;
 
 bool HasStages(const api::Revision& revision) { return !revision.rolled_out && !revision.skips_stages; }
+
+// As when a plan that was rolled out on a few nodes is widened to a fleet on which it does not work.
+bool FailsWidely(const StatusTracker& tracker) {
+  constexpr size_t kLateFailuresMax = 10;
+  return tracker.CountFailed() > std::max(kLateFailuresMax, tracker.Count(NodePhase::kSuccessful));
+}
 
 }  // namespace
 
@@ -55,15 +61,24 @@ void Plan::OnSeen(api::PlanSnapshot snapshot) {
     new_epoch_ = std::max<int64_t>(highest_epoch + 1, snapshot_->created.time_since_epoch().count());
   const int64_t epoch = has_epoch ? snapshot_->status->epoch : new_epoch_;
   highest_epoch = std::max(highest_epoch, epoch);
-  // A plan keeps its nodes through a mistake in its spec.
-  if (snapshot_->spec) nodes_.plans.Set(name_, epoch, *snapshot_->spec, revision ? revision->id : "");
+  Claim(epoch);
   OpenGate();
+}
+
+void Plan::Claim(int64_t epoch) {
+  const std::string revision_id = StoredRevision().value_or(protocol::PlanRevision()).id;
+  if (snapshot_->spec) return nodes_.plans.Set(name_, epoch, *snapshot_->spec, revision_id);
+  // A plan keeps its nodes through a mistake in its spec, whichever bridge leads.
+  if (revision_id.empty()) return;
+  if (const auto kept = api::ReadClaim(snapshot_->spec_fields, snapshot_->status->revisions.back().content))
+    nodes_.plans.Set(name_, epoch, *kept, revision_id);
 }
 
 void Plan::OnDeleted(const std::string& uid) {
   if (!snapshot_ || snapshot_->ref.uid != uid) return;
   snapshot_.reset();
   new_epoch_ = 0;
+  lost_ = {};
   selected_ = {};
   nodes_.plans.Remove(name_);
   ReviewBy(context_.now.instant);
@@ -109,7 +124,7 @@ void Plan::Interrupt() {
 // ---- When to review.
 
 const api::PlanStatus* Plan::Settled() const {
-  return snapshot_ ? SettledStatus(*snapshot_, nodes_.inventories.SightingsOf(name_)) : nullptr;
+  return snapshot_ ? SettledStatus(*snapshot_, lost_) : nullptr;
 }
 
 std::optional<protocol::PlanRevision> Plan::StoredRevision() const {
@@ -137,7 +152,8 @@ Plan::Signs Plan::ReadSigns() const {
     const Job* job = JobOf(jobs_.Find(*latest_revision_, step.kind));
     const Run* run = job == nullptr ? nullptr : job->CurrentRun();
     const bool has_ended = run != nullptr && run->Tracker().IsFinished() && run->Tracker().IsStored();
-    signs.of_jobs.push_back((job != nullptr && job->AwaitsPlannedNodes() ? 1 : 0) + (has_ended ? 2 : 0));
+    signs.of_jobs.push_back((job != nullptr && job->AwaitsPlannedNodes() ? 1 : 0) + (has_ended ? 2 : 0) +
+                            (run != nullptr && run->EmptyStage() ? 4 : 0));
     if (run != nullptr) signs.other_changes += run->Tracker().Stored();
   }
   return signs;
@@ -155,7 +171,8 @@ void Plan::Advance() {
 }
 
 Duration Plan::ReviewGap() const {
-  return kReviewGapMin + Duration(std::ssize(selected_) / kNodesPerReviewMillisecond);
+  // Each node is held against every plan.
+  return kReviewGapMin + Duration(selected_.size() * nodes_.plans.Count() / kNodesPerReviewMillisecond);
 }
 
 Instant Plan::NextWake() const {
@@ -189,7 +206,9 @@ void Plan::Review() {
     return Send(PatchPlan{{name_}, api::AnnotationPatch(api::IdentityOf(plan.ref), plan.resource_version)},
                 {plan.resource_version});
 
-  api::PlanStatus status = Revise(plan, nodes_.inventories.SightingsOf(name_), new_epoch_, context_);
+  if (plan.spec) lost_ = LostHistory(plan, Selected(), nodes_, context_.now.wall);
+  OpenGate();
+  api::PlanStatus status = Revise(plan, lost_, new_epoch_, context_);
   if (plan.spec) return ReviewNodes(status);
   Summarize(plan, {}, context_.now.wall, status);
   WriteStatus(status);
@@ -201,13 +220,15 @@ std::vector<Plan::Step> Plan::StepsOf(const api::PlanStatus& status) const {
     Step& step = steps.emplace_back(Step{wanted.kind});
     if (status.revisions.empty() || status.revisions.back().content != snapshot_->spec->content) continue;
     const api::Revision& revision = status.revisions.back();
-    const api::PlanJobState state{RevisionRef(name_, status, revision), HasStages(revision),
-                                  revision.rolled_out, status.retries};
-    step.spec = PlanJobSpec(snapshot_->spec_fields, step.kind, state);
-    step.seen = jobs_.Find(state.revision, step.kind);
+    const protocol::PlanRevision ref = RevisionRef(name_, status, revision);
+    step.seen = jobs_.Find(ref, step.kind);
     step.job = JobOf(step.seen);
     if (step.job != nullptr && step.job->CurrentRun() != nullptr)
       step.tracker = &step.job->CurrentRun()->Tracker();
+    const bool ignores_failures =
+        revision.rolled_out && !(step.tracker != nullptr && FailsWidely(*step.tracker));
+    step.spec = api::PlanJobSpec(snapshot_->spec_fields, step.kind,
+                                 {ref, HasStages(revision), ignores_failures, status.retries});
   }
   return steps;
 }
@@ -247,8 +268,11 @@ void Plan::ReviewNodes(api::PlanStatus& status) {
   status.jobs.clear();
   for (const Step& step : steps) {
     if (step.seen != nullptr) status.jobs.push_back({step.kind, step.seen->ref.name});
-    if (step.tracker == nullptr || step.tracker->IsFinished()) continue;
+    if (step.tracker == nullptr) continue;
     const JobStatus& job = step.tracker->Status();
+    if (!step.nodes.empty() && !job.unapplied_edit.empty())
+      hold_up = situation.wait = fmt::format("job {}: {}", step.seen->ref.name, job.unapplied_edit);
+    if (step.tracker->IsFinished()) continue;
     if (job.pause) situation.pause = job.pause->reason;
     if (!job.reason.empty()) situation.wait = job.reason;
   }
@@ -290,7 +314,7 @@ void Plan::Survey(const NodeReview& review) {
 
 // Notes that the revision has stopped, or that it is rolled out.
 void Plan::RecordOutcome(const std::vector<Step>& steps, const NodeReview& review, api::Revision& revision,
-                         int64_t retries) const {
+                         int64_t retries) {
   bool is_rolled_out = true;
   for (size_t index = 0; index < steps.size(); ++index) {
     const Step& step = steps[index];
@@ -314,8 +338,16 @@ void Plan::RecordOutcome(const std::vector<Step>& steps, const NodeReview& revie
         revision.skips_stages ? NodeReview::Spread::kOnlineNodes : NodeReview::Spread::kMostNodes;
     if (!has_passed && review.SpreadOf(index) < enough) is_rolled_out = false;
   }
-  if (is_rolled_out && revision.stop_reason.empty() && !review.AwaitsInventories())
+  if (is_rolled_out && revision.stop_reason.empty() && !revision.rolled_out && !WaitsForInventories(review))
     revision.rolled_out = true;
+}
+
+// One node that never answers must not hold a revision up for good.
+bool Plan::WaitsForInventories(const NodeReview& review) {
+  const Instant deadline = revision_seen_at_ + kInventoryWaitMin + Duration(selected_.size());
+  if (!review.AwaitsInventories() || context_.now.instant >= deadline) return false;
+  ReviewBy(deadline);
+  return true;
 }
 
 // Marks each step that must not begin now. Gives the reason, if it is worth showing.
@@ -325,22 +357,21 @@ std::string Plan::HoldBackNodes(std::vector<Step>& steps, const NodeReview& revi
   if (snapshot_->spec->policy.paused) reason = "the plan is paused";
   if (!revision.stop_reason.empty()) reason = "the revision has stopped";
   bool holds = !reason.empty();
-  const Instant inventory_deadline = revision_seen_at_ + kInventoryWaitMin + Duration(selected_.size());
   for (size_t index = 0; index < steps.size(); ++index) {
     Step& step = steps[index];
     const bool has_run = step.tracker != nullptr && step.tracker->Status().run > 0;
     const bool has_nodes = !step.nodes.empty();
     // A first run should have all nodes that differ, since its stages are shares of them.
-    if (!has_run && has_nodes && !revision.rolled_out && review.AwaitsInventories() &&
-        context_.now.instant < inventory_deadline) {
-      holds = true;
-      ReviewBy(inventory_deadline);
-    }
+    if (!has_run && has_nodes && !revision.rolled_out && WaitsForInventories(review)) holds = true;
     const bool could_start = has_nodes && (step.job == nullptr || step.job->AwaitsPlannedNodes());
     if (!holds && could_start && HasStages(revision)) {
       reason = review.FindStageWithoutNodes(index, has_run ? step.tracker->Status().stage.number : 0);
       holds = !reason.empty();
     }
+    if (!holds && has_nodes && has_run && !step.tracker->IsFinished() && !could_start)
+      reason = "waiting for the run in progress of " + step.seen->ref.name;
+    if (const auto stage = has_run ? step.job->CurrentRun()->EmptyStage() : std::nullopt)
+      step.skips_stage = review.MaySkipStage(index, *stage);
     step.is_held_back = holds;
     // The next step begins once this one has had its first run, unless that has stopped.
     const bool is_in_first_run =
@@ -361,6 +392,7 @@ std::optional<Effect> Plan::SteerJobs(std::vector<Step>& steps, const api::PlanS
   }
   if (!has_heard_nodes_) return std::nullopt;
   for (Step& step : steps) {
+    if (step.skips_stage) step.job->CurrentRun()->LeaveEmptyStage(*step.skips_stage);
     if (step.is_held_back) continue;
     if (step.job != nullptr) GiveNodes(step);
     if (step.seen != nullptr || step.nodes.empty()) continue;

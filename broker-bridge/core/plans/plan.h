@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker-bridge/core/jobs/job.h"
+#include "broker-bridge/core/plans/lost_history.h"
 #include "broker-bridge/core/plans/node_review.h"
 #include "broker-bridge/core/plans/plan_jobs.h"
 #include "broker-bridge/core/plans/plan_report.h"
@@ -70,6 +71,7 @@ class Plan {
     Json spec;
     std::vector<NodeStatus> nodes;  // That its job should take now.
     bool is_held_back = false;
+    std::optional<bool> skips_stage;  // The answer to a run that asks.
   };
 
   const api::PlanStatus* Settled() const;
@@ -87,11 +89,13 @@ class Plan {
                                                 const api::PlanStatus& status) const;
   void Survey(const NodeReview& review);
   void RecordOutcome(const std::vector<Step>& steps, const NodeReview& review, api::Revision& revision,
-                     int64_t retries) const;
+                     int64_t retries);
   std::string HoldBackNodes(std::vector<Step>& steps, const NodeReview& review,
                             const api::Revision& revision);
   std::optional<Effect> SteerJobs(std::vector<Step>& steps, const api::PlanStatus& status);
   void GiveNodes(Step& step);
+  void Claim(int64_t epoch);
+  bool WaitsForInventories(const NodeReview& review);
 
   void WriteStatus(const api::PlanStatus& status);
   void Send(Effect effect, Request request = {});
@@ -104,6 +108,7 @@ class Plan {
   std::optional<api::PlanSnapshot> snapshot_;
   std::optional<protocol::PlanRevision> latest_revision_;  // It outlasts a deletion.
   int64_t new_epoch_ = 0;
+  LostHistory lost_;  // As of the last review.
   PlanJobs jobs_;
 
   std::vector<std::string> selected_;

@@ -37,15 +37,9 @@ bool PlanClaims::LetsRun(const protocol::JobRef& job, const protocol::PlanRevisi
          job.name == api::PlanJobName(revision, job.kind);
 }
 
-bool PlanClaims::Selects(const Claim& claim, const std::string& node) const {
+bool PlanClaims::Selects(const Claim& claim, const std::string& node, const Labels& labels) {
   if (const auto* names = std::get_if<std::set<std::string>>(&claim.selection)) return names->contains(node);
-  return std::get<Selector>(claim.selection).Matches(cache_.LabelsOf(node));
-}
-
-std::string_view PlanClaims::TargetOn(const std::string& node, const std::string& target) const {
-  const protocol::Inventory* inventory = target.empty() ? inventories_.Find(node) : nullptr;
-  const protocol::TargetState* found = inventory == nullptr ? nullptr : inventory->FindTarget(target);
-  return found == nullptr ? target : found->name;
+  return std::get<Selector>(claim.selection).Matches(labels);
 }
 
 std::optional<PlanClaims::Rival> PlanClaims::RivalOf(const std::string& plan, const std::string& node) const {
@@ -53,11 +47,13 @@ std::optional<PlanClaims::Rival> PlanClaims::RivalOf(const std::string& plan, co
   const auto own = claims_.find(plan);
   if (!own->second.target) return std::nullopt;
   const auto age = [](const auto& entry) { return std::tie(entry->second.epoch, entry->first); };
-  const std::string_view target = TargetOn(node, *own->second.target);
+  const std::string_view target = inventories_.TargetOn(node, *own->second.target);
+  const Labels labels = cache_.LabelsOf(node);
   auto oldest = claims_.end();
   for (auto other = claims_.begin(); other != claims_.end(); ++other) {
     const Claim& claim = other->second;
-    if (other == own || !claim.target || TargetOn(node, *claim.target) != target || !Selects(claim, node))
+    if (other == own || !claim.target || !Selects(claim, node, labels) ||
+        inventories_.TargetOn(node, *claim.target) != target)
       continue;
     if (oldest == claims_.end() || age(other) < age(oldest)) oldest = other;
   }
@@ -68,15 +64,17 @@ std::optional<PlanClaims::Rival> PlanClaims::RivalOf(const std::string& plan, co
 bool PlanClaims::HasLost(const std::string& plan, const std::string& node) const {
   const auto claim = claims_.find(plan);
   if (claim == claims_.end()) return false;
-  return !Selects(claim->second, node) || RivalOf(plan, node).value_or(Rival()).is_older;
+  return !Selects(claim->second, node, cache_.LabelsOf(node)) ||
+         RivalOf(plan, node).value_or(Rival()).is_older;
 }
 
 protocol::ShowInventory PlanClaims::RequestFor(const std::string& node) const {
   protocol::ShowInventory request;
+  const Labels labels = claims_.empty() ? Labels() : cache_.LabelsOf(node);
   size_t plans = 0;
   size_t bytes = 0;
   for (const auto& [plan, claim] : claims_) {
-    if (plans == protocol::kPlansPerNodeMax || !Selects(claim, node)) continue;
+    if (plans == protocol::kPlansPerNodeMax || !Selects(claim, node, labels)) continue;
     ++plans;
     if (claim.open) request.plans.push_back(*claim.open);
     if (bytes + claim.probe_bytes > protocol::kProbeBytesMax) continue;

@@ -21,6 +21,7 @@ class PlanClaims {
   void Remove(const std::string& plan);
   // The revision whose jobs may act now, if any. The plan must have been set.
   void Open(const std::string& plan, std::optional<protocol::PlanRevision> revision);
+  size_t Count() const { return claims_.size(); }
   bool Has(const std::string& plan) const { return claims_.contains(plan); }
 
   bool LetsRun(const protocol::JobRef& job, const protocol::PlanRevision& revision) const;
@@ -54,8 +55,7 @@ class PlanClaims {
     std::optional<protocol::PlanRevision> open;
   };
 
-  bool Selects(const Claim& claim, const std::string& node) const;
-  std::string_view TargetOn(const std::string& node, const std::string& target) const;
+  static bool Selects(const Claim& claim, const std::string& node, const Labels& labels);
 
   const NodeCache& cache_;
   const InventoryTracker& inventories_;

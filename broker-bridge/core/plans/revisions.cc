@@ -12,17 +12,6 @@ bool IsOwnStatus(const PlanSnapshot& plan) {
   return plan.status && plan.status->identity == api::IdentityOf(plan.ref);
 }
 
-// A revision that has replaced the status's own, and that the plan has therefore lost.
-const InventoryTracker::Sighting* FindLostRevision(const std::string& plan, const PlanStatus& status,
-                                                   Sightings sightings) {
-  const api::Revision none;
-  const protocol::PlanRevision own =
-      RevisionRef(plan, status, status.revisions.empty() ? none : status.revisions.back());
-  const auto lost =
-      std::ranges::find_if(sightings, [&](const auto& seen) { return seen.revision.Replaces(own); });
-  return lost == sightings.end() ? nullptr : &*lost;
-}
-
 PlanStatus StatusToGoOnFrom(const PlanSnapshot& plan, int64_t new_epoch) {
   if (IsOwnStatus(plan)) return *plan.status;
   // A copy under a new name is a new plan.
@@ -54,26 +43,20 @@ void AddRevision(const PlanSnapshot& plan, int64_t after_number, PlanStatus& sta
 
 }  // namespace
 
-const PlanStatus* SettledStatus(const PlanSnapshot& plan, Sightings sightings) {
+const PlanStatus* SettledStatus(const PlanSnapshot& plan, const LostHistory& lost) {
   if (!IsOwnStatus(plan) || !plan.spec || !api::HasNameOf(plan.ref, plan.annotated_identity)) return nullptr;
   const PlanStatus& status = *plan.status;
   const bool is_settled = !status.restored && !status.revisions.empty() &&
                           status.revisions.back().content == plan.spec->content &&
-                          FindLostRevision(plan.ref.name, status, sightings) == nullptr;
+                          lost.Contradicts(status).empty();
   return is_settled ? &status : nullptr;
 }
 
-PlanStatus Revise(const PlanSnapshot& plan, Sightings sightings, int64_t new_epoch, Context& context) {
+PlanStatus Revise(const PlanSnapshot& plan, const LostHistory& lost, int64_t new_epoch, Context& context) {
   PlanStatus status = StatusToGoOnFrom(plan, new_epoch);
   status.observed_generation = plan.generation;
-  const InventoryTracker::Sighting* lost = FindLostRevision(plan.ref.name, status, sightings);
-  if (lost != nullptr && !status.restored) {
-    status.restored =
-        Pause{fmt::format("the cluster has gone back in time: node {} has had a revision {} that this "
-                          "plan does not know",
-                          lost->node, lost->revision.number),
-              plan.Resume()};
-  }
+  if (const std::string sign = lost.Contradicts(status); !sign.empty() && !status.restored)
+    status.restored = Pause{"the cluster has gone back in time: " + sign, plan.Resume()};
   // After the number is lowered, as a sync from Git may do, raising it again counts.
   if (status.restored) status.restored->resume = std::min(status.restored->resume, plan.Resume());
   if (!plan.spec || (status.restored && status.restored->resume == plan.Resume())) return status;
@@ -81,9 +64,9 @@ PlanStatus Revise(const PlanSnapshot& plan, Sightings sightings, int64_t new_epo
   int64_t number = status.revisions.empty() ? 0 : status.revisions.back().number;
   // The new revision must replace whatever the nodes have had, or they would refuse it.
   const bool resumes = std::exchange(status.restored, std::nullopt).has_value();
-  if (resumes && !sightings.empty()) {
-    status.epoch = std::max(status.epoch, sightings.front().revision.epoch);
-    number = std::max(number, sightings.front().revision.number);
+  if (const auto highest = lost.HighestRevision(); resumes && highest) {
+    if (highest->epoch > status.RevisionEpoch()) status.adopted_epoch = highest->epoch;
+    number = std::max(number, highest->number);
   }
   if (resumes || status.revisions.empty() || status.revisions.back().content != plan.spec->content) {
     AddRevision(plan, number, status, context);
@@ -96,8 +79,8 @@ PlanStatus Revise(const PlanSnapshot& plan, Sightings sightings, int64_t new_epo
 
 bool HaveSameRecord(const PlanStatus& one, const PlanStatus& other) {
   const auto record = [](const PlanStatus& status) {
-    return std::tie(status.identity, status.epoch, status.revisions, status.retry, status.retries,
-                    status.restored);
+    return std::tie(status.identity, status.epoch, status.adopted_epoch, status.revisions, status.retry,
+                    status.retries, status.restored);
   };
   return record(one) == record(other);
 }

@@ -1,23 +1,19 @@
 #pragma once
 
 #include <optional>
-#include <span>
-
 #include "broker-bridge/api/plan.h"
-#include "broker-bridge/core/nodes/inventory_tracker.h"
+#include "broker-bridge/core/plans/lost_history.h"
 
 // When a plan gets a new revision, and when it must wait because the cluster was restored.
 namespace edgejobs::core {
 
-using Sightings = std::span<const InventoryTracker::Sighting>;
-
 // The plan's status if the plan can go on from it as it stands, with its last revision. Null if it is yet to
 // be annotated, restored or revised.
-const api::PlanStatus* SettledStatus(const api::PlanSnapshot& plan, Sightings sightings);
+const api::PlanStatus* SettledStatus(const api::PlanSnapshot& plan, const LostHistory& lost);
 
 // The status that follows from the plan's spec and from what nodes have reported. What a status only shows
 // stays as it was. `new_epoch` is for a plan that has none.
-api::PlanStatus Revise(const api::PlanSnapshot& plan, Sightings sightings, int64_t new_epoch,
+api::PlanStatus Revise(const api::PlanSnapshot& plan, const LostHistory& lost, int64_t new_epoch,
                        Context& context);
 
 // Whether the two agree on all that a plan goes on from.

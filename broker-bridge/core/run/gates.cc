@@ -57,6 +57,8 @@ Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Con
   }
   if (!stages_.Admits(node)) return {ReasonCode::kLaterStage};
   if (node.hold && run_.tracker.Status().work.task.lockstep) {
+    // This comes first, since what follows depends on which nodes other jobs have.
+    if (Answer overtaken = AskOtherJobs(node); overtaken.reason_code != ReasonCode::kQueued) return overtaken;
     // Nobody waits for a node that another job has, so that must be certain.
     const bool in_doubt = run_.tracker.Count(ReasonCode::kOtherJob) > 0 && run_.nodes.locks.IsInDoubt();
     if (in_doubt || !run_.tracker.AllHaveReached(node.hold->before)) return {ReasonCode::kLockstep};

@@ -98,6 +98,8 @@ bool GroupHealth::OnReport(const std::string& from, const protocol::HealthReport
   Inquiry& inquiry = found->second;
   inquiry.unanswered.erase(from);
   if (from == run_.tracker.Node(node).name) {
+    if (asked_at < inquiry.own_answer_to) return false;
+    inquiry.own_answer_to = asked_at;
     inquiry.own_failure = report.healthy ? std::nullopt : std::optional(asked_at);
   } else if (report.healthy) {
     inquiry.healthy[from] = std::max(inquiry.healthy[from], asked_at);

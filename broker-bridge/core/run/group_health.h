@@ -50,6 +50,7 @@ class GroupHealth {
     // When each question was put that got the answer.
     std::map<std::string, Instant> healthy;
     std::optional<Instant> own_failure;
+    Instant own_answer_to;
     std::map<std::string, Instant> changed_at;  // No earlier question to that node counts.
   };
   struct Question {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "common/base/invariant.h"
 #include "common/protocol/task_spec.h"
 
 namespace edgejobs::core {
@@ -11,6 +12,8 @@ namespace {
 using Command = Dispatcher::Command;
 using SlotState = Slots::State;
 using protocol::Outcome;
+
+constexpr size_t kReconcileRoundsMax = 1000;
 
 ReasonCode ReasonCodeOf(const protocol::TaskResult& result) {
   if (result.outcome == Outcome::kSuccessful) return ReasonCode::kNone;
@@ -144,6 +147,33 @@ void Run::AssumeCurrentKeys() {
   }
 }
 
+std::optional<size_t> Run::EmptyStage() const {
+  const bool asks = !tracker_.IsFinished() && tracker_.IsStored() && stages_.IsEmpty();
+  return asks ? std::optional(tracker_.Status().stage.number) : std::nullopt;
+}
+
+void Run::LeaveEmptyStage(bool skip) {
+  if (skip) return Apply(stages_.Skip());
+  for (size_t node = 0; node < tracker_.Size(); ++node) {
+    if (tracker_.Node(node).HasEnded()) continue;
+    if (tracker_.Node(node).HasTask()) dispatcher_.Enqueue(node, Command::kCancel);
+    Skip(node, ReasonCode::kDeferred, "skipped, because the nodes of an earlier stage must go first");
+  }
+}
+
+bool Run::CanMakeWay() const {
+  const JobStatus& status = tracker_.Status();
+  const bool only_waits =
+      tracker_.Count(NodePhase::kInProgress) == 0 && tracker_.Count(NodePhase::kPending) > 0;
+  if (!only_waits || !tracker_.IsStored() || status.pause || status.work.task.lockstep ||
+      std::max<size_t>(status.stage.number, 1) <= view_.policy.stages.size())
+    return false;
+  // A confirmation is for one run.
+  return std::ranges::none_of(status.nodes, [&](const NodeStatus& node) {
+    return !node.HasEnded() && (node.IsCommitted() || gates_.IsConfirmed(node));
+  });
+}
+
 bool Run::HasNodesToDispatch() const {
   const auto waits = [](const NodeStatus& node) { return !node.HasEnded() && !node.HasTask(); };
   return !tracker_.IsFinished() && !tracker_.IsStopped() &&
@@ -200,7 +230,9 @@ void Run::Skip(size_t node, ReasonCode reason_code, std::string reason) {
 void Run::ReconcileAllIfNeeded() {
   slots_.SetGroupLimit(view_.policy.per_group.concurrency);
   // Reconciling can itself change what the gates depend on, such as who is last in lockstep.
+  size_t rounds = 0;
   for (bool filled = FillStage(); gates_.Refresh() || filled; filled = false) {
+    Invariant(++rounds < kReconcileRoundsMax, "the gates come to rest");
     for (size_t node = 0; node < tracker_.Size(); ++node) Reconcile(node);
   }
 }
@@ -376,14 +408,17 @@ bool Run::GiveUpOnOfflineNodes() {
 // True if the stage took a step.
 bool Run::AdvanceStage(bool blocked) {
   const std::optional<Stages::Step> step = stages_.Advance(blocked);
-  if (!step) return false;
-  for (const auto& [node, reason] : step->unhealthy) {
+  if (step) Apply(*step);
+  return step.has_value();
+}
+
+void Run::Apply(const Stages::Step& step) {
+  for (const auto& [node, reason] : step.unhealthy) {
     tracker_.SetNode(node, NodePhase::kSuccessful, ReasonCode::kUnhealthy,
                      fmt::format("{}: {}", Explain(ReasonCode::kUnhealthy), reason));
   }
-  if (step->progress) tracker_.Set(&JobStatus::stage, *step->progress);
-  if (step->halt) Apply(*step->halt);
-  return true;
+  if (step.progress) tracker_.Set(&JobStatus::stage, *step.progress);
+  if (step.halt) Apply(*step.halt);
 }
 
 void Run::FinishIfDone() {

@@ -73,6 +73,13 @@ class Run {
   void AssumeCurrentKeys();
   // Nothing more starts, and the run fails once the nodes in progress have ended.
   void StopEarly(std::string reason) { tracker_.Set(&JobStatus::stop_reason, std::move(reason)); }
+  // The stage at which a plan's run waits, since it has none of the run's nodes.
+  std::optional<size_t> EmptyStage() const;
+  // The run goes on to the next stage, or else leaves its nodes for a later run.
+  void LeaveEmptyStage(bool skip);
+  // Whether its nodes only wait, so that a run with more nodes could take its place at little cost.
+  bool CanMakeWay() const;
+
   // Whether the run goes on, and has a node that is still to get its task.
   bool HasNodesToDispatch() const;
 
@@ -115,6 +122,7 @@ class Run {
   bool MayTakeSlot(size_t node);
   bool GiveUpOnOfflineNodes();
   bool AdvanceStage(bool blocked);
+  void Apply(const Stages::Step& step);
   void FinishIfDone();
   Wait Waiting(std::optional<BlockedReason> blocked);
 

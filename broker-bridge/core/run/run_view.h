@@ -23,7 +23,7 @@ struct Nodes {
   const NodeCache& cache;
   PresenceTracker presence_tracker;
   InventoryTracker inventories;
-  NodeLockQueue locks;
+  NodeLockQueue locks{inventories};
   BusyNodes busy{cache};
   NewerJobs newer_jobs;
   PlanClaims plans{cache, inventories};

@@ -124,20 +124,31 @@ bool Stages::IsDrained() const {
          tracker.Count(NodePhase::kPending) == tracker.Count(ReasonCode::kLaterStage);
 }
 
-// The step past a stage that has nothing left to do or to guard.
-std::optional<Stages::Step> Stages::PassOver() {
+bool Stages::HasNoNodes() const {
+  const JobStatus& status = run_.tracker.Status();
+  return run_.policy.plan && !status.pause &&
+         std::ranges::count(status.nodes, Number(), &NodeStatus::stage) == 0;
+}
+
+bool Stages::IsEmpty() const {
   const StatusTracker& tracker = run_.tracker;
-  const JobStatus& status = tracker.Status();
-  if (AreOver() || tracker.IsStopped() || !IsDrained()) return std::nullopt;
-  // A plan's run has only nodes that differ, so an empty stage is one whose nodes all match. Another run's
-  // nodes can all be superseded while it is paused.
-  const bool is_idle =
-      run_.policy.plan ? !status.pause && std::ranges::count(status.nodes, Number(), &NodeStatus::stage) == 0
-                       : status.pause && tracker.Count(NodePhase::kPending) == 0;
-  if (!is_idle) return std::nullopt;
-  if (tracker.Count(NodePhase::kPending) > 0) return Step{.progress = StageProgress{Number() + 1}};
-  exhausted_ = true;
-  return Step{};
+  return !AreOver() && !tracker.IsStopped() && filled_ == Number() && !must_fill_ && IsDrained() &&
+         tracker.Count(NodePhase::kPending) > 0 && HasNoNodes();
+}
+
+Stages::Step Stages::Skip() const {
+  // No later stage is left to be the canary, so the operator still has the last word.
+  if (Number() == run_.policy.stages.size() && Current()->pause)
+    return {.halt = Pause{fmt::format("stage {} has nothing to change", Number()), run_.policy.resume,
+                          /*ends_stage=*/true}};
+  return {.progress = StageProgress{Number() + 1}};
+}
+
+// Whether the stage has nothing left to do or to guard. A paused run's nodes can all be superseded.
+bool Stages::IsIdle() const {
+  const StatusTracker& tracker = run_.tracker;
+  return !AreOver() && !tracker.IsStopped() && IsDrained() && tracker.Count(NodePhase::kPending) == 0 &&
+         (run_.policy.plan ? HasNoNodes() : tracker.Status().pause.has_value());
 }
 
 // Why the stage does not pass.
@@ -160,8 +171,12 @@ std::optional<std::string> Stages::FindFailure() const {
 std::optional<Stages::Step> Stages::Advance(bool blocked) {
   const JobStatus& status = run_.tracker.Status();
   if (must_fill_) return std::nullopt;
-  if (std::optional<Step> step = PassOver()) return step;
-  if (AreOver() || run_.tracker.IsStopped() || (status.pause && status.pause->ends_stage) || !IsDrained()) {
+  if (IsIdle()) {
+    exhausted_ = true;
+    return Step{};
+  }
+  if (AreOver() || IsEmpty() || run_.tracker.IsStopped() || (status.pause && status.pause->ends_stage) ||
+      !IsDrained()) {
     health_.reset();
     return std::nullopt;
   }

@@ -74,6 +74,11 @@ class Stages {
   // Once the stage's nodes have ended, its next step: the soak, the health checks, then the verdict. Nothing
   // while it must wait. Apply each step before asking again.
   std::optional<Step> Advance(bool blocked);
+  // Whether a plan's run has come to a stage that has none of its nodes, and has nodes behind it. Only the
+  // plan knows whether that stage's nodes all match.
+  bool IsEmpty() const;
+  // The step past such a stage.
+  Step Skip() const;
   bool OnHealthReport(size_t node, const protocol::HealthReport& report);
 
   std::optional<Wait> Waiting() const;
@@ -83,7 +88,8 @@ class Stages {
   const Stage* Current() const;
   size_t Number() const { return run_.tracker.Status().stage.number; }
   bool IsDrained() const;
-  std::optional<Step> PassOver();
+  bool HasNoNodes() const;
+  bool IsIdle() const;
   std::optional<std::string> FindFailure() const;
   std::optional<WallTime> SoakEnd() const;
   std::optional<Step> CheckHealth();

@@ -14,7 +14,7 @@ class Disk {
     std::map<runner::RunKey, protocol::TaskResult> closed;
     int64_t bytes_pulled = 0;
     std::optional<runner::TrustState> trust;  // None until the bridge has replaced a key.
-    std::vector<protocol::PlanRevision> plans;
+    runner::PlanMemory plans;
   };
 
   const Content& Read() const { return written_; }

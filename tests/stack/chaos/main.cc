@@ -5,6 +5,7 @@
 #include "common/crypto/keys.h"
 #include "common/flags/command_line.h"
 #include "tests/stack/chaos/faults.h"
+#include "tests/stack/chaos/plan_workload.h"
 #include "tests/stack/chaos/workload.h"
 
 namespace edgejobs::chaos {
@@ -45,6 +46,19 @@ bool Summarise(const test::Evidence& evidence, int faults, Duration length) {
   return faults > 0 && restarts > 0 && messages > 0 && nodes["Successful"] > length / kLengthPerSuccess;
 }
 
+// After the jobs, since the checks of those allow a job only one run.
+bool RunPlan(const test::Stack& stack, test::Rig& rig, Duration length, Random& seeds) {
+  PlanWorkload plan(stack, test::NodeNames(kNodes), seeds.Next());
+  std::jthread revisions([&](const std::stop_token& stop) { plan.Run(stop); });
+  fmt::print("{} faults under a plan\n", Faults(stack, rig, kNodes, seeds.Next()).Run(length));
+  revisions.request_stop();
+  rig.Heal();
+  revisions.join();
+  const std::vector<std::string> violations = plan.AwaitConvergence(kSettlingMax);
+  for (const std::string& violation : violations) fmt::print("{}\n", violation);
+  return violations.empty();
+}
+
 bool RunChaos(const Options& options) {
   fmt::print("Seed {}, for {} s\n", options.seed, options.seconds);
   const Duration length = std::chrono::seconds(options.seconds);
@@ -69,7 +83,7 @@ bool RunChaos(const Options& options) {
     if (!violations.empty()) return false;
     if (is_enough) {
       workload.ProveEveryNodeWorks();
-      return true;
+      return RunPlan(stack, rig, length, seeds);
     }
   }
   fmt::print("too little work was done\n");
@@ -78,15 +92,17 @@ bool RunChaos(const Options& options) {
 
 int Main(int argc, const char* const* argv) {
   Options options;
-  CommandLine line("scripts/chaos",
-                   "Runs jobs on a real stack under random faults, and checks the guarantees.");
+  CommandLine line(
+      "scripts/chaos",
+      "Runs jobs, and then a plan, on a real stack under random faults, and checks the guarantees.");
   line.Add("seed", "Chooses the jobs and the faults; random unless given", options.seed, 0,
            std::numeric_limits<int64_t>::max());
-  line.Add("seconds", "How long the faults go on", options.seconds, 10, WholeSeconds(24h));
+  line.Add("seconds", "How long the faults go on, for the jobs and again for the plan", options.seconds, 10,
+           WholeSeconds(24h));
   if (const auto exit_code = line.Parse(argc, argv)) return *exit_code;
   try {
     if (RunChaos(options)) {
-      fmt::print("All five guarantees held.\n");
+      fmt::print("The guarantees held.\n");
       return 0;
     }
   } catch (const std::exception& error) {

@@ -122,6 +122,20 @@ TEST_F(Plans, AnEtcdSnapshotChangesNoDeviceUntilThePlanIsResumed) {
   ExpectNoChangeUntilResumed();
 }
 
+TEST_F(Plans, ASnapshotOfAPlanThatWasDeletedSinceUndoesNoLaterJob) {
+  Plan("version: v1.0.0");
+  AwaitAll();
+  stack_.CopyWhileEtcdIsDown("etcd", "etcd-snapshot");
+  stack_.MustKubectl({"delete", "nodeplan", name_});
+  ChangeJob later = ChangeJob::Upgrade("later", "v2.0.0").On(nodes_).With("concurrency", 3);
+  stack_.Apply(later.Manifest());
+  AwaitPhase(stack_, later.Ref(), "Completed");
+  stack_.Stop("bridge");
+  stack_.CopyWhileEtcdIsDown("etcd-snapshot", "etcd");
+  stack_.Start("bridge");
+  ExpectNoChangeUntilResumed();
+}
+
 TEST_F(Plans, AnInventoryShowsTheDeviceAndADeadService) {
   const std::string image = stack_.PushImage("listed:v1");
   stack_.Apply(PrePull("listed", {image}).On({"edge-1"}).With("pin", true).Manifest());

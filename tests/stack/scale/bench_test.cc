@@ -20,15 +20,15 @@ test::Outcome Bench(const test::Argv& arguments) {
                    {{"EDGEJOBS_BIN", test::ProgramPath("")}});
 }
 
-TEST(Bench, MeasuresAJobItsBaselineAndItsFloor) {
+TEST(Bench, MeasuresAJobItsBaselineItsFloorAndAPlan) {
   const test::TempDir folder;
   const std::string file = folder.Path("figures.json");
   const test::Outcome outcome =
-      Bench({"--only=speedup_10,floor_ratio_10,writes_10", "--runs=2", "--json", file});
+      Bench({"--only=speedup_10,floor_ratio_10,writes_10,plan_ratio_10", "--runs=2", "--json", file});
   ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("not KubeEdge"));
   EXPECT_EQ(test::MustRun({"jq", "-c", ".figures | map_values(. > 0)", file}),
-            "{\"floor_ratio_10\":true,\"speedup_10\":true,\"writes_10\":true}\n");
+            "{\"floor_ratio_10\":true,\"plan_ratio_10\":true,\"speedup_10\":true,\"writes_10\":true}\n");
 }
 
 TEST(Bench, NamesAnUnknownFigure) {

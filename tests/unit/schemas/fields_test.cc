@@ -140,7 +140,8 @@ const protocol::Inventory kInventory{.hash = "h1",
                                      .kernel = "6.1.0",
                                      .runtime = "containerd 2.1.0",
                                      .probes = {{"p1", true}},
-                                     .plans = {kRevision}};
+                                     .plans = {kRevision},
+                                     .last_change = "j1"};
 const protocol::Progress kProgress{.actions = {{Action::kCheck, true, "slow", "2026-03-01T12:00:00Z"}},
                                    .images = {{.image = "a",
                                                .succeeded = true,
@@ -339,7 +340,7 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
   api::EdgeNodeStatus status{true, "then",          "v0.2.0", "arm64", "key",   "later",
                              true, {"MinFreeDisk"}, true,     5,       "lately"};
-  status.inventory = api::NodeInventory{kInventory, {kTime}, "abcd", {"r1"}};
+  status.inventory = api::NodeInventory{kInventory, {kTime}, "abcd", {"r1"}, kTime};
   Json patch = EdgeNodeStatusPatch(status, {}, "7");
   patch.Set("spec", Json::Object({{"publicKey", "abcdefgh"}}));
   EXPECT_TRUE(api::ReadEdgeNodeStatus(patch) == status);
@@ -394,6 +395,7 @@ TEST(Fields, APlansStatusHasThoseOfItsCrdAndIsReadBack) {
                                .retry = 4,
                                .retries = 1,
                                .restored = api::Pause{"restored", 6},
+                               .adopted_epoch = 7,
                                .phase = api::PlanPhase::kRestored,
                                .reason = "why",
                                .counts = {{1, 2, 3, 4, 5, 6, 7}, 8},

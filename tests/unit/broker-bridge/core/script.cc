@@ -186,7 +186,10 @@ void Script::Restore(const Words& words) {
 void Script::Show(const std::string& job) { engine_->OnJob(now_, api::ReadJob(KindOf(job), jobs_.at(job))); }
 
 void Script::ShowNode(const api::EdgeNode& node) {
-  engine_->OnEdgeNode(now_, {.name = node.name, .node = node});
+  const Json stored =
+      Json::Object({{"spec", Json::Object({{"publicKey", node.key.ToText()}})},
+                    {"status", Json::Object({{"inventory", stored_inventories_[node.name]}})}});
+  engine_->OnEdgeNode(now_, {.name = node.name, .node = node, .status = api::ReadEdgeNodeStatus(stored)});
 }
 
 void Script::Hear(protocol::Message message) {
@@ -225,6 +228,7 @@ void Script::Report(const Words& words) {
   if (inventories_.contains(words[0]) && result.outcome != protocol::Outcome::kInProgress) {
     const protocol::TaskSpec& task = job.status->work.task;
     if (what == "ok" && !task.version.empty()) inventories_[words[0]].targets.at(0).version = task.version;
+    if (InfoOf(kind).changes_target) inventories_[words[0]].last_change = protocol::JobTag(job.ref.uid);
     if (task.plan) Record(words[0], *task.plan);
     result.inventory = InventoryOf(words[0]);
   }
@@ -272,6 +276,8 @@ void Script::Perform(const core::Effect& effect) {
   };
   std::visit(Overloaded{send, read, annotate, [this](const core::WriteStatus& write) { Store(write); },
                         [this](const core::PatchEdgeNode& patch) {
+                          const JsonView inventory = patch.patch["status"]["inventory"];
+                          if (inventory.Exists()) stored_inventories_[patch.node] = inventory;
                           engine_->OnEdgeNodePatched(now_, patch.node, {});
                         },
                         [this](const core::DeleteJob& deletion) {

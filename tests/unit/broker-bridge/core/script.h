@@ -33,9 +33,9 @@ namespace edgejobs::test {
 //   restore-sets                    restore those too
 //   restart                         a new bridge takes over
 //   zone NODE ZONE                  set the node's time zone
-//   has NODE VERSION                the node keeps an inventory, and its default target now has this version
+//   has NODE VERSION [sick]         the node keeps an inventory, and its default target now has this version
 //   plan NAME {spec}                create or replace a NodePlan; its jobs are named without their ids
-//   dump NAME | undump NAME         remember the plan and all jobs, or take the cluster back to that
+//   dump NAME | undump NAME         remember the plan, jobs and inventories, or take the cluster back to that
 class Script {
  public:
   Script() { Restart(); }
@@ -82,7 +82,9 @@ class Script {
   std::map<std::string, Json> lost_sets_;
   std::map<std::string, Json> plans_;
   std::map<std::string, protocol::Inventory> inventories_;
+  std::map<std::string, Json> stored_inventories_;
   Json dumped_plan_;
+  std::map<std::string, Json> dumped_inventories_;
   std::map<std::string, Json> dumped_jobs_;
   int heard_count_ = 0;
   bool frozen_ = false;

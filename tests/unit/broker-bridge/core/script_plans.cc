@@ -35,7 +35,7 @@ bool Script::PlayPlanCommand(const Words& words, const std::string& command) {
         api::NodeTimeZone{words.at(2), api::LoadTimeZone(words[2]).value()});
     ShowNode(nodes_.at(words[1]));
   } else if (words[0] == "has") {
-    inventories_[words.at(1)].targets = {{"till", words.at(2), true, true}};
+    inventories_[words.at(1)].targets = {{"till", words.at(2), words.back() != "sick", true}};
     if (online_.at(words[1])) SetPresence(words[1], true);
   } else if (words[0] == "plan") {
     Json& plan = plans_[words.at(1)];
@@ -49,9 +49,11 @@ bool Script::PlayPlanCommand(const Words& words, const std::string& command) {
   } else if (words[0] == "dump") {
     dumped_plan_ = plans_.at(words.at(1));
     dumped_jobs_ = jobs_;
+    dumped_inventories_ = stored_inventories_;
   } else if (words[0] == "undump") {
     plans_.at(words.at(1)) = dumped_plan_;
     jobs_ = dumped_jobs_;
+    stored_inventories_ = dumped_inventories_;
     Restart();
   } else {
     return false;

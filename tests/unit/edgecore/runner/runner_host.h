@@ -54,7 +54,7 @@ class RunnerHost {
   std::optional<std::string> disk_fault;
   std::map<runner::RunKey, runner::Entry> open;
   runner::TrustState trust;
-  std::vector<protocol::PlanRevision> plans;
+  runner::PlanMemory plans;
   protocol::InventoryReport inventory;  // The last one sent.
   protocol::TaskResult result;          // The last one sent.
   protocol::Presence presence;          // The last one sent.
