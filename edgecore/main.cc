@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "common/base/heap.h"
 #include "edgecore/commands/commands.h"
 #include "edgecore/host/process.h"
 

@@ -82,6 +82,7 @@ Revocation ReadRevocation(JsonView revocation) {
 
 EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node) {
   const JsonView status = edge_node["status"];
+  const std::vector<std::string> capabilities = status["capabilities"].Strings();
   return {.online = status["online"].Bool(),
           .since = status["since"].String(),
           .version = status["version"].String(),
@@ -89,7 +90,7 @@ EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node) {
           .signing_key = status["signingKey"].String(),
           .certificate_expiry = status["certificateExpiry"].String(),
           .shared_join_file = status["sharedJoinFile"].Bool(),
-          .capabilities = status["capabilities"].Strings(),
+          .capabilities = capabilities.empty() ? Shared<std::vector<std::string>>() : capabilities,
           .revoked = status["revoked"].Bool(),
           .dropped_messages = status["droppedMessages"].Integer(),
           .last_drop_time = status["lastDropTime"].String(),
@@ -106,7 +107,7 @@ Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, const EdgeNodeStatus& sto
                     {"since", or_null(status.since)},
                     {"version", or_null(status.version)},
                     {"architecture", or_null(status.architecture)},
-                    {"capabilities", or_null(status.capabilities)},
+                    {"capabilities", status.capabilities ? Json(*status.capabilities) : Json()},
                     {"signingKey", or_null(status.signing_key)},
                     {"certificateExpiry", or_null(status.certificate_expiry)},
                     {"sharedJoinFile", true_or_null(status.shared_join_file)},

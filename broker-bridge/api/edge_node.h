@@ -58,7 +58,7 @@ struct EdgeNodeStatus {
   std::string signing_key;
   std::string certificate_expiry;
   bool shared_join_file = false;
-  std::vector<std::string> capabilities;
+  Shared<std::vector<std::string>> capabilities;  // Unset if there are none.
   bool revoked = false;
   int64_t dropped_messages = 0;  // Those that were over its budget.
   std::string last_drop_time;

@@ -122,6 +122,8 @@ PlanSnapshot ReadPlan(JsonView plan) {
                         .spec_fields = plan["spec"],
                         .spec = ReadPlanSpec(plan["spec"])};
   if (plan["status"]["identity"].Exists()) snapshot.status = ReadPlanStatus(plan["status"]);
+  if (!snapshot.spec && snapshot.status && !snapshot.status->revisions.empty())
+    snapshot.kept_claim = ReadClaim(plan["spec"], snapshot.status->revisions.back().content);
   return snapshot;
 }
 

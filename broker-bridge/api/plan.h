@@ -133,6 +133,7 @@ struct PlanSnapshot {
   Json spec_fields;
   Result<PlanSpec> spec;
   std::optional<PlanStatus> status;
+  Result<PlanSpec> kept_claim = Invalid("none");  // For an invalid spec: see ReadClaim.
 
   // These two can be read even from a spec that is invalid.
   int64_t Resume() const { return spec_fields["rollout"]["resume"].Integer(); }

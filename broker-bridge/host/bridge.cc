@@ -6,6 +6,7 @@
 #include "broker-bridge/host/leader_term.h"
 #include "broker-bridge/host/lease_keeper.h"
 #include "broker-bridge/metrics/pages.h"
+#include "common/base/heap.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
 
@@ -87,6 +88,13 @@ Result<> RunBridge(const Options& options) {
   if (!access) return Forward(access);
   log::Info("edgejobs-bridge {} starting, with the API server {} from {}", Version(), access->server,
             access->origin);
+  // A burst of messages, as when a fleet's inventories change, leaves much free memory between what stays.
+  constexpr Duration kTrimInterval = 10s;
+  Timer trim(loop, [&] {
+    ReleaseFreeMemory();
+    trim.SetAfter(kTrimInterval);
+  });
+  trim.SetAfter(kTrimInterval);
   return Bridge(loop, options, *std::move(fleet), *std::move(access)).Run();
 }
 

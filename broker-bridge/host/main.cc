@@ -1,8 +1,8 @@
-#include <malloc.h>
 
 #include <algorithm>
 
 #include "broker-bridge/host/bridge.h"
+#include "common/base/heap.h"
 #include "common/base/log.h"
 #include "common/base/table.h"
 
@@ -27,9 +27,7 @@ int Main(const std::vector<std::string>& arguments) {
     fmt::print("{}", *help);
     return 0;
   }
-  // Other threads parse and receive what the loop then frees. With an arena each, each would keep its own
-  // peak.
-  mallopt(M_ARENA_MAX, 1);
+  UseOneHeap();
   const Result<> outcome = RunBridge(options);
   if (!outcome) log::Error("{}", outcome.error().message);
   return outcome ? 0 : kExitFailure;

@@ -1,5 +1,6 @@
 #include "edgecore/doctor/agent_checks.h"
 
+#include "common/base/heap.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
 #include "edgecore/doctor/redaction.h"
@@ -55,7 +56,7 @@ void AgentChecks::EndRoundIfComplete() {
   broker_checks_.reset();
   ++rounds_ended_;
   on_round_ended_();
-  edgecore::ReleaseFreeMemory();
+  ReleaseFreeMemory();
 }
 
 protocol::Diagnosis AgentChecks::LatestDiagnosis(std::string nonce) const {

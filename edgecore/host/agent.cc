@@ -1,6 +1,7 @@
 #include "edgecore/host/agent.h"
 
 #include "common/base/clock.h"
+#include "common/base/heap.h"
 #include "common/base/invariant.h"
 #include "common/base/log.h"
 #include "common/base/version.h"

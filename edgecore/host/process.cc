@@ -1,6 +1,5 @@
 #include "edgecore/host/process.h"
 
-#include <malloc.h>
 #include <nss.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -26,19 +25,6 @@ std::string OwnProgram() {
 void UseOwnResolver() {
 #ifdef __GLIBC__
   if (IsBundled()) __nss_configure_lookup("hosts", "files dns");
-#endif
-}
-
-// Both calls are glibc's own. Other C libraries need neither.
-void UseOneHeap() {
-#ifdef __GLIBC__
-  mallopt(M_ARENA_MAX, 1);
-#endif
-}
-
-void ReleaseFreeMemory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
 #endif
 }
 

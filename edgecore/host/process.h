@@ -30,11 +30,4 @@ std::string OwnProgram();
 // library. Call it before any thread starts.
 void UseOwnResolver();
 
-// Keeps the agent small, since by default each thread gets a heap of its own, and keeps it. Call it before
-// any thread starts.
-void UseOneHeap();
-
-// Gives the heap's free pages back to the system.
-void ReleaseFreeMemory();
-
 }  // namespace edgejobs::edgecore

@@ -12,6 +12,7 @@ constexpr Duration kFencedRetryAfter = 5s;
 // A fast rollout changes more inventories in a second than this. Writing them meanwhile would slow it down.
 constexpr size_t kInventoriesPerSecondMax = 50;
 constexpr Duration kBurstQuietTime = 2s;
+constexpr size_t kSharedCapabilityListsMax = 32;
 
 }  // namespace
 
@@ -22,13 +23,24 @@ std::shared_ptr<const EdgeNodeStatus> EdgeNodeStatusWriter::Share(const Entry& e
   return std::make_shared<const EdgeNodeStatus>(std::move(status));
 }
 
+Shared<std::vector<std::string>> EdgeNodeStatusWriter::ShareCapabilities(
+    const std::vector<std::string>& capabilities) {
+  if (capabilities.empty()) return {};
+  if (const auto known = capabilities_.find(capabilities); known != capabilities_.end()) return known->second;
+  // Devices choose them.
+  if (capabilities_.size() == kSharedCapabilityListsMax) capabilities_.clear();
+  return capabilities_[capabilities] = capabilities;
+}
+
 void EdgeNodeStatusWriter::OnEdgeNode(const api::EdgeNodeSnapshot& snapshot) {
   Entry& entry = entries_[snapshot.name];
   if (std::exchange(entry.resource_version, snapshot.resource_version) != snapshot.resource_version) {
     entry.fence_spent = false;
     diagnoses_.erase(snapshot.name);
   }
-  entry.stored = Share(entry, snapshot.status);
+  EdgeNodeStatus status = snapshot.status;
+  if (status.capabilities) status.capabilities = ShareCapabilities(*status.capabilities);
+  entry.stored = Share(entry, std::move(status));
   Enqueue(snapshot.name, entry);
 }
 

@@ -28,6 +28,8 @@ class EdgeNodeStatusWriter {
   // What the status holds, or is about to.
   const EdgeNodeStatus& Latest(const std::string& node) const;
   void SetPresence(const std::string& node, EdgeNodeStatus status);
+  // A fleet has few different lists, so its nodes share them.
+  Shared<std::vector<std::string>> ShareCapabilities(const std::vector<std::string>& capabilities);
   void ForgetPresence(const std::string& node);
   // Counts messages that were over the node's budget.
   void AddDrops(const std::string& node, int64_t count);
@@ -78,6 +80,7 @@ class EdgeNodeStatusWriter {
 
   Context& context_;
   std::unordered_map<std::string, Entry> entries_;
+  std::map<std::vector<std::string>, Shared<std::vector<std::string>>> capabilities_;
   std::map<std::string, Json> diagnoses_;
   std::map<std::string, Request> in_flight_;
   std::set<std::string> revocation_queue_;

@@ -14,7 +14,6 @@ bool IsOlder(const protocol::Presence& presence, const protocol::Presence& than)
 void Describe(const protocol::Presence& presence, EdgeNodeStatus& status) {
   status.version = presence.version;
   status.architecture = presence.architecture;
-  status.capabilities = presence.capabilities;
   if (!presence.online) return;
   const auto& [signing_key, expiry] = presence.credentials;
   status.signing_key = signing_key;
@@ -83,7 +82,7 @@ PresenceTracker::Change PresenceTracker::OnWill(const std::string& node, State& 
   // The will of another process ends nothing that we believe in, but is the best news of a node not heard
   // from.
   if (ours || !state.believed || will.instance == state.believed->instance) {
-    if (!ours) state.believed = will;
+    if (!ours) Remember(state, will);
     state.will = Will::kSent;
   }
   const bool was_online = std::exchange(state.online, false);
@@ -115,11 +114,16 @@ PresenceTracker::Change PresenceTracker::Believe(const std::string& node, State&
   const bool unchanged = same_connection && presence.credentials == state.believed->credentials;
   if (!same_connection) state.will = Will::kUnsent;
   if (state.will == Will::kSent) state.will = Will::kDisproved;
-  state.believed = presence;
+  Remember(state, presence);
   const bool was_online = std::exchange(state.online, true);
   Show(node, state);
   ExpectPresence(node, state);
   return was_online && unchanged ? Change::kNone : Change::kConnected;
+}
+
+void PresenceTracker::Remember(State& state, const protocol::Presence& presence) {
+  state.believed = presence;
+  state.capabilities = statuses_.ShareCapabilities(std::exchange(state.believed->capabilities, {}));
 }
 
 void PresenceTracker::OnBrokerChanged() {
@@ -184,7 +188,10 @@ void PresenceTracker::Show(const std::string& node, State& state) {
   status.online = state.online;
   status.shared_join_file = shared_until_.Has(node);
   // Two devices would take turns to describe themselves.
-  if (state.believed && !status.shared_join_file) Describe(*state.believed, status);
+  if (state.believed && !status.shared_join_file) {
+    Describe(*state.believed, status);
+    status.capabilities = state.capabilities;
+  }
   state.shown = true;
   statuses_.SetPresence(node, std::move(status));
 }

@@ -61,7 +61,8 @@ class PresenceTracker {
   struct State {
     bool online = false;
     std::optional<protocol::Presence> believed;
-    Will will = Will::kUnsent;  // That of the believed connection.
+    Shared<std::vector<std::string>> capabilities;  // Taken out of `believed`, to share their memory.
+    Will will = Will::kUnsent;                      // That of the believed connection.
     DuplicateAgentDetector duplicates;
     std::optional<Instant> pinged_at;
     bool shown = false;  // Whether we know better than the status that the EdgeNode had.
@@ -72,6 +73,7 @@ class PresenceTracker {
 
   Change OnWill(const std::string& node, State& state, const protocol::Presence& will);
   Change Believe(const std::string& node, State& state, const protocol::Presence& presence);
+  void Remember(State& state, const protocol::Presence& presence);
   void SchedulePing(const std::string& node, const State& state);
   void ExpectPresence(const std::string& node, const State& state);
   void Show(const std::string& node, State& state);

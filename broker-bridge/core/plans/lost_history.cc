@@ -32,8 +32,9 @@ LostHistory::LostHistory(const api::PlanSnapshot& plan, std::span<const std::str
       if (revision.plan == plan.ref.name && revision.number <= number_max && revision.epoch <= epoch_max)
         Note(revision, node);
     }
-    if (inventory->unknown_change_at > changed_at_ && MayDiffer(*plan.spec, *inventory->content) &&
-        !nodes.plans.HasLost(plan.ref.name, node)) {
+    // No resume could get past a time in the future, which comes from a clock that was wrong.
+    if (inventory->unknown_change_at > changed_at_ && inventory->unknown_change_at <= now &&
+        MayDiffer(*plan.spec, *inventory->content) && !nodes.plans.HasLost(plan.ref.name, node)) {
       changed_node_ = node;
       changed_at_ = inventory->unknown_change_at;
     }

@@ -61,17 +61,10 @@ void Plan::OnSeen(api::PlanSnapshot snapshot) {
     new_epoch_ = std::max<int64_t>(highest_epoch + 1, snapshot_->created.time_since_epoch().count());
   const int64_t epoch = has_epoch ? snapshot_->status->epoch : new_epoch_;
   highest_epoch = std::max(highest_epoch, epoch);
-  Claim(epoch);
-  OpenGate();
-}
-
-void Plan::Claim(int64_t epoch) {
-  const std::string revision_id = StoredRevision().value_or(protocol::PlanRevision()).id;
-  if (snapshot_->spec) return nodes_.plans.Set(name_, epoch, *snapshot_->spec, revision_id);
   // A plan keeps its nodes through a mistake in its spec, whichever bridge leads.
-  if (revision_id.empty()) return;
-  if (const auto kept = api::ReadClaim(snapshot_->spec_fields, snapshot_->status->revisions.back().content))
-    nodes_.plans.Set(name_, epoch, *kept, revision_id);
+  if (const Result<api::PlanSpec>& claim = snapshot_->spec ? snapshot_->spec : snapshot_->kept_claim)
+    nodes_.plans.Set(name_, epoch, *claim, revision ? revision->id : "");
+  OpenGate();
 }
 
 void Plan::OnDeleted(const std::string& uid) {
@@ -284,6 +277,9 @@ void Plan::ReviewNodes(api::PlanStatus& status) {
   // A new run replaces a tracker, so the review is void from here on.
   if (is_recorded && Settled() != nullptr) {
     if (auto request = SteerJobs(steps, status)) return Send(*std::move(request));
+    // A request that has failed may no longer be needed.
+    if (jobs_.DueAt() == kNever && !std::exchange(failure_, "").empty())
+      return ReviewBy(context_.now.instant);
   }
   // Until the nodes have been heard, all of them would look offline.
   if (has_heard_nodes_ || !is_recorded || status.observed_generation != plan.status->observed_generation)

@@ -94,7 +94,6 @@ class Plan {
                             const api::Revision& revision);
   std::optional<Effect> SteerJobs(std::vector<Step>& steps, const api::PlanStatus& status);
   void GiveNodes(Step& step);
-  void Claim(int64_t epoch);
   bool WaitsForInventories(const NodeReview& review);
 
   void WriteStatus(const api::PlanStatus& status);

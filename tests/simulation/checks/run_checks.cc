@@ -79,7 +79,8 @@ void Checks::CheckPlannedRerun(const Write& write) {
   timeline_.Tally(retry ? "plan retries" : "plan runs late nodes");
   timeline_.Require(retry || !before.stopped, Rule::kPlans, "{} begins after a stop", run);
   for (const auto& [node, shown] : before.nodes) {
-    if (write.status.Of(node).HasEnded() || devices_[node].was_replaced) continue;
+    const bool is_dropped = ever_revoked_.contains(node) && !write.status.nodes.contains(node);
+    if (write.status.Of(node).HasEnded() || devices_[node].was_replaced || is_dropped) continue;
     timeline_.Require(retry || !shown.FailedAfterDispatch(), Rule::kPlans, "{} runs {} again, which failed",
                       run, node);
     if (!shown.HasSucceeded() || !before.IsFinished() || ever_revoked_.contains(node)) continue;

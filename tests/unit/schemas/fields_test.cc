@@ -338,8 +338,9 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
 }
 
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
-  api::EdgeNodeStatus status{true, "then",          "v0.2.0", "arm64", "key",   "later",
-                             true, {"MinFreeDisk"}, true,     5,       "lately"};
+  api::EdgeNodeStatus status{true,  "then",  "v0.2.0", "arm64",
+                             "key", "later", true,     std::vector<std::string>{"MinFreeDisk"},
+                             true,  5,       "lately"};
   status.inventory = api::NodeInventory{kInventory, {kTime}, "abcd", {"r1"}, kTime};
   Json patch = EdgeNodeStatusPatch(status, {}, "7");
   patch.Set("spec", Json::Object({{"publicKey", "abcdefgh"}}));
