@@ -16,22 +16,8 @@ std::shared_ptr<const NodeTimeZone> ReadTimeZone(JsonView field) {
   return std::make_shared<const NodeTimeZone>(NodeTimeZone{name, LoadTimeZone(name).value_or(nullptr)});
 }
 
-Shared<NodeInventory> ReadNodeInventory(JsonView edge_node) {
-  const JsonView stored = edge_node["status"]["inventory"];
-  const std::string key = stored["key"].String();
-  if (key.empty() || !Trim(edge_node["spec"]["publicKey"].String()).starts_with(key)) return {};
-  NodeInventory inventory{
-      .content = protocol::ReadInventory(stored),
-      .key = key,
-      .matched = stored["matched"].Strings(),
-      .unknown_change_at = ParseTime(stored["unknownChangeTime"].String()).value_or(WallTime())};
-  for (size_t target = 0; target < inventory.content->targets.size(); ++target)
-    inventory.since.push_back(ParseTime(stored["targets"].At(target)["since"].String()).value_or(WallTime()));
-  return inventory;
-}
-
 // A merge patch keeps what it does not name, so it names each field that is missing as null.
-Json InventoryPatch(const NodeInventory& inventory) {
+Json InventoryPatch(const NodeInventory& inventory, const std::string& key) {
   const Json content = ToJson(*inventory.content);
   const JsonView disk = content["disk"];
   const JsonView system = content["system"];
@@ -39,7 +25,7 @@ Json InventoryPatch(const NodeInventory& inventory) {
   for (size_t target = 0; target < inventory.since.size(); ++target)
     targets.Add(Json(content["targets"].At(target)).Set("since", FormatTime(inventory.since[target])));
   Json patch = Json::Object(
-      {{"key", inventory.key},
+      {{"key", key},
        {"targets", targets},
        {"matched", inventory.matched.empty() ? Json() : Json(inventory.matched)},
        {"disk",
@@ -62,6 +48,19 @@ Result<EdgeNode> ReadEdgeNode(JsonView edge_node) {
                   ReadTimeZone(edge_node["spec"]["timeZone"])};
 }
 
+Shared<NodeInventory> ReadNodeInventory(JsonView edge_node) {
+  const JsonView stored = edge_node["status"]["inventory"];
+  const std::string key = stored["key"].String();
+  if (key.empty() || !Trim(edge_node["spec"]["publicKey"].String()).starts_with(key)) return {};
+  NodeInventory inventory{
+      .content = protocol::ReadInventory(stored),
+      .matched = stored["matched"].Strings(),
+      .unknown_change_at = ParseTime(stored["unknownChangeTime"].String()).value_or(WallTime())};
+  for (size_t target = 0; target < inventory.content->targets.size(); ++target)
+    inventory.since.push_back(ParseTime(stored["targets"].At(target)["since"].String()).value_or(WallTime()));
+  return inventory;
+}
+
 EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node) {
   const JsonView metadata = edge_node["metadata"];
   const JsonView diagnosis = edge_node["status"]["diagnosis"];
@@ -70,6 +69,7 @@ EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node) {
           .deleting = metadata["deletionTimestamp"].Exists(),
           .node = ReadEdgeNode(edge_node),
           .status = ReadEdgeNodeStatus(edge_node),
+          .inventory = ReadNodeInventory(edge_node),
           .diagnosis_requests =
               diagnosis.Exists() ? std::optional(diagnosis["requests"].StringMembers()) : std::nullopt};
 }
@@ -93,12 +93,10 @@ EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node) {
           .capabilities = capabilities.empty() ? Shared<std::vector<std::string>>() : capabilities,
           .revoked = status["revoked"].Bool(),
           .dropped_messages = status["droppedMessages"].Integer(),
-          .last_drop_time = status["lastDropTime"].String(),
-          .inventory = ReadNodeInventory(edge_node)};
+          .last_drop_time = status["lastDropTime"].String()};
 }
 
-Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, const EdgeNodeStatus& stored,
-                         std::string_view resource_version) {
+Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version) {
   // Null removes a field.
   const auto or_null = [](const auto& value) { return value.empty() ? Json() : Json(value); };
   const auto true_or_null = [](bool value) { return value ? Json(true) : Json(); };
@@ -113,10 +111,13 @@ Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, const EdgeNodeStatus& sto
                     {"sharedJoinFile", true_or_null(status.shared_join_file)},
                     {"droppedMessages", status.dropped_messages != 0 ? status.dropped_messages : Json()},
                     {"lastDropTime", or_null(status.last_drop_time)}});
-  if (!status.inventory || status.inventory != stored.inventory)
-    fields.Set("inventory", status.inventory ? InventoryPatch(*status.inventory) : Json());
   if (!resource_version.empty()) fields.Set("revoked", true_or_null(status.revoked));
   return StatusPatch(std::move(fields), resource_version);
+}
+
+void AddInventory(const Shared<NodeInventory>& inventory, const std::string& key, Json& patch) {
+  patch.Set("status",
+            Json(patch["status"]).Set("inventory", inventory ? InventoryPatch(*inventory, key) : Json()));
 }
 
 Json DiagnosisPatch(const Json& diagnosis, std::string_view resource_version) {

@@ -43,7 +43,6 @@ inline std::string KeyTag(const EdgeNode& node) { return node.key.ToText().subst
 struct NodeInventory {
   Shared<protocol::Inventory> content;  // Always set.
   std::vector<WallTime> since;       // For each target: when the bridge learnt of its version and its health.
-  std::string key;                   // The KeyTag of the device that reported it.
   std::vector<std::string> matched;  // The ids of plans' revisions that it has matched without a job's help.
   WallTime unknown_change_at;  // When its last change was first heard of, if the cluster never had that job.
 
@@ -62,7 +61,6 @@ struct EdgeNodeStatus {
   bool revoked = false;
   int64_t dropped_messages = 0;  // Those that were over its budget.
   std::string last_drop_time;
-  Shared<NodeInventory> inventory;  // That of an earlier device reads as none.
 
   bool operator==(const EdgeNodeStatus&) const = default;
 };
@@ -74,6 +72,7 @@ struct EdgeNodeSnapshot {
   bool deleting = false;
   Result<EdgeNode> node;
   EdgeNodeStatus status;
+  Shared<NodeInventory> inventory;
   std::optional<StringMap> diagnosis_requests;  // Unset if the status has no diagnosis.
 };
 
@@ -85,13 +84,15 @@ struct Revocation {
 
 Result<EdgeNode> ReadEdgeNode(JsonView edge_node);
 EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node);
+// That of an earlier device reads as none.
+Shared<NodeInventory> ReadNodeInventory(JsonView edge_node);
 EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node);
 Revocation ReadRevocation(JsonView revocation);
 
 // A merge patch for an EdgeNode's status. Only one that is fenced by a `resource_version` sets `revoked`.
-// It leaves out an inventory that is `stored` already.
-Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, const EdgeNodeStatus& stored,
-                         std::string_view resource_version = {});
+Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version = {});
+// Makes such a patch set the inventory too, or remove it. `key` is the KeyTag of the device that reported it.
+void AddInventory(const Shared<NodeInventory>& inventory, const std::string& key, Json& patch);
 
 // An EdgeNode's `status.diagnosis`, by which `kubectl edgejobs diagnose` and the bridge talk. Each asker has
 // a key of its own in `requests`, whose value goes through these states. The answer stands beside them.

@@ -168,7 +168,7 @@ TEST_F(Recorded, StatusesAreReadWholeAndTheirSpecsCountAsUnedited) {
       Must(api::ReadEdgeNode(object));
       if (!object["status"].IsObject()) continue;  // It never connected.
       const Json status = Json(object["status"]).Erase("revoked");
-      ExpectKept(status, api::EdgeNodeStatusPatch(api::ReadEdgeNodeStatus(object), {})["status"], name);
+      ExpectKept(status, api::EdgeNodeStatusPatch(api::ReadEdgeNodeStatus(object))["status"], name);
       continue;
     }
     const api::JobSnapshot job = api::ReadJob(*kind, object);

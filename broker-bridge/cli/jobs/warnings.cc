@@ -60,7 +60,7 @@ bool MayBeSameTarget(kube::BlockingClient& client, const std::string& left, cons
   if (left.empty() == right.empty()) return left == right;
   return std::ranges::any_of(nodes | std::views::take(kDefaultTargetSamples), [&](const std::string& name) {
     const auto edge_node = client.Send(kube::Get(kube::EdgeNodes(), name).Within(kWarningTimeout));
-    const auto inventory = api::ReadEdgeNodeStatus(edge_node.value_or(Json())).inventory;
+    const auto inventory = api::ReadNodeInventory(edge_node.value_or(Json()));
     return !inventory || inventory->content->FindTarget(left) == inventory->content->FindTarget(right);
   });
 }

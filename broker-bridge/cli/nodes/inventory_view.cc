@@ -47,8 +47,8 @@ void InventoryBuilder::Add(const EdgeNodeView& node) {
   for (size_t index = 0; index < targets.size(); ++index) {
     const protocol::TargetState& target = targets[index];
     if (!target_.empty() && target.name != target_) continue;
-    installations_[target.name].push_back({node.name, target.version, target.healthy, node.status.online,
-                                           node.status.inventory->since.at(index)});
+    installations_[target.name].push_back(
+        {node.name, target.version, target.healthy, node.status.online, node.inventory->since.at(index)});
   }
 }
 

@@ -65,7 +65,7 @@ Json NodeEntry(const EdgeNodeView& node) {
       .SetIfAny("certificateExpiry", status.certificate_expiry);
   entry.SetIfAny("signingKey", status.signing_key).SetIfAny("labels", node.labels);
   entry.SetIfAny("timeZone", node.time_zone);
-  if (status.inventory) entry.Set("inventory", InventoryEntry(*status.inventory));
+  if (node.inventory) entry.Set("inventory", InventoryEntry(*node.inventory));
   return entry;
 }
 

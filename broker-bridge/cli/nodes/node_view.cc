@@ -73,7 +73,8 @@ EdgeNodeView ViewOfEdgeNode(JsonView edge_node, WallTime now) {
                     .labels = edge_node["metadata"]["labels"].StringMembers(),
                     .time_zone = edge_node["spec"]["timeZone"].String(),
                     .revoked = snapshot.status.revoked || snapshot.deleting,
-                    .status = std::move(snapshot.status)};
+                    .status = std::move(snapshot.status),
+                    .inventory = std::move(snapshot.inventory)};
   if (!view.status.online) {
     const std::string& since = view.status.since;
     view.offline_since =

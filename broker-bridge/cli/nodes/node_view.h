@@ -17,15 +17,14 @@ struct Problem {
 
 struct EdgeNodeView {
   // Null if the node has none.
-  const protocol::Inventory* Inventory() const {
-    return status.inventory ? status.inventory->content.Get() : nullptr;
-  }
+  const protocol::Inventory* Inventory() const { return inventory ? inventory->content.Get() : nullptr; }
 
   std::string name;
   api::Labels labels;
   std::string time_zone;
   bool revoked = false;
   api::EdgeNodeStatus status;
+  Shared<api::NodeInventory> inventory;
   // For an offline node: since when, or else since its enrollment.
   std::optional<WallTime> offline_since;
   std::vector<Problem> problems;

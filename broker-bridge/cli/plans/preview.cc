@@ -27,7 +27,7 @@ Result<std::string> DescribeForecasts(kube::BlockingClient& client, const api::P
   std::map<std::string, NodeForecast> forecasts;
   const auto nodes =
       SelectedNodes(client, plan.selection, kDryRunTimeout, [&](const api::EdgeNodeSnapshot& node) {
-        const auto& inventory = node.status.inventory;
+        const auto& inventory = node.inventory;
         forecasts.emplace(node.name, Forecast(plan, inventory ? inventory->content.Get() : nullptr));
       });
   if (!nodes) return Forward(nodes);

@@ -41,6 +41,7 @@ void EdgeNodeStatusWriter::OnEdgeNode(const api::EdgeNodeSnapshot& snapshot) {
   EdgeNodeStatus status = snapshot.status;
   if (status.capabilities) status.capabilities = ShareCapabilities(*status.capabilities);
   entry.stored = Share(entry, std::move(status));
+  entry.stored_inventory = snapshot.inventory == entry.inventory ? entry.inventory : snapshot.inventory;
   Enqueue(snapshot.name, entry);
 }
 
@@ -60,7 +61,20 @@ const EdgeNodeStatus& EdgeNodeStatusWriter::Latest(const std::string& node) cons
 void EdgeNodeStatusWriter::SetPresence(const std::string& node, EdgeNodeStatus status) {
   Entry& entry = entries_.at(node);
   status.revoked = false;
+  if (!entry.presence) entry.inventory = entry.stored_inventory;
   entry.presence = Share(entry, std::move(status));
+  Enqueue(node, entry);
+}
+
+const Shared<api::NodeInventory>& EdgeNodeStatusWriter::LatestInventory(const std::string& node) const {
+  const Entry& entry = entries_.at(node);
+  return entry.presence ? entry.inventory : entry.stored_inventory;
+}
+
+void EdgeNodeStatusWriter::SetInventory(const std::string& node, Shared<api::NodeInventory> inventory) {
+  Entry& entry = entries_.at(node);
+  if (!entry.presence) SetPresence(node, *entry.stored);
+  entry.inventory = std::move(inventory);
   Enqueue(node, entry);
 }
 
@@ -89,7 +103,8 @@ bool EdgeNodeStatusWriter::RevocationDiffers(const Entry& entry) {
 }
 
 bool EdgeNodeStatusWriter::PresenceDiffers(const Entry& entry) {
-  return entry.presence && !entry.stored->revoked && entry.presence != entry.stored;
+  return entry.presence && !entry.stored->revoked &&
+         (entry.presence != entry.stored || entry.inventory != entry.stored_inventory);
 }
 
 EdgeNodeStatus EdgeNodeStatusWriter::Wanted(const Entry& entry) const {
@@ -104,9 +119,7 @@ EdgeNodeStatus EdgeNodeStatusWriter::Wanted(const Entry& entry) const {
 void EdgeNodeStatusWriter::Enqueue(const std::string& node, const Entry& entry) {
   if (RevocationDiffers(entry)) revocation_queue_.insert(node);
   if (!PresenceDiffers(entry)) return;
-  EdgeNodeStatus but_for_inventory = *entry.presence;
-  but_for_inventory.inventory = entry.stored->inventory;
-  if (but_for_inventory == *entry.stored) return EnqueueInventory(node);
+  if (entry.presence == entry.stored) return EnqueueInventory(node);
   presence_queue_.insert(node);
 }
 
@@ -136,7 +149,7 @@ void EdgeNodeStatusWriter::WriteRevocations() {
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || entry.fence_spent || !RevocationDiffers(entry)) continue;
     Start(node, {entry.resource_version, /*fenced=*/true},
-          api::EdgeNodeStatusPatch(Wanted(entry), *entry.stored, entry.resource_version));
+          api::EdgeNodeStatusPatch(Wanted(entry), entry.resource_version));
   }
 }
 
@@ -160,8 +173,12 @@ void EdgeNodeStatusWriter::WriteFrom(std::set<std::string>& queue) {
     const std::string node = queue.extract(queue.begin()).value();
     const Entry& entry = entries_.at(node);
     if (in_flight_.contains(node) || !PresenceDiffers(entry)) continue;
-    Start(node, {entry.resource_version, /*fenced=*/false, *entry.stored, *entry.presence},
-          api::EdgeNodeStatusPatch(*entry.presence, *entry.stored));
+    Json patch = api::EdgeNodeStatusPatch(*entry.presence);
+    // The inventory of an earlier device reads as none, and must go too.
+    if (!entry.inventory || entry.inventory != entry.stored_inventory)
+      AddInventory(entry.inventory, KeyTag(*context_.node_cache.Find(node)), patch);
+    Start(node, {entry.resource_version, /*fenced=*/false, *entry.stored, *entry.presence, entry.inventory},
+          std::move(patch));
   }
 }
 
@@ -185,7 +202,10 @@ void EdgeNodeStatusWriter::OnPatched(const std::string& node, const Result<>& pa
   } else if (patched) {
     presence_failures_ = 0;
     LogChanges(node, request.before, request.after);
-    if (watch_is_behind) entry->stored = Share(*entry, std::move(request.after));
+    if (watch_is_behind) {
+      entry->stored = Share(*entry, std::move(request.after));
+      entry->stored_inventory = std::move(request.inventory);
+    }
   } else {
     presence_retry_at_ = context_.now.instant + kApiBackoff.Wait(presence_failures_++, context_.random);
   }
@@ -214,9 +234,11 @@ Instant EdgeNodeStatusWriter::NextWake() const {
 }
 
 NodeCounts EdgeNodeStatusWriter::Count() const {
-  std::vector<const EdgeNodeStatus*> enrolled;
+  std::vector<CountedNode> enrolled;
   for (const auto& [node, entry] : entries_) {
-    if (!entry.revoked.value_or(true)) enrolled.push_back(entry.stored.get());
+    if (!entry.revoked.value_or(true))
+      enrolled.push_back(
+          {entry.stored.get(), entry.stored_inventory ? entry.stored_inventory->content.Get() : nullptr});
   }
   return CountStatuses(enrolled, context_.now.wall);
 }

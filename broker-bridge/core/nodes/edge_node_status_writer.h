@@ -28,6 +28,8 @@ class EdgeNodeStatusWriter {
   // What the status holds, or is about to.
   const EdgeNodeStatus& Latest(const std::string& node) const;
   void SetPresence(const std::string& node, EdgeNodeStatus status);
+  const Shared<api::NodeInventory>& LatestInventory(const std::string& node) const;
+  void SetInventory(const std::string& node, Shared<api::NodeInventory> inventory);
   // A fleet has few different lists, so its nodes share them.
   Shared<std::vector<std::string>> ShareCapabilities(const std::vector<std::string>& capabilities);
   void ForgetPresence(const std::string& node);
@@ -54,15 +56,19 @@ class EdgeNodeStatusWriter {
     // These two are nearly always equal, and then share their memory.
     std::shared_ptr<const EdgeNodeStatus> stored;
     std::shared_ptr<const EdgeNodeStatus> presence;  // Null until we know better than `stored`.
+    // Apart from those, so that a rollout's new inventories cost no copy of each status.
+    Shared<api::NodeInventory> stored_inventory;
+    Shared<api::NodeInventory> inventory;  // It counts while `presence` does.
     std::optional<bool> revoked;
     bool fence_spent = false;  // The EdgeNode is past `resource_version`, and the watch is yet to show that.
   };
   struct Request {
     std::string resource_version;  // The latest that the watch had shown.
     bool fenced = false;
-    // These two are for a write of presence.
+    // These three are for a write of presence.
     EdgeNodeStatus before;
     EdgeNodeStatus after;
+    Shared<api::NodeInventory> inventory;
   };
 
   // The entry's own, if one of its two is equal.

@@ -4,6 +4,7 @@ namespace edgejobs::core {
 namespace {
 
 constexpr size_t kUnusedInventoriesMin = 64;
+constexpr size_t kRecentInventoriesMax = 32;
 
 size_t HashOfList(const protocol::ImageList& images) {
   std::string text;
@@ -28,6 +29,14 @@ Shared<protocol::Inventory> InventoryPool::Share(const Shared<protocol::Inventor
   Shared<protocol::Inventory> shared(std::move(copy));
   by_hash_.try_emplace(shared->hash, shared);
   return shared;
+}
+
+Shared<api::NodeInventory> InventoryPool::Share(api::NodeInventory inventory) {
+  for (const Shared<api::NodeInventory>& known : recent_) {
+    if (known->content.Get() == inventory.content.Get() && *known == inventory) return known;
+  }
+  if (recent_.size() == kRecentInventoriesMax) recent_.pop_back();
+  return recent_.emplace_front(std::move(inventory));
 }
 
 void InventoryPool::DropUnused() {

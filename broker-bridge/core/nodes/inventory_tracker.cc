@@ -16,7 +16,7 @@ constexpr size_t kUnknownJobsMax = 100'000;
 }  // namespace
 
 void InventoryTracker::OnEdgeNode(api::EdgeNodeSnapshot& snapshot) {
-  Shared<api::NodeInventory>& stored = snapshot.status.inventory;
+  Shared<api::NodeInventory>& stored = snapshot.inventory;
   if (!stored) return;
   api::NodeInventory shared = *stored;
   shared.content = pool_.Share(shared.content);
@@ -24,7 +24,7 @@ void InventoryTracker::OnEdgeNode(api::EdgeNodeSnapshot& snapshot) {
   if (const std::string& change = shared.content->last_change;
       !change.empty() && jobs_.size() < kUnknownJobsMax)
     jobs_.try_emplace(change, shared.unknown_change_at);
-  stored = std::move(shared);
+  stored = pool_.Share(std::move(shared));
 }
 
 void InventoryTracker::OnJob(const protocol::JobRef& job) {
@@ -38,7 +38,7 @@ void InventoryTracker::Forget(const std::string& node) {
 }
 
 const api::NodeInventory* InventoryTracker::Stored(const std::string& node) const {
-  return statuses_.Latest(node).inventory.Get();
+  return statuses_.LatestInventory(node).Get();
 }
 
 const protocol::Inventory* InventoryTracker::Find(const std::string& node) const {
@@ -125,7 +125,7 @@ bool InventoryTracker::OnReport(const std::string& node, const protocol::Invento
 
 void InventoryTracker::Take(const std::string& node, const Shared<protocol::Inventory>& inventory) {
   const api::NodeInventory* before = Stored(node);
-  api::NodeInventory after{.content = pool_.Share(inventory), .key = KeyTag(*context_.node_cache.Find(node))};
+  api::NodeInventory after{.content = pool_.Share(inventory)};
   if (before != nullptr) after.matched = before->matched;
   for (const protocol::TargetState& target : inventory->targets) {
     const protocol::TargetState* earlier =
@@ -140,13 +140,11 @@ void InventoryTracker::Take(const std::string& node, const Shared<protocol::Inve
     const bool is_same = before->content->last_change == inventory->last_change;
     after.unknown_change_at = is_same ? before->unknown_change_at : UnknownSince(inventory->last_change);
   }
-  Store(node, std::move(after));
+  Store(node, pool_.Share(std::move(after)));
 }
 
 void InventoryTracker::Store(const std::string& node, Shared<api::NodeInventory> inventory) {
-  EdgeNodeStatus status = statuses_.Latest(node);
-  status.inventory = std::move(inventory);
-  statuses_.SetPresence(node, std::move(status));
+  statuses_.SetInventory(node, std::move(inventory));
   ++changes_;
 }
 
@@ -161,7 +159,7 @@ void InventoryTracker::NoteMatch(const std::string& node, const std::string& rev
   api::NodeInventory noted = *Stored(node);
   std::erase_if(noted.matched, std::not_fn(is_current));
   noted.matched.push_back(revision_id);
-  Store(node, std::move(noted));
+  Store(node, pool_.Share(std::move(noted)));
 }
 
 WallTime InventoryTracker::UnknownSince(const std::string& change) {

@@ -55,7 +55,7 @@ void CountInventory(const protocol::Inventory& inventory, Holders holders, NodeC
 
 }  // namespace
 
-NodeCounts CountStatuses(std::span<const api::EdgeNodeStatus* const> statuses, WallTime now) {
+NodeCounts CountStatuses(std::span<const CountedNode> statuses, WallTime now) {
   NodeCounts counts{.enrolled = statuses.size()};
   // As FormatTime writes them, times sort as text.
   std::string_view soonest;
@@ -63,8 +63,8 @@ NodeCounts CountStatuses(std::span<const api::EdgeNodeStatus* const> statuses, W
   for (const Duration time : NodeCounts::kOfflineTimes) offline_before.push_back(FormatTime(now - time));
   // Nodes with equal inventories share one.
   std::unordered_map<const protocol::Inventory*, Holders> inventories;
-  for (const api::EdgeNodeStatus* status : statuses) {
-    Holders& holders = inventories[status->inventory ? status->inventory->content.Get() : nullptr];
+  for (const auto& [status, inventory] : statuses) {
+    Holders& holders = inventories[inventory];
     ++holders.all;
     if (status->online) ++holders.online;
     const std::string& expiry = status->certificate_expiry;

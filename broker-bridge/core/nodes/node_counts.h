@@ -33,6 +33,11 @@ struct NodeCounts {
   std::array<uint64_t, kOfflineTimes.size()> offline_for{};
 };
 
-NodeCounts CountStatuses(std::span<const api::EdgeNodeStatus* const> statuses, WallTime now);
+struct CountedNode {
+  const api::EdgeNodeStatus* status = nullptr;
+  const protocol::Inventory* inventory = nullptr;  // Null if it has none.
+};
+
+NodeCounts CountStatuses(std::span<const CountedNode> statuses, WallTime now);
 
 }  // namespace edgejobs::core

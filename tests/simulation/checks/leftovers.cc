@@ -46,7 +46,7 @@ std::optional<Violation> FindOnEdgeNode(World& world, const api::EdgeNodeSnapsho
     return Violation{Rule::kRotation,
                      fmt::format("the status of {} does not show the key that it trusts", name)};
   const protocol::Inventory truth = node.Service().Describe({});
-  const Shared<api::NodeInventory>& shown = edge_node.status.inventory;
+  const Shared<api::NodeInventory>& shown = edge_node.inventory;
   if (node.HasOldAgent()
           ? static_cast<bool>(shown)
           : !shown || shown->content->targets != truth.targets || shown->content->images != truth.images)

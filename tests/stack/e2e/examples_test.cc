@@ -3,6 +3,7 @@
 #include "common/base/yaml.h"
 #include "tests/stack/e2e/fixture.h"
 #include "tests/support/changes.h"
+#include "tests/support/plans.h"
 
 namespace edgejobs::test {
 namespace {
@@ -28,6 +29,7 @@ std::string HealthOf(const Json& job) {
 class Examples : public EndToEnd {
  protected:
   void TearDown() override {
+    stack_.MustKubectl({"delete", "nodeplans", "--all"});
     stack_.MustKubectl({"delete", "edgejobs", "--all"});
     EndToEnd::TearDown();
     for (const std::string& node : kAllNodes) Demo(stack_, node).Reset();
@@ -64,6 +66,16 @@ TEST_F(Examples, ThoseForTheStackRunAsTheyAre) {
   EXPECT_TRUE(stack_.HasImage("edge-3", "registry.localhost/demo/sidecar:v1"));
   EXPECT_EQ(Demo(stack_, "edge-3").Version(), "v2.0.0");
   EXPECT_THAT(Demo(stack_, "edge-3").Config(), HasSubstr("good morning"));
+}
+
+TEST_F(Examples, ThePlanForTheStackRunsAsItIsAndArgoCdSeesItStop) {
+  stack_.MustKubectl({"apply", "-f", SourcePath("schemas/examples/stack-plan.yaml")});
+  AwaitMatching(stack_, "stack-plan", 3);
+  EXPECT_EQ(Health("stack-plan", "nodeplan"), "Healthy: 3 nodes match");
+  stack_.MustKubectl(
+      {"patch", "nodeplan", "stack-plan", "--type=merge", "--patch", R"({"spec":{"version":"v3.0.0"}})"});
+  AwaitPlanPhase(stack_, "stack-plan", "Stopped");
+  EXPECT_THAT(Health("stack-plan", "nodeplan"), StartsWith("Degraded: revision 2 has stopped"));
 }
 
 TEST_F(Examples, ArgoCdTakesNoVerdictOfAnEarlierSpec) {

@@ -338,13 +338,15 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
 }
 
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
-  api::EdgeNodeStatus status{true,  "then",  "v0.2.0", "arm64",
-                             "key", "later", true,     std::vector<std::string>{"MinFreeDisk"},
-                             true,  5,       "lately"};
-  status.inventory = api::NodeInventory{kInventory, {kTime}, "abcd", {"r1"}, kTime};
-  Json patch = EdgeNodeStatusPatch(status, {}, "7");
+  const api::EdgeNodeStatus status{true,  "then",  "v0.2.0", "arm64",
+                                   "key", "later", true,     std::vector<std::string>{"MinFreeDisk"},
+                                   true,  5,       "lately"};
+  const Shared<api::NodeInventory> inventory = api::NodeInventory{kInventory, {kTime}, {"r1"}, kTime};
+  Json patch = EdgeNodeStatusPatch(status, "7");
+  AddInventory(inventory, "abcd", patch);
   patch.Set("spec", Json::Object({{"publicKey", "abcdefgh"}}));
   EXPECT_TRUE(api::ReadEdgeNodeStatus(patch) == status);
+  EXPECT_TRUE(api::ReadNodeInventory(patch) == inventory);
   Json diagnosis = Must(ParseYaml("{requests: {asker: Answered}, time: then}"));
   WriteDiagnosis(kDiagnosis, diagnosis);
   ExpectSameFields(CrdSchema("EdgeNode", "status"),

@@ -189,7 +189,7 @@ void Script::ShowNode(const api::EdgeNode& node) {
   const Json stored =
       Json::Object({{"spec", Json::Object({{"publicKey", node.key.ToText()}})},
                     {"status", Json::Object({{"inventory", stored_inventories_[node.name]}})}});
-  engine_->OnEdgeNode(now_, {.name = node.name, .node = node, .status = api::ReadEdgeNodeStatus(stored)});
+  engine_->OnEdgeNode(now_, {.name = node.name, .node = node, .inventory = api::ReadNodeInventory(stored)});
 }
 
 void Script::Hear(protocol::Message message) {

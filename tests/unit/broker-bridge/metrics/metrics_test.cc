@@ -76,28 +76,28 @@ TEST(Metrics, BucketsAreCumulativeAndIncludeTheirBound) {
     EXPECT_THAT(metrics, HasSubstr(fmt::format("\nedgejobs_status_write_duration_seconds_{}\n", line)));
 }
 
-std::string MetricsOf(const std::vector<api::EdgeNodeStatus>& nodes, WallTime now) {
-  std::vector<const api::EdgeNodeStatus*> statuses;
-  statuses.reserve(nodes.size());
-  for (const api::EdgeNodeStatus& node : nodes) statuses.push_back(&node);
-  return WriteMetrics({.term = Term{.objects = ObjectCounts{core::CountStatuses(statuses, now)}}},
-                      WallTime());
+struct Node {
+  api::EdgeNodeStatus status{.online = true};
+  Shared<protocol::Inventory> inventory;
+};
+
+std::string MetricsOf(const std::vector<Node>& nodes, WallTime now) {
+  std::vector<core::CountedNode> counted;
+  counted.reserve(nodes.size());
+  for (const Node& node : nodes) counted.push_back({&node.status, node.inventory.Get()});
+  return WriteMetrics({.term = Term{.objects = ObjectCounts{core::CountStatuses(counted, now)}}}, WallTime());
 }
 
-api::EdgeNodeStatus NodeWith(protocol::Inventory inventory) {
-  return {.online = true, .inventory = api::NodeInventory{std::move(inventory)}};
-}
+Node NodeWith(protocol::Inventory inventory) { return {.inventory = std::move(inventory)}; }
 
 TEST(Metrics, CountVersionsDeadServicesFullDisksAndLongAbsences) {
   const WallTime now(500'000h);
-  api::EdgeNodeStatus away = NodeWith({.targets = {{"till", "v1", false}}});
-  away.online = false;
-  away.since = FormatTime(now - 25h);
+  Node away = NodeWith({.targets = {{"till", "v1", false}}});
+  away.status.online = false;
+  away.status.since = FormatTime(now - 25h);
   const std::string metrics =
       MetricsOf({NodeWith({.targets = {{"till", "v2", true}}, .state_disk_percent = 90}),
-                 NodeWith({.targets = {{"till", "v2", false}}}),
-                 away,
-                 {.online = true}},
+                 NodeWith({.targets = {{"till", "v2", false}}}), away, Node()},
                 now);
   for (const char* line :
        {R"(target_nodes{target="till",version="v1"} 1)", R"(target_nodes{target="till",version="v2"} 2)",
@@ -108,7 +108,7 @@ TEST(Metrics, CountVersionsDeadServicesFullDisksAndLongAbsences) {
 }
 
 TEST(Metrics, WhateverDevicesSayTheLabelsStayFewAndStayText) {
-  std::vector<api::EdgeNodeStatus> nodes;
+  std::vector<Node> nodes;
   nodes.reserve(2000);
   for (int node = 0; node < 2000; ++node)
     nodes.push_back(
