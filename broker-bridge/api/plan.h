@@ -22,6 +22,9 @@ inline constexpr std::string_view kUndoAnnotation = "edgejobs.io/undo-to";
 inline constexpr size_t kRevisionsMax = 10;
 inline constexpr size_t kPlanNodesListedMax = 50;
 
+// The least epoch of a plan that is created at this time.
+inline int64_t EpochAt(WallTime created) { return created.time_since_epoch().count(); }
+
 struct PlanRef {
   std::string name;
   std::string uid;

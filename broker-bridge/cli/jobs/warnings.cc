@@ -103,6 +103,22 @@ std::string WhatPlanKeeps(const api::PlanStep& step, const protocol::TaskSpec& t
   return "";
 }
 
+void WarnOfMissingNodes(kube::BlockingClient& client, const api::Selection& selection) {
+  const auto nodes = SelectedLabels(client, selection);
+  if (!nodes) return;
+  const auto* names = std::get_if<std::vector<std::string>>(&selection);
+  if (names == nullptr) {
+    if (nodes->empty())
+      fmt::print(stderr, "warning: the plan selects no enrolled node, so it changes nothing yet\n");
+    return;
+  }
+  std::vector<std::string> missing = *names;
+  std::erase_if(missing, [&](const std::string& name) { return nodes->contains(name); });
+  if (!missing.empty())
+    fmt::print(stderr, "warning: the plan names nodes that are not enrolled: {}\n",
+               Printable(FirstNames(missing, missing.size())));
+}
+
 void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::Selection& selection,
                             const api::PerGroup& per_group) {
   if (per_group.label_key.empty()) return;

@@ -13,6 +13,9 @@ namespace edgejobs::cli {
 void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::Selection& selection,
                             const api::PerGroup& per_group);
 
+// A plan waits for nodes that it lacks, and is ready meanwhile, so a mistyped name or label would go unseen.
+void WarnOfMissingNodes(kube::BlockingClient& client, const api::Selection& selection);
+
 // For each plan that would undo the job on some of its nodes.
 void WarnOfOpposingPlans(kube::BlockingClient& client, const api::RunSpec& job);
 

@@ -63,6 +63,8 @@ Result<> ShowNodes(const SharedOptions& shared, const NodesOptions& options) {
                !has_any && options.scope.IsWholeFleet()
                    ? "No node is enrolled; `kubectl edgejobs enroll` adds one."
                    : "No enrolled node matches.");
+    if (!options.filter.version.empty() && options.filter.target.empty())
+      fmt::print(stderr, "Without --target, --version means each node's default target.\n");
   }
   if (!unknown.empty()) {
     fmt::print(stderr, "warning: left out {} whose inventory is missing, cut short or cannot tell: {}\n",

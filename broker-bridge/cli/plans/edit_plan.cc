@@ -27,8 +27,10 @@ void WarnOfRegrouping(kube::BlockingClient& client, JsonView before, JsonView af
   if (!patch["rollout"]["perGroup"].Exists() && !patch["nodeNames"].Exists() &&
       !patch["labelSelector"].Exists())
     return;
-  if (const auto spec = api::ReadPlanSpec(after))
-    WarnOfUnusedGroupLabel(client, spec->selection, spec->policy.per_group);
+  const auto spec = api::ReadPlanSpec(after);
+  if (!spec) return;
+  WarnOfMissingNodes(client, spec->selection);
+  WarnOfUnusedGroupLabel(client, spec->selection, spec->policy.per_group);
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include "broker-bridge/cli/views/plan_text.h"
 #include "broker-bridge/cli/views/screen.h"
 #include "common/base/clock.h"
+#include "common/base/table.h"
+#include "common/base/text.h"
 
 // history and undo, which show a plan's revisions and go back to one.
 namespace edgejobs::cli {
@@ -42,6 +44,8 @@ Result<> ShowHistory(const SharedOptions& shared, const HistoryOptions& options)
     options.output.Print(HistoryDocument(view));
   } else if (view.Revision() > 0) {
     Print(ListRevisions(view, ReadClocks().wall, StdoutDisplay()));
+  } else if (view.up_to_date) {
+    fmt::print(stderr, "The plan has no revisions: {}\n", Printable(view.status.reason));
   }
   if (!view.up_to_date) {
     fmt::print(stderr,
@@ -59,6 +63,11 @@ Result<> Undo(const SharedOptions& shared, const UndoOptions& options) {
   const auto editor = [&](const api::PlanSnapshot& plan, kube::BlockingClient& /*client*/) {
     auto edit = UndoPlan(plan, revision);
     if (edit) revision = edit->undo_to.value_or(revision);
+    const auto left = edit ? KeysLeftBehind(plan.spec_fields, edit->spec) : std::vector<std::string>();
+    if (!left.empty()) {
+      fmt::print(stderr, "warning: nodes keep their values of {}; to change those back, use `plan --set`\n",
+                 Printable(Join(left, ", ")));
+    }
     return edit;
   };
   return EditPlan(shared, client, options.plan, editor, options.wait_flags);

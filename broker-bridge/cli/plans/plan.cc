@@ -69,6 +69,7 @@ class PlanCommand {
       return {};
     }
     const api::PlanSpec read = *api::ReadPlanSpec(*spec);
+    WarnOfMissingNodes(client, read.selection);
     WarnOfUnusedGroupLabel(client, read.selection, read.policy.per_group);
     return wait_flags_.Report(shared, FoundPlan{*stored}, "created");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker-bridge/api/plan_spec.h"
+#include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/protocol/versions.h"
 
@@ -125,6 +126,10 @@ Result<> PlanFlags::ApplyContent(Json& spec) const {
 
 Result<Json> PlanFlags::Spec(JsonView before, const std::string& context_namespace) const {
   Json spec = before.Exists() ? Json(before) : Json::Object();
+  for (const std::string& key : unset_keys_) {
+    if (!spec["updateFields"][key].Exists())
+      fmt::print(stderr, "warning: --unset: the plan has no value for {}\n", Printable(key));
+  }
   Remove(spec);
   if (const auto applied = ApplyContent(spec); !applied) return Forward(applied);
   work_.ApplyTo(spec, context_namespace);

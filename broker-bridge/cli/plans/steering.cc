@@ -30,8 +30,8 @@ Result<std::vector<api::Pause>> PausesOf(const api::PlanSnapshot& plan, kube::Bl
 }
 
 Result<api::Revision> RevisionToRestore(const api::PlanSnapshot& plan, int64_t number) {
-  if (!plan.status || plan.status->revisions.empty())
-    return Invalid("it has no revisions yet; is the bridge running?");
+  if (!plan.status) return Invalid("it has no revisions yet; is the bridge running?");
+  if (plan.status->revisions.empty()) return Invalid("it has no revisions: {}", plan.status->reason);
   const std::vector<api::Revision>& revisions = plan.status->revisions;
   if (number > 0) {
     const auto found = std::ranges::find(revisions, number, &api::Revision::number);
@@ -87,8 +87,17 @@ Result<PlanEdit> ResumePlan(const api::PlanSnapshot& plan, kube::BlockingClient&
 
 Result<PlanEdit> RetryPlan(const api::PlanSnapshot& plan, kube::BlockingClient& /*client*/) {
   if (!plan.spec) return plan.spec.error().In("it cannot run until its spec is fixed");
+  if (plan.status && plan.status->restored) return Invalid("{}", plan.status->reason);
   const int64_t retry = std::max(plan.Retry(), plan.status ? plan.status->retry : 0) + 1;
   return PlanEdit{WithRollout(plan.spec_fields, RolloutOf(plan).Set("retry", retry)), "retried"};
+}
+
+std::vector<std::string> KeysLeftBehind(JsonView before, JsonView after) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : before["updateFields"].Members()) {
+    if (!after["updateFields"][key].Exists()) keys.push_back(key);
+  }
+  return keys;
 }
 
 Result<PlanEdit> UndoPlan(const api::PlanSnapshot& plan, int64_t number) {

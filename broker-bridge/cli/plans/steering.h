@@ -14,4 +14,7 @@ Result<PlanEdit> RetryPlan(const api::PlanSnapshot& plan, kube::BlockingClient& 
 // one that rolled out.
 Result<PlanEdit> UndoPlan(const api::PlanSnapshot& plan, int64_t number);
 
+// The config keys that an edit takes out of a spec. Nodes keep their values.
+std::vector<std::string> KeysLeftBehind(JsonView before, JsonView after);
+
 }  // namespace edgejobs::cli

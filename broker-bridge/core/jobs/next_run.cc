@@ -74,9 +74,12 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
 // retry forgives the failures. The nodes of a run that makes way for late ones come along.
 std::vector<NodeStatus> PlannedNodes(const RunRequest& request, RunTrigger trigger,
                                      const JobStatus& previous) {
+  // A run needs a node, and a retry may bring none.
   std::vector<NodeStatus> nodes = Merge(
       previous, request.planned,
-      [&](const NodeStatus& node) { return request.nodes.cache.Find(node.name) != nullptr; },
+      [&](const NodeStatus& node) {
+        return request.planned.empty() || request.nodes.cache.Find(node.name) != nullptr;
+      },
       [](const NodeStatus&, const NodeStatus*) { return true; });
   std::unordered_set<std::string_view> planned;
   for (const NodeStatus& node : request.planned) planned.insert(node.name);

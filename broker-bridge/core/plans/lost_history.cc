@@ -6,7 +6,7 @@ namespace edgejobs::core {
 namespace {
 
 // A revision that is further ahead is a device's invention, and a plan that got past it could run out of
-// numbers. An epoch is about the second of its plan's creation.
+// numbers.
 constexpr int64_t kRevisionLeadMax = 1'000'000;
 constexpr Duration kEpochLeadMax = 24h * 366;
 
@@ -22,8 +22,8 @@ LostHistory::LostHistory(const api::PlanSnapshot& plan, std::span<const std::str
                          const Nodes& nodes, WallTime now) {
   const bool has_revisions = plan.status && !plan.status->revisions.empty();
   const int64_t number_max = (has_revisions ? plan.status->revisions.back().number : 0) + kRevisionLeadMax;
-  const int64_t epoch_max = std::max(has_revisions ? plan.status->RevisionEpoch() : 0,
-                                     WholeSeconds((now + kEpochLeadMax).time_since_epoch()));
+  const int64_t epoch_max =
+      std::max(has_revisions ? plan.status->RevisionEpoch() : 0, api::EpochAt(now + kEpochLeadMax));
   for (const std::string& node : selected) {
     const api::NodeInventory* inventory =
         nodes.cache.Find(node) == nullptr ? nullptr : nodes.inventories.Stored(node);

@@ -12,8 +12,10 @@ using Match = api::PlanStep::Match;
 
 constexpr size_t kNodeReasonBytesMax = 400;
 
-bool HasRevision(const protocol::Inventory& inventory, const protocol::PlanRevision& revision) {
-  return std::ranges::count(inventory.plans, revision) > 0;
+bool WouldRecord(const protocol::Inventory& inventory, const protocol::PlanRevision& revision) {
+  return std::ranges::none_of(inventory.plans, [&](const protocol::PlanRevision& known) {
+    return known == revision || known.Replaces(revision);
+  });
 }
 
 }  // namespace
@@ -117,6 +119,8 @@ NodeReview::Finding NodeReview::JudgeDifference(size_t step, const std::string& 
 
 NodeReview::Finding NodeReview::JudgeDrift(size_t step, const std::string& name, const NodeStatus* record) {
   if (!subject_.spec.repairs_drift) return Finding::kDriftReported;
+  // Its last repair has been counted, and has not reached it.
+  if (record != nullptr && !record->CountsAsSucceeded()) return Finding::kDiffers;
   const api::Repairs repairs = record == nullptr ? api::Repairs() : record->repairs;
   if (repairs.count >= api::kRepairsMax) return Finding::kDriftTooOften;
   if (IsRecent(repairs, context_.now.wall)) {
@@ -135,8 +139,9 @@ NodeReview::Finding NodeReview::JudgeDrift(size_t step, const std::string& name,
 void NodeReview::TellRevision(const std::string& name, Finding finding) {
   const protocol::PlanRevision& revision = *subject_.open;
   InventoryTracker& inventories = nodes_.inventories;
-  const bool gets_task = finding == Finding::kInJob || finding == Finding::kDiffers;
-  if (!gets_task && !HasRevision(*inventories.Find(name), revision) &&
+  const bool gets_task =
+      finding == Finding::kInJob || finding == Finding::kDiffers || finding == Finding::kRepairable;
+  if (!gets_task && WouldRecord(*inventories.Find(name), revision) &&
       std::ranges::count(nodes_.plans.RequestFor(name).plans, revision) > 0)
     inventories.Ask(name);
 

@@ -58,7 +58,7 @@ void Plan::OnSeen(api::PlanSnapshot snapshot) {
   const bool has_epoch = snapshot_->status && api::HasNameOf(snapshot_->ref, snapshot_->status->identity);
   // Creation times alone are whole seconds.
   if (!has_epoch && new_epoch_ == 0)
-    new_epoch_ = std::max<int64_t>(highest_epoch + 1, snapshot_->created.time_since_epoch().count());
+    new_epoch_ = std::max(highest_epoch + 1, api::EpochAt(snapshot_->created));
   const int64_t epoch = has_epoch ? snapshot_->status->epoch : new_epoch_;
   highest_epoch = std::max(highest_epoch, epoch);
   // A plan keeps its nodes through a mistake in its spec, whichever bridge leads.
@@ -251,7 +251,7 @@ void Plan::ReviewNodes(api::PlanStatus& status) {
   // What the nodes have just been heard to say counts from the next review.
   if (has_heard_nodes_ && !was_open && Settled() != nullptr) return ReviewBy(context_.now.instant);
 
-  PlanSituation situation{.has_heard_nodes = has_heard_nodes_};
+  PlanSituation situation{.has_heard_nodes = has_heard_nodes_, .has_broker = context_.broker_up};
   std::string hold_up = status.restored ? "the plan waits for a resume" : "";
   if (was_open) {
     for (size_t step = 0; step < steps.size(); ++step) steps[step].nodes = review.NodesFor(step);

@@ -22,7 +22,8 @@ std::string DescribeTrouble(const std::string& plan, const api::PlanCounts& coun
   if (counts[kDrifted] > 0)
     parts.push_back(CountNodes(counts[kDrifted], "node has drifted", "nodes have drifted"));
   if (counts[kConflict] > 0)
-    parts.push_back(CountNodes(counts[kConflict], "node is an older plan's", "nodes are an older plan's"));
+    parts.push_back(
+        CountNodes(counts[kConflict], "node belongs to an older plan", "nodes belong to an older plan"));
   if (counts[kFailed] > 0) {
     parts.push_back(fmt::format("{} failed; try again with: kubectl edgejobs retry nodeplan/{}",
                                 CountNodes(counts[kFailed], "node", "nodes"), plan));
@@ -49,16 +50,18 @@ PlanVerdict JudgePlan(const api::PlanSnapshot& plan, const PlanSituation& situat
                                               "run: kubectl edgejobs resume nodeplan/{}",
                                               status.restored->reason, name)};
   }
-  if (!situation.has_heard_nodes) return {PlanPhase::kProgressing, "waiting to hear from the nodes"};
+  if (!situation.has_heard_nodes)
+    return {PlanPhase::kProgressing, situation.has_broker ? "waiting to hear from the nodes"
+                                                          : "waiting for the bridge to reach the broker"};
   if (counts[kMatching] == counts.Online()) return {PlanPhase::kReady, DescribeReady(counts)};
   const api::Revision& revision = status.revisions.back();
   if (!revision.stop_reason.empty()) {
-    return {
-        PlanPhase::kStopped,
-        fmt::format(
-            "revision {0} has stopped: {1}; go back with: kubectl edgejobs undo nodeplan/{2}, or go on with: "
-            "kubectl edgejobs retry nodeplan/{2}",
-            revision.number, revision.stop_reason, name)};
+    const std::string undo = status.revisions.size() == 1
+                                 ? ""
+                                 : fmt::format("go back with: kubectl edgejobs undo nodeplan/{}, or ", name);
+    return {PlanPhase::kStopped,
+            fmt::format("revision {} has stopped: {}; {}go on with: kubectl edgejobs retry nodeplan/{}",
+                        revision.number, revision.stop_reason, undo, name)};
   }
   if (plan.spec->policy.paused || !situation.pause.empty()) {
     return {PlanPhase::kPaused, fmt::format("paused{}{}; continue with: kubectl edgejobs resume nodeplan/{}",

@@ -11,8 +11,9 @@ namespace edgejobs::core {
 // What the counts of a status do not say.
 struct PlanSituation {
   bool has_heard_nodes = true;  // Since the bridge last connected.
-  std::string pause;            // The reason of a job that has paused itself.
-  std::string wait;             // What a job, or the start of one, waits for.
+  bool has_broker = true;
+  std::string pause;  // The reason of a job that has paused itself.
+  std::string wait;   // What a job, or the start of one, waits for.
 };
 
 // Sets the phase, the reason and the times of the conditions. The rest of `status` must be up to date.

@@ -67,6 +67,7 @@ bool GroupHealth::Admits(size_t node) {
   inquiry.blocks = true;
   inquiry.asks = 0;
   inquiry.began = inquiry.blocked_since = run_.context.now.instant;
+  if (const auto before = blocked_before_.extract(node)) inquiry.blocked_since -= before.mapped();
   Ask(node, inquiry);
   return false;
 }
@@ -139,15 +140,25 @@ size_t GroupHealth::CountAsking() const {
 
 std::string GroupHealth::Describe(size_t node) const {
   const size_t healthy = inquiries_.at(node).healthy.size();
-  return fmt::format("{} other {} of its group {} healthy, and minHealthy is {}", healthy,
-                     healthy == 1 ? "node" : "nodes", healthy == 1 ? "is" : "are",
-                     run_.policy.per_group.min_healthy);
+  return fmt::format("{} other {} of its group {}={} {} healthy, and minHealthy is {}", healthy,
+                     healthy == 1 ? "node" : "nodes", run_.policy.per_group.label_key, GroupOf(node),
+                     healthy == 1 ? "is" : "are", run_.policy.per_group.min_healthy);
 }
 
-void GroupHealth::Forget(size_t node) { inquiries_.erase(node); }
+void GroupHealth::Forget(size_t node) {
+  inquiries_.erase(node);
+  blocked_before_.erase(node);
+}
+
+void GroupHealth::Suspend(size_t node) {
+  const auto inquiry = inquiries_.extract(node);
+  if (inquiry && inquiry.mapped().blocks)
+    blocked_before_[node] = run_.context.now.instant - inquiry.mapped().blocked_since;
+}
 
 void GroupHealth::ForgetAll() {
   inquiries_.clear();
+  blocked_before_.clear();
   questions_.clear();
   members_as_of_.reset();
 }

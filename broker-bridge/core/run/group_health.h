@@ -19,7 +19,7 @@ class GroupHealth {
   // Whether the node may get its go-ahead now. If not, it is blocked from now on, and the asking begins.
   bool Admits(size_t node);
   bool Blocks(size_t node) const { return inquiries_.contains(node) && inquiries_.at(node).blocks; }
-  // For a blocked node: "0 other nodes of its group are healthy, and minHealthy is 1".
+  // For a blocked node: "0 other nodes of its group shop=a are healthy, and minHealthy is 1".
   std::string Describe(size_t node) const;
   // The nodes whose first answers are still due. Each keeps a slot free, or a whole fleet would be asked at
   // once.
@@ -27,6 +27,8 @@ class GroupHealth {
 
   // The node has gone on, or waits for something else.
   void Forget(size_t node);
+  // Its confirmation has lapsed. The time that it has been blocked counts on after the next.
+  void Suspend(size_t node);
   void ForgetAll();
   // False if nobody asked for it.
   bool OnReport(const std::string& from, const protocol::HealthReport& report);
@@ -67,6 +69,7 @@ class GroupHealth {
 
   const RunView& run_;
   std::map<size_t, Inquiry> inquiries_;
+  std::map<size_t, Duration> blocked_before_;
   std::map<std::string, Question> questions_;  // By nonce.
   std::map<std::string, std::vector<std::string>> members_;
   std::optional<uint64_t> members_as_of_;

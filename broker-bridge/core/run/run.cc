@@ -242,7 +242,11 @@ Gates::Answer Run::AskGates(size_t node) {
   Gates::Answer answer = gates_.Ask(tracker_.Node(node), reported == reported_holds_.end()
                                                              ? std::nullopt
                                                              : std::optional(reported->second.hold.needs));
-  if (answer.reason_code != ReasonCode::kQueued) group_health_.Forget(node);
+  if (answer.reason_code == ReasonCode::kLocalConfirmation) {
+    group_health_.Suspend(node);
+  } else if (answer.reason_code != ReasonCode::kQueued) {
+    group_health_.Forget(node);
+  }
   return group_health_.Blocks(node) ? Gates::Answer{ReasonCode::kWaitingHealthy} : answer;
 }
 

@@ -58,6 +58,8 @@ bool Checks::HoldsItsSite(const std::string& node, const protocol::RunRef& run) 
   const Job& job = JobOf(run);
   const Manifest& manifest = job.manifests.front();
   const Part& part = PartOf(node, run);
+  // In lockstep it gives up its slot after the backup, before the status shows that.
+  if (job.status.lockstep && job.status.Of(node).hold == "BackUp") return false;
   // One that may have timed out, or lost its journal, has ended as far as the bridge knows.
   return job.manifests.size() == 1 && manifest.across_jobs && manifest.concurrency_per_site == 1 &&
          !job.deleted && job.Run() == run && job.status.Of(node).phase == "InProgress" &&

@@ -1,5 +1,6 @@
 // What an observer of the broker sees.
 #include "tests/stack/e2e/fixture.h"
+#include "tests/support/changes.h"
 #include "tests/support/schemas/matches_schema.h"
 
 namespace edgejobs::test {
@@ -35,6 +36,9 @@ TEST_F(Traffic, EveryTypeOfMessageFitsItsSchema) {
   registry.AwaitPulls(1);
   Delete("dropped");
   ASSERT_TRUE(Eventually([&] { return !observer.OfType("close", "/dropped").empty(); }));
+  stack_.Kill(Demo(stack_, "edge-1").Part());
+  ASSERT_TRUE(Eventually([&] { return !observer.OfType("inventory", "").empty(); }));
+  stack_.Start(Demo(stack_, "edge-1").Part());
   Kill("edge-1");  // For its last will.
   AwaitOnline(stack_, "edge-1", false);
 
@@ -44,7 +48,8 @@ TEST_F(Traffic, EveryTypeOfMessageFitsItsSchema) {
     EXPECT_TRUE(MatchesSchema(message.payload)) << message.topic;
     if (!message.payload.empty()) types.insert(message.Body()["type"].String());
   }
-  EXPECT_THAT(types, ElementsAre("cancel", "close", "ping", "pong", "presence", "result", "task"));
+  EXPECT_THAT(types, ElementsAre("cancel", "close", "inventory", "ping", "pong", "presence", "result",
+                                 "showInventory", "task"));
 }
 
 }  // namespace

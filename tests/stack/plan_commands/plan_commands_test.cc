@@ -127,6 +127,15 @@ TEST_F(PlanCommands, ADryRunSaysWhichNodesWouldChange) {
   EXPECT_EQ(stack_.Get("nodeplan", "tills")["spec"]["version"].String(), "v1.0.0");
 }
 
+TEST_F(PlanCommands, WarnsOfMistypedNodesAndOfValuesThatAnUndoLeaves) {
+  EXPECT_THAT(Plugin("plan tills --nodes egde-1,edge-2 --target demo --version v1.0.0 --no-wait").err,
+              HasSubstr("not enrolled: egde-1\n"));
+  EXPECT_THAT(Following("plan tills -l shpo=a").err, HasSubstr("selects no enrolled node"));
+  EXPECT_THAT(Following("plan tills --set theme=dark --unset greting").err,
+              HasSubstr("no value for greting"));
+  EXPECT_THAT(Following("undo tills").err, HasSubstr("nodes keep their values of theme"));
+}
+
 TEST_F(PlanCommands, WarnsOfAJobThatAPlanWouldUndo) {
   ASSERT_THAT(Following("plan tills --nodes edge-1 --target demo --version v1.0.0"), Succeeds());
   const auto warning = [&](const std::string& flags) {

@@ -35,6 +35,7 @@ namespace edgejobs::test {
 //   zone NODE ZONE                  set the node's time zone
 //   has NODE VERSION [sick]         the node keeps an inventory, and its default target now has this version
 //   plan NAME {spec}                create or replace a NodePlan; its jobs are named without their ids
+//   unplan NAME                     delete it
 //   dump NAME | undump NAME         remember the plan, jobs and inventories, or take the cluster back to that
 class Script {
  public:

@@ -46,6 +46,8 @@ bool Script::PlayPlanCommand(const Words& words, const std::string& command) {
     }
     SetSpec(plan, ParseYaml(command.substr(command.find('{'))).value());
     ShowPlan(words[1]);
+  } else if (words[0] == "unplan") {
+    engine_->OnPlanDeleted(now_, api::ReadPlan(plans_.extract(words.at(1)).mapped()).ref);
   } else if (words[0] == "dump") {
     dumped_plan_ = plans_.at(words.at(1));
     dumped_jobs_ = jobs_;
