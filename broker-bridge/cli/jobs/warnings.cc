@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <ranges>
+#include <span>
 
 #include "broker-bridge/api/plan.h"
 #include "broker-bridge/cli/jobs/work_flags.h"
@@ -58,11 +58,12 @@ std::vector<std::string> SelectedAmong(const LabelsByName& nodes, const api::Sel
 bool MayBeSameTarget(kube::BlockingClient& client, const std::string& left, const std::string& right,
                      const std::vector<std::string>& nodes) {
   if (left.empty() == right.empty()) return left == right;
-  return std::ranges::any_of(nodes | std::views::take(kDefaultTargetSamples), [&](const std::string& name) {
-    const auto edge_node = client.Send(kube::Get(kube::EdgeNodes(), name).Within(kWarningTimeout));
-    const auto inventory = api::ReadNodeInventory(edge_node.value_or(Json()));
-    return !inventory || inventory->content->FindTarget(left) == inventory->content->FindTarget(right);
-  });
+  return std::ranges::any_of(
+      std::span(nodes).first(std::min(nodes.size(), kDefaultTargetSamples)), [&](const std::string& name) {
+        const auto edge_node = client.Send(kube::Get(kube::EdgeNodes(), name).Within(kWarningTimeout));
+        const auto inventory = api::ReadNodeInventory(edge_node.value_or(Json()));
+        return !inventory || inventory->content->FindTarget(left) == inventory->content->FindTarget(right);
+      });
 }
 
 struct OpposingStep {

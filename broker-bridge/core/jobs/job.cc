@@ -181,6 +181,7 @@ void Job::WaitBeforeLateNodes() {
 
 void Job::RunOnLateNodes() {
   node_changes_seen_ = nodes_.changes;
+  saw_superseder_at_ = nodes_.locks.HasSuperseder() ? std::optional(nodes_.locks.Changes()) : std::nullopt;
   WaitBeforeLateNodes();
   run_->AssumeCurrentKeys();
   auto status = NextStatus(RunTrigger::kLateNodes);
@@ -279,7 +280,9 @@ bool Job::AwaitsLateNodes() const {
 }
 
 bool Job::MayHaveLateNodes() const {
-  return AwaitsLateNodes() && run_->IsOver() && node_changes_seen_ != nodes_.changes;
+  // A job that supersedes this one keeps late nodes from it only until it has ended on them.
+  const bool may_be_freed = saw_superseder_at_ && saw_superseder_at_ != nodes_.locks.Changes();
+  return AwaitsLateNodes() && run_->IsOver() && (node_changes_seen_ != nodes_.changes || may_be_freed);
 }
 
 void Job::Advance() {

@@ -116,6 +116,7 @@ class Job {
   bool must_resync_ = true;
   bool was_blocked_ = true;
   std::optional<uint64_t> node_changes_seen_;  // When it last looked for late nodes.
+  std::optional<uint64_t> saw_superseder_at_;  // The lock queue's changes then, if it had a superseder.
   uint64_t newer_jobs_seen_ = 0;
   StatusTracker::Revision superseded_in_ = 0;  // The last change to what newer jobs have superseded.
   Instant check_at_;                           // The earliest time to look for late nodes again.

@@ -48,10 +48,12 @@ void Checks::CheckHalts(const Write& write) {
   const size_t failed = std::ranges::count_if(before.nodes, [&](const auto& entry) {
     return entry.second.FailedAfterDispatch() && write.status.Of(entry.first).FailedAfterDispatch();
   });
+  // A lower number does not take a resume back.
+  const bool was_resumed =
+      std::ranges::any_of(write.job.manifests, [](const Manifest& each) { return each.resume > 0; });
   const auto may_go_on = [&](const Manifest& manifest) {
     using enum Manifest::OnFailure;
-    const bool forgiven =
-        manifest.on_failure == kContinue || (manifest.on_failure == kPause && manifest.resume > 0);
+    const bool forgiven = manifest.on_failure == kContinue || (manifest.on_failure == kPause && was_resumed);
     return forgiven || failed == 0 || !Exceeds(manifest, failed, before.nodes.size());
   };
   timeline_.Require(!before.stopped && !before.IsFinished() && write.AnyObserved(may_go_on), Rule::kSlots,
@@ -103,6 +105,13 @@ void Checks::CheckLockstep(const Write& write, const std::string& node) {
     const ShownStatus& before = write.job.status;
     if (shown.code == "OtherJob" || (before.nodes.contains(other) && before.Of(other).code == "OtherJob"))
       continue;
+    // Another job may have let go of it since the go-ahead was decided.
+    const auto had_it = [&](const auto& entry) {
+      const Job& job = entry.second;
+      return entry.first != JobOfRun(write.run).uid && InfoOf(job.manifests.front().kind).exclusive &&
+             job.status.nodes.contains(other) && job.write_began >= write.job.write_began;
+    };
+    if (std::ranges::any_of(jobs_, had_it)) continue;
     // The names of a kind's holds happen to sort in the order of its flow.
     timeline_.Require(shown.HasEnded() || shown.hold >= write.status.Of(node).hold, Rule::kGates,
                       "{} leaves {} behind in {}", node, other, Label(write.run));

@@ -4,6 +4,8 @@
 namespace edgejobs::test {
 namespace {
 
+int plans_made = 0;
+
 class Plans : public ThreeNodes {
  protected:
   // `fields` are YAML, for the demo of all nodes.
@@ -38,10 +40,7 @@ class Plans : public ThreeNodes {
   }
 
   // Nodes remember the revisions of each name.
-  const std::string name_ = fmt::format("tills-{}", ++count_);
-
- private:
-  static inline int count_ = 0;
+  const std::string name_ = fmt::format("tills-{}", ++plans_made);
 };
 
 TEST_F(Plans, ANodeThatWasOffThroughABadRevisionAndItsUndoStartsOnceOnTheRightVersion) {

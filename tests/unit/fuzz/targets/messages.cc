@@ -110,6 +110,12 @@ std::vector<Target> MessageTargets() {
       R"("time":"2026-03-01T12:00:00Z"}],"imageStatus":[{"image":"a","status":"False","reason":"no","bytes":5}])";
   const std::string spec =
       R"("spec":{"images":["a","b:v1"],"retryTimes":2,"updateFields":{"a":"b"}},"credentials":"YQ==",)";
+  const std::string show_inventory =
+      R"({"node":"e","type":"showInventory","nonce":"n","probes":[{"id":"p","images":["a"],"updateFields":{"a":"b"}}],)"
+      R"("plans":[{"name":"p","epoch":1,"revision":2,"id":"r"}]})";
+  const std::string inventory =
+      R"({"node":"e","type":"inventory","nonce":"n","inventoryHash":"h","inventory":{"hash":"h","targets":[)"
+      R"({"name":"t","version":"v1","healthy":true}],"images":[{"name":"a","digest":"d"}],"disk":{"imagesPercent":5}}})";
   return {
       {"envelope", CheckEnvelope, {protocol::Encode(kPing, Key())}},
       {"message",
@@ -117,11 +123,7 @@ std::vector<Target> MessageTargets() {
        {"{" + run + spec + R"("type":"task"})",
         "{" + run + progress +
             R"(,"type":"result","phase":"InProgress","hold":{"before":"Pull","nonce":"n","lapses":1}})",
-        "{" + run + R"("type":"release","nonce":"n","confirmed":true})",
-        R"({"node":"e","type":"showInventory","nonce":"n","probes":[{"id":"p","images":["a"],"updateFields":{"a":"b"}}],)"
-        R"("plans":[{"name":"p","epoch":1,"revision":2,"id":"r"}]})",
-        R"({"node":"e","type":"inventory","nonce":"n","inventoryHash":"h","inventory":{"hash":"h","targets":[)"
-        R"({"name":"t","version":"v1","healthy":true}],"images":[{"name":"a","digest":"d"}],"disk":{"imagesPercent":5}}})",
+        "{" + run + R"("type":"release","nonce":"n","confirmed":true})", show_inventory, inventory,
         R"({"node":"e","type":"pong","nonce":"n","online":true,"connection":"c","version":"v1",)"
         R"("architecture":"arm","intervalSeconds":60,"certificateExpiry":1900000000})"}},
       {"journal-entry",
