@@ -106,10 +106,10 @@ void Checks::CheckLockstep(const Write& write, const std::string& node) {
     if (shown.code == "OtherJob" || (before.nodes.contains(other) && before.Of(other).code == "OtherJob"))
       continue;
     // Another job may have let go of it since the go-ahead was decided.
-    const auto had_it = [&](const auto& entry) {
+    const auto had_it = [&, &name = other](const auto& entry) {
       const Job& job = entry.second;
       return entry.first != JobOfRun(write.run).uid && InfoOf(job.manifests.front().kind).exclusive &&
-             job.status.nodes.contains(other) && job.write_began >= write.job.write_began;
+             job.status.nodes.contains(name) && job.write_began >= write.job.write_began;
     };
     if (std::ranges::any_of(jobs_, had_it)) continue;
     // The names of a kind's holds happen to sort in the order of its flow.

@@ -116,6 +116,9 @@ std::vector<Target> MessageTargets() {
   const std::string inventory =
       R"({"node":"e","type":"inventory","nonce":"n","inventoryHash":"h","inventory":{"hash":"h","targets":[)"
       R"({"name":"t","version":"v1","healthy":true}],"images":[{"name":"a","digest":"d"}],"disk":{"imagesPercent":5}}})";
+  const std::string pong =
+      R"({"node":"e","type":"pong","nonce":"n","online":true,"connection":"c","version":"v1",)"
+      R"("architecture":"arm","intervalSeconds":60,"certificateExpiry":1900000000})";
   return {
       {"envelope", CheckEnvelope, {protocol::Encode(kPing, Key())}},
       {"message",
@@ -123,9 +126,7 @@ std::vector<Target> MessageTargets() {
        {"{" + run + spec + R"("type":"task"})",
         "{" + run + progress +
             R"(,"type":"result","phase":"InProgress","hold":{"before":"Pull","nonce":"n","lapses":1}})",
-        "{" + run + R"("type":"release","nonce":"n","confirmed":true})", show_inventory, inventory,
-        R"({"node":"e","type":"pong","nonce":"n","online":true,"connection":"c","version":"v1",)"
-        R"("architecture":"arm","intervalSeconds":60,"certificateExpiry":1900000000})"}},
+        "{" + run + R"("type":"release","nonce":"n","confirmed":true})", show_inventory, inventory, pong}},
       {"journal-entry",
        CheckJournalEntry,
        {"{" + run + spec + progress + R"(,"outcome":"InProgress","starts":1})"}},
