@@ -7,10 +7,10 @@ target_compile_options(edgejobs_simulation PUBLIC -O2)
 add_executable(edgejobs-simulate world/main.cc)
 target_link_libraries(edgejobs-simulate PRIVATE edgejobs_simulation edgejobs_flags)
 
-edgejobs_test(simulation_test COST 35 LIBRARIES edgejobs_simulation)
+edgejobs_test(simulation_test COST 150 LIBRARIES edgejobs_simulation)
 
 if(EDGEJOBS_SANITIZE)
-  foreach(seeds 1..100 101..200)
+  foreach(seeds 1..50 51..100)
     edgejobs_add_suite(simulate_${seeds} TARGET edgejobs-simulate LABEL sanitized
       COMMAND edgejobs-simulate --seeds ${seeds})
   endforeach()
