@@ -1,16 +1,15 @@
 #include "bench/driver/plan_case.h"
 
 #include "bench/fleet/simulator.h"
+#include "broker-bridge/kube/collections.h"
 
 namespace edgejobs::bench {
 namespace {
 
 constexpr const char* kPlanName = "bench";
 
-kube::Collection Plans() { return {"edgejobs.io/v1", "nodeplans"}; }
-
 Json PlanFor(const JobPlan& job) {
-  return Json::Object({{"apiVersion", Plans().api_version},
+  return Json::Object({{"apiVersion", kube::NodePlans().api_version},
                        {"kind", "NodePlan"},
                        {"metadata", Json::Object({{"name", kPlanName}})},
                        {"spec", job.Manifest()["spec"]["imagePrePullTemplate"]}});
@@ -27,7 +26,7 @@ JobPlan JobForNewImages(Rig& rig) {
 double TimePlanRevision(Rig& rig, const JobPlan& present) {
   Cluster& api = rig.Api();
   Json status;
-  const kube::Watcher watcher(api.Client(), {.collection = Plans()},
+  const kube::Watcher watcher(api.Client(), {.collection = kube::NodePlans()},
                               {.on_object = [&](JsonView plan) { status = plan["status"]; }});
   const auto await_ready = [&](int64_t revision) {
     api.Await("the plan to be ready", [&] {
@@ -37,19 +36,19 @@ double TimePlanRevision(Rig& rig, const JobPlan& present) {
       throw std::runtime_error("the plan does not have all nodes: " + status["reason"].String());
     });
   };
-  api.Send(kube::Create(Plans(), PlanFor(present)).MetadataOnly());
+  api.Send(kube::Create(kube::NodePlans(), PlanFor(present)).MetadataOnly());
   await_ready(1);
   rig.AwaitNodesStored();
   rig.Settle();
 
   const double began = Seconds();
-  api.Send(kube::MergePatch(Plans(), kPlanName, PlanFor(JobForNewImages(rig))).MetadataOnly());
+  api.Send(kube::MergePatch(kube::NodePlans(), kPlanName, PlanFor(JobForNewImages(rig))).MetadataOnly());
   await_ready(2);
   const double seconds = Seconds() - began;
   const JsonView job = status["jobs"].At(0)["name"];
   if (api.AwaitEnd(job.String()).succeeded != rig.Nodes())
     throw std::runtime_error("the plan's job has not run on every node");
-  api.Send(kube::Delete(Plans(), kPlanName));
+  api.Send(kube::Delete(kube::NodePlans(), kPlanName));
   return seconds;
 }
 

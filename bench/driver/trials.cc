@@ -46,6 +46,9 @@ bool NeedsRealNode(const Trial& trial) {
 
 bool ChangesImages(const Trial& trial) { return trial.kind == kPlan || trial.kind >= kWideSpec; }
 
+// The later trials count nodes, and compare no times.
+bool NeedsUsualImages(const Trial& trial) { return trial.kind <= kViews; }
+
 void ResetPeakMemory(pid_t pid) {
   const Descriptor file(open(fmt::format("/proc/{}/clear_refs", pid).c_str(), O_WRONLY | O_CLOEXEC));
   if (write(file.Get(), "5", 1) != 1) log::Warning("the bridge's peak memory counts from its start");
@@ -85,12 +88,14 @@ class Bench {
     if (trial_.kind == kBaseline || trial_.kind == kFloor || trial_.kind == kRestart)
       return rig_.StopBridge();
     StartBridge();
-    if (std::exchange(has_other_images_, ChangesImages(trial_)) || nodes > warm_nodes_) WarmUp();
+    if (NeedsUsualImages(trial_) && (has_other_images_ || nodes > warm_nodes_)) WarmUp();
+    has_other_images_ |= ChangesImages(trial_);
   }
 
   // Gives every node the usual job's images, or the first timed job would be followed by a write of each
   // EdgeNode.
   void WarmUp() {
+    has_other_images_ = false;
     warm_nodes_ = rig_.Nodes();
     if (warm_nodes_ == 0) return;
     rig_.Time(rig_.NewJob());
