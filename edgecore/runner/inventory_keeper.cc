@@ -68,7 +68,15 @@ bool InventoryKeeper::On(InventoryTaken taken) {
   protocol::Inventory& seen = taken.inventory;
   CutImages(seen);
   EvenOut(seen);
-  return std::exchange(last_look_, seen) != seen;
+  if (last_look_) {
+    seen.plans = last_look_->plans;
+    seen.last_change = last_look_->last_change;
+    seen.hash = last_look_->hash;
+    if (seen == *last_look_) return false;
+    seen.hash.clear();
+  }
+  last_look_ = std::move(seen);
+  return true;
 }
 
 // The images that plans ask about come first.
@@ -115,16 +123,20 @@ void InventoryKeeper::EvenOut(protocol::Inventory& seen) {
   if (!seen.images && before.images_omitted == 0) seen.images = before.images;
 }
 
-protocol::Inventory InventoryKeeper::Current() const {
-  protocol::Inventory current = *last_look_;
-  current.plans = plans_.Memory().revisions;
-  current.last_change = plans_.Memory().last_change;
-  std::ranges::sort(current.plans, {}, &protocol::PlanRevision::plan);
+const protocol::Inventory& InventoryKeeper::Current() {
+  protocol::Inventory& current = *last_look_;
+  PlanMemory memory = plans_.Memory();
+  std::ranges::sort(memory.revisions, {}, &protocol::PlanRevision::plan);
+  if (!current.hash.empty() && current.plans == memory.revisions && current.last_change == memory.last_change)
+    return current;
+  current.plans = std::move(memory.revisions);
+  current.last_change = std::move(memory.last_change);
+  current.hash.clear();
   current.hash = Sha256Hex(ToJson(current).Dump()).substr(0, kInventoryHashDigits);
   return current;
 }
 
-std::string InventoryKeeper::Hash() const {
+std::string InventoryKeeper::Hash() {
   if (!IsOn()) return "";
   return last_look_ ? Current().hash : std::string(protocol::kUnknownInventory);
 }
@@ -132,9 +144,9 @@ std::string InventoryKeeper::Hash() const {
 protocol::InventoryNews InventoryKeeper::TakeNews() {
   if (!IsOn()) return {};
   if (owes_look_) return {std::string(protocol::kUnknownInventory)};
-  protocol::Inventory current = Current();
+  const protocol::Inventory& current = Current();
   protocol::InventoryNews news{current.hash};
-  if (std::exchange(told_hash_, current.hash) != current.hash) news.inventory = std::move(current);
+  if (std::exchange(told_hash_, current.hash) != current.hash) news.inventory = protocol::Inventory(current);
   return news;
 }
 

@@ -30,11 +30,11 @@ class InventoryKeeper {
   Instant NextWake() const;
 
   // For presence.
-  std::string Hash() const;
+  std::string Hash();
   // For a final result: nothing while a look is owed, and the list only if it has not been sent.
   protocol::InventoryNews TakeNews();
   // Whether the bridge has been sent the present list, or is about to be.
-  bool IsTold() const { return request_ || told_hash_ == Hash(); }
+  bool IsTold() { return request_ || told_hash_ == Hash(); }
 
  private:
   // Shows bad news at once. Each time that it comes again, good news must last twice as many looks.
@@ -54,7 +54,7 @@ class InventoryKeeper {
 
   void EvenOut(protocol::Inventory& seen);
   void CutImages(protocol::Inventory& seen) const;
-  protocol::Inventory Current() const;
+  const protocol::Inventory& Current();
   void LookAgain(Instant time);
   void Answer();
   Instant NextAnswerAllowed() const { return whole_burst_at_ - (kAnswerBurst - 1) * kAnswerInterval; }
@@ -63,7 +63,8 @@ class InventoryKeeper {
   const Duration interval_;
   PlanRecords& plans_;
   std::vector<protocol::Probe> probes_;
-  std::optional<protocol::Inventory> last_look_;  // Evened out and cut, but without its plans and its hash.
+  std::optional<protocol::Inventory>
+      last_look_;  // Evened out and cut. Current() adds its plans and its hash.
   std::map<std::string, TargetDampers> dampers_;
 
   bool is_looking_ = false;
