@@ -144,9 +144,10 @@ Plan::Signs Plan::ReadSigns() const {
   for (const api::PlanStep& step : snapshot_->spec->steps) {
     const Job* job = JobOf(jobs_.Find(*latest_revision_, step.kind));
     const Run* run = job == nullptr ? nullptr : job->CurrentRun();
-    const bool has_ended = run != nullptr && run->Tracker().IsFinished() && run->Tracker().IsStored();
-    signs.of_jobs.push_back((job != nullptr && job->AwaitsPlannedNodes() ? 1 : 0) + (has_ended ? 2 : 0) +
-                            (run != nullptr && run->EmptyStage() ? 4 : 0));
+    signs.of_jobs.push_back(
+        {.awaits_nodes = job != nullptr && job->AwaitsPlannedNodes(),
+         .has_ended = run != nullptr && run->Tracker().IsFinished() && run->Tracker().IsStored(),
+         .has_empty_stage = run != nullptr && run->EmptyStage()});
     if (run != nullptr) signs.other_changes += run->Tracker().Stored();
   }
   return signs;
@@ -167,6 +168,8 @@ Duration Plan::ReviewGap() const {
   // Each node is held against every plan.
   return kReviewGapMin + Duration(selected_.size() * nodes_.plans.Count() / kNodesPerReviewMillisecond);
 }
+
+Duration Plan::InventoryWait() const { return kInventoryWaitMin + Duration(selected_.size()); }
 
 Instant Plan::NextWake() const {
   if (request_) return kNever;
@@ -299,8 +302,7 @@ void Plan::Survey(const NodeReview& review) {
     }
   }
   if (pinged_at_) {
-    next = *pinged_at_ + (review.AwaitsInventories() ? kInventoryWaitMin + Duration(selected_.size())
-                                                     : api::kOfflineWaitMin);
+    next = *pinged_at_ + (review.AwaitsInventories() ? InventoryWait() : api::kOfflineWaitMin);
     has_heard_nodes_ = context_.heard_until >= next;
   }
   // A time that has passed waits for the end of a backlog.
@@ -340,7 +342,7 @@ void Plan::RecordOutcome(const std::vector<Step>& steps, const NodeReview& revie
 
 // One node that never answers must not hold a revision up for good.
 bool Plan::WaitsForInventories(const NodeReview& review) {
-  const Instant deadline = revision_seen_at_ + kInventoryWaitMin + Duration(selected_.size());
+  const Instant deadline = revision_seen_at_ + InventoryWait();
   if (!review.AwaitsInventories() || context_.now.instant >= deadline) return false;
   ReviewBy(deadline);
   return true;
@@ -355,7 +357,7 @@ std::string Plan::HoldBackNodes(std::vector<Step>& steps, const NodeReview& revi
   bool holds = !reason.empty();
   for (size_t index = 0; index < steps.size(); ++index) {
     Step& step = steps[index];
-    const bool has_run = step.tracker != nullptr && step.tracker->Status().run > 0;
+    const bool has_run = step.HasRun();
     const bool has_nodes = !step.nodes.empty();
     // A first run should have all nodes that differ, since its stages are shares of them.
     if (!has_run && has_nodes && !revision.rolled_out && WaitsForInventories(review)) holds = true;
@@ -400,8 +402,7 @@ std::optional<Effect> Plan::SteerJobs(std::vector<Step>& steps, const api::PlanS
 void Plan::GiveNodes(Step& step) {
   const std::optional<RunTrigger> trigger = step.job->AwaitsPlannedNodes();
   if (!trigger || step.job->CurrentPolicy().plan_settings != step.spec["plan"]["settings"].String()) return;
-  const bool has_run = step.tracker != nullptr && step.tracker->Status().run > 0;
-  if (step.nodes.empty() && !has_run)
+  if (step.nodes.empty() && !step.HasRun())
     return jobs_.Delete(*step.seen, "no node of its plan needs it any more");
   if (step.nodes.empty() && trigger != RunTrigger::kRetry) return;
 

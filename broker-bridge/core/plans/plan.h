@@ -52,9 +52,15 @@ class Plan {
   bool IsGone() const { return !snapshot_ && jobs_.IsEmpty() && !request_; }
 
  private:
+  struct JobSigns {
+    bool awaits_nodes = false;
+    bool has_ended = false;
+    bool has_empty_stage = false;
+    bool operator==(const JobSigns&) const = default;
+  };
   // The news that calls for another review. A job that awaits nodes or has ended cannot wait for it.
   struct Signs {
-    std::vector<int> of_jobs;
+    std::vector<JobSigns> of_jobs;
     bool is_settled = false;
     uint64_t other_changes = 0;
   };
@@ -72,6 +78,8 @@ class Plan {
     std::vector<NodeStatus> nodes;  // That its job should take now.
     bool is_held_back = false;
     std::optional<bool> skips_stage;  // The answer to a run that asks.
+
+    bool HasRun() const { return tracker != nullptr && tracker->Status().run > 0; }
   };
 
   const api::PlanStatus* Settled() const;
@@ -79,6 +87,7 @@ class Plan {
   Job* JobOf(const PlanJobs::Seen* seen) const;
   Signs ReadSigns() const;
   Duration ReviewGap() const;
+  Duration InventoryWait() const;
   void OpenGate();
   const std::vector<std::string>& Selected();
 

@@ -113,6 +113,17 @@ bool Gates::IsConfirmed(const NodeStatus& node) const {
          (confirmation.all || confirmation.nodes.contains(node.name));
 }
 
+bool Gates::HasUnusedConfirmation() const {
+  const StatusTracker& tracker = run_.tracker;
+  const Confirmation& confirmation = run_.policy.confirmation;
+  if (confirmation.run != tracker.Status().run) return false;
+  if (confirmation.all) return tracker.Count(NodePhase::kPending) + tracker.Count(NodePhase::kInProgress) > 0;
+  return std::ranges::any_of(confirmation.nodes, [&](const std::string& name) {
+    const std::optional<size_t> node = tracker.Find(name);
+    return node && !tracker.Node(*node).HasEnded();
+  });
+}
+
 bool Gates::HasConsent(const NodeStatus& node, Consent needs) const {
   return needs == Consent::kNone || (needs == Consent::kConfirmation && IsConfirmed(node));
 }

@@ -28,6 +28,8 @@ class Gates {
   // `needs` is what the node last asked for at its hold, if this bridge has heard that.
   Answer Ask(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
   bool IsConfirmed(const NodeStatus& node) const;
+  // Whether a node that is confirmed has not ended yet.
+  bool HasUnusedConfirmation() const;
   bool HasConsent(const NodeStatus& node, protocol::Consent needs) const;
 
   bool IsInsideWindow(const NodeStatus& node) const { return windows_.IsOpenFor(node.name).value_or(false); }

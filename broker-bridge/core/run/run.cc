@@ -163,15 +163,12 @@ void Run::LeaveEmptyStage(bool skip) {
 
 bool Run::CanMakeWay() const {
   const JobStatus& status = tracker_.Status();
-  const bool only_waits =
-      tracker_.Count(NodePhase::kInProgress) == 0 && tracker_.Count(NodePhase::kPending) > 0;
+  const bool only_waits = tracker_.CountCommitted() == 0 && tracker_.Count(NodePhase::kPending) > 0;
   if (!only_waits || !tracker_.IsStored() || status.pause || status.work.task.lockstep ||
       std::max<size_t>(status.stage.number, 1) <= view_.policy.stages.size())
     return false;
   // A confirmation is for one run.
-  return std::ranges::none_of(status.nodes, [&](const NodeStatus& node) {
-    return !node.HasEnded() && (node.IsCommitted() || gates_.IsConfirmed(node));
-  });
+  return !gates_.HasUnusedConfirmation();
 }
 
 bool Run::HasNodesToDispatch() const {

@@ -125,9 +125,7 @@ bool Stages::IsDrained() const {
 }
 
 bool Stages::HasNoNodes() const {
-  const JobStatus& status = run_.tracker.Status();
-  return run_.policy.plan && !status.pause &&
-         std::ranges::count(status.nodes, Number(), &NodeStatus::stage) == 0;
+  return run_.policy.plan && !run_.tracker.Status().pause && !run_.tracker.HasNodesInStage(Number());
 }
 
 bool Stages::IsEmpty() const {

@@ -39,6 +39,8 @@ void StatusTracker::Tally(const NodeStatus& node, int change) {
   by_phase_.at(static_cast<size_t>(node.phase)) += change;
   by_reason_code_.at(static_cast<size_t>(node.reason_code)) += change;
   if (FollowsDispatch(node.reason_code)) failed_after_dispatch_ += change;
+  if (!node.HasEnded() && node.IsCommitted()) committed_ += change;
+  if ((by_stage_[node.stage] += change) == 0) by_stage_.erase(node.stage);
   // Lockstep does not wait for a node that another job has, since that job may be waiting for this one.
   if (node.HasEnded() || node.reason_code == ReasonCode::kLaterStage ||
       node.reason_code == ReasonCode::kOtherJob)
@@ -77,13 +79,6 @@ void StatusTracker::SetProgress(size_t node, protocol::Progress progress) {
   ++latest_;
   image_detail_bytes_ += DetailBytes(progress.images) - DetailBytes(status.progress.images);
   status.progress = std::move(progress);
-}
-
-void StatusTracker::SetHold(size_t node, protocol::HoldPoint hold) {
-  NodeStatus& status = status_.nodes[node];
-  Tally(status, -1);
-  Change(status.hold, std::optional(hold));
-  Tally(status, +1);
 }
 
 void StatusTracker::MarkNew() {

@@ -38,6 +38,9 @@ class StatusTracker {
   }
   // The nodes that got the task, and then failed or fell silent.
   size_t CountFailedAfterDispatch() const { return failed_after_dispatch_; }
+  // The nodes that may have begun, and have not ended.
+  size_t CountCommitted() const { return committed_; }
+  bool HasNodesInStage(size_t stage) const { return by_stage_.contains(stage); }
 
   // Whether every unfinished node of the current stage has come as far as the hold before `action`.
   bool AllHaveReached(protocol::Action action) const { return SlowestPosition() >= PositionOfHold(action); }
@@ -46,12 +49,12 @@ class StatusTracker {
 
   void SetNode(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason = {});
   void SetProgress(size_t node, protocol::Progress progress);
-  void SetHold(size_t node, protocol::HoldPoint hold);
+  void SetHold(size_t node, protocol::HoldPoint hold) { ChangeCounted(node, &NodeStatus::hold, hold); }
   void SetAttempt(size_t node, std::string attempt) {
-    Change(status_.nodes[node].attempt, std::move(attempt));
+    ChangeCounted(node, &NodeStatus::attempt, std::move(attempt));
   }
   void SetKey(size_t node, std::string key) { Change(status_.nodes[node].key, std::move(key)); }
-  void SetStage(size_t node, size_t stage) { Change(status_.nodes[node].stage, stage); }
+  void SetStage(size_t node, size_t stage) { ChangeCounted(node, &NodeStatus::stage, stage); }
 
   // Sets one of the job's own fields: `tracker.Set(&JobStatus::reason, text)`.
   template <typename Field>
@@ -91,6 +94,13 @@ class StatusTracker {
     field = std::move(value);
     Touch();
   }
+  template <typename Field>
+  void ChangeCounted(size_t node, Field NodeStatus::*field, std::type_identity_t<Field> value) {
+    NodeStatus& status = status_.nodes[node];
+    Tally(status, -1);
+    Change(status.*field, std::move(value));
+    Tally(status, +1);
+  }
   void Tally(const NodeStatus& node, int change);
   bool IsAmongFirstFailures(const NodeStatus& node) const;
 
@@ -100,7 +110,9 @@ class StatusTracker {
   std::array<size_t, api::kNodePhases.names.size()> by_phase_{};
   std::array<size_t, api::kReasonCodeCount> by_reason_code_{};
   std::map<int, size_t> by_position_;  // Counts of nodes. A position is even at a hold, and odd past it.
+  std::map<size_t, size_t> by_stage_;
   size_t failed_after_dispatch_ = 0;
+  size_t committed_ = 0;
   size_t image_detail_bytes_ = 0;
 
   Revision latest_ = 0;
