@@ -75,7 +75,7 @@ class NewJob {
                   stored.error().message);
     }
     if (!stored) return Forward(stored);
-    Warn(client, api::ReadSpec(kind_, *spec));
+    WarnOfJob(client, api::ReadSpec(kind_, *spec));
     return wait_flags_.Report(shared, FoundJob{kind_, stored->object},
                               stored->is_new ? "created" : "unchanged");
   }
@@ -121,11 +121,6 @@ class NewJob {
                    Join(differences, "\n  "));
   }
 
-  static void Warn(kube::BlockingClient& client, const api::JobSpec& spec) {
-    WarnOfUnusedGroupLabel(client, spec.run_spec->selection, spec.policy.per_group);
-    WarnOfOpposingPlans(client, *spec.run_spec);
-  }
-
   Result<> DryRun(const Result<kube::Access>& access, const Json& spec) const {
     // `kubectl apply` refuses generateName. With a name made from the spec, applying twice runs one job.
     const std::string name =
@@ -147,7 +142,7 @@ class NewJob {
       return {};
     }
     fmt::print(stderr, "{}", DescribeNodes(*nodes));
-    Warn(*client, read);
+    WarnOfJob(*client, read);
     return {};
   }
 

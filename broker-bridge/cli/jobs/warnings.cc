@@ -20,38 +20,28 @@ constexpr Duration kWarningTimeout = 10s;
 // How many nodes are asked which target is their default.
 constexpr size_t kDefaultTargetSamples = 5;
 
-// The labels of the EdgeNodes that `selection` takes. It reads no inventories, which are most of a fleet's
-// bytes.
-Result<LabelsByName> SelectedLabels(kube::BlockingClient& client, const api::Selection& selection) {
+LabelsByName SelectedAmong(LabelsByName nodes, const api::Selection& selection) {
+  if (const auto* selector = std::get_if<api::Selector>(&selection)) {
+    std::erase_if(nodes, [&](const auto& node) { return !selector->Matches(node.second); });
+    return nodes;
+  }
+  LabelsByName named;
+  for (const std::string& name : std::get<std::vector<std::string>>(selection))
+    named.insert(nodes.extract(name));
+  return named;
+}
+
+// It reads no inventories, which are most of a fleet's bytes.
+Result<LabelsByName> ListSelected(kube::BlockingClient& client, const api::Selection& selection) {
   const auto kubernetes_nodes = ListKubernetesNodeLabels(client, kWarningTimeout);
   if (!kubernetes_nodes) return kubernetes_nodes;
   LabelsByName all;
   const auto listed = client.ForEachItem(
       kube::List(kube::EdgeNodes()).MetadataOnly().Within(kWarningTimeout), [&](JsonView edge_node) {
-        api::Labels labels = LabelsOf(edge_node, *kubernetes_nodes);
-        const auto* selector = std::get_if<api::Selector>(&selection);
-        if (selector == nullptr || selector->Matches(labels))
-          all.emplace(edge_node["metadata"]["name"].String(), std::move(labels));
+        all.emplace(edge_node["metadata"]["name"].String(), LabelsOf(edge_node, *kubernetes_nodes));
       });
   if (!listed) return Forward(listed);
-  const auto* names = std::get_if<std::vector<std::string>>(&selection);
-  if (names == nullptr) return all;
-  LabelsByName named;
-  for (const std::string& name : *names) named.insert(all.extract(name));
-  return named;
-}
-
-std::vector<std::string> SelectedAmong(const LabelsByName& nodes, const api::Selection& selection) {
-  std::vector<std::string> selected;
-  if (const auto* names = std::get_if<std::vector<std::string>>(&selection)) {
-    std::ranges::copy_if(*names, std::back_inserter(selected),
-                         [&](const std::string& name) { return nodes.contains(name); });
-    return selected;
-  }
-  for (const auto& [name, labels] : nodes) {
-    if (std::get<api::Selector>(selection).Matches(labels)) selected.push_back(name);
-  }
-  return selected;
+  return SelectedAmong(std::move(all), selection);
 }
 
 // An empty name is each node's default target, which only its inventory can name.
@@ -87,6 +77,28 @@ std::vector<OpposingStep> FindOpposingSteps(kube::BlockingClient& client, const 
   return found;
 }
 
+void WarnOfMissingNodes(const LabelsByName& nodes, const api::Selection& selection) {
+  const auto* names = std::get_if<std::vector<std::string>>(&selection);
+  if (names == nullptr) {
+    if (nodes.empty())
+      fmt::print(stderr, "warning: the plan selects no enrolled node, so it changes nothing yet\n");
+    return;
+  }
+  std::vector<std::string> missing = *names;
+  std::erase_if(missing, [&](const std::string& name) { return nodes.contains(name); });
+  if (!missing.empty())
+    fmt::print(stderr, "warning: the plan names nodes that are not enrolled: {}\n",
+               Printable(FirstNames(missing, missing.size())));
+}
+
+void WarnOfUnusedGroupLabel(const LabelsByName& nodes, const std::string& label_key) {
+  const auto has_label = [&](const auto& node) { return node.second.contains(label_key); };
+  if (label_key.empty() || nodes.empty() || std::ranges::any_of(nodes, has_label)) return;
+  fmt::print(stderr,
+             "warning: no selected node has the label {}, so --per-group puts them all in one group\n",
+             Printable(label_key));
+}
+
 }  // namespace
 
 std::string WhatPlanKeeps(const api::PlanStep& step, const protocol::TaskSpec& task) {
@@ -104,47 +116,37 @@ std::string WhatPlanKeeps(const api::PlanStep& step, const protocol::TaskSpec& t
   return "";
 }
 
-void WarnOfMissingNodes(kube::BlockingClient& client, const api::Selection& selection) {
-  const auto nodes = SelectedLabels(client, selection);
+void WarnOfJob(kube::BlockingClient& client, const api::JobSpec& job) {
+  const protocol::TaskSpec& task = job.run_spec->work.task;
+  const std::string& label_key = job.policy.per_group.label_key;
+  const std::vector<OpposingStep> steps = FindOpposingSteps(client, task);
+  if (steps.empty() && label_key.empty()) return;
+  const auto nodes = ListSelected(client, job.run_spec->selection);
   if (!nodes) return;
-  const auto* names = std::get_if<std::vector<std::string>>(&selection);
-  if (names == nullptr) {
-    if (nodes->empty())
-      fmt::print(stderr, "warning: the plan selects no enrolled node, so it changes nothing yet\n");
-    return;
-  }
-  std::vector<std::string> missing = *names;
-  std::erase_if(missing, [&](const std::string& name) { return nodes->contains(name); });
-  if (!missing.empty())
-    fmt::print(stderr, "warning: the plan names nodes that are not enrolled: {}\n",
-               Printable(FirstNames(missing, missing.size())));
-}
-
-void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::Selection& selection,
-                            const api::PerGroup& per_group) {
-  if (per_group.label_key.empty()) return;
-  const auto nodes = SelectedLabels(client, selection);
-  const auto has_label = [&](const auto& node) { return node.second.contains(per_group.label_key); };
-  if (!nodes || nodes->empty() || std::ranges::any_of(*nodes, has_label)) return;
-  fmt::print(stderr,
-             "warning: no selected node has the label {}, so --per-group puts them all in one group\n",
-             Printable(per_group.label_key));
-}
-
-void WarnOfOpposingPlans(kube::BlockingClient& client, const api::RunSpec& job) {
-  const std::vector<OpposingStep> steps = FindOpposingSteps(client, job.work.task);
-  if (steps.empty()) return;
-  const auto nodes = SelectedLabels(client, job.selection);
-  if (!nodes) return;
+  WarnOfUnusedGroupLabel(*nodes, label_key);
   for (const OpposingStep& step : steps) {
-    const std::vector<std::string> shared = SelectedAmong(*nodes, step.selection);
-    if (shared.empty() || !MayBeSameTarget(client, step.target, job.work.task.target, shared)) continue;
+    std::vector<std::string> shared;
+    for (const auto& node : SelectedAmong(*nodes, step.selection)) shared.push_back(node.first);
+    if (shared.empty() || !MayBeSameTarget(client, step.target, task.target, shared)) continue;
     fmt::print(
         stderr,
         "warning: nodeplan/{0} keeps {1} on {2}, and will undo this job there; to make the change last, "
         "edit the plan with `kubectl edgejobs plan {0}`\n",
         step.plan, Printable(step.keeps), FirstNames(shared, shared.size()));
   }
+}
+
+void WarnOfPlan(kube::BlockingClient& client, const api::PlanSpec& plan) {
+  const auto nodes = ListSelected(client, plan.selection);
+  if (!nodes) return;
+  WarnOfMissingNodes(*nodes, plan.selection);
+  WarnOfUnusedGroupLabel(*nodes, plan.policy.per_group.label_key);
+}
+
+void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::PlanSpec& plan) {
+  const std::string& label_key = plan.policy.per_group.label_key;
+  if (label_key.empty()) return;
+  if (const auto nodes = ListSelected(client, plan.selection)) WarnOfUnusedGroupLabel(*nodes, label_key);
 }
 
 }  // namespace edgejobs::cli

@@ -9,15 +9,15 @@
 // Where the cluster does not answer, or the user may not look, there is no warning and no failure.
 namespace edgejobs::cli {
 
-// If no selected node has the label of `perGroup`.
-void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::Selection& selection,
-                            const api::PerGroup& per_group);
+// Of a `perGroup` label that no selected node has, and of each plan that would undo the job on some nodes.
+void WarnOfJob(kube::BlockingClient& client, const api::JobSpec& job);
 
-// A plan waits for nodes that it lacks, and is ready meanwhile, so a mistyped name or label would go unseen.
-void WarnOfMissingNodes(kube::BlockingClient& client, const api::Selection& selection);
+// Of such a label, and of nodes that are not enrolled. A plan waits for those, and is ready meanwhile, so a
+// mistyped name or label would go unseen.
+void WarnOfPlan(kube::BlockingClient& client, const api::PlanSpec& plan);
 
-// For each plan that would undo the job on some of its nodes.
-void WarnOfOpposingPlans(kube::BlockingClient& client, const api::RunSpec& job);
+// Of the label alone, for a dry run, which shows the missing nodes itself.
+void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::PlanSpec& plan);
 
 // What `step` keeps that `task` would change, if both had the same target: "the version v2.0.0". Else empty.
 std::string WhatPlanKeeps(const api::PlanStep& step, const protocol::TaskSpec& task);

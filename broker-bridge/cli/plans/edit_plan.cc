@@ -27,10 +27,7 @@ void WarnOfRegrouping(kube::BlockingClient& client, JsonView before, JsonView af
   if (!patch["rollout"]["perGroup"].Exists() && !patch["nodeNames"].Exists() &&
       !patch["labelSelector"].Exists())
     return;
-  const auto spec = api::ReadPlanSpec(after);
-  if (!spec) return;
-  WarnOfMissingNodes(client, spec->selection);
-  WarnOfUnusedGroupLabel(client, spec->selection, spec->policy.per_group);
+  if (const auto spec = api::ReadPlanSpec(after)) WarnOfPlan(client, *spec);
 }
 
 }  // namespace

@@ -68,9 +68,7 @@ class PlanCommand {
       PrintPreview(client, *spec);
       return {};
     }
-    const api::PlanSpec read = *api::ReadPlanSpec(*spec);
-    WarnOfMissingNodes(client, read.selection);
-    WarnOfUnusedGroupLabel(client, read.selection, read.policy.per_group);
+    WarnOfPlan(client, *api::ReadPlanSpec(*spec));
     return wait_flags_.Report(shared, FoundPlan{*stored}, "created");
   }
 

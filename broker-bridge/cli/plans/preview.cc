@@ -82,7 +82,7 @@ void PrintPreview(kube::BlockingClient& client, JsonView plan_spec) {
                       Printable(text.error().message));
   }
   fmt::print(stderr, "{}", *text);
-  WarnOfUnusedGroupLabel(client, plan->selection, plan->policy.per_group);
+  WarnOfUnusedGroupLabel(client, *plan);
 }
 
 }  // namespace edgejobs::cli
