@@ -21,12 +21,9 @@ Json InventoryPatch(const NodeInventory& inventory, const std::string& key) {
   const Json content = ToJson(*inventory.content);
   const JsonView disk = content["disk"];
   const JsonView system = content["system"];
-  Json targets = Json::Array();
-  for (size_t target = 0; target < inventory.since.size(); ++target)
-    targets.Add(Json(content["targets"].At(target)).Set("since", FormatTime(inventory.since[target])));
   Json patch = Json::Object(
       {{"key", key},
-       {"targets", targets},
+       {"targets", WriteTargets(inventory)},
        {"matched", inventory.matched.empty() ? Json() : Json(inventory.matched)},
        {"disk",
         Json::Object({{"imagesPercent", disk["imagesPercent"]}, {"statePercent", disk["statePercent"]}})},
@@ -113,6 +110,15 @@ Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource
                     {"lastDropTime", or_null(status.last_drop_time)}});
   if (!resource_version.empty()) fields.Set("revoked", true_or_null(status.revoked));
   return StatusPatch(std::move(fields), resource_version);
+}
+
+Json WriteTargets(const NodeInventory& inventory) {
+  Json targets = Json::Array();
+  for (size_t target = 0; target < inventory.since.size(); ++target) {
+    targets.Add(WriteTargetState(inventory.content->targets.at(target))
+                    .Set("since", FormatTime(inventory.since[target])));
+  }
+  return targets;
 }
 
 void AddInventory(const Shared<NodeInventory>& inventory, const std::string& key, Json& patch) {

@@ -89,6 +89,8 @@ Shared<NodeInventory> ReadNodeInventory(JsonView edge_node);
 EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node);
 Revocation ReadRevocation(JsonView revocation);
 
+// Each target with its `since`.
+Json WriteTargets(const NodeInventory& inventory);
 // A merge patch for an EdgeNode's status. Only one that is fenced by a `resource_version` sets `revoked`.
 Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version = {});
 // Makes such a patch set the inventory too, or remove it. `key` is the KeyTag of the device that reported it.

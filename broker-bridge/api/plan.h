@@ -138,6 +138,8 @@ struct PlanSnapshot {
   std::optional<PlanStatus> status;
   Result<PlanSpec> kept_claim = Invalid("none");  // For an invalid spec: see ReadClaim.
 
+  // A status that came with a backup or a copy is not its own.
+  bool HasOwnStatus() const { return status && status->identity == IdentityOf(ref); }
   // These two can be read even from a spec that is invalid.
   int64_t Resume() const { return spec_fields["rollout"]["resume"].Integer(); }
   int64_t Retry() const { return spec_fields["rollout"]["retry"].Integer(); }

@@ -6,6 +6,7 @@
 #include "broker-bridge/kube/collections.h"
 #include "broker-bridge/kube/node_sets.h"
 #include "common/base/text.h"
+#include "common/protocol/plan_revision.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -77,12 +78,10 @@ bool NamesPlan(std::string_view argument) {
 }
 
 Result<std::string> PlanNameOf(std::string_view argument) {
-  // It becomes the value of a label.
-  constexpr size_t kBytesMax = 63;
   const std::string_view name = NamesPlan(argument) ? argument.substr(argument.find('/') + 1) : argument;
-  if (IsObjectName(name) && name.size() <= kBytesMax) return std::string(name);
+  if (protocol::IsPlanName(name)) return std::string(name);
   return Invalid("\"{}\" is not a valid plan name: use up to {} lower-case letters, digits, '-' and '.'",
-                 argument, kBytesMax);
+                 argument, protocol::kPlanNameBytesMax);
 }
 
 Result<FoundPlan> FindPlan(kube::BlockingClient& client, std::string_view argument) {

@@ -1,6 +1,7 @@
 #include "common/protocol/inventory.h"
 
 #include <algorithm>
+#include <span>
 
 #include "common/base/table.h"
 #include "common/base/text.h"
@@ -26,12 +27,6 @@ std::vector<JsonView> FirstItems(JsonView list, size_t count_max) {
   return items;
 }
 
-Json WriteTarget(const TargetState& target) {
-  Json entry = Json::Object({{"name", target.name}, {"healthy", target.healthy}});
-  entry.SetIfAny("version", target.version).SetIfAny("default", target.is_default);
-  return entry;
-}
-
 Json WriteListedImage(const ListedImage& image) {
   Json entry = Json::Object({{"name", image.name}, {"digest", image.digest}});
   entry.SetIfAny("pinned", image.pinned);
@@ -42,13 +37,9 @@ void ReadImageList(JsonView object, Inventory& inventory) {
   if (!object["images"].IsArray()) return;
   const std::vector<JsonView> entries = object["images"].Items();
   ImageList images;
-  size_t bytes = 0;
-  for (const JsonView entry : entries) {
-    ListedImage image{entry["name"].String(), entry["digest"].String(), entry["pinned"].Bool()};
-    bytes += BytesOf(image);
-    if (images.size() == kInventoryImagesMax || bytes > kInventoryImageBytesMax) break;
-    images.push_back(std::move(image));
-  }
+  for (const JsonView entry : std::span(entries).first(std::min(entries.size(), kInventoryImagesMax)))
+    images.push_back({entry["name"].String(), entry["digest"].String(), entry["pinned"].Bool()});
+  CutToLimits(images);
   const int64_t omitted = std::clamp<int64_t>(object["imagesOmitted"].Integer(), 0, kImagesOmittedMax);
   inventory.images_omitted = std::min(omitted + std::ssize(entries) - std::ssize(images), kImagesOmittedMax);
   inventory.images = std::move(images);
@@ -92,9 +83,27 @@ bool HasImages(const ImageList& images, const Probe& probe) {
   });
 }
 
+void CutToLimits(ImageList& images) {
+  size_t kept = 0;
+  size_t bytes = 0;
+  for (const ListedImage& image : images) {
+    bytes += image.name.size() + image.digest.size();
+    if (kept == kInventoryImagesMax || bytes > kInventoryImageBytesMax) break;
+    ++kept;
+  }
+  images.resize(kept);
+  images.shrink_to_fit();
+}
+
 std::string JobTag(std::string_view uid) {
   constexpr size_t kDigits = 12;
   return Sha256Hex(uid).substr(0, kDigits);
+}
+
+Json WriteTargetState(const TargetState& target) {
+  Json entry = Json::Object({{"name", target.name}, {"healthy", target.healthy}});
+  entry.SetIfAny("version", target.version).SetIfAny("default", target.is_default);
+  return entry;
 }
 
 Json ToJson(const Inventory& inventory) {
@@ -109,8 +118,8 @@ Json ToJson(const Inventory& inventory) {
       .SetIfAny("kernel", inventory.kernel)
       .SetIfAny("runtime", inventory.runtime);
 
-  Json object =
-      Json::Object({{"hash", inventory.hash}, {"targets", Json::ArrayOf(inventory.targets, WriteTarget)}});
+  Json object = Json::Object(
+      {{"hash", inventory.hash}, {"targets", Json::ArrayOf(inventory.targets, WriteTargetState)}});
   if (inventory.images) object.Set("images", Json::ArrayOf(*inventory.images, WriteListedImage));
   object.SetIfAny("imagesOmitted", inventory.images_omitted);
   object.SetIfAny("disk", std::move(disk)).SetIfAny("system", std::move(system));

@@ -86,12 +86,13 @@ struct Inventory {
 const ListedImage* FindImage(const ImageList& images, std::string_view image);
 // Whether the list has all of the probe's images, and pinned if it asks for that.
 bool HasImages(const ImageList& images, const Probe& probe);
-// What the image adds to kInventoryImageBytesMax.
-inline size_t BytesOf(const ListedImage& image) { return image.name.size() + image.digest.size(); }
+// Keeps as many of the first images as an inventory may list.
+void CutToLimits(ImageList& images);
 
 // A hash of the job's uid.
 std::string JobTag(std::string_view uid);
 
+Json WriteTargetState(const TargetState& target);
 Json ToJson(const Inventory& inventory);
 // Takes any JSON. It cuts what is over a limit, and leaves out what it cannot read.
 Inventory ReadInventory(JsonView object);

@@ -10,9 +10,10 @@ namespace {
 // Any JSON reader holds such a number exactly, and it can be raised without overflowing.
 constexpr int64_t kRevisionNumberMax = int64_t{1} << 52;
 constexpr size_t kRevisionIdBytesMax = 32;
-constexpr size_t kPlanNameBytesMax = 63;
 
 }  // namespace
+
+bool IsPlanName(std::string_view name) { return IsObjectName(name) && name.size() <= kPlanNameBytesMax; }
 
 Json ToJson(const PlanRevision& revision) {
   return Json::Object({{"name", revision.plan},
@@ -24,8 +25,7 @@ Json ToJson(const PlanRevision& revision) {
 Result<PlanRevision> ReadPlanRevision(JsonView object) {
   PlanRevision revision{object["name"].String(), object["epoch"].Integer(), object["revision"].Integer(),
                         object["id"].String()};
-  if (!IsObjectName(revision.plan) || revision.plan.size() > kPlanNameBytesMax)
-    return Invalid("plan.name is not the name of a plan");
+  if (!IsPlanName(revision.plan)) return Invalid("plan.name is not the name of a plan");
   if (std::min(revision.epoch, revision.number) < 1 ||
       std::max(revision.epoch, revision.number) > kRevisionNumberMax)
     return Invalid("plan.epoch and plan.revision must be from 1 to {}", kRevisionNumberMax);

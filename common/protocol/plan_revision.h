@@ -2,12 +2,16 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "common/base/json.h"
 
 namespace edgejobs::protocol {
+
+inline constexpr size_t kPlanNameBytesMax = 63;  // It becomes the value of a label.
+bool IsPlanName(std::string_view name);
 
 // One revision of a NodePlan. The plan's tasks carry it, and nodes record and report it. That is how a plan
 // learns that the cluster was restored to an earlier time.

@@ -92,13 +92,8 @@ void InventoryKeeper::CutImages(protocol::Inventory& seen) const {
   std::ranges::sort(all, {}, [&](const protocol::ListedImage& image) {
     return std::tuple(!wanted.contains(image.name), !image.pinned, std::string_view(image.name));
   });
-  protocol::ImageList kept;
-  size_t bytes = 0;
-  for (const protocol::ListedImage& image : all) {
-    bytes += BytesOf(image);
-    if (kept.size() == protocol::kInventoryImagesMax || bytes > protocol::kInventoryImageBytesMax) break;
-    kept.push_back(image);
-  }
+  protocol::ImageList kept = all;
+  CutToLimits(kept);
   seen.images_omitted = std::ssize(all) - std::ssize(kept);
   for (const protocol::Probe& probe : probes_) {
     if (seen.images_omitted > 0 && !probe.images.empty())
@@ -150,9 +145,13 @@ protocol::InventoryNews InventoryKeeper::TakeNews() {
   return news;
 }
 
+Instant InventoryKeeper::AnswerDue() const {
+  return request_ && (!IsOn() || !owes_look_) ? pace_.NextAllowed() : kNever;
+}
+
 void InventoryKeeper::Answer() {
   const protocol::ShowInventory request = *std::exchange(request_, std::nullopt);
-  whole_burst_at_ = std::max(whole_burst_at_, context_.now.instant) + kAnswerInterval;
+  pace_.OnAnswered(context_.now.instant);
   told_hash_ = request.known_hash;
   context_.Emit(Send{protocol::InventoryReport{request.nonce, TakeNews()}});
 }
@@ -166,7 +165,7 @@ void InventoryKeeper::Advance(bool is_changing) {
     LookAgain(now);
   }
   if (now < NextWake()) return;
-  if (request_ && (!IsOn() || !owes_look_) && now >= NextAnswerAllowed()) Answer();
+  if (now >= AnswerDue()) Answer();
   if (!IsOn() || is_looking_ || now < look_at_) return;
 
   is_looking_ = true;
@@ -179,8 +178,7 @@ void InventoryKeeper::Advance(bool is_changing) {
 
 Instant InventoryKeeper::NextWake() const {
   if (is_changing_) return kNever;
-  const Instant answer_at = request_ && (!IsOn() || !owes_look_) ? NextAnswerAllowed() : kNever;
-  return std::min(answer_at, IsOn() && !is_looking_ ? look_at_ : kNever);
+  return std::min(AnswerDue(), IsOn() && !is_looking_ ? look_at_ : kNever);
 }
 
 }  // namespace edgejobs::runner

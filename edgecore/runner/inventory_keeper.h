@@ -5,6 +5,7 @@
 #include <string>
 
 #include "edgecore/runner/plan_records.h"
+#include "edgecore/runner/replay_limits.h"
 
 namespace edgejobs::runner {
 
@@ -57,7 +58,7 @@ class InventoryKeeper {
   const protocol::Inventory& Current();
   void LookAgain(Instant time);
   void Answer();
-  Instant NextAnswerAllowed() const { return whole_burst_at_ - (kAnswerBurst - 1) * kAnswerInterval; }
+  Instant AnswerDue() const;
 
   Context& context_;
   const Duration interval_;
@@ -75,7 +76,7 @@ class InventoryKeeper {
   Instant looked_at_;
 
   std::optional<protocol::ShowInventory> request_;  // The latest, until it is answered.
-  Instant whole_burst_at_;
+  AnswerPace pace_{kAnswerBurst, kAnswerInterval};
   std::string told_hash_;
 };
 

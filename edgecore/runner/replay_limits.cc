@@ -25,7 +25,7 @@ void HealthQueue::On(const HealthChecked& checked) {
 void DiagnosisLimiter::On(const protocol::Diagnose& request) {
   if (std::ranges::count(answered_, request.nonce) >= kAnswersPerNonceMax) return;
   unanswered_ = request.nonce;
-  check_due_ = NextAllowed();
+  check_due_ = pace_.NextAllowed();
 }
 
 void DiagnosisLimiter::On(Tick) {
@@ -35,9 +35,9 @@ void DiagnosisLimiter::On(Tick) {
 }
 
 void DiagnosisLimiter::On(SelfChecked) {
-  if (unanswered_.empty() || context_.now.instant < NextAllowed()) return;
+  if (unanswered_.empty() || context_.now.instant < pace_.NextAllowed()) return;
   check_due_ = kNever;
-  whole_burst_at_ = std::max(whole_burst_at_, context_.now.instant) + kInterval;
+  pace_.OnAnswered(context_.now.instant);
   if (answered_.size() == kNoncesMax) answered_.pop_front();
   answered_.push_back(unanswered_);
   context_.Emit(SendDiagnosis{std::exchange(unanswered_, "")});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <string>
 #include <vector>
@@ -27,8 +28,21 @@ class HealthQueue {
   std::vector<protocol::HealthReport> answers_;
 };
 
-// Decides when the node sends a diagnosis: a burst, and then one at each interval. Only the latest request is
-// answered.
+// Allows a burst of answers, and then one at each interval.
+class AnswerPace {
+ public:
+  AnswerPace(int burst, Duration interval) : burst_(burst), interval_(interval) {}
+
+  Instant NextAllowed() const { return whole_burst_at_ - (burst_ - 1) * interval_; }
+  void OnAnswered(Instant now) { whole_burst_at_ = std::max(whole_burst_at_, now) + interval_; }
+
+ private:
+  int burst_;
+  Duration interval_;
+  Instant whole_burst_at_;  // From when on a whole burst is allowed again.
+};
+
+// Decides when the node sends a diagnosis. Only the latest request is answered.
 class DiagnosisLimiter {
  public:
   static constexpr int kBurst = 10;
@@ -46,12 +60,10 @@ class DiagnosisLimiter {
  private:
   static constexpr size_t kNoncesMax = 256;
 
-  Instant NextAllowed() const { return whole_burst_at_ - (kBurst - 1) * kInterval; }
-
   Context& context_;
   std::string unanswered_;  // The request's nonce.
   Instant check_due_ = kNever;
-  Instant whole_burst_at_;  // From when on a whole burst is allowed again.
+  AnswerPace pace_{kBurst, kInterval};
   std::deque<std::string> answered_;
 };
 

@@ -47,10 +47,7 @@ Json InventoryEntry(const api::NodeInventory& inventory) {
   protocol::Inventory content = *inventory.content;
   content.images = {};
   const Json written = ToJson(content);
-  Json targets = Json::Array();
-  for (size_t target = 0; target < inventory.since.size(); ++target)
-    targets.Add(Json(written["targets"].At(target)).Set("since", FormatTime(inventory.since[target])));
-  return Json::Object({{"targets", targets}})
+  return Json::Object({{"targets", api::WriteTargets(inventory)}})
       .SetIfAny("disk", written["disk"])
       .SetIfAny("system", written["system"]);
 }

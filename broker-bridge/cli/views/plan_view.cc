@@ -45,8 +45,7 @@ PlanView ViewOfPlan(JsonView plan) {
                 .status = snapshot.status.value_or(api::PlanStatus()),
                 .content = DescribeContent(snapshot.spec_fields)};
   // A status from a backup may claim any generation.
-  view.up_to_date = view.status.identity == api::IdentityOf(snapshot.ref) &&
-                    view.status.observed_generation == snapshot.generation;
+  view.up_to_date = snapshot.HasOwnStatus() && view.status.observed_generation == snapshot.generation;
   view.reason = view.up_to_date ? view.status.reason
                 : snapshot.status
                     ? "waiting for a bridge to act on the latest edit; the counts are from before that edit"

@@ -121,9 +121,9 @@ const api::PlanStatus* Plan::Settled() const {
 }
 
 std::optional<protocol::PlanRevision> Plan::StoredRevision() const {
-  if (!snapshot_ || !snapshot_->status) return std::nullopt;
+  if (!snapshot_ || !snapshot_->HasOwnStatus()) return std::nullopt;
   const api::PlanStatus& status = *snapshot_->status;
-  if (status.revisions.empty() || status.identity != api::IdentityOf(snapshot_->ref)) return std::nullopt;
+  if (status.revisions.empty()) return std::nullopt;
   return RevisionRef(name_, status, status.revisions.back());
 }
 

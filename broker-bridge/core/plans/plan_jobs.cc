@@ -30,7 +30,6 @@ void PlanJobs::OnJob(const JobSnapshot& snapshot) {
           .settings = policy.plan_settings,
           .confirmation = policy.confirmation,
           .cancelled = policy.cancelled,
-          .has_status = status.has_value(),
           .has_ended = status && status->phase != JobPhase::kInProgress,
           .stop_reason = status ? StopReasonOf(*status) : "",
           .retry = status ? status->retry : policy.retry,

@@ -19,7 +19,6 @@ class PlanJobs {
     std::string settings;  // See PlanJobSpec.
     Confirmation confirmation;
     bool cancelled = false;
-    bool has_status = false;
     bool has_ended = false;
     std::string stop_reason;  // Why it has ended for good, until a retry.
     int64_t retry = 0;        // The last that it has acted on.

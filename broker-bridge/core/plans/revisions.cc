@@ -8,12 +8,8 @@ namespace {
 using api::PlanSnapshot;
 using api::PlanStatus;
 
-bool IsOwnStatus(const PlanSnapshot& plan) {
-  return plan.status && plan.status->identity == api::IdentityOf(plan.ref);
-}
-
 PlanStatus StatusToGoOnFrom(const PlanSnapshot& plan, int64_t new_epoch) {
-  if (IsOwnStatus(plan)) return *plan.status;
+  if (plan.HasOwnStatus()) return *plan.status;
   // A copy under a new name is a new plan.
   const bool has_old_status = plan.status && api::HasNameOf(plan.ref, plan.status->identity);
   PlanStatus status = has_old_status ? *plan.status : PlanStatus{.epoch = new_epoch};
@@ -44,7 +40,8 @@ void AddRevision(const PlanSnapshot& plan, int64_t after_number, PlanStatus& sta
 }  // namespace
 
 const PlanStatus* SettledStatus(const PlanSnapshot& plan, const LostHistory& lost) {
-  if (!IsOwnStatus(plan) || !plan.spec || !api::HasNameOf(plan.ref, plan.annotated_identity)) return nullptr;
+  if (!plan.HasOwnStatus() || !plan.spec || !api::HasNameOf(plan.ref, plan.annotated_identity))
+    return nullptr;
   const PlanStatus& status = *plan.status;
   const bool is_settled = !status.restored && !status.revisions.empty() &&
                           status.revisions.back().content == plan.spec->content &&

@@ -13,10 +13,6 @@ constexpr size_t kSpareQuestions = 4;
 
 }  // namespace
 
-std::string GroupHealth::GroupOf(size_t node) const {
-  return run_.nodes.cache.GroupOf(run_.tracker.Node(node).name, run_.policy.per_group.label_key);
-}
-
 // A group has all enrolled nodes with its label, whether or not they are in the job.
 const std::vector<std::string>& GroupHealth::MembersOf(const std::string& group) {
   const NodeCache& cache = run_.nodes.cache;
@@ -35,7 +31,7 @@ bool GroupHealth::IsFresh(Instant asked_at) const {
 void GroupHealth::DropOutdated(size_t node, Inquiry& inquiry) {
   const Instant now = run_.context.now.instant;
   const std::string& label_key = run_.policy.per_group.label_key;
-  const std::string group = GroupOf(node);
+  const std::string group = run_.GroupOf(node);
   bool is_busy = false;
   for (const auto& [job, names] : run_.nodes.busy.InGroup(label_key, group)) {
     if (!InfoOf(job.kind).changes_target) continue;
@@ -75,7 +71,7 @@ bool GroupHealth::Admits(size_t node) {
 void GroupHealth::Ask(size_t node, Inquiry& inquiry) {
   Context& context = run_.context;
   const std::string& own = run_.tracker.Node(node).name;
-  const std::vector<std::string>& members = MembersOf(GroupOf(node));
+  const std::vector<std::string>& members = MembersOf(run_.GroupOf(node));
   const size_t wanted = run_.policy.per_group.min_healthy + kSpareQuestions;
   inquiry.unanswered = {own};
   const size_t first = members.empty() ? 0 : context.random.Below(members.size());
@@ -141,7 +137,7 @@ size_t GroupHealth::CountAsking() const {
 std::string GroupHealth::Describe(size_t node) const {
   const size_t healthy = inquiries_.at(node).healthy.size();
   return fmt::format("{} other {} of its group {}={} {} healthy, and minHealthy is {}", healthy,
-                     healthy == 1 ? "node" : "nodes", run_.policy.per_group.label_key, GroupOf(node),
+                     healthy == 1 ? "node" : "nodes", run_.policy.per_group.label_key, run_.GroupOf(node),
                      healthy == 1 ? "is" : "are", run_.policy.per_group.min_healthy);
 }
 

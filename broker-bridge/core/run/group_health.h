@@ -60,7 +60,6 @@ class GroupHealth {
     Instant time;
   };
 
-  std::string GroupOf(size_t node) const;
   const std::vector<std::string>& MembersOf(const std::string& group);
   bool IsFresh(Instant asked_at) const;
   void DropOutdated(size_t node, Inquiry& inquiry);

@@ -187,11 +187,12 @@ void Run::Reconcile(size_t node) {
   } else if (std::optional<Gates::Answer> skip = WhySkip(status)) {
     Skip(node, skip->reason_code, std::move(skip->reason));
   } else if (status.phase == NodePhase::kInProgress) {
-    slots_.Set(node, SlotState::kHasSlot, GroupOf(node));
+    slots_.Set(node, SlotState::kHasSlot, view_.GroupOf(node));
   } else {
     Gates::Answer answer = AskGates(node);
     const SlotState waiting = status.hold ? SlotState::kAwaitsGoAhead : SlotState::kAwaitsTask;
-    slots_.Set(node, answer.reason_code == ReasonCode::kQueued ? waiting : SlotState::kNone, GroupOf(node));
+    slots_.Set(node, answer.reason_code == ReasonCode::kQueued ? waiting : SlotState::kNone,
+               view_.GroupOf(node));
     tracker_.SetNode(node, NodePhase::kPending, answer.reason_code, std::move(answer.reason));
   }
   view_.nodes.busy.Update(tracker_, node);
@@ -245,10 +246,6 @@ Gates::Answer Run::AskGates(size_t node) {
     group_health_.Forget(node);
   }
   return group_health_.Blocks(node) ? Gates::Answer{ReasonCode::kWaitingHealthy} : answer;
-}
-
-std::string Run::GroupOf(size_t node) const {
-  return view_.nodes.cache.GroupOf(tracker_.Node(node).name, view_.policy.per_group.label_key);
 }
 
 void Run::End(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason) {
@@ -385,7 +382,7 @@ void Run::Dispatch() {
     // Whatever the outcome, it says nothing of a device that replaces this one.
     if (view_.policy.plan) tracker_.SetKey(*node, KeyTag(*view_.nodes.cache.Find(tracker_.Node(*node).name)));
     tracker_.FlushNow();
-    slots_.Set(*node, SlotState::kHasSlot, GroupOf(*node));
+    slots_.Set(*node, SlotState::kHasSlot, view_.GroupOf(*node));
     const auto reported = reported_holds_.find(*node);
     reported != reported_holds_.end() ? GiveGoAhead(*node, reported->second)
                                       : dispatcher_.Enqueue(*node, Command::kTask);

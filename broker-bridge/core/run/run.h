@@ -107,7 +107,6 @@ class Run {
   void Skip(size_t node, ReasonCode reason_code, std::string reason = {});
   void ReconcileAllIfNeeded();
   Gates::Answer AskGates(size_t node);
-  std::string GroupOf(size_t node) const;
   void End(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason = {});
   void GiveGoAhead(size_t node, const ReportedHold& reported);
 

@@ -41,6 +41,9 @@ struct RunView {
 
   // Whether a halt would spare any node. A plan has more than its run: those that are offline, or join later.
   bool HasNodesToProtect() const { return policy.plan || tracker.Count(NodePhase::kPending) > 0; }
+  std::string GroupOf(size_t node) const {
+    return nodes.cache.GroupOf(tracker.Node(node).name, policy.per_group.label_key);
+  }
 };
 
 // What a run waits for, in words for its status.
