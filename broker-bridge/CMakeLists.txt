@@ -1,18 +1,17 @@
 edgejobs_library(edgejobs_api FOLDERS api PUBLIC edgejobs_protocol PRIVATE ${CCTZ} ZLIB::ZLIB)
 
-edgejobs_library(edgejobs_core FOLDERS core core/jobs core/link core/nodes core/plans core/run
+edgejobs_library(edgejobs_core FOLDERS core core/jobs core/link core/nodes core/plans core/run core/transfers
   PUBLIC edgejobs_api edgejobs_protocol)
 edgejobs_check_pure(edgejobs_core core)
 
-edgejobs_library(edgejobs_http FOLDERS http PUBLIC edgejobs_async PRIVATE CURL::libcurl)
 edgejobs_library(edgejobs_kube FOLDERS kube
   PUBLIC edgejobs_api edgejobs_async edgejobs_flags PRIVATE edgejobs_http CURL::libcurl)
-edgejobs_library(edgejobs_registry FOLDERS registry PUBLIC edgejobs_http edgejobs_protocol PRIVATE CURL::libcurl)
-edgejobs_library(edgejobs_metrics FOLDERS metrics PUBLIC edgejobs_core edgejobs_mqtt PRIVATE PkgConfig::Microhttpd)
+edgejobs_library(edgejobs_resolver FOLDERS registry PUBLIC edgejobs_registry)
+edgejobs_library(edgejobs_metrics FOLDERS metrics PUBLIC edgejobs_core edgejobs_mqtt PRIVATE ${MICROHTTPD})
 edgejobs_library(edgejobs_pki FOLDERS pki PUBLIC edgejobs_enroll PRIVATE OpenSSL::Crypto)
 
 edgejobs_library(edgejobs_bridge_host FOLDERS host
-  PUBLIC edgejobs_core edgejobs_kube edgejobs_metrics edgejobs_pki edgejobs_registry)
+  PUBLIC edgejobs_core edgejobs_kube edgejobs_metrics edgejobs_pki edgejobs_resolver)
 add_executable(edgejobs-bridge host/main.cc)
 target_link_libraries(edgejobs-bridge PRIVATE edgejobs_bridge_host)
 

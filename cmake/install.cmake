@@ -32,6 +32,8 @@ function(edgejobs_install_completion shell path)
 endfunction()
 
 install(TARGETS edgejobs-edgecore edgejobs-launcher COMPONENT agent)
+# The agent looks for it in ../libexec, from its own directory.
+install(TARGETS edgejobs-transfer DESTINATION libexec/edgejobs COMPONENT agent)
 add_subdirectory(edgecore/packaging)
 if(EDGEJOBS_AGENT_ONLY)
   return()

@@ -4,8 +4,8 @@
 cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/scripting.cmake)
 
-set(packages libc6-dev libstdc++6 libexpected-dev libfmt-dev libnghttp2-dev libpaho-mqtt-dev
-  libprotobuf-dev libsodium-dev libsqlite3-dev libssl-dev
+set(packages libc6-dev libstdc++6 libcurl4-openssl-dev libexpected-dev libfmt-dev liblzma-dev libmicrohttpd-dev
+  libnghttp2-dev libpaho-mqtt-dev libprotobuf-dev libsodium-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
   libyaml-dev nlohmann-json3-dev)
 
 set(work ${SYSROOT}.apt)

@@ -40,12 +40,17 @@ function(bundle_needs file)
   endforeach()
 endfunction()
 
-# Puts the starter in the program's place, and the program among its libraries under another name.
+# Puts the starter in the program's place, and the program among its libraries under another name. Further arguments
+# name helpers, which the program starts through the same loader.
 function(bundle starter bundled_name)
   run(${STRIP} ${PROGRAMS}/${starter} -o ${top}/bin/${PROGRAM})
   run(${STRIP} ${PROGRAMS}/${PROGRAM} -o ${libraries}/${bundled_name})
   file(WRITE ${notices}/libraries.txt "# Each library, and the Debian source package that it was built from.\n")
   bundle_needs(${libraries}/${bundled_name})
+  foreach(helper ${ARGN})
+    run(${STRIP} ${PROGRAMS}/edgejobs-${helper} -o ${libraries}/${helper})
+    bundle_needs(${libraries}/${helper})
+  endforeach()
   # starter.cc says why.
   file(GLOB loader ${libraries}/ld-linux*)
   file(RENAME ${loader} ${libraries}/${PROGRAM})
@@ -57,7 +62,7 @@ if(PROGRAM STREQUAL kubectl-edgejobs)
   run(${CMAKE_COMMAND} --install ${BUILD} --component plugin --prefix ${top} OUTPUT_QUIET)
   bundle(edgejobs-plugin-starter plugin)
 else()
-  bundle(edgejobs-starter agent)
+  bundle(edgejobs-starter agent transfer)
   foreach(package ${EMBEDDED})
     credit(agent ${package})
   endforeach()

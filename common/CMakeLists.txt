@@ -11,5 +11,9 @@ edgejobs_library(edgejobs_protocol FOLDERS protocol PUBLIC edgejobs_base edgejob
 edgejobs_library(edgejobs_mqtt FOLDERS mqtt mqtt/netcheck mqtt/paho
   PUBLIC edgejobs_async edgejobs_protocol PRIVATE OpenSSL::SSL ${PAHO_C})
 edgejobs_library(edgejobs_enroll FOLDERS enroll PUBLIC edgejobs_flags edgejobs_mqtt)
+edgejobs_library(edgejobs_http FOLDERS http PUBLIC edgejobs_async PRIVATE CURL::libcurl)
+edgejobs_library(edgejobs_registry FOLDERS registry PUBLIC edgejobs_http edgejobs_protocol PRIVATE CURL::libcurl)
+edgejobs_library(edgejobs_patch FOLDERS patch PUBLIC edgejobs_base PRIVATE PkgConfig::Lzma)
+
 # They run only at start-up.
 edgejobs_optimize_for_size(edgejobs_flags edgejobs_enroll)

@@ -52,6 +52,13 @@ if(libprotobuf-dev IN_LIST embedded AND HAS_STATIC_LIBSTDCXX AND fmt_VERSION MAT
   set_property(GLOBAL APPEND PROPERTY EDGEJOBS_EMBEDDED_PACKAGES libfmt-dev)
 endif()
 
+edgejobs_library(edgejobs_transfer FOLDERS transfer
+  PUBLIC edgejobs_agent edgejobs_patch edgejobs_registry PRIVATE edgejobs_proto OpenSSL::Crypto ${MICROHTTPD})
+edgejobs_optimize_for_size(edgejobs_transfer)
+add_executable(edgejobs-transfer transfer/main.cc)
+target_link_libraries(edgejobs-transfer PRIVATE edgejobs_transfer)
+add_dependencies(edgejobs-edgecore edgejobs-transfer)
+
 add_executable(edgejobs-launcher launcher/main.cc)
 target_compile_options(edgejobs-launcher PRIVATE -fno-exceptions)
 add_dependencies(edgejobs-edgecore edgejobs-launcher)

@@ -18,7 +18,7 @@ constexpr size_t kBookkeepingBytes = 2048;
 
 bool CanChangeOrRemove(const JobSnapshot& snapshot) {
   const auto removes_or_retags = [](const Work& work) {
-    return !work.task.remove_images.empty() || work.task.pull_always || work.resolve_digests;
+    return work.task.RemovesImages() || work.task.pull_always || work.resolve_digests;
   };
   return InfoOf(snapshot.ref.kind).changes_target ||
          (snapshot.spec.run_spec && removes_or_retags(snapshot.spec.run_spec->work)) ||

@@ -151,6 +151,7 @@ Result<PlanSpec> ReadPlanSpec(JsonView spec) {
     if (!probe) return Forward(probe);
     plan.steps.push_back({info.kind, std::move(job.run_spec->work), *std::move(probe), job.policy.stages});
     plan.selection = std::move(job.run_spec->selection);
+    if (!InfoOf(info.kind).downloads) job.policy.transfer = plan.policy.transfer;
     plan.policy = std::move(job.policy);
   }
   return plan;
@@ -169,6 +170,7 @@ Json PlanJobSpec(JsonView plan_spec, protocol::Kind kind, const PlanJobState& st
   const std::string_view template_field = InfoOf(kind).template_field;
   Json spec = template_field.empty() ? std::move(fields) : Json::Object({{template_field, fields}});
   spec.Set("rollout", RolloutFields(plan_spec, kind, state));
+  if (InfoOf(kind).downloads) CopyFields(plan_spec, {"transfer"}, spec);
   const std::string settings = ShortHash(spec);
   return spec.Set("plan", ToJson(state.revision).Set("settings", settings));
 }

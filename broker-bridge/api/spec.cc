@@ -144,6 +144,13 @@ Policy ReadPolicy(Kind kind, JsonView spec, JsonView fields) {
   if (rollout["window"].Exists()) take("rollout.window.", ReadWindow(rollout["window"]), policy.window);
   if (rollout["perGroup"].Exists())
     take("rollout.perGroup.", ReadPerGroup(kind, rollout["perGroup"]), policy.per_group);
+  if (const JsonView transfer = spec["transfer"]; InfoOf(kind).downloads) {
+    // If it cannot be read, a task that is repeated meanwhile must not lose its limit.
+    policy.transfer.is_set = true;
+    if (transfer["bandwidthLimit"].Exists() || transfer["window"].Exists())
+      policy.transfer.bandwidth_limit = protocol::kRateMin;
+    take("transfer.", ReadTransfer(transfer), policy.transfer);
+  }
   if (spec["plan"].Exists()) take("", protocol::ReadPlanRevision(spec["plan"]), policy.plan);
   return policy;
 }
@@ -160,7 +167,8 @@ Result<std::string> ReadSecretName(JsonView field) {
 }
 
 Result<> CheckImageLists(const TaskSpec& task) {
-  if (const size_t count = task.images.size() + task.remove_images.size(); count == 0) {
+  if (const size_t count = task.images.size() + task.remove_images.size();
+      count == 0 && !task.RemovesImages()) {
     return Invalid("no images: imagePrePullTemplate.images must list at least one");
   } else if (count > protocol::kImagesMax) {
     return Invalid("{} images are over the limit of {} images", count, protocol::kImagesMax);
@@ -179,10 +187,31 @@ Result<> CheckImageLists(const TaskSpec& task) {
   return {};
 }
 
+Result<protocol::Prune> ReadPrune(JsonView fields) {
+  if (!fields.Exists()) return protocol::Prune();
+  if (!fields["keep"].IsInteger())
+    return Invalid("keep is missing: say how many images of each repository stay");
+  const auto keep = ReadCount(fields, "keep");
+  if (!keep) return Forward(keep);
+  protocol::Prune prune{WithoutRepeats(fields["repositories"]), *keep};
+  if (prune.repositories.empty() || prune.repositories.size() > protocol::kImagesMax)
+    return Invalid("repositories must list 1 to {} repositories", protocol::kImagesMax);
+  for (const std::string& repository : prune.repositories) {
+    const auto name = ParseImage(repository);
+    if (!name || !name->tag.empty() || !name->digest.empty())
+      return Invalid("repositories has {}, and takes only whole names without a tag, no patterns",
+                     Quoted(repository));
+  }
+  return prune;
+}
+
 Result<> ReadPrePull(JsonView fields, Work& work) {
   TaskSpec& task = work.task;
   task.images = WithoutRepeats(fields["images"]);
   task.remove_images = WithoutRepeats(fields["removeImages"]);
+  auto prune = ReadPrune(fields["prune"]);
+  if (!prune) return Invalid("prune.{}", prune.error().message);
+  task.prune = *std::move(prune);
   if (auto checked = CheckImageLists(task); !checked) return checked;
   task.retry_times = fields["retryTimes"].Integer();
   if (task.retry_times < 0) return Invalid("retryTimes is {}, and cannot be negative", task.retry_times);

@@ -9,6 +9,7 @@
 
 #include "broker-bridge/api/selector.h"
 #include "broker-bridge/api/tolerance.h"
+#include "broker-bridge/api/transfer.h"
 #include "broker-bridge/api/window.h"
 #include "common/base/json.h"
 #include "common/protocol/task_spec.h"
@@ -94,6 +95,7 @@ struct Policy {
   std::optional<protocol::PlanRevision> plan;  // That made the job, and says which nodes it takes.
   std::string plan_settings;                   // A hash of the spec that the plan last gave it.
   std::string problem;                         // If set, a field is invalid and holds its default here.
+  Transfer transfer;
 
   // Whether an ended job may get a run for nodes that come late.
   bool RunsAgain() const { return !cancelled && (continuous || plan); }

@@ -24,6 +24,7 @@ constexpr auto kReasonCodes = std::to_array<ReasonCodeInfo>({
     {ReasonCode::kGroupBusy, "GroupBusy", "waiting for another job to end on a node of its group"},
     {ReasonCode::kWaitingHealthy, "WaitingHealthy",
      "waiting for enough other nodes of its group to be healthy"},
+    {ReasonCode::kWaitingSite, "WaitingSite", "waiting for another node of its site to download"},
     {ReasonCode::kOtherJob, "OtherJob", "waiting for another job to end on this node"},
     {ReasonCode::kConfirmation, "WaitingConfirmation",
      "waiting for confirmation: run kubectl edgejobs confirm, or edgejobs-edgecore confirm on the device"},

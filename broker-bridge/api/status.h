@@ -33,6 +33,7 @@ enum class ReasonCode {
   kOtherJob,
   kGroupBusy,
   kWaitingHealthy,
+  kWaitingSite,
   kConfirmation,
   kLocalConfirmation,
   kStopped,
@@ -172,7 +173,8 @@ struct JobStatus {
   bool restored = false;  // The job came from a backup, and waits for a retry.
   int64_t order = 0;  // Says which job supersedes which: the higher is newer. It outlasts runs and restores.
   Superseded superseded;
-  bool cancelled = false;  // The run was stopped by `spec.rollout.cancelled`.
+  bool cancelled = false;                 // The run was stopped by `spec.rollout.cancelled`.
+  protocol::Traffic ended_nodes_traffic;  // Without a note.
 
   bool operator==(const JobStatus&) const = default;
 };

@@ -38,7 +38,13 @@ Json WriteSummary(const JobStatus& status) {
                                {"progress", fmt::format("{}/{}", succeeded, nodes.size())}});
   summary.SetIfAny("skipped", count(NodePhase::kSkipped));
   summary.SetIfAny("bytes", bytes).SetIfAny("bytesOfEndedNodes", status.ended_nodes_bytes);
-  return summary;
+  protocol::Traffic traffic = status.ended_nodes_traffic;
+  for (const NodeStatus& node : nodes) {
+    if (!node.HasEnded() && node.progress.traffic) traffic += *node.progress.traffic;
+  }
+  traffic.note.clear();
+  return summary.SetIfAny("transfer", ToJson(traffic))
+      .SetIfAny("transferOfEndedNodes", ToJson(status.ended_nodes_traffic));
 }
 
 Json Reason(const std::string& text) { return Shorten(text, protocol::kReasonBytesMax); }
@@ -252,8 +258,7 @@ Superseded ReadSuperseded(JsonView entries) {
 }
 
 bool AsksForNothing(const protocol::TaskSpec& task) {
-  return task.images.empty() && task.remove_images.empty() && task.version.empty() &&
-         task.update_fields.empty();
+  return task.images.empty() && !task.RemovesImages() && task.version.empty() && task.update_fields.empty();
 }
 
 }  // namespace
@@ -344,7 +349,8 @@ std::optional<JobStatus> ReadStatus(JsonView status) {
                    .restored = status["restored"].Bool(),
                    .order = rollout["order"].Integer(),
                    .superseded = ReadSuperseded(rollout["superseded"]),
-                   .cancelled = status["cancelled"].Bool()};
+                   .cancelled = status["cancelled"].Bool(),
+                   .ended_nodes_traffic = protocol::ReadTraffic(status["summary"]["transferOfEndedNodes"])};
 }
 
 }  // namespace edgejobs::api

@@ -1,6 +1,7 @@
 edgejobs_library(edgejobs_cli
-  FOLDERS . completion jobs nodes plans setup views
-  PUBLIC edgejobs_pki edgejobs_api edgejobs_kube)
+  FOLDERS . completion delta jobs nodes plans setup views
+  PUBLIC edgejobs_pki edgejobs_api edgejobs_kube edgejobs_patch edgejobs_registry
+  PRIVATE PkgConfig::Archive PkgConfig::Divsufsort PkgConfig::Lzma)
 
 add_executable(kubectl-edgejobs main.cc)
 target_link_libraries(kubectl-edgejobs PRIVATE edgejobs_cli)

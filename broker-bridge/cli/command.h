@@ -29,6 +29,8 @@ Command DeclareUndo(CommandLine& program);
 Command DeclarePull(CommandLine& program);
 Command DeclareUpgrade(CommandLine& program);
 Command DeclareConfig(CommandLine& program);
+Command DeclarePrune(CommandLine& program);
+Command DeclareDelta(CommandLine& program);
 Command DeclareConfirm(CommandLine& program);
 Command DeclarePause(CommandLine& program);
 Command DeclareResume(CommandLine& program);

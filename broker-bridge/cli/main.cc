@@ -29,7 +29,8 @@ std::vector<Command> DeclareCommands(CommandLine& program) {
     for (const auto declare_one : group) commands.push_back(declare_one(program));
   };
   declare("Keep nodes as planned", {DeclarePlan, DeclareHistory, DeclareUndo});
-  declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig});
+  declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig, DeclarePrune});
+  declare("Save bandwidth", {DeclareDelta});
   declare("Steer jobs and plans", {DeclareConfirm, DeclarePause, DeclareResume, DeclareRetry, DeclareCancel});
   declare("Look at jobs and plans", {DeclareWatch, DeclareStatus});
   declare("Look at nodes", {DeclareNodes, DeclareInventory, DeclareDiagnose});

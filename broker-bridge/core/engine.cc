@@ -175,6 +175,10 @@ bool Engine::OnMessage(const protocol::Message& message) {
       },
       [&](const protocol::Certificate& shown) { return rotator_.OnCertificate(node, shown); },
       [&](const protocol::Diagnosis& diagnosis) { return diagnoses_.OnDiagnosis(node, diagnosis); },
+      [&](const protocol::TransferRequest& request) {
+        transfers_.OnRequest(node, request);
+        return true;
+      },
       [](const auto& /*only_the_bridge_sends*/) { return false; },
   };
   return std::visit(handlers, message.body);
@@ -322,6 +326,7 @@ Effects Engine::Advance(Now now, const Credit& credit) {
     AdvanceNodes();
     plans_.Advance();
     AdvanceJobs();
+    transfers_.Advance();
     GrantWrites();
     nodes_.inventories.Advance(std::bind_front(&PlanClaims::RequestFor, &nodes_.plans));
     nodes_.presence_tracker.SendPings();
@@ -400,8 +405,8 @@ void Engine::GrantWrites() {
 }
 
 bool Engine::IsIdle() const {
-  return jobs_.empty() && orphans_.IsIdle() && set_reader_.IsIdle() && context_.secrets.IsIdle() &&
-         context_.outbox.IsIdle();
+  return jobs_.empty() && orphans_.IsIdle() && transfers_.IsIdle() && set_reader_.IsIdle() &&
+         context_.secrets.IsIdle() && context_.outbox.IsIdle();
 }
 
 Instant Engine::NextWake() const {
@@ -417,7 +422,7 @@ Instant Engine::EarliestWake() const {
   if (!KnowsAllJobs()) return wake;
   if (context_.secrets.HasChanges()) return context_.now.instant;
   wake = std::min({wake, nodes_.presence_tracker.NextWake(), nodes_.inventories.NextWake(), plans_.NextWake(),
-                   sender_budget_.NextWake(), orphans_.NextWake(), budget_.NextWake(),
+                   sender_budget_.NextWake(), transfers_.NextWake(), orphans_.NextWake(), budget_.NextWake(),
                    ttl_controller_.NextWake(), set_collector_.NextWake(),
                    MaySweep() ? retained_tasks_.NextWake() : kNever});
   for (const auto& [ref, job] : jobs_) {

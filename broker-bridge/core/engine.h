@@ -16,6 +16,7 @@
 #include "broker-bridge/core/nodes/diagnosis_collector.h"
 #include "broker-bridge/core/nodes/edge_node_controller.h"
 #include "broker-bridge/core/plans/plan_controller.h"
+#include "broker-bridge/core/transfers/transfer_controller.h"
 
 namespace edgejobs::core {
 
@@ -108,7 +109,7 @@ class Engine {
   Instant NextWake() const;
 
   NodeCounts CountNodes() const { return node_statuses_.Count(); }
-  // Whether no job, orphan result, Secret or unsent message is in memory.
+  // Whether no job, orphan result, grant, Secret or unsent message is in memory.
   bool IsIdle() const;
 
  private:
@@ -156,6 +157,7 @@ class Engine {
 
   std::map<protocol::JobRef, Job> jobs_;
   PlanController plans_{context_, nodes_, std::bind_front(&Engine::Find, this)};
+  TransferController transfers_{context_, nodes_, std::bind_front(&Engine::FindRun, this)};
   OrphanResults orphans_{context_};
   NodeSetReader set_reader_{context_};
   NodeSetCollector set_collector_{context_};

@@ -7,8 +7,8 @@
 #include "broker-bridge/core/context.h"
 #include "broker-bridge/kube/access.h"
 #include "broker-bridge/pki/certificates.h"
-#include "broker-bridge/registry/lookup.h"
 #include "common/flags/command_line.h"
+#include "common/registry/images.h"
 
 namespace edgejobs::bridge {
 

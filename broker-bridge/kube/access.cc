@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "broker-bridge/http/url.h"
 #include "broker-bridge/kube/request.h"
 #include "common/base/environment.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/base/yaml.h"
 #include "common/crypto/keys.h"
+#include "common/http/url.h"
 
 namespace edgejobs::kube {
 namespace {

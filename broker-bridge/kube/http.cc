@@ -3,12 +3,12 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "broker-bridge/http/curl.h"
-#include "broker-bridge/http/system_cas.h"
-#include "broker-bridge/http/url.h"
 #include "common/base/environment.h"
 #include "common/base/invariant.h"
 #include "common/base/text.h"
+#include "common/http/curl.h"
+#include "common/http/system_cas.h"
+#include "common/http/url.h"
 #include "common/mqtt/route.h"
 
 namespace edgejobs::kube {

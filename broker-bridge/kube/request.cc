@@ -2,8 +2,8 @@
 
 #include <cctype>
 
-#include "broker-bridge/http/url.h"
 #include "common/base/text.h"
+#include "common/http/url.h"
 
 namespace edgejobs::kube {
 namespace {

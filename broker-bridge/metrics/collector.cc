@@ -26,6 +26,7 @@ MetricsCollector::Job MetricsCollector::Describe(const api::JobSnapshot& snapsho
   if (!snapshot.status) return job;
   job.run = snapshot.status->run;
   job.observed_generation = snapshot.status->observed_generation;
+  job.traffic = snapshot.status->ended_nodes_traffic;
   const auto count = [&](const api::NodeStatus& node, size_t nodes) {
     if (node.HasEnded())
       job.outcomes[node.CountsAsSucceeded() ? ReasonCode::kNone : node.reason_code] += nodes;
@@ -59,6 +60,12 @@ void MetricsCollector::CountChanges(const Job& before, const Job& now, const api
     counters.outcomes[reason_code] += now.outcomes[reason_code] - std::min(known, now.outcomes[reason_code]);
   }
 
+  // A run for other content counts from zero again.
+  const bool is_anew = now.traffic.registry_bytes < before.traffic.registry_bytes;
+  for (const auto bytes :
+       {&protocol::Traffic::registry_bytes, &protocol::Traffic::peer_bytes, &protocol::Traffic::saved_bytes})
+    counters.traffic.*bytes +=
+        std::max<int64_t>(0, now.traffic.*bytes - (is_anew ? 0 : before.traffic.*bytes));
   if (!IsFinal(now.state) || (IsFinal(before.state) && !new_run)) return;
   ++(now.state == JobState::kCompleted ? counters.completed : counters.failed);
   const api::JobStatus& status = *snapshot.status;

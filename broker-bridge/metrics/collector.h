@@ -28,6 +28,7 @@ class MetricsCollector {
     int64_t run = 0;
     int64_t observed_generation = 0;
     Outcomes outcomes;
+    protocol::Traffic traffic;
   };
 
   static Job Describe(const api::JobSnapshot& snapshot);

@@ -146,6 +146,17 @@ void AddJobs(const PerKind<JobCounters>& jobs, Exposition& out) {
   for (const KindInfo& info : AllKinds()) out.Add(jobs[info.kind].duration, Label("kind", info.name));
 }
 
+void AddTransfers(const PerKind<JobCounters>& jobs, Exposition& out) {
+  protocol::Traffic sum;
+  for (const KindInfo& info : AllKinds()) sum += jobs[info.kind].traffic;
+  out.Counter("edgejobs_transfer_bytes_total",
+              "Bytes that agents downloaded themselves, counted when a node ends.")
+      .Add(sum.registry_bytes, Label("source", "registry"));
+  out.Add(sum.peer_bytes, Label("source", "peers"));
+  out.Counter("edgejobs_transfer_saved_bytes_total", "Bytes that peers and patches spared the registry.")
+      .Add(sum.saved_bytes);
+}
+
 void AddTraffic(const Counters& counters, Exposition& out) {
   out.Counter("edgejobs_messages_received_total", "Messages on the nodes' topics, rejected ones included.")
       .Add(counters.messages_received);
@@ -191,6 +202,7 @@ std::string WriteMetrics(const MetricsSnapshot& snapshot, WallTime started) {
       .Add(snapshot.reaches_lease && (!term || term->watches_current));
   if (term) AddTerm(*term, out);
   AddJobs(snapshot.counters.jobs, out);
+  AddTransfers(snapshot.counters.jobs, out);
   AddTraffic(snapshot.counters, out);
   AddProcess(started, out);
   return out.Take();

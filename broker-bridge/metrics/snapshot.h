@@ -54,6 +54,7 @@ struct JobCounters {
   uint64_t completed = 0;
   uint64_t failed = 0;
   Outcomes outcomes;
+  protocol::Traffic traffic;
   Histogram duration{{1s, 5s, 15s, 1min, 5min, 15min, 1h, 4h, 24h}};
 };
 

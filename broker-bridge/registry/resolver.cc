@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "broker-bridge/http/url.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/http/url.h"
 
 namespace edgejobs::registry {
 namespace {
@@ -72,18 +72,18 @@ void Resolver::Resolve(Result<std::vector<Query>> queries, Done done) {
 Result<Resolver::Digests> Resolver::LookUpAll(const std::vector<Query>& queries,
                                               const std::stop_token& stop) {
   const Instant deadline = ReadClocks().instant + kResolutionTimeMax;
-  Http http(settings_.ca_file, stop);
+  Http http(settings_, stop);
   StringMap known;  // A tag that is named twice gets one digest, even if it moves meanwhile.
   Digests digests;
   for (const Query& query : queries) {
-    std::string& digest = known[ManifestAddress(query.image) + query.image.digest];
+    std::string& digest = known[query.image.FullRepository() + " " + ReferenceOf(query.image)];
     if (digest.empty()) {
       if (stop.stop_requested() || ReadClocks().instant > deadline) {
         return Fail(ErrorKind::kUnavailable, "the registries took more than {} s",
                     WholeSeconds(kResolutionTimeMax));
       }
-      const Result<std::string> found =
-          LookUpDigest(http, limits_, settings_, query.image, query.credentials);
+      Repository repository(http, limits_, query.image, query.credentials);
+      const Result<std::string> found = LookUpDigest(repository);
       if (!found) return found.error().In(query.image.ToText());
       digest = *found;
     }

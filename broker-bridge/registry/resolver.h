@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "broker-bridge/registry/lookup.h"
 #include "common/async/worker.h"
 #include "common/protocol/image_name.h"
 #include "common/protocol/registry_credentials.h"
+#include "common/registry/images.h"
 
 namespace edgejobs::registry {
 

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include <sys/socket.h>
 #include "common/base/clock.h"
 #include "common/base/files.h"
 
@@ -143,6 +144,54 @@ Result<CommandOutcome> RunCommand(const Command& command, const std::stop_token&
   if (stop.stop_requested()) return Fail(ErrorKind::kUnavailable, "{} was cancelled", program);
   return Fail(ErrorKind::kUnavailable, "{} did not finish within {} s, and was killed", program,
               WholeSeconds(command.timeout));
+}
+
+Coprocess::Coprocess(EventLoop& loop, const std::vector<std::string>& arguments, Callbacks callbacks)
+    : program_(arguments.front()),
+      callbacks_(std::move(callbacks)),
+      watch_(loop, [this] { Read(); }),
+      guard_(loop) {
+  std::array<int, 2> ends{-1, -1};
+  const bool is_paired = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  child_ = is_paired ? Spawn({.arguments = arguments, .share_errors = true}, theirs.Get(), theirs.Get(), -1)
+                     : SystemError("run", program_);
+  if (child_) {
+    watch_.Set(socket_.Get(), DescriptorWatch::For::kReading);
+  } else {
+    guard_.Post([on_end = callbacks_.on_end, error = child_.error()] { on_end(error); });
+  }
+}
+
+Coprocess::~Coprocess() {
+  watch_.Cancel();
+  if (child_) KillGroup(*child_);
+}
+
+void Coprocess::Send(std::string line) {
+  line += '\n';
+  if (child_ &&
+      send(socket_.Get(), line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL) != std::ssize(line))
+    kill(*child_, SIGKILL);
+}
+
+void Coprocess::Read() {
+  std::array<char, 4096> chunk{};
+  const ssize_t count = recv(socket_.Get(), chunk.data(), chunk.size(), MSG_DONTWAIT);
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  const Callbacks callbacks = callbacks_;
+  if (count <= 0 || unread_.size() > kPipeBytes) {
+    watch_.Cancel();
+    return callbacks.on_end(Invalid("{} has ended unexpectedly", program_).value());
+  }
+  unread_.append(chunk.data(), count);
+  const CallbackGuard::Handle owner = guard_.NewHandle();
+  for (size_t end = 0; owner.IsAlive() && (end = unread_.find('\n')) != std::string::npos;) {
+    const std::string line = unread_.substr(0, end);
+    unread_.erase(0, end + 1);
+    callbacks.on_line(line);
+  }
 }
 
 }  // namespace edgejobs

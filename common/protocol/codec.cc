@@ -7,6 +7,7 @@
 #include "common/crypto/keys.h"
 #include "common/protocol/diagnosis.h"
 #include "common/protocol/task_spec.h"
+#include "common/protocol/transfer.h"
 
 namespace edgejobs::protocol {
 namespace {
@@ -223,6 +224,16 @@ Result<Body> ReadInventoryReport(JsonView body) {
   return InventoryReport{*std::move(nonce), *std::move(inventory)};
 }
 
+template <typename Type, Result<Type> (*kRead)(JsonView)>
+Result<Body> ReadWithNonce(JsonView body) {
+  auto nonce = ReadToken(body, "nonce");
+  if (!nonce) return Forward(nonce);
+  auto message = kRead(body);
+  if (!message) return Forward(message);
+  message->nonce = *std::move(nonce);
+  return *std::move(message);
+}
+
 struct BodyType {
   std::string_view name;
   Result<Body> (*read)(JsonView);
@@ -250,6 +261,8 @@ constexpr std::array<BodyType, std::variant_size_v<Body>> kBodyTypes{{
     {"diagnosis", ReadDiagnosisBody},
     {"showInventory", ReadShowInventory},
     {"inventory", ReadInventoryReport},
+    {"transferRequest", ReadWithNonce<TransferRequest, ReadTransferRequest>},
+    {"transferGrant", ReadWithNonce<TransferGrant, ReadTransferGrant>},
 }};
 
 struct BodyWriter {
@@ -313,6 +326,12 @@ struct BodyWriter {
   }
   void operator()(const InventoryReport& report) const {
     WriteInventoryNews(report.inventory, body.Set("nonce", report.nonce));
+  }
+  void operator()(const TransferRequest& request) const {
+    WriteTransferRequest(request, body.Set("nonce", request.nonce));
+  }
+  void operator()(const TransferGrant& grant) const {
+    WriteTransferGrant(grant, body.Set("nonce", grant.nonce));
   }
   void operator()(const Ping& ping) const { body.Set("nonce", ping.nonce); }
   void operator()(const Challenge& challenge) const { body.Set("nonce", challenge.nonce); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/crypto/keys.h"
 
 namespace edgejobs {
 namespace {
@@ -76,6 +77,10 @@ bool IsDigest(std::string_view digest) {
 std::string ImageName::ToText() const {
   return fmt::format("{}/{}{}{}{}{}", registry, repository, tag.empty() ? "" : ":", tag,
                      digest.empty() ? "" : "@", digest);
+}
+
+std::string ChainId(const std::string& parent, const std::string& diff_id) {
+  return parent.empty() ? diff_id : "sha256:" + Sha256Hex(parent + " " + diff_id);
 }
 
 Result<ImageName> ParseImage(std::string_view image) {

@@ -18,12 +18,16 @@ struct ImageName {
 
   // "<registry>/<repository>[:<tag>][@<digest>]"
   std::string ToText() const;
+  std::string FullRepository() const { return registry + "/" + repository; }
 
   bool operator==(const ImageName&) const = default;
 };
 
 // Whether it is like "sha256:<hex>", or the same with SHA-384 or SHA-512.
 bool IsDigest(std::string_view digest);
+
+// The name of a layer's snapshot. `parent` is that of the layer below, or empty.
+std::string ChainId(const std::string& parent, const std::string& diff_id);
 
 // Fills in Docker Hub and its "library/", but adds no ":latest". Refuses an image's ID, which names no
 // registry.

@@ -46,6 +46,8 @@ struct KindInfo {
   bool prepares_outside_window = false;
   // KubeEdge's v1alpha1 engine knows the kind, and moves its nodes in lockstep.
   bool supports_lockstep = false;
+  // It brings images onto the node, and `spec.transfer` says how.
+  bool downloads = false;
 };
 
 std::span<const KindInfo> AllKinds();

@@ -264,9 +264,68 @@ struct Diagnosis {
   bool operator==(const Diagnosis&) const = default;
 };
 
-using Body = std::variant<Task, Cancel, Close, TaskResult, Presence, Ping, Pong, Challenge, Echo, GoAhead,
-                          HealthCheck, HealthReport, RotateKey, ShowCertificate, Certificate,
-                          RenewCertificate, Diagnose, Diagnosis, ShowInventory, InventoryReport>;
+// One run's download, as a node tells the bridge of it.
+struct DownloadRequest {
+  RunRef run;
+  bool is_active = false;                 // The node is at work on one of the run's images.
+  std::vector<std::string> blobs;         // The digests that it lacks, and waits for or is fetching.
+  std::vector<std::string> failed_peers;  // Those that have not given them.
+  int64_t held_rate = 0;                  // What is left of the grant that it holds.
+  bool operator==(const DownloadRequest&) const = default;
+};
+
+// From a node, again and again while it downloads or shares.
+struct TransferRequest {
+  std::string nonce;
+  int64_t held_serial = 0;  // That of the latest grant that it took. It will take no earlier one.
+  std::vector<DownloadRequest> downloads;
+  std::vector<std::string> addresses;  // Where it listens for peers, if it does.
+  bool operator==(const TransferRequest&) const = default;
+};
+
+struct Peer {
+  std::string name;
+  std::string key;  // As PublicKey::ToText gives it.
+  std::vector<std::string> addresses;
+  bool operator==(const Peer&) const = default;
+};
+
+// What one run's download may do.
+struct DownloadGrant {
+  RunRef run;
+  bool is_open = false;  // If not, the download is suspended.
+  std::string wait;      // Why it is suspended or has no source, if that is worth showing.
+  bool is_limited = false;
+  bool deltas = false;
+  std::string delta_repository;
+  bool is_for_site = false;  // Peers may ask for what it brings.
+  // Its source, if it has one.
+  int64_t rate = 0;  // Bytes a second from the registry, up to kNoLimit.
+  std::optional<Peer> peer;
+  bool operator==(const DownloadGrant&) const = default;
+};
+
+// Lets the holder of a key read these blobs from the node.
+struct Ticket {
+  std::string key;
+  std::vector<std::string> blobs;
+  bool operator==(const Ticket&) const = default;
+};
+
+// From the bridge. It replaces all earlier ones, and lasts for kGrantLifetime from when the node made the
+// nonce. One with any other nonce than the latest only prompts a request.
+struct TransferGrant {
+  std::string nonce;
+  int64_t serial = 0;
+  std::vector<DownloadGrant> downloads;
+  std::vector<Ticket> tickets;
+  bool operator==(const TransferGrant&) const = default;
+};
+
+using Body =
+    std::variant<Task, Cancel, Close, TaskResult, Presence, Ping, Pong, Challenge, Echo, GoAhead, HealthCheck,
+                 HealthReport, RotateKey, ShowCertificate, Certificate, RenewCertificate, Diagnose, Diagnosis,
+                 ShowInventory, InventoryReport, TransferRequest, TransferGrant>;
 
 struct Message {
   std::string node;  // Who it is for, or from.

@@ -11,6 +11,8 @@ namespace {
 constexpr size_t kWordBytesMax = 160;
 // Small enough that no sum over a job overflows.
 constexpr int64_t kImageBytesMax = int64_t{1} << 40;
+constexpr int64_t kSumBytesMax = int64_t{1} << 61;
+constexpr size_t kNoteBytesMax = 400;
 
 std::optional<Action> After(Kind kind, const ActionRecord& record) {
   const auto flow = InfoOf(kind).flow;
@@ -80,12 +82,36 @@ int64_t BytesOf(const Progress& progress) {
   return bytes;
 }
 
+Traffic& Traffic::operator+=(const Traffic& more) {
+  registry_bytes += more.registry_bytes;
+  peer_bytes += more.peer_bytes;
+  saved_bytes += more.saved_bytes;
+  if (note.empty()) note = more.note;
+  return *this;
+}
+
+Json ToJson(const Traffic& traffic) {
+  Json object = Json::Object();
+  object.SetIfAny("registryBytes", traffic.registry_bytes).SetIfAny("peerBytes", traffic.peer_bytes);
+  return object.SetIfAny("savedBytes", traffic.saved_bytes)
+      .SetIfAny("note", Shorten(traffic.note, kNoteBytesMax));
+}
+
+Traffic ReadTraffic(JsonView object) {
+  const auto count = [&](std::string_view key) {
+    return std::clamp<int64_t>(object[key].Integer(), 0, kSumBytesMax);
+  };
+  return {count("registryBytes"), count("peerBytes"), count("savedBytes"),
+          Shorten(object["note"].String(), kNoteBytesMax)};
+}
+
 void WriteProgress(const Progress& progress, size_t reason_bytes_max, Json& object) {
   const auto write = [&](const auto& record) { return WriteRecord(record, reason_bytes_max); };
   object.SetIfAny("actionFlow", Json::ArrayOf(progress.actions, write));
   object.SetIfAny("imageStatus", Json::ArrayOf(progress.images, write));
   object.SetIfAny("currentVersion", progress.current_version)
       .SetIfAny("historicVersion", progress.historic_version);
+  if (progress.traffic) object.Set("transfer", ToJson(*progress.traffic));
 }
 
 Result<Progress> ReadProgress(JsonView object) {
@@ -98,6 +124,10 @@ Result<Progress> ReadProgress(JsonView object) {
   }
   const std::vector<JsonView> images = object["imageStatus"].Items();
   if (images.size() > kImagesMax) return Invalid("imageStatus is over the limit of {} images", kImagesMax);
+  if (const JsonView moved = object["transfer"]; moved.Exists()) {
+    progress.traffic = Traffic{Bytes(moved["registryBytes"]), Bytes(moved["peerBytes"]),
+                               Bytes(moved["savedBytes"]), ReadTraffic(moved).note};
+  }
   for (const JsonView entry : images) progress.images.push_back(ReadImage(entry));
   return progress;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/json.h"
+#include "common/base/shared.h"
 #include "common/protocol/kinds.h"
 
 namespace edgejobs::protocol {
@@ -35,12 +36,25 @@ struct ImageRecord {
   bool operator==(const ImageRecord&) const = default;
 };
 
+// Where a run's downloads came from, if the agent moved them itself.
+struct Traffic {
+  int64_t registry_bytes = 0;
+  int64_t peer_bytes = 0;
+  int64_t saved_bytes = 0;  // That a plain pull would have taken from the registry as well.
+  std::string note;         // The first saving that failed, and what the node did in its place.
+
+  // The first note stays.
+  Traffic& operator+=(const Traffic& more);
+  bool operator==(const Traffic&) const = default;
+};
+
 // What a node has done in one run. Results, the journal and a job's status all hold it in KubeEdge's fields.
 struct Progress {
   std::vector<ActionRecord> actions;
   std::vector<ImageRecord> images;
   std::string current_version;
   std::string historic_version;
+  Shared<Traffic> traffic;
 
   bool operator==(const Progress&) const = default;
 };
@@ -52,8 +66,15 @@ std::optional<Action> NextAction(Kind kind, const std::vector<ActionRecord>& don
 bool FollowsFlow(Kind kind, const std::vector<ActionRecord>& done);
 
 int64_t BytesOf(const Progress& progress);
+inline Traffic TrafficOf(const Progress& progress) {
+  return progress.traffic ? *progress.traffic : Traffic();
+}
 
-// Adds `actionFlow`, `imageStatus` and the versions to an object, with each reason cut to `reason_bytes_max`.
+Json ToJson(const Traffic& traffic);
+Traffic ReadTraffic(JsonView object);
+
+// Adds `actionFlow`, `imageStatus`, `transfer` and the versions to an object, with each reason cut to
+// `reason_bytes_max`.
 void WriteProgress(const Progress& progress, size_t reason_bytes_max, Json& object);
 Result<Progress> ReadProgress(JsonView object);
 

@@ -27,6 +27,15 @@ constexpr auto kCapabilities = std::to_array<Capability>({
      [](const TaskSpec& spec) {
        return spec.target == "self" && spec.update_fields.contains("inventoryInterval");
      }},
+    {"Prune", "0.2.0", [](const TaskSpec& spec) { return !spec.prune.repositories.empty(); }},
+    // The bridge also requires it for a limit or a window, which are not part of the task.
+    {kTransferCapability, "0.2.0",
+     [](const TaskSpec& spec) {
+       return spec.target == "self" && std::ranges::any_of(spec.update_fields, [](const auto& field) {
+                return (field.first == "bandwidthLimit" || field.first == "share") && !field.second.empty();
+              });
+     }},
+    {kShareCapability, "0.2.0", [](const TaskSpec& /*spec*/) { return false; }},
 });
 
 bool IsCapabilityName(std::string_view name) {
@@ -40,8 +49,7 @@ bool IsCapabilityName(std::string_view name) {
 
 bool HoldsBefore(Kind kind, const TaskSpec& spec, Action action) {
   if (InfoOf(kind).lists_images) {
-    const bool removes_or_retags =
-        !spec.remove_images.empty() || spec.pull_always || !spec.image_digests.empty();
+    const bool removes_or_retags = spec.RemovesImages() || spec.pull_always || !spec.image_digests.empty();
     return action == Action::kPull && (removes_or_retags || spec.lockstep);
   }
   return action == Action::kBackUp || (action == Action::kUpgrade && spec.lockstep);
@@ -70,12 +78,18 @@ Json ToJson(const TaskSpec& spec) {
   object.SetIfAny("allowDowngrade", spec.allow_downgrade).SetIfAny("updateFields", spec.update_fields);
   object.SetIfAny("requires", spec.requirements);
   if (spec.plan) object.Set("plan", ToJson(*spec.plan));
-  return object;
+  if (const Prune& prune = spec.prune; !prune.repositories.empty()) {
+    object.Set("prune", Json::Object({{"repositories", prune.repositories}, {"keep", prune.keep}})
+                            .SetIfAny("sparedImages", prune.spared_images)
+                            .SetIfAny("sparedTags", prune.spared_tags));
+  }
+  return object.SetIfAny("needsGrants", spec.needs_grants);
 }
 
 Result<TaskSpec> ReadTaskSpec(JsonView object) {
   auto requirements = ReadCapabilities(object, "requires");
   if (!requirements) return Forward(requirements);
+  const JsonView prune = object["prune"];
   TaskSpec spec{.check_items = object["checkItems"].Strings(),
                 .images = object["images"].Strings(),
                 .retry_times = object["retryTimes"].Integer(),
@@ -91,7 +105,11 @@ Result<TaskSpec> ReadTaskSpec(JsonView object) {
                 .allow_downgrade = object["allowDowngrade"].Bool(),
                 .update_fields = object["updateFields"].StringMembers(),
                 .lockstep = object["lockstep"].Bool(),
-                .requirements = *std::move(requirements)};
+                .requirements = *std::move(requirements),
+                .prune = {prune["repositories"].Strings(), prune["keep"].Integer(),
+                          prune["sparedImages"].Strings(), prune["sparedTags"].Strings()},
+                .needs_grants = object["needsGrants"].Bool()};
+  if (spec.prune.keep < 0) return Invalid("prune.keep is {}, and cannot be negative", spec.prune.keep);
   if (const size_t count = spec.images.size() + spec.remove_images.size(); count > kImagesMax) {
     return Invalid("{} images are over the limit of {} images", count, kImagesMax);
   }

@@ -11,6 +11,16 @@
 
 namespace edgejobs::protocol {
 
+// Which old images a pre-pull removes.
+struct Prune {
+  std::vector<std::string> repositories;
+  int64_t keep = 0;  // Of each, besides those that are spared.
+  // What plans keep: names of images, and versions of targets whose repository only a node knows.
+  std::vector<std::string> spared_images;
+  std::vector<std::string> spared_tags;
+  bool operator==(const Prune&) const = default;
+};
+
 // What every node of a run must do. It is fixed when the run starts, and holds no secret, command or path.
 struct TaskSpec {
   std::vector<std::string> check_items;
@@ -45,6 +55,12 @@ struct TaskSpec {
   // If a plan has made the job.
   std::optional<PlanRevision> plan;
 
+  Prune prune;
+  // The node downloads only as the bridge grants. An edit can set it during a run, so no status holds it.
+  bool needs_grants = false;
+
+  bool RemovesImages() const { return !remove_images.empty() || !prune.repositories.empty(); }
+
   bool operator==(const TaskSpec&) const = default;
 };
 
@@ -66,7 +82,12 @@ Result<TaskSpec> ReadTaskSpec(JsonView object);
 // this item before it downloads or changes anything.
 inline constexpr std::string_view kNewerAgentCheck = "newerAgent";
 
-// Those of this version's agent.
+// The agent can keep to a bandwidth limit and a download window, and take blobs from peers and patches.
+inline constexpr std::string_view kTransferCapability = "Transfer";
+// It can also give blobs to peers.
+inline constexpr std::string_view kShareCapability = "Share";
+
+// All that this version's agent can have.
 std::vector<std::string> OwnCapabilities();
 
 std::vector<std::string> RequirementsOf(const TaskSpec& spec);

@@ -78,6 +78,8 @@ std::string Topics::Of(const Message& message) const {
           [&](const Diagnosis&) { return Under(WireName(node), "control/up"); },
           [&](const ShowInventory&) { return Under(WireName(node), "control/down"); },
           [&](const InventoryReport&) { return Under(WireName(node), "control/up"); },
+          [&](const TransferRequest&) { return Under(WireName(node), "control/up"); },
+          [&](const TransferGrant&) { return Under(WireName(node), "control/down"); },
           [&](const auto& order) { return OfTask(node, order.run.job.kind, order.run.job.name); },
       },
       message.body);

@@ -146,7 +146,11 @@ std::unique_ptr<Pending> Client::FindSnapshotter(Done<Snapshotter> done) {
   return StartSnapshotterSearch(*this, std::move(done));
 }
 
-std::unique_ptr<Pending> Client::ListImages(Done<protocol::ImageList> done) {
+std::unique_ptr<Pending> Client::UnpackLayer(LayerToUnpack layer, const std::string& lease, Done<void> done) {
+  return StartLayerUnpacking(*this, std::move(layer), lease, std::move(done));
+}
+
+std::unique_ptr<Pending> Client::ListImages(Done<std::vector<runner::DatedImage>> done) {
   return StartListing(*this, std::move(done));
 }
 

@@ -46,8 +46,11 @@ class Client : public pull::Runtime {
   std::unique_ptr<pull::Pending> FindImageDirectory(Done<std::string> done) override;
   std::unique_ptr<pull::Pending> ListDownloads(Done<pull::Downloads> done) override;
 
-  // Each tag, and each name with a digest that no tag stands for.
-  std::unique_ptr<pull::Pending> ListImages(Done<protocol::ImageList> done);
+  std::unique_ptr<pull::Pending> ListImages(Done<std::vector<runner::DatedImage>> done) override;
+  const std::vector<std::string>& Sockets() const override { return sockets_; }
+
+  // The lease holds the snapshot, and takes along what a failure leaves.
+  std::unique_ptr<pull::Pending> UnpackLayer(LayerToUnpack layer, const std::string& lease, Done<void> done);
   // "containerd 2.1.4".
   std::unique_ptr<pull::Pending> FindVersion(Done<std::string> done);
   std::unique_ptr<pull::Pending> FindImage(const std::string& image, Done<StoredImage> done);

@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/random.h"
 #include "common/crypto/keys.h"
+#include "common/protocol/image_name.h"
 #include "edgecore/containerd/operations.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/leases.pb.h"
@@ -91,9 +92,6 @@ class PullProgress final : public CallChain {
   pull::Downloads downloads_;
 };
 
-// How long containerd keeps what an unfinished pull has fetched.
-constexpr Duration kPartialLifetime = 24h;
-
 // A Download as a containerd lease. CRI's own lease ends with its call, and takes the partial layers along.
 //
 // Each attempt makes a lease of its own, because a lease cannot be prolonged, and because one that pulls
@@ -105,14 +103,14 @@ class LeasedDownload final : public pull::Download, private CallChain {
   LeasedDownload(Client& client, std::set<std::string>& in_use, std::string_view image);
   ~LeasedDownload() override { in_use_.erase(lease_); }
 
-  void Open(Client::Done<void> done) override;
+  void Open(Duration lifetime, Client::Done<void> done) override;
   const std::string& Lease() const override { return lease_; }
   void Measure(bool pulled, Client::Done<std::optional<pull::Extent>> done) override;
   void Close(Outcome outcome, std::string_view failure, std::function<void()> done) override;
 
  private:
-  void ListLeases(Client::Done<void> done);
-  void CreateLease(Client::Done<void> done);
+  void ListLeases(bool with_shared, Client::Done<void> done);
+  void CreateLease(Duration lifetime, Client::Done<void> done);
   void DeleteLeases(std::vector<std::string> doomed, bool at_once, std::function<void()> done);
 
   std::set<std::string>& in_use_;
@@ -263,14 +261,16 @@ LeasedDownload::LeasedDownload(Client& client, std::set<std::string>& in_use, st
   in_use_.insert(lease_);
 }
 
-void LeasedDownload::Open(Client::Done<void> done) {
-  ListLeases(
-      [this, done = std::move(done)](const Result<>& listed) { listed ? CreateLease(done) : done(listed); });
+void LeasedDownload::Open(Duration lifetime, Client::Done<void> done) {
+  ListLeases(/*with_shared=*/false, [this, lifetime, done = std::move(done)](const Result<>& listed) {
+    listed ? CreateLease(lifetime, done) : done(listed);
+  });
 }
 
-void LeasedDownload::ListLeases(Client::Done<void> done) {
+void LeasedDownload::ListLeases(bool with_shared, Client::Done<void> done) {
   leases::ListRequest request;
   request.add_filters(fmt::format(R"(labels."{}"=="{}")", kImageLabel, image_key_));
+  if (with_shared) request.add_filters(fmt::format(R"(labels."{}"=="{}")", kShareLabel, image_key_));
   Ask<leases::ListResponse>("containerd.services.leases.v1.Leases/List", request,
                             [this, done = std::move(done)](const auto& found) {
                               if (!found) return done(Forward(found));
@@ -282,11 +282,11 @@ void LeasedDownload::ListLeases(Client::Done<void> done) {
                             });
 }
 
-void LeasedDownload::CreateLease(Client::Done<void> done) {
+void LeasedDownload::CreateLease(Duration lifetime, Client::Done<void> done) {
   leases::CreateRequest request;
   request.set_id(lease_);
   (*request.mutable_labels())[kImageLabel] = image_key_;
-  (*request.mutable_labels())["containerd.io/gc.expire"] = FormatTime(ReadClocks().wall + kPartialLifetime);
+  (*request.mutable_labels())[kExpiryLabel] = FormatTime(ReadClocks().wall + lifetime);
   Ask<leases::CreateResponse>("containerd.services.leases.v1.Leases/Create", request,
                               [this, done = std::move(done)](const auto& created) {
                                 if (!created) return done(Forward(created));
@@ -308,7 +308,9 @@ void LeasedDownload::Close(Outcome outcome, std::string_view failure, std::funct
     if (progress_ && outcome != Outcome::kAdvanced) doomed.push_back(lease_);
     DeleteLeases(std::move(doomed), outcome == Outcome::kAbandoned, done);
   };
-  if (!progress_) return ListLeases([delete_leases](const Result<>& /*listed*/) { delete_leases(); });
+  if (!progress_)
+    return ListLeases(outcome == Outcome::kAbandoned,
+                      [delete_leases](const Result<>& /*listed*/) { delete_leases(); });
   progress_->Cancel();
   content::AbortRequest request;
   request.set_ref(std::string(SpoiledDownload(failure)));

@@ -89,7 +89,8 @@ struct GrpcCall::Callbacks {
                              uint32_t* flags, nghttp2_data_source* /*source*/, void* self) {
     std::string& unsent = Of(self).unsent_;
     const size_t count = unsent.copy(reinterpret_cast<char*>(bytes), size);
-    if (unsent.erase(0, count).empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    if (count == 0 && Of(self).sends_stream_) return NGHTTP2_ERR_DEFERRED;
+    if (unsent.erase(0, count).empty() && !Of(self).sends_stream_) *flags |= NGHTTP2_DATA_FLAG_EOF;
     return static_cast<ssize_t>(count);
   }
 
@@ -131,6 +132,8 @@ struct GrpcCall::Callbacks {
 
 GrpcCall::GrpcCall(const GrpcRequest& request)
     : time_limit_(request.deadline),
+      sends_stream_(request.sends_stream),
+      gets_stream_(request.gets_stream),
       socket_(Connect(request.socket)),
       session_(Callbacks::NewSession(*this)),
       unsent_(Frame(request.message)) {
@@ -167,6 +170,23 @@ std::optional<GrpcReply> GrpcCall::Advance() {
   return std::nullopt;
 }
 
+void GrpcCall::Send(std::string_view message) {
+  constexpr int32_t kOnlyStream = 1;
+  unsent_ += Frame(message);
+  nghttp2_session_resume_data(session_.get(), kOnlyStream);
+}
+
+std::optional<std::string> GrpcCall::TakeMessage() {
+  if (response_.size() < kFrameHeaderBytes) return std::nullopt;
+  size_t size = 0;
+  for (const char byte : response_.substr(1, kFrameHeaderBytes - 1))
+    size = size << 8 | static_cast<uint8_t>(byte);
+  if (response_.size() - kFrameHeaderBytes < size) return std::nullopt;
+  std::string message = response_.substr(kFrameHeaderBytes, size);
+  response_.erase(0, kFrameHeaderBytes + size);
+  return message;
+}
+
 bool GrpcCall::WantsToWrite() const { return nghttp2_session_want_write(session_.get()) != 0; }
 
 GrpcReply GrpcCall::Reply() const {
@@ -175,7 +195,7 @@ GrpcReply GrpcCall::Reply() const {
             fmt::format("the reply is over the limit of {} MiB", kResponseBytesMax >> 20)};
   }
   if (!status_) return {GrpcReply::kUnavailable, "the connection broke", /*cut_off=*/true};
-  if (*status_ != GrpcReply::kOk) return {*status_, status_text_};
+  if (*status_ != GrpcReply::kOk || gets_stream_) return {*status_, status_text_};
   const std::string message = response_.substr(std::min(kFrameHeaderBytes, response_.size()));
   if (Frame(message) != response_) return {GrpcReply::kUnknown, "the reply is not one gRPC message"};
   return {GrpcReply::kOk, message};

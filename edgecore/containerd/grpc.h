@@ -11,7 +11,7 @@
 
 struct nghttp2_session;
 
-// Unary gRPC calls over Unix sockets: the adapter for nghttp2.
+// gRPC calls over Unix sockets: the adapter for nghttp2.
 namespace edgejobs::containerd {
 
 struct GrpcRequest {
@@ -20,6 +20,8 @@ struct GrpcRequest {
   std::string message;
   std::vector<std::string> metadata;  // Each "name: value".
   Duration deadline{0};               // From the first Advance, which sends the call. Zero is none.
+  bool sends_stream = false;          // Further messages follow.
+  bool gets_stream = false;           // The reply has only a status, and TakeMessage gives the messages.
 };
 
 struct GrpcReply {
@@ -46,6 +48,9 @@ class GrpcCall {
   // Moves what bytes it can, and gives the reply once the call has ended.
   std::optional<GrpcReply> Advance();
 
+  void Send(std::string_view message);
+  std::optional<std::string> TakeMessage();
+
   // What to wait for before the next Advance, and until when at most.
   int Socket() const { return socket_.Get(); }
   bool WantsToWrite() const;
@@ -58,6 +63,8 @@ class GrpcCall {
   GrpcReply Reply() const;
 
   const Duration time_limit_;
+  const bool sends_stream_;
+  const bool gets_stream_;
   Instant deadline_ = kNever;
   const Descriptor socket_;
   std::shared_ptr<nghttp2_session> session_;

@@ -19,14 +19,11 @@ namespace {
 namespace snapshots = ::containerd::services::snapshots::v1;
 
 constexpr size_t kDirectoryFilesMax = 128;
-// A stopped read must still remove its view, which would keep the image's layers on the disk.
-constexpr Duration kStopGrace = 500ms;
 // Always the same, so that a view that a crash left behind is removed by the next.
 constexpr const char* kViewKey = "edgejobs-image-files";
 
-Result<> OpenInside(const std::vector<Mount>& mounts, std::vector<std::string>& paths,
-                    const std::string& directory, std::vector<Descriptor>& files) {
-  if (auto entered = EnterSnapshot(mounts); !entered) return entered;
+Result<> OpenAll(std::vector<std::string>& paths, const std::string& directory,
+                 std::vector<Descriptor>& files) {
   const auto names = NamesIn(directory);
   if (!names) return Forward(names);
   if (names->size() > kDirectoryFilesMax)
@@ -43,44 +40,47 @@ Result<> OpenInside(const std::vector<Mount>& mounts, std::vector<std::string>& 
   return {};
 }
 
-Result<> TakeFrom(const snapshots::ViewSnapshotResponse& view, std::vector<std::string> paths,
-                  const std::string& directory, const ImageFiles::Take& take) {
-  std::vector<Mount> mounts;
-  for (const snapshots::Mount& mount : view.mounts())
-    mounts.push_back({mount.type(), mount.source(), {mount.options().begin(), mount.options().end()}});
-  std::vector<Descriptor> files;
-  Result<> opened;
-  std::thread([&] { opened = OpenInside(mounts, paths, directory, files); }).join();
-  if (!opened) return Invalid("{}", opened.error().message);
-  for (size_t place = 0; place < paths.size(); ++place) {
-    if (auto taken = take(paths[place], files[place]); !taken) return taken;
+// Runs `inside` on a thread whose root is the snapshot, and then `after`, while the view still exists.
+Result<> WithView(BlockingClient& client, const ImageFiles::View& wanted,
+                  const std::function<Result<>()>& inside, const std::function<Result<>()>& after) {
+  const auto remove_view = [&] {
+    snapshots::RemoveSnapshotRequest request;
+    request.set_snapshotter(wanted.snapshotter);
+    request.set_key(wanted.key);
+    static_cast<void>(client.Call<snapshots::RemoveSnapshotResponse>(
+        "containerd.services.snapshots.v1.Snapshots/Remove", request));
+  };
+  remove_view();
+  snapshots::ViewSnapshotRequest request;
+  request.set_snapshotter(wanted.snapshotter);
+  request.set_key(wanted.key);
+  request.set_parent(wanted.snapshot);
+  // Without this label, containerd's collector may take the view while we read.
+  if (wanted.lease.empty())
+    (*request.mutable_labels())["containerd.io/gc.root"] = FormatTime(ReadClocks().wall);
+  const auto view = client.Call<snapshots::ViewSnapshotResponse>(
+      "containerd.services.snapshots.v1.Snapshots/View", request, wanted.lease);
+  Result<> outcome = WithoutValue(view);
+  if (view) {
+    std::vector<Mount> mounts;
+    for (const snapshots::Mount& mount : view->mounts())
+      mounts.push_back({mount.type(), mount.source(), {mount.options().begin(), mount.options().end()}});
+    std::thread([&] {
+      const Result<> entered = EnterSnapshot(mounts);
+      outcome = entered ? inside() : Invalid("{}", entered.error().message);
+    }).join();
   }
-  return {};
+  if (outcome) outcome = after();
+  remove_view();
+  return outcome;
 }
 
 }  // namespace
 
-template <typename T>
-Result<T> ImageFiles::Await(const std::function<std::unique_ptr<pull::Pending>(Client::Done<T>)>& start) {
-  Result<T> outcome = Invalid("the agent is stopping");
-  const auto call = start([&](Result<T> answer) {
-    outcome = std::move(answer);
-    loop_.Stop();
-  });
-  const std::stop_callback on_stop(stop_, [this] { loop_.Post([this] { give_up_.SetAfter(kStopGrace); }); });
-  loop_.Run();
-  return outcome;
-}
-
-template <typename Response, typename Request>
-Result<Response> ImageFiles::Call(std::string_view method, const Request& request) {
-  return Await<Response>(
-      [&](Client::Done<Response> done) { return client_.Ask<Response>(method, request, std::move(done)); });
-}
-
 Result<StoredImage> ImageFiles::Find(const std::string& image) {
-  auto found = Await<StoredImage>(
-      [&](Client::Done<StoredImage> done) { return client_.FindImage(image, std::move(done)); });
+  auto found = client_.Await<StoredImage>([&](Client& client, Client::Done<StoredImage> done) {
+    return client.FindImage(image, std::move(done));
+  });
   if (!found) return found;
   if (found->stage != StoredImage::Stage::kUnpacked)
     return Invalid("{} was removed from the node just after its pull", image);
@@ -93,26 +93,22 @@ bool ImageFiles::KeepsCrashing() const { return client_.Crashes() > pull::kCrash
 
 Result<> ImageFiles::Read(const StoredImage& image, std::vector<std::string> paths,
                           const std::string& directory, const Take& take) {
-  const auto remove_view = [&] {
-    snapshots::RemoveSnapshotRequest request;
-    request.set_snapshotter(image.snapshotter);
-    request.set_key(kViewKey);
-    static_cast<void>(Call<snapshots::RemoveSnapshotResponse>(
-        "containerd.services.snapshots.v1.Snapshots/Remove", request));
+  std::vector<Descriptor> files;
+  const auto open_all = [&]() -> Result<> {
+    const Result<> opened = OpenAll(paths, directory, files);
+    return opened ? opened : Invalid("{}", opened.error().message);
   };
-  remove_view();
+  const auto take_all = [&]() -> Result<> {
+    for (size_t place = 0; place < paths.size(); ++place) {
+      if (auto taken = take(paths[place], files[place]); !taken) return taken;
+    }
+    return {};
+  };
+  return WithView(client_, {image.snapshotter, image.layers.back().chain_id, kViewKey}, open_all, take_all);
+}
 
-  snapshots::ViewSnapshotRequest request;
-  request.set_snapshotter(image.snapshotter);
-  request.set_key(kViewKey);
-  request.set_parent(image.layers.back().chain_id);
-  // Without this label, containerd's collector may take the view while we read.
-  (*request.mutable_labels())["containerd.io/gc.root"] = FormatTime(ReadClocks().wall);
-  const auto view =
-      Call<snapshots::ViewSnapshotResponse>("containerd.services.snapshots.v1.Snapshots/View", request);
-  Result<> taken = view ? TakeFrom(*view, std::move(paths), directory, take) : Forward(view);
-  remove_view();
-  return taken;
+Result<> ImageFiles::Inside(BlockingClient& client, const View& view, const std::function<Result<>()>& work) {
+  return WithView(client, view, work, [] { return Result<>(); });
 }
 
 }  // namespace edgejobs::containerd

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/base/files.h"
-#include "edgecore/containerd/client.h"
+#include "edgecore/containerd/blocking_client.h"
 
 namespace edgejobs::containerd {
 
@@ -14,12 +14,16 @@ namespace edgejobs::containerd {
 // for a thread other than the loop's, and needs root. Only an outage of containerd gives kUnavailable.
 class ImageFiles {
  public:
+  struct View {
+    std::string snapshotter;
+    std::string snapshot;
+    std::string key;
+    std::string lease;
+  };
   using Take = std::function<Result<>(const std::string& path, const Descriptor& file)>;
 
   ImageFiles(std::vector<std::string> sockets, std::stop_token stop)
-      : stop_(std::move(stop)),
-        give_up_(loop_, [this] { loop_.Stop(); }),
-        client_(loop_, std::move(sockets)) {}
+      : client_(std::move(sockets), std::move(stop)) {}
 
   // Fails unless the image is unpacked, and built for this node.
   Result<StoredImage> Find(const std::string& image);
@@ -31,17 +35,12 @@ class ImageFiles {
   Result<> Read(const StoredImage& image, std::vector<std::string> paths, const std::string& directory,
                 const Take& take);
 
- private:
-  // Starts a call, and waits for its answer.
-  template <typename T>
-  Result<T> Await(const std::function<std::unique_ptr<pull::Pending>(Client::Done<T>)>& start);
-  template <typename Response, typename Request>
-  Result<Response> Call(std::string_view method, const Request& request);
+  // Runs `work` on a thread whose root is the snapshot, read-only. Its view has this key, and the lease holds
+  // it. With no lease, a view that a crash leaves stays until the key is used again.
+  static Result<> Inside(BlockingClient& client, const View& view, const std::function<Result<>()>& work);
 
-  std::stop_token stop_;
-  EventLoop loop_;
-  Timer give_up_;
-  Client client_;
+ private:
+  BlockingClient client_;
 };
 
 }  // namespace edgejobs::containerd

@@ -38,9 +38,12 @@ std::vector<std::string> NamesPinnedBy(const images::Image& id) {
   return names;
 }
 
-protocol::ImageList ListOf(const images::ListImagesResponse& listed) {
+std::vector<runner::DatedImage> ListOf(const images::ListImagesResponse& listed) {
   std::set<std::string> pinned;
+  std::map<std::string, std::chrono::nanoseconds> arrivals;
   for (const images::Image& image : listed.images()) {
+    arrivals[image.name()] = std::chrono::seconds(image.created_at().seconds()) +
+                             std::chrono::nanoseconds(image.created_at().nanos());
     for (std::string& name : NamesPinnedBy(image)) pinned.insert(std::move(name));
   }
   protocol::ImageList tags;
@@ -55,11 +58,16 @@ protocol::ImageList ListOf(const images::ListImagesResponse& listed) {
   for (protocol::ListedImage& tag : tags) {
     const auto twin =
         by_digest.extract(fmt::format("{}@{}", tag.name.substr(0, tag.name.rfind(':')), tag.digest));
-    if (twin && twin.mapped()) tag.pinned = true;
+    if (!twin) continue;
+    tag.pinned |= twin.mapped();
+    // A tag keeps its date when it moves to another image.
+    arrivals.at(tag.name) = std::max(arrivals.at(tag.name), arrivals.at(twin.key()));
   }
   for (const auto& [name, is_pinned] : by_digest)
     tags.push_back({name, name.substr(name.find('@') + 1), is_pinned});
-  return tags;
+  std::vector<runner::DatedImage> dated;
+  for (const protocol::ListedImage& tag : tags) dated.push_back({tag, arrivals.at(tag.name)});
+  return dated;
 }
 
 // Changes names, and watches for CRI to show the change.
@@ -273,7 +281,8 @@ std::unique_ptr<pull::Pending> StartPinning(Client& client, EventLoop& loop, con
   return std::make_unique<Pinning>(client, loop, image, std::move(done));
 }
 
-std::unique_ptr<pull::Pending> StartListing(Client& client, Client::Done<protocol::ImageList> done) {
+std::unique_ptr<pull::Pending> StartListing(Client& client,
+                                            Client::Done<std::vector<runner::DatedImage>> done) {
   return client.Ask<images::ListImagesResponse>("containerd.services.images.v1.Images/List",
                                                 images::ListImagesRequest(),
                                                 [done = std::move(done)](const auto& listed) {

@@ -20,6 +20,11 @@ inline constexpr const char* kGetImage = "containerd.services.images.v1.Images/G
 // The metadata that makes containerd's own services show what CRI and the kubelet see.
 inline constexpr const char* kKubeletNamespace = "containerd-namespace: k8s.io";
 
+// The label of a lease that keeps an image's blobs for peers. Its value is the hash of the image's
+// StoredName.
+inline constexpr const char* kShareLabel = "edgejobs.io/share";
+inline constexpr const char* kExpiryLabel = "containerd.io/gc.expire";
+
 inline cri::ImageStatusRequest StatusRequest(const std::string& image) {
   cri::ImageStatusRequest request;
   request.mutable_image()->set_image(image);
@@ -54,13 +59,17 @@ std::unique_ptr<pull::Pending> StartTagging(Client& client, EventLoop& loop, con
 std::unique_ptr<pull::Pending> StartPinning(Client& client, EventLoop& loop, const std::string& image,
                                             Client::Done<bool> done);
 std::unique_ptr<pull::Pending> StartPinSync(Client& client, EventLoop& loop, Client::Done<bool> done);
-std::unique_ptr<pull::Pending> StartListing(Client& client, Client::Done<protocol::ImageList> done);
+std::unique_ptr<pull::Pending> StartListing(Client& client,
+                                            Client::Done<std::vector<runner::DatedImage>> done);
 // removal.cc
 std::unique_ptr<pull::Pending> StartRemoval(Client& client, const std::string& image,
                                             const std::vector<std::string>& wanted, Client::Done<bool> done);
 // unpack.cc
 std::unique_ptr<pull::Pending> StartUnpacking(Client& client, const std::string& image,
                                               const std::string& lease, Client::Done<void> done);
+std::unique_ptr<pull::Pending> StartLayerUnpacking(Client& client, LayerToUnpack layer,
+                                                   const std::string& lease, Client::Done<void> done);
+
 // stored_image.cc
 std::unique_ptr<pull::Pending> StartSnapshotterSearch(Client& client, Client::Done<Snapshotter> done);
 std::unique_ptr<pull::Pending> StartInspection(Client& client, const std::string& image,

@@ -43,7 +43,8 @@ class Removal final : public CallChain {
     const bool is_tag = Contains(image.repo_tags(), name_);
     const auto wanted = std::ranges::find_first_of(names_, wanted_);
     if (Contains(wanted_, name_) || (wanted != names_.end() && !is_tag)) {
-      return End(Invalid("it is an image that this job pulls; take it out of images or of removeImages"));
+      return End(Fail(ErrorKind::kConflict,
+                      "it is an image that this job pulls; take it out of images or of removeImages"));
     }
     only_the_tag_ = is_tag && (wanted != names_.end() || image.repo_tags_size() > 1);
     CheckPods();
@@ -94,7 +95,7 @@ class Removal final : public CallChain {
   }
 
   void Refuse(const std::string& container) {
-    End(Invalid("container {} uses it; remove that first", container));
+    End(Fail(ErrorKind::kConflict, "container {} uses it; remove that first", container));
   }
   void End(Result<bool> outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
 

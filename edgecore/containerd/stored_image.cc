@@ -5,6 +5,7 @@
 
 #include "common/base/json.h"
 #include "common/crypto/keys.h"
+#include "common/protocol/image_name.h"
 #include "edgecore/containerd/operations.h"
 #include "schemas/proto/content.pb.h"
 #include "schemas/proto/introspection.pb.h"
@@ -163,10 +164,6 @@ class Inspection final : public CallChain {
 };
 
 }  // namespace
-
-std::string ChainId(const std::string& parent, const std::string& diff_id) {
-  return parent.empty() ? diff_id : "sha256:" + Sha256Hex(parent + " " + diff_id);
-}
 
 std::unique_ptr<pull::Pending> StartSnapshotterSearch(Client& client, Client::Done<Snapshotter> done) {
   return std::make_unique<SnapshotterSearch>(client, std::move(done));

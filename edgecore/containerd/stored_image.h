@@ -32,7 +32,13 @@ struct StoredImage : pull::ImageState {
   size_t unpacked_layers = 0;
 };
 
-// The name of a layer's snapshot. `parent` is that of the layer below, or empty.
-std::string ChainId(const std::string& parent, const std::string& diff_id);
+// One layer, whose blob is in the content store, and whose parent is unpacked.
+struct LayerToUnpack {
+  std::string snapshotter;
+  StoredImage::Layer layer;
+  std::string parent;  // A chain ID, or empty.
+  // If set, this directory's file system is synced before the snapshot counts. That blocks.
+  std::string sync_directory;
+};
 
 }  // namespace edgejobs::containerd

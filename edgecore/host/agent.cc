@@ -20,6 +20,13 @@ std::optional<std::string> FailureOf(const Result<>& result) {
   return result ? std::nullopt : std::optional(result.error().message);
 }
 
+std::vector<std::string> CapabilitiesOf(const pull::TransferSettings& transfer) {
+  std::vector<std::string> capabilities = protocol::OwnCapabilities();
+  if (transfer.helper.empty()) std::erase(capabilities, protocol::kTransferCapability);
+  if (transfer.share.empty()) std::erase(capabilities, protocol::kShareCapability);
+  return capabilities;
+}
+
 runner::Memory WithTrust(runner::Memory memory, const TrustFile& file) {
   memory.trust = file.State();
   return memory;
@@ -57,8 +64,10 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                .presence_interval = settings.presence_interval,
                .kinds = settings.kinds,
                .insisting_targets = settings.targets.Insisting(),
+               .capabilities = CapabilitiesOf(settings.actions.transfer),
                .broker_address_count = join_.broker.addresses.size(),
-               .inventory_interval = settings.inventory_interval},
+               .inventory_interval = settings.inventory_interval,
+               .bandwidth_limit = settings.bandwidth_limit},
               WithTrust(std::move(memory), trust_file_), Random::From(RandomSeed)),
       runtime_(loop, settings.runtime_sockets),
       pull_executor_(loop, runtime_, settings.actions, join_.node_key,

@@ -63,6 +63,8 @@ class Agent {
   void Perform(const runner::SavePlans& save);
   void Perform(const runner::TakeInventory& look) { inventory_taker_.Take(look); }
   void Perform(runner::AbandonInventory) { inventory_taker_.Abandon(); }
+  void Perform(const runner::PermitDownload& permit) { pull_executor_.Permit(permit); }
+  void Perform(const runner::Share& share) { pull_executor_.Share(share); }
   static void Perform(const log::Line& note) { log::Write(note.level, note.text); }
 
   EventLoop& loop_;

@@ -85,9 +85,11 @@ void InventoryTaker::Abandon() {
 }
 
 void InventoryTaker::ListImages() {
-  call_ = runtime_.ListImages([this](Result<protocol::ImageList> images) {
+  call_ = runtime_.ListImages([this](const Result<std::vector<runner::DatedImage>>& images) {
     if (!images) return End();
-    found_.images = *std::move(images);
+    protocol::ImageList listed;
+    for (const runner::DatedImage& dated : *images) listed.push_back(dated.image);
+    found_.images = std::move(listed);
     FindRuntimeVersion();
   });
 }

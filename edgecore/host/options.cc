@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <arpa/inet.h>
+#include "common/base/text.h"
 #include "common/mqtt/address.h"
 #include "edgecore/doctor/device_checks.h"
 #include "edgecore/host/process.h"
@@ -49,6 +51,50 @@ Result<> UseBrokers(const std::vector<std::string>& brokers, JoinFile& join) {
   return {};
 }
 
+// As "ADDRESS:PORT", where either may be empty. Empty if the node does not share.
+Result<std::string> ReadShare(std::string_view text) {
+  if (text.empty() || text == "false") return "";
+  if (text == "true") return ":";
+  const std::string written = fmt::format("{}{}", IsDigits(text) ? ":" : "", text);
+  const auto [host, port] = SplitHostPort(written);
+  const bool is_v6 = host.starts_with('[') && host.ends_with(']');
+  const std::string bare(is_v6 ? host.substr(1, host.size() - 2) : host);
+  in6_addr parsed{};
+  const int64_t number = ParseInteger(port.value_or("0")).value_or(-1);
+  if ((!host.empty() && inet_pton(is_v6 ? AF_INET6 : AF_INET, bare.c_str(), &parsed) != 1) || number < 0 ||
+      number > UINT16_MAX)
+    return Invalid("give true, false, a port, or an IP address with or without a port");
+  return fmt::format("{}:{}", host, number);
+}
+
+void DeclareTransfer(CommandLine& line, Options& options) {
+  line.Add("bandwidth-limit",
+           "The bytes a second that all jobs together may take from registries, such as 200Ki",
+           options.bandwidth_limit)
+      .ValueName("RATE")
+      .Check([](std::string_view text) {
+        return text.empty() ? Result<>() : WithoutValue(protocol::ParseRate(text));
+      });
+  line.Add("share",
+           "Serve images to other nodes of the site while a job needs it: true, a port, or ADDRESS:PORT",
+           options.share)
+      .ValueName("WHERE")
+      .Check([](std::string_view text) { return WithoutValue(ReadShare(text)); });
+  line.Add("containerd-config",
+           "containerd's config file, which names its mirrors (default: the one that it runs with)",
+           options.agent.actions.transfer.containerd_config)
+      .ValueName("FILE");
+}
+
+void SettleTransfer(Options& options) {
+  AgentSettings& agent = options.agent;
+  agent.bandwidth_limit = protocol::ParseRate(options.bandwidth_limit).value_or(protocol::kNoLimit);
+  pull::TransferSettings& transfer = agent.actions.transfer;
+  transfer.helper = FindTransferHelper();
+  transfer.has_own_limit = agent.bandwidth_limit < protocol::kNoLimit;
+  if (!transfer.helper.empty()) transfer.share = ReadShare(options.share).value_or("");
+}
+
 std::optional<Word> FindConfigFlag(const std::vector<std::string>& arguments) {
   Options unused;
   CommandLine line("", "");
@@ -82,6 +128,7 @@ void Declare(CommandLine& line, Options& options) {
            agent.actions.min_free_disk_percent, 0, 100);
   line.Add("parallel-pulls", "How many images to pull at once, across all jobs", agent.actions.parallel_pulls,
            1, kParallelPullsMax);
+  DeclareTransfer(line, options);
   line.Add("presence-interval", "How often to tell the bridge that the node is online",
            agent.presence_interval, 1s, 1h);
   line.Add(
@@ -126,6 +173,7 @@ Result<> SettleSettings(Options& options, const std::vector<std::string>& argume
   if (auto done = agent.targets.Complete(options.default_target, ConfigIn(arguments), validate); !done)
     return done;
 
+  SettleTransfer(options);
   if (options.runtime_socket.empty()) FollowEdgeCoresRuntime(agent);
   return {};
 }

@@ -5,6 +5,7 @@
 
 #include "common/enroll/join_file.h"
 #include "common/flags/command_line.h"
+#include "common/protocol/transfer.h"
 #include "edgecore/containerd/sockets.h"
 #include "edgecore/executors/pull/executor.h"
 #include "edgecore/executors/update/launcher_state.h"
@@ -24,6 +25,7 @@ struct AgentSettings {
   Duration presence_interval = protocol::kPresenceInterval;
   Duration keep_alive = 60s;
   Duration inventory_interval = 5min;
+  int64_t bandwidth_limit = protocol::kNoLimit;
 };
 
 // The agent's flags and config file.
@@ -32,6 +34,8 @@ struct Options {
   std::string runtime_socket;
   std::vector<std::string> kinds;
   std::string default_target;
+  std::string bandwidth_limit;
+  std::string share;
   bool validate = false;
   AgentSettings agent{.state_directory = "/var/lib/edgejobs", .runtime_sockets = containerd::UsualSockets()};
 };

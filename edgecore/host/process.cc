@@ -4,7 +4,11 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <climits>
+#include "common/base/files.h"
+#include "edgecore/packaging/bundle_layout.h"
 
 #ifdef __GLIBC__
 #endif
@@ -20,6 +24,22 @@ std::string OwnProgram() {
   // The starter passes its own path. Unlike a path, the link still holds once a package has replaced the
   // file.
   return IsBundled() ? program_invocation_name : "/proc/" + std::to_string(getpid()) + "/exe";
+}
+
+std::vector<std::string> FindTransferHelper() {
+  if (IsBundled()) {
+    // As packaging/starter.cc starts the agent.
+    const std::string libraries = OwnProgram() + packaging::kLibrariesSuffix;
+    if (!Exists(libraries + "/transfer")) return {};
+    return {libraries + "/edgejobs-edgecore", "--inhibit-cache", "--library-path", "$ORIGIN",
+            libraries + "/transfer"};
+  }
+  std::array<char, PATH_MAX> own{};
+  if (readlink("/proc/self/exe", own.data(), own.size() - 1) < 0) return {};
+  for (const char* place : {"/edgejobs-transfer", "/../libexec/edgejobs/edgejobs-transfer"}) {
+    if (const std::string path = DirectoryOf(own.data()) + place; Exists(path)) return {path};
+  }
+  return {};
 }
 
 void UseOwnResolver() {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 // The agent's own process: what it was built for, how it was started, and its heap.
 namespace edgejobs::edgecore {
@@ -25,6 +26,9 @@ inline constexpr std::string_view kArchitecture =
 // A path that starts this very program again. The agent of the tarball and the image is bundled with its own
 // C library, and so is started through packaging/starter.cc.
 std::string OwnProgram();
+
+// The command that starts the helper edgejobs-transfer. Empty if it is not installed with this agent.
+std::vector<std::string> FindTransferHelper();
 
 // Keeps a bundled agent from loading the device's name service modules, which are made for another C
 // library. Call it before any thread starts.

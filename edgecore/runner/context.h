@@ -5,6 +5,7 @@
 
 #include "common/base/random.h"
 #include "common/protocol/task_spec.h"
+#include "common/protocol/transfer.h"
 #include "edgecore/runner/effects.h"
 
 // What the parts of a Runner share.
@@ -20,7 +21,8 @@ struct Settings {
   // A task that requires any other is refused.
   std::vector<std::string> capabilities = protocol::OwnCapabilities();
   size_t broker_address_count = 1;
-  Duration inventory_interval{};  // Zero for a node that keeps no inventory.
+  Duration inventory_interval{};                 // Zero for a node that keeps no inventory.
+  int64_t bandwidth_limit = protocol::kNoLimit;  // The agent's own, in bytes a second.
 };
 
 struct Context {
@@ -28,6 +30,7 @@ struct Context {
 
   Random random;
   bool connected = false;
+  std::vector<std::string> target_versions;  // As the inventory last showed them.
   // These two are of the Step in progress.
   Now now;
   Effects effects;

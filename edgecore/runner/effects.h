@@ -107,9 +107,23 @@ struct TakeInventory {
 // End the look, without an answer.
 struct AbandonInventory {};
 
-using Effect = std::variant<Save, Archive, Recall, Start, RenewCredentials, Stop, CheckHealth, Send,
-                            SaveTrust, InspectCertificate, RejectRenewal, Reconnect, DeliverEcho, CheckSelf,
-                            SendDiagnosis, SavePlans, TakeInventory, AbandonInventory, log::Line>;
+// Tell the run's action what its download may do, for so long or until the next of these.
+struct PermitDownload {
+  protocol::DownloadGrant grant;
+  Duration lasts{};
+};
+
+// Serve the holders of these tickets, and nobody else, for so long or until the next of these. With none,
+// stop listening.
+struct Share {
+  std::vector<protocol::Ticket> tickets;
+  Duration lasts{};
+};
+
+using Effect =
+    std::variant<Save, Archive, Recall, Start, RenewCredentials, Stop, CheckHealth, Send, SaveTrust,
+                 InspectCertificate, RejectRenewal, Reconnect, DeliverEcho, CheckSelf, SendDiagnosis,
+                 SavePlans, TakeInventory, AbandonInventory, PermitDownload, Share, log::Line>;
 using Effects = std::vector<Effect>;
 
 }  // namespace edgejobs::runner

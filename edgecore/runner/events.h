@@ -76,6 +76,26 @@ struct ActionWaits {
   std::string reason;
 };
 
+// From a running action that moves its bytes itself: first when it needs to download, and then whenever this
+// changes. It is answered with PermitDownload, at any later time.
+struct DownloadChanged {
+  RunKey run;
+  bool is_active = false;
+  std::vector<std::string> blobs;  // That it needs a source for.
+  std::vector<std::string> failed_peers;
+};
+
+// From such an action: what it adds to the run's traffic.
+struct TrafficCounted {
+  RunKey run;
+  protocol::Traffic traffic;
+};
+
+// Follows Share: where the node listens now. It is empty if the node cannot, or has ceased to.
+struct SharingChanged {
+  std::vector<std::string> addresses;
+};
+
 // Someone on the device has confirmed the run. It counts only if RunTable::Confirmable lists the run.
 struct Confirmed {
   RunKey run;
@@ -113,6 +133,7 @@ struct InventoryTaken {
 
 using Event = std::variant<Tick, Connected, Disconnected, Received, Rejected, Saved, Recalled, ActionEnded,
                            BytesArrived, ImagesProgressed, ActionWaits, Confirmed, HealthChecked, TrustSaved,
-                           CertificateInspected, SelfChecked, PlansSaved, InventoryTaken>;
+                           CertificateInspected, SelfChecked, PlansSaved, InventoryTaken, DownloadChanged,
+                           TrafficCounted, SharingChanged>;
 
 }  // namespace edgejobs::runner

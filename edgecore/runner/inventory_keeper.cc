@@ -68,6 +68,10 @@ bool InventoryKeeper::On(InventoryTaken taken) {
   protocol::Inventory& seen = taken.inventory;
   CutImages(seen);
   EvenOut(seen);
+  context_.target_versions.clear();
+  for (const protocol::TargetState& target : seen.targets) {
+    if (!target.version.empty()) context_.target_versions.push_back(target.version);
+  }
   if (last_look_) {
     seen.plans = last_look_->plans;
     seen.last_change = last_look_->last_change;

@@ -44,7 +44,7 @@ bool MeetRequirements(Entry& entry, const std::vector<std::string>& capabilities
 // A bridge of 0.1.0 sends such a task for a status that it cannot read, and would show it as a success.
 void FailIfNothingToPull(Entry& entry) {
   if (!InfoOf(entry.result.run.job.kind).lists_images || !entry.spec.images.empty() ||
-      !entry.spec.remove_images.empty())
+      entry.spec.RemovesImages())
     return;
   EndRun(entry, Outcome::kFailure, "the task names no image, so the job's status is damaged; retry the job");
 }
@@ -188,6 +188,7 @@ void RunTable::On(const protocol::Task& task) {
   if (task.spec.plan) plans_.Record(*task.spec.plan);
   if (Run* run = Find(key)) {
     Report(*run);
+    FollowTransfer(*run, task.spec);
     Entry& entry = run->entry;
     if (entry.result.IsFinal() || task.sealed_credentials.empty() ||
         task.sealed_credentials == entry.sealed_credentials) {
@@ -215,6 +216,21 @@ void RunTable::On(const protocol::Task& task) {
   if (auto outdated = entry.spec.plan ? plans_.WhyOutdated(*entry.spec.plan) : std::nullopt)
     EndRun(entry, Outcome::kFailure, *std::move(outdated));
   Admit(std::move(entry));
+}
+
+// An edit of the job can ask for grants, and then require them. No task takes that back, since the broker
+// could replay an earlier one. The bridge then grants without a limit.
+void RunTable::FollowTransfer(Run& run, const protocol::TaskSpec& spec) {
+  Entry& entry = run.entry;
+  if (entry.result.IsFinal() || !spec.needs_grants) return;
+  const bool is_stricter =
+      !entry.spec.needs_grants || spec.requirements.size() > entry.spec.requirements.size();
+  if (!is_stricter || (CurrentAction(entry) != Action::kCheck && CurrentAction(entry) != Action::kPull))
+    return;
+  const bool had_grants = entry.spec.needs_grants;
+  entry.spec = spec;
+  if (!MeetRequirements(entry, settings_.capabilities) || !had_grants) StopAction(run);
+  Journal(run);
 }
 
 void RunTable::On(const protocol::Cancel& cancel) {
@@ -383,8 +399,12 @@ void RunTable::ActIfFree(Run& run) {
   Log(log::Level::kInfo, run,
       fmt::format("{} {}", entry.starts > 1 ? "resuming" : "starting", protocol::NameOf(action)));
   run.acting = true;
-  context_.Emit(Start{entry.result.run, action, protocol::WithoutNewerAgentCheck(entry.spec),
-                      entry.sealed_credentials, entry.result.progress});
+  protocol::TaskSpec spec = protocol::WithoutNewerAgentCheck(entry.spec);
+  // What a target runs is the base of its next patch, also when a later upgrade was rolled back.
+  if (!spec.prune.repositories.empty())
+    std::ranges::copy(context_.target_versions, std::back_inserter(spec.prune.spared_tags));
+  context_.Emit(
+      Start{entry.result.run, action, std::move(spec), entry.sealed_credentials, entry.result.progress});
 }
 
 void RunTable::On(ActionEnded ended) {
@@ -410,6 +430,20 @@ void RunTable::On(ImagesProgressed progressed) {
   if (run->entry.result.progress.images == before) return;
   run->images_changed = true;
   if (bytes_due_ == kNever) bytes_due_ = context_.now.instant + kBytesReportInterval;
+}
+
+void RunTable::On(const TrafficCounted& counted) {
+  Run* run = Find(counted.run);
+  if (run == nullptr || !run->acting) return;
+  protocol::Progress& progress = run->entry.result.progress;
+  progress.traffic = protocol::Traffic(TrafficOf(progress) += counted.traffic);
+  run->images_changed = true;
+  if (bytes_due_ == kNever) bytes_due_ = context_.now.instant + kBytesReportInterval;
+}
+
+const Entry* RunTable::FindActing(const RunKey& key) const {
+  const auto found = runs_.find(key);
+  return found != runs_.end() && found->second.acting ? &found->second.entry : nullptr;
 }
 
 void RunTable::On(ActionWaits waits) {

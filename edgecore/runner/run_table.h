@@ -58,6 +58,7 @@ class RunTable {
   void On(ActionEnded ended);
   void On(BytesArrived arrived);
   void On(ImagesProgressed progressed);
+  void On(const TrafficCounted& counted);
   void On(ActionWaits waits);
   void On(const Confirmed& confirmed);
 
@@ -66,6 +67,8 @@ class RunTable {
 
   // Whether an upgrade or a config change has had its go-ahead, and has not ended.
   bool IsChanging() const;
+  // Null unless the run has an action under way.
+  const Entry* FindActing(const RunKey& key) const;
   size_t OpenCount() const { return runs_.size(); }
   // What the node would report of each run that is not closed. Holds have no nonce.
   std::vector<protocol::TaskResult> OpenResults() const;
@@ -101,6 +104,7 @@ class RunTable {
   Run* Find(const RunKey& key);
   bool RecallIfClosed(const RunKey& key);
   Entry NewEntry(const protocol::RunRef& run);
+  void FollowTransfer(Run& run, const protocol::TaskSpec& spec);
   void Admit(Entry entry);
   void Refuse(Run& run, std::string reason);
 

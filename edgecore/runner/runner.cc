@@ -32,11 +32,13 @@ Effects Runner::Step(Event event, Now now) {
   runs_.Resume();
   std::visit([this](auto& happened) { this->On(std::move(happened)); }, event);
   inventory_.Advance(runs_.IsChanging());
+  grants_.Advance();
   return std::exchange(context_.effects, {});
 }
 
 Instant Runner::NextWake() const {
-  return std::min({presence_due_, runs_.NextWake(), diagnoses_.NextWake(), inventory_.NextWake()});
+  return std::min(
+      {presence_due_, runs_.NextWake(), diagnoses_.NextWake(), inventory_.NextWake(), grants_.NextWake()});
 }
 
 protocol::Presence Runner::BeginConnection() {
@@ -62,6 +64,7 @@ void Runner::On(Connected connected) {
   trust_.On(connected);
   SendPresence();
   runs_.On(connected);
+  grants_.OnBridgeHeard();
 }
 
 void Runner::On(Disconnected disconnected) {
@@ -72,7 +75,11 @@ void Runner::On(Disconnected disconnected) {
 
 void Runner::On(const Received& received) {
   const Overloaded route{
-      [this](const protocol::Task& task) { runs_.On(task); },
+      [this](const protocol::Task& task) {
+        runs_.On(task);
+        grants_.OnBridgeHeard();
+      },
+      [this](const protocol::TransferGrant& grant) { grants_.On(grant); },
       [this](const protocol::GoAhead& go_ahead) { runs_.On(go_ahead); },
       [this](const protocol::Cancel& cancel) { runs_.On(cancel); },
       [this](const protocol::Close& close) { runs_.On(close); },

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "edgecore/runner/grant_keeper.h"
 #include "edgecore/runner/replay_limits.h"
 #include "edgecore/runner/run_table.h"
 #include "edgecore/runner/trust.h"
@@ -45,6 +46,8 @@ class Runner {
   void On(SelfChecked checked) { diagnoses_.On(checked); }
   void On(const PlansSaved& saved) { plans_.On(saved); }
   void On(InventoryTaken taken);
+  void On(DownloadChanged changed) { grants_.On(std::move(changed)); }
+  void On(SharingChanged changed) { grants_.On(std::move(changed)); }
   void On(auto about_runs) { runs_.On(std::move(about_runs)); }
 
   void SendPresence();
@@ -57,6 +60,7 @@ class Runner {
   PlanRecords plans_;
   InventoryKeeper inventory_{context_, settings_.inventory_interval, plans_};
   RunTable runs_;
+  GrantKeeper grants_{context_, runs_, settings_.bandwidth_limit};
   Trust trust_;
   HealthQueue health_{context_};
   DiagnosisLimiter diagnoses_{context_};

@@ -115,6 +115,12 @@ items:
                       description: Images to unpin and remove. One that a container uses is refused.
                       type: array
                       items: {type: string}
+                    prune:
+                      description: Removes old images, but none that is pinned, in use, or named by a plan.
+                      type: object
+                      properties:
+                        repositories: {type: array, items: {type: string}, description: "The repositories, without a tag."}
+                        keep: {type: integer, format: int32, description: "How many images of each stay: those that reached the node last."}
                     retryTimes: &retryTimes
                       description: How often to try a failed image again. The default is 0.
                       type: integer
@@ -190,7 +196,7 @@ items:
                     window: &window
                       description: Pre-pulls start only inside it. The other kinds download at any time, and change only inside it.
                       type: object
-                      properties:
+                      properties: &windowFields
                         days:
                           description: The days on which it opens, such as Mon or Saturday. The default is every day.
                           type: array
@@ -219,6 +225,22 @@ items:
                         and the wait is never under 2 s.
                       type: integer
                       format: int32
+                transfer: &transfer
+                  description: How the images travel. An edit takes effect at once. Without it, containerd pulls by itself.
+                  type: object
+                  properties:
+                    bandwidthLimit:
+                      description: >-
+                        Bytes a second from the registry, such as 200Ki, for each site or else each node. It holds across
+                        jobs, and the lowest counts.
+                      x-kubernetes-int-or-string: true
+                    siteLabel: {type: string, description: Nodes with the same value of this label share one download.}
+                    deltas: {type: boolean, description: Use the patches that `kubectl edgejobs delta` has published.}
+                    deltaRepository: {type: string, description: "Where the patches are, if not beside each image."}
+                    window:
+                      description: Outside it a download is suspended, and keeps what it has.
+                      type: object
+                      properties: *windowFields
             status:
               description: How far the job is. It is also all that the bridge needs to resume it.
               type: object
@@ -283,6 +305,14 @@ items:
                       progress: {type: string, description: 'Succeeded of total, such as "2/3".'}
                       bytes: {type: integer, description: What all nodes have downloaded for the job.}
                       bytesOfEndedNodes: {type: integer, description: The part of that from nodes that have ended.}
+                      transfer:
+                        description: What the agents have downloaded themselves, by source.
+                        type: object
+                        properties: &traffic
+                          registryBytes: {type: integer, description: From registries.}
+                          peerBytes: {type: integer, description: From other nodes of the site.}
+                          savedBytes: {type: integer, description: What plain pulls would have taken from registries as well.}
+                      transferOfEndedNodes: {type: object, properties: *traffic, description: The part of that from nodes that have ended.}
                   conditions:
                     description: Complete or Failed, once the job has ended.
                     type: array
@@ -305,6 +335,14 @@ items:
                       imagePullPolicy: {type: string, description: Always or unset.}
                       pin: {type: boolean, description: Whether to pin the images.}
                       removeImages: {type: array, items: {type: string}, description: The images to remove.}
+                      prune:
+                        description: The old images to remove.
+                        type: object
+                        properties:
+                          repositories: {type: array, items: {type: string}, description: Their repositories.}
+                          keep: {type: integer, description: How many of each stay.}
+                          sparedImages: {type: array, items: {type: string}, description: Those that plans name.}
+                          sparedTags: {type: array, items: {type: string}, description: The versions of plans that name no image.}
                       resolveDigests: {type: boolean, description: Whether the bridge asks the registry for digests.}
                       imageDigests: {type: array, items: {type: string}, description: The digest that each image resolved to.}
                       target: {type: string, description: What to upgrade or reconfigure.}
@@ -330,7 +368,7 @@ items:
                           reasonCode:
                             description: >-
                               The reason as one word: Queued, Offline, LaterStage, Lockstep, Paused, OutsideWindow,
-                              NoTimeZone, OtherJob, GroupBusy, WaitingHealthy,
+                              NoTimeZone, OtherJob, GroupBusy, WaitingHealthy, WaitingSite,
                               WaitingConfirmation, WaitingLocalConfirmation, Stopped, NotFound,
                               NotEdgeNode, NotEnrolled, Revoked, ActionFailed, Refused, Cancelled, TimedOut,
                               AgentTooOld, StayedOffline, JournalLost, TooFewHealthy, Superseded, Deferred,
@@ -380,6 +418,12 @@ items:
                         reason: {type: string, description: "Why the node failed, or what it waits for."}
                         attempt: {type: string, description: The entry in the node's journal that was released.}
                         key: {type: string, description: The first four characters of the public key of the device that succeeded. In a plan's job, of any that began.}
+                        transfer:
+                          description: What the agent has downloaded itself, by source.
+                          type: object
+                          properties:
+                            <<: *traffic
+                            note: {type: string, description: "The first saving that failed, and what the node did in its place."}
                         actionFlow:
                           description: The actions that the node has finished.
                           type: array
@@ -402,7 +446,7 @@ items:
                             bytes: {type: integer, description: Downloaded so far.}
                             totalBytes: {type: integer, description: "To download in all, as far as the node knows."}
                             pinHonoured: {type: boolean, description: Whether the node's runtime honours the pin.}
-                            removed: {type: boolean, description: The image is one of removeImages.}
+                            removed: {type: boolean, description: "The image is one of removeImages, or is pruned."}
                             absent: {type: boolean, description: "It was to be removed, and the node did not have it."}
                             reason: {type: string, description: "Why the pull failed, or that the image runs under emulation."}
                 status:
@@ -497,6 +541,7 @@ items:
                       run: {type: integer, description: The run that it counts for. The default is 1.}
                       uid: {type: string, description: "If set, it counts only for the job with this uid."}
                 imageSecrets: *imageSecrets
+                transfer: *transfer
                 allowDowngrade: {type: boolean, description: Allows a lower version than the one that runs.}
                 version: {type: string, description: "The version to upgrade to, such as v1.2.0. It is the image's tag."}
                 image: {type: string, description: The repository that holds the new version.}
@@ -674,6 +719,7 @@ items:
                     registryAPI: *registryAPI
                 imageSecrets: *imageSecrets
                 retryTimes: *retryTimes
+                transfer: *transfer
                 checkItems: {type: array, items: {type: string}, description: "Any of cpu, mem and disk, as in a job."}
                 requireConfirmation: *requireConfirmation
                 onDrift:

@@ -50,7 +50,7 @@ launch_node() {
   printf '%sThreshold: 100\n' cpu mem disk >"$home/config.yaml"
   # An agent of 0.1.0 refuses a key that it does not know.
   if [[ $("$bin/edgejobs-edgecore" --help) == *--inventory-interval* ]]; then
-    echo 'inventoryInterval: 2s' >>"$home/config.yaml"
+    printf '%s\n' 'inventoryInterval: 2s' 'share: 127.0.0.1' >>"$home/config.yaml"
   fi
   print_targets "$1" >>"$home/config.yaml"
   define_part "$name" "$bin/edgejobs-launcher" "$home/slots" \

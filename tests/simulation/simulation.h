@@ -41,8 +41,10 @@ enum class Sabotage {
   kSkipPlanAnnotation,
   kLookOnlyAfterJobs,
   kIgnoreOlderPlans,
+  kKeepHighestRate,
+  kIgnoreSites,
 };
-inline constexpr EnumNames<Sabotage, 27> kSabotages{{"none",
+inline constexpr EnumNames<Sabotage, 29> kSabotages{{"none",
                                                      "publish-before-write",
                                                      "write-without-fence",
                                                      "report-before-journal",
@@ -68,7 +70,9 @@ inline constexpr EnumNames<Sabotage, 27> kSabotages{{"none",
                                                      "ignore-revisions",
                                                      "skip-plan-annotation",
                                                      "look-only-after-jobs",
-                                                     "ignore-older-plans"}};
+                                                     "ignore-older-plans",
+                                                     "keep-highest-rate",
+                                                     "ignore-sites"}};
 
 enum class Rule {
   kSlots,
@@ -99,12 +103,15 @@ enum class Rule {
   kPlans,
   kWithdrawal,
   kConvergence,
+  kBandwidth,
+  kFetchers,
 };
-inline constexpr EnumNames<Rule, 28> kRules{
-    {"slots",   "holds",     "wholeness", "gates",        "stages",      "runs",       "finality",
-     "truth",   "verdict",   "timeouts",  "dismissal",    "journal",     "secrecy",    "rest",
-     "healing", "success",   "restores",  "replacements", "superseding", "revocation", "rotation",
-     "flow",    "node-sets", "steering",  "inventory",    "plans",       "withdrawal", "convergence"}};
+inline constexpr EnumNames<Rule, 30> kRules{
+    {"slots",       "holds",      "wholeness",  "gates",       "stages",    "runs",
+     "finality",    "truth",      "verdict",    "timeouts",    "dismissal", "journal",
+     "secrecy",     "rest",       "healing",    "success",     "restores",  "replacements",
+     "superseding", "revocation", "rotation",   "flow",        "node-sets", "steering",
+     "inventory",   "plans",      "withdrawal", "convergence", "bandwidth", "fetchers"}};
 
 struct Violation {
   Rule rule;

@@ -105,6 +105,15 @@ constexpr auto kNotableStates = std::to_array<const char*>({
     "stage skipped",
     "undo skips stages",
     "restored plan goes on",
+    "node WaitingSite",
+    "fetcher chosen",
+    "fetcher replaced",
+    "blob from a peer",
+    "peer fails",
+    "download suspended",
+    "download under a limit",
+    "nodes share a site's limit",
+    "jobs share a limit",
 });
 
 TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
@@ -237,6 +246,14 @@ TEST(Sabotage, LookingOnlyAfterJobsHidesDrift) {
 
 TEST(Sabotage, IgnoringAnOlderPlanSetsTwoAgainstEachOther) {
   EXPECT_TRUE(Catches(Sabotage::kIgnoreOlderPlans, Rule::kConvergence));
+}
+
+TEST(Sabotage, KeepingARateThatWasLoweredOverfillsTheUplink) {
+  EXPECT_TRUE(Catches(Sabotage::kKeepHighestRate, Rule::kBandwidth));
+}
+
+TEST(Sabotage, IgnoringSitesGivesOneTwoFetchers) {
+  EXPECT_TRUE(Catches(Sabotage::kIgnoreSites, Rule::kFetchers));
 }
 
 TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {

@@ -7,10 +7,12 @@
 
 namespace edgejobs::test {
 
-// Runs an agent beside the stack's own, on edge-1's containerd. A full host fails none of its jobs.
-inline Argv AgentCommand(const Stack& stack, const std::string& join_file, const std::string& state_dir) {
+// Runs an agent beside the stack's own, on the containerd of one of those. A full host fails none of its
+// jobs.
+inline Argv AgentCommand(const Stack& stack, const std::string& join_file, const std::string& state_dir,
+                         const std::string& node = "edge-1") {
   return {ProgramPath("edgejobs-edgecore"), "--join=" + join_file, "--state-dir=" + state_dir,
-          "--runtime-socket=" + stack.RuntimeSocket("edge-1"), "--disk-threshold=100"};
+          "--runtime-socket=" + stack.RuntimeSocket(node), "--disk-threshold=100"};
 }
 
 }  // namespace edgejobs::test

@@ -25,6 +25,11 @@ class JobBuilder {
     rollout_.Set(key, std::move(value));
     return static_cast<Job&>(*this);
   }
+  // Sets a field of spec.transfer.
+  Job& WithTransfer(std::string_view key, Json value) {
+    transfer_.Set(key, std::move(value));
+    return static_cast<Job&>(*this);
+  }
   // In place of v1alpha2.
   Job& AsVersion(std::string version) {
     version_ = std::move(version);
@@ -39,7 +44,7 @@ class JobBuilder {
     return Json::Object({{"apiVersion", "operations.kubeedge.io/" + version_},
                          {"kind", kind_},
                          {"metadata", Json::Object({{"name", name_}})},
-                         {"spec", spec.SetIfAny("rollout", rollout_)}})
+                         {"spec", spec.SetIfAny("rollout", rollout_).SetIfAny("transfer", transfer_)}})
         .Dump();
   }
 
@@ -52,6 +57,7 @@ class JobBuilder {
   std::string version_ = "v1alpha2";
   Json fields_;
   Json rollout_;
+  Json transfer_;
 };
 
 }  // namespace edgejobs::test

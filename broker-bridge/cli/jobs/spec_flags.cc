@@ -38,6 +38,34 @@ void SpecFlags::Declare(CommandLine& line, std::optional<protocol::Kind> kind) {
   DeclarePace(line, kind);
   DeclareGroups(line, kind);
   DeclareRollout(line, kind);
+  if (!kind || InfoOf(*kind).downloads) DeclareTransfer(line);
+}
+
+void SpecFlags::DeclareTransfer(CommandLine& line) {
+  const std::string heading = "How images travel";
+  line.Add("bandwidth-limit",
+           "The bytes a second that each site, or else each node, takes from the registry, such as 200Ki",
+           bandwidth_limit_)
+      .ValueName("RATE")
+      .Check([](std::string_view text) { return WithoutValue(protocol::ParseRate(text)); })
+      .Under(heading);
+  line.Add("site-label", "Nodes with the same value of this label share one download", site_label_)
+      .ValueName("LABEL")
+      .Under(heading);
+  line.Add("deltas", "Use the patches that `kubectl edgejobs delta` has published", deltas_).Under(heading);
+  line.Add("delta-repository", "Where those are, if not beside the image; it implies --deltas",
+           delta_repository_)
+      .ValueName("REPOSITORY")
+      .Check(CheckRepositoryName)
+      .Under(heading);
+  line.Add("download-window", "Download only between these times, such as 22:00-06:00, in --time-zone",
+           download_window_.times)
+      .ValueName("FROM-TO")
+      .Under(heading);
+  line.Add("download-window-days", "The days on which that window opens, such as Sat,Sun",
+           download_window_.days)
+      .ValueName("DAY")
+      .Under(heading);
 }
 
 void SpecFlags::DeclareNodes(CommandLine& line) {
@@ -120,15 +148,16 @@ void SpecFlags::DeclareRollout(CommandLine& line, std::optional<protocol::Kind> 
   line.Add("soak", "How long to wait after each stage", soak_, 0s, kDurationMax).Under(heading);
   line.Add("canary-pause", "Pause after each stage, until you run `kubectl edgejobs resume`", canary_pause_)
       .Under(heading);
-  line.Add("window", "Start nodes only between these times, such as 22:00-04:00", window_)
+  line.Add("window", "Start nodes only between these times, such as 22:00-04:00", window_.times)
       .ValueName("FROM-TO")
       .Under(heading);
-  line.Add("window-days", "The days on which the window opens, such as Fri,Sat", window_days_)
+  line.Add("window-days", "The days on which the window opens, such as Fri,Sat", window_.days)
       .ValueName("DAY")
       .Under(heading);
-  line.Add("time-zone",
-           "The window's time zone, such as Europe/Berlin, or `node` for each node's own (default: UTC)",
-           time_zone_)
+  line.Add(
+          "time-zone",
+          "The time zone of each window, such as Europe/Berlin, or `node` for each node's own (default: UTC)",
+          time_zone_)
       .ValueName("ZONE")
       .Under(heading);
   line.Add("paused", "Start no node until you run `kubectl edgejobs resume`", paused_).Under(heading);
@@ -176,17 +205,27 @@ Result<Json> SpecFlags::Stages(JsonView before) const {
   });
 }
 
-Result<Json> SpecFlags::Window(Json window) const {
-  if (!window_.empty()) {
-    const std::vector<std::string_view> times = Split(window_, '-');
-    if (times.size() != 2) return Invalid("--window: write two times of day, such as 22:00-04:00");
+Result<Json> SpecFlags::Window(Json window, const WindowFlags& flags) const {
+  if (!flags.times.empty()) {
+    const std::vector<std::string_view> times = Split(flags.times, '-');
+    if (times.size() != 2) return Invalid("--{}: write two times of day, such as 22:00-04:00", flags.name);
     window.Erase("startTime").SetIfAny("startTime", Trim(times.front()));
     window.Erase("endTime").SetIfAny("endTime", Trim(times.back()));
   }
-  window.SetIfAny("days", window_days_);
-  if (window_.empty() && !window.View().Exists() && !time_zone_.empty())
-    return Invalid("--time-zone needs --window or --window-days");
-  return window.SetIfAny("timeZone", time_zone_);
+  window.SetIfAny("days", flags.days);
+  if (!flags.times.empty() || window.View().Exists()) window.SetIfAny("timeZone", time_zone_);
+  return window;
+}
+
+Result<Json> SpecFlags::Transfer(Json transfer) const {
+  const auto window = Window(transfer["window"], download_window_);
+  if (!window) return window;
+  transfer.SetIfAny("bandwidthLimit", bandwidth_limit_)
+      .SetIfAny("siteLabel", site_label_)
+      .SetIfAny("window", *window);
+  transfer.SetIfAny("deltaRepository", delta_repository_).SetIfAny("deltas", !delta_repository_.empty());
+  ApplySwitch(*line_, "deltas", deltas_, "deltas", transfer);
+  return transfer;
 }
 
 Result<Json> SpecFlags::PerGroup(Json group) const {
@@ -207,9 +246,9 @@ Result<Json> SpecFlags::PerGroup(Json group) const {
 }
 
 Result<Json> SpecFlags::Rollout(Json rollout) const {
-  for (const auto& [key, part] :
-       {std::pair("stages", Stages(rollout["stages"])), std::pair("window", Window(rollout["window"])),
-        std::pair("perGroup", PerGroup(rollout["perGroup"]))}) {
+  for (const auto& [key, part] : {std::pair("stages", Stages(rollout["stages"])),
+                                  std::pair("window", Window(rollout["window"], window_)),
+                                  std::pair("perGroup", PerGroup(rollout["perGroup"]))}) {
     if (!part) return part;
     rollout.SetIfAny(key, *part);
   }
@@ -227,16 +266,23 @@ Result<> SpecFlags::ApplyTo(Json& spec) const {
   const auto rollout = Rollout(spec["rollout"]);
   if (!rollout) return Forward(rollout);
   if (rollout->Dump() != spec["rollout"].Dump()) spec.Set("rollout", *rollout);
+  const auto transfer = Transfer(spec["transfer"]);
+  if (!transfer) return Forward(transfer);
+  if (transfer->Dump() != spec["transfer"].Dump()) spec.Erase("transfer").SetIfAny("transfer", *transfer);
+  if (!time_zone_.empty() && !spec["rollout"]["window"].Exists() && !spec["transfer"]["window"].Exists())
+    return Invalid("--time-zone needs --window or --window-days, or a download window");
   return {};
 }
 
 Result<Json> SpecFlags::JobSpec(protocol::Kind kind, Json fields) const {
   if (const auto applied = ApplyTo(fields); !applied) return Forward(applied);
   const Json rollout = fields["rollout"];
-  fields.Erase("rollout");
+  const Json transfer = fields["transfer"];
+  fields.Erase("rollout").Erase("transfer");
   const std::string_view template_field = InfoOf(kind).template_field;
   Json spec = template_field.empty() ? fields : Json::Object({{template_field, fields}});
-  SetSeconds(spec.SetIfAny("rollout", rollout), "ttlSecondsAfterFinished", time_to_live_);
+  SetSeconds(spec.SetIfAny("rollout", rollout).SetIfAny("transfer", transfer), "ttlSecondsAfterFinished",
+             time_to_live_);
   const api::JobSpec read = api::ReadSpec(kind, spec);
   if (!read.run_spec) return Forward(read.run_spec);
   if (!read.policy.problem.empty()) return Invalid("{}", read.policy.problem);

@@ -26,14 +26,22 @@ class SpecFlags {
  private:
   static constexpr Duration kUnset = -1s;
 
+  struct WindowFlags {
+    std::string name;
+    std::string times;
+    std::vector<std::string> days;
+  };
+
   void DeclareNodes(CommandLine& line);
   void DeclarePace(CommandLine& line, std::optional<protocol::Kind> kind);
   void DeclareGroups(CommandLine& line, std::optional<protocol::Kind> kind);
   void DeclareRollout(CommandLine& line, std::optional<protocol::Kind> kind);
+  void DeclareTransfer(CommandLine& line);
   Result<> ApplyNodes(Json& fields) const;
   // Each of these takes the field as it is, and gives it as it should be.
   Result<Json> Stages(JsonView before) const;
-  Result<Json> Window(Json window) const;
+  Result<Json> Window(Json window, const WindowFlags& flags) const;
+  Result<Json> Transfer(Json transfer) const;
   Result<Json> PerGroup(Json group) const;
   Result<Json> Rollout(Json rollout) const;
 
@@ -57,12 +65,17 @@ class SpecFlags {
   std::string canary_selector_;
   Duration soak_ = kUnset;
   bool canary_pause_ = false;
-  std::string window_;
-  std::vector<std::string> window_days_;
+  WindowFlags window_{"window"};
   std::string time_zone_;
   bool paused_ = false;
   bool continuous_ = false;
   bool supersede_ = false;
+
+  std::string bandwidth_limit_;
+  std::string site_label_;
+  bool deltas_ = false;
+  std::string delta_repository_;
+  WindowFlags download_window_{"download-window"};
 };
 
 }  // namespace edgejobs::cli

@@ -91,12 +91,18 @@ void WarnOfMissingNodes(const LabelsByName& nodes, const api::Selection& selecti
                Printable(FirstNames(missing, missing.size())));
 }
 
-void WarnOfUnusedGroupLabel(const LabelsByName& nodes, const std::string& label_key) {
-  const auto has_label = [&](const auto& node) { return node.second.contains(label_key); };
-  if (label_key.empty() || nodes.empty() || std::ranges::any_of(nodes, has_label)) return;
-  fmt::print(stderr,
-             "warning: no selected node has the label {}, so --per-group puts them all in one group\n",
-             Printable(label_key));
+bool NamesLabels(const api::Policy& policy) {
+  return !policy.per_group.label_key.empty() || !policy.transfer.site_label.empty();
+}
+
+void WarnOfUnusedLabels(const LabelsByName& nodes, const api::Policy& policy) {
+  const auto warn = [&](const std::string& label_key, std::string_view effect) {
+    const auto has_label = [&](const auto& node) { return node.second.contains(label_key); };
+    if (label_key.empty() || nodes.empty() || std::ranges::any_of(nodes, has_label)) return;
+    fmt::print(stderr, "warning: no selected node has the label {}, so {}\n", Printable(label_key), effect);
+  };
+  warn(policy.per_group.label_key, "--per-group puts them all in one group");
+  warn(policy.transfer.site_label, "each is a site of its own, and downloads for itself");
 }
 
 }  // namespace
@@ -118,12 +124,11 @@ std::string WhatPlanKeeps(const api::PlanStep& step, const protocol::TaskSpec& t
 
 void WarnOfJob(kube::BlockingClient& client, const api::JobSpec& job) {
   const protocol::TaskSpec& task = job.run_spec->work.task;
-  const std::string& label_key = job.policy.per_group.label_key;
   const std::vector<OpposingStep> steps = FindOpposingSteps(client, task);
-  if (steps.empty() && label_key.empty()) return;
+  if (steps.empty() && !NamesLabels(job.policy)) return;
   const auto nodes = ListSelected(client, job.run_spec->selection);
   if (!nodes) return;
-  WarnOfUnusedGroupLabel(*nodes, label_key);
+  WarnOfUnusedLabels(*nodes, job.policy);
   for (const OpposingStep& step : steps) {
     std::vector<std::string> shared;
     for (const auto& node : SelectedAmong(*nodes, step.selection)) shared.push_back(node.first);
@@ -140,13 +145,12 @@ void WarnOfPlan(kube::BlockingClient& client, const api::PlanSpec& plan) {
   const auto nodes = ListSelected(client, plan.selection);
   if (!nodes) return;
   WarnOfMissingNodes(*nodes, plan.selection);
-  WarnOfUnusedGroupLabel(*nodes, plan.policy.per_group.label_key);
+  WarnOfUnusedLabels(*nodes, plan.policy);
 }
 
-void WarnOfUnusedGroupLabel(kube::BlockingClient& client, const api::PlanSpec& plan) {
-  const std::string& label_key = plan.policy.per_group.label_key;
-  if (label_key.empty()) return;
-  if (const auto nodes = ListSelected(client, plan.selection)) WarnOfUnusedGroupLabel(*nodes, label_key);
+void WarnOfUnusedLabels(kube::BlockingClient& client, const api::PlanSpec& plan) {
+  if (!NamesLabels(plan.policy)) return;
+  if (const auto nodes = ListSelected(client, plan.selection)) WarnOfUnusedLabels(*nodes, plan.policy);
 }
 
 }  // namespace edgejobs::cli

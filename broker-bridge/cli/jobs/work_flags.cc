@@ -131,6 +131,14 @@ Result<> CheckImageName(std::string_view image) {
   return name ? Result<>() : name.error().In(api::Quoted(image));
 }
 
+Result<> CheckRepositoryName(std::string_view repository) {
+  if (auto checked = CheckImageName(repository); !checked) return checked;
+  const ImageName name = ParseImage(repository).value();
+  return name.tag.empty() && name.digest.empty()
+             ? Result<>()
+             : Invalid("{} must have no tag and no digest", api::Quoted(repository));
+}
+
 std::string FullImageName(const std::string& image) {
   auto name = ParseImage(image);
   if (!name) return image;

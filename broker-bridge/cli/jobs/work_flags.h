@@ -63,6 +63,7 @@ class PullFlags {
 };
 
 Result<> CheckImageName(std::string_view image);
+Result<> CheckRepositoryName(std::string_view repository);
 // "nginx" as "docker.io/library/nginx:latest". What does not parse comes back untouched.
 std::string FullImageName(const std::string& image);
 // Of two names for one image, the first stays.

@@ -13,8 +13,8 @@ namespace {
 // What `--clear` can remove. Most parts have the name of the flag that sets them.
 struct Part {
   std::string_view name;
-  std::string_view fields;  // With spaces between.
-  bool in_rollout = false;
+  std::string_view fields;   // With spaces between.
+  std::string_view section;  // The member of the spec that holds them, if any.
 };
 constexpr auto kParts = std::to_array<Part>({{"images", "images pin retryTimes"},
                                              {"version", "version image imageDigestGatter"},
@@ -26,11 +26,16 @@ constexpr auto kParts = std::to_array<Part>({{"images", "images pin retryTimes"}
                                              {"image-secret", "imageSecrets"},
                                              {"node-timeout", "timeoutSeconds"},
                                              {"tolerance", "failureTolerate"},
-                                             {"offline-wait", "offlineWaitSeconds", true},
-                                             {"on-failure", "onFailure", true},
-                                             {"per-group", "perGroup", true},
-                                             {"canary", "stages", true},
-                                             {"window", "window", true}});
+                                             {"offline-wait", "offlineWaitSeconds", "rollout"},
+                                             {"on-failure", "onFailure", "rollout"},
+                                             {"per-group", "perGroup", "rollout"},
+                                             {"canary", "stages", "rollout"},
+                                             {"window", "window", "rollout"},
+                                             {"bandwidth-limit", "bandwidthLimit", "transfer"},
+                                             {"site-label", "siteLabel", "transfer"},
+                                             {"deltas", "deltas deltaRepository", "transfer"},
+                                             {"delta-repository", "deltaRepository", "transfer"},
+                                             {"download-window", "window", "transfer"}});
 
 constexpr std::string_view kPlanWithEveryPart = R"({
   "nodeNames": ["any"], "images": ["any"], "version": "v1.0.0", "image": "any.example/any", "updateFields": {"*": ""},
@@ -102,10 +107,14 @@ void PlanFlags::Remove(Json& spec) const {
   for (const std::string& name : cleared_) {
     const Part& part = *std::ranges::find(kParts, name, &Part::name);
     for (const std::string_view field : Split(part.fields, ' ')) {
-      if (!part.in_rollout) spec.Erase(field);
-      if (part.in_rollout && spec["rollout"].Exists())
-        spec.Set("rollout", Json(spec["rollout"]).Erase(field));
+      if (part.section.empty()) {
+        spec.Erase(field);
+      } else if (spec[part.section].Exists()) {
+        spec.Set(part.section, Json(spec[part.section]).Erase(field));
+      }
     }
+    // An empty one would still have the agent move the bytes.
+    if (part.section == "transfer" && spec["transfer"].Members().empty()) spec.Erase("transfer");
   }
 }
 

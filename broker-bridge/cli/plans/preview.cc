@@ -82,7 +82,7 @@ void PrintPreview(kube::BlockingClient& client, JsonView plan_spec) {
                       Printable(text.error().message));
   }
   fmt::print(stderr, "{}", *text);
-  WarnOfUnusedGroupLabel(client, *plan);
+  WarnOfUnusedLabels(client, *plan);
 }
 
 }  // namespace edgejobs::cli

@@ -3,13 +3,12 @@
 #include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/views/phrases.h"
 #include "common/base/table.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
 
 using protocol::ImageRecord;
-
-constexpr size_t kShortDigestBytes = std::string_view("sha256:").size() + 12;
 
 std::string NumberOrNothing(size_t number) { return number == 0 ? "" : std::to_string(number); }
 std::string BytesOrNothing(int64_t bytes, int64_t total) {
@@ -40,6 +39,8 @@ Table Summary(const JobView& view, const NodeView& node, const std::optional<api
   add("Version before the job", status.progress.historic_version);
   if (const std::string& version = status.progress.current_version; !version.empty())
     add("Version after the job", version + " (history: the node may run another version now)");
+  add("Transfer", Join(DescribeTraffic(TrafficOf(status.progress)), ", "));
+  add("Fallback", TrafficOf(status.progress).note);
   if (edge_node) add("Device", DescribeConnection(*edge_node));
   const std::string run = view.run == 0 ? "" : fmt::format(", run {}", view.run);
   add("Job", fmt::format("{}, {}{}", TitleOf(view.job), kViewPhases.Of(view.phase), run));
@@ -71,7 +72,7 @@ Table Images(const NodeView& node) {
   for (const ImageRecord& image : node.status.progress.images) {
     rows.push_back({image.image, ResultOf(image, node),
                     BytesOrNothing(image.bytes, image.succeeded ? 0 : image.total_bytes),
-                    image.digest.substr(0, kShortDigestBytes), image.reason});
+                    ShortDigest(image.digest), image.reason});
   }
   return rows;
 }

@@ -10,6 +10,12 @@ constexpr int kFormatVersion = 1;
 
 Json TimeOrNull(const std::optional<WallTime>& time) { return time ? Json(FormatTime(*time)) : Json(); }
 
+Json TrafficDocument(const protocol::Traffic& traffic) {
+  return Json::Object({{"registryBytes", traffic.registry_bytes},
+                       {"peerBytes", traffic.peer_bytes},
+                       {"savedBytes", traffic.saved_bytes}});
+}
+
 Json Head(const JobView& view) {
   Json counts = Json::Object({{"total", view.nodes.size()}});
   for (size_t state = 0; state < view.counts.size(); ++state)
@@ -32,21 +38,25 @@ Json Head(const JobView& view) {
                        {"completionTime", TimeOrNull(view.completion_time)},
                        {"waitingUntil", TimeOrNull(view.waiting_until)},
                        {"counts", std::move(counts)},
-                       {"bytes", view.bytes}});
+                       {"bytes", view.bytes},
+                       {"transfer", TrafficDocument(view.traffic)}});
 }
 
 Json Entry(const NodeView& node) {
-  return Json::Object({{"name", node.status.name},
-                       {"state", kNodeStates.Of(node.state)},
-                       {"phase", api::kNodePhases.Of(node.status.phase)},
-                       {"reasonCode", NameOf(node.status.reason_code)},
-                       {"reason", node.status.reason},
-                       {"stage", node.status.stage},
-                       {"detailed", node.detailed},
-                       {"action", node.action ? Json(NameOf(*node.action)) : Json()},
-                       {"percent", node.action ? Json(node.percent) : Json()},
-                       {"bytes", node.bytes},
-                       {"totalBytes", node.total_bytes}});
+  return Json::Object(
+      {{"name", node.status.name},
+       {"state", kNodeStates.Of(node.state)},
+       {"phase", api::kNodePhases.Of(node.status.phase)},
+       {"reasonCode", NameOf(node.status.reason_code)},
+       {"reason", node.status.reason},
+       {"stage", node.status.stage},
+       {"detailed", node.detailed},
+       {"action", node.action ? Json(NameOf(*node.action)) : Json()},
+       {"percent", node.action ? Json(node.percent) : Json()},
+       {"bytes", node.bytes},
+       {"totalBytes", node.total_bytes},
+       {"transfer",
+        TrafficDocument(TrafficOf(node.status.progress)).Set("note", TrafficOf(node.status.progress).note)}});
 }
 
 Json Groups(const JobView& view, const std::vector<ReasonGroup>& groups) {
@@ -73,7 +83,9 @@ Json NodeDocument(const JobView& view, const NodeView& node,
   entry.Set("online", edge_node ? Json(edge_node->online) : Json());
   entry.Set("actionFlow", Json::Array()).Set("imageStatus", Json::Array());
   entry.Set("currentVersion", "").Set("historicVersion", "");
-  protocol::WriteProgress(node.status.progress, protocol::kReasonBytesMax, entry);
+  protocol::Progress progress = node.status.progress;
+  progress.traffic = {};  // The entry has it, with every key.
+  protocol::WriteProgress(progress, protocol::kReasonBytesMax, entry);
   Json document = Head(view);
   document.Set("node", std::move(entry));
   return document;

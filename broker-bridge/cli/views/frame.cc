@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker-bridge/cli/views/phrases.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -130,8 +131,10 @@ class Frame {
       nodes_before += count;
     }
     bar.push_back({ended});
-    if (view_.bytes > 0) counts.insert(counts.end(), {Separator(), {FormatBytes(view_.bytes) + " pulled"}});
+    const std::vector<std::string> bytes = DescribeBytes(view_);
+    if (bytes.size() == 1) counts.insert(counts.end(), {Separator(), {bytes.front()}});
     lines_.insert(lines_.end(), {std::move(bar), std::move(counts)});
+    if (bytes.size() > 1) lines_.push_back({{Join(bytes, ", ")}});
   }
 
   void AddHeading(std::string_view title, NodeState state) {
@@ -174,7 +177,9 @@ class Frame {
               Cells(filled, NodeState::kSucceeded, style),
               Cells(cells - filled, NodeState::kWaiting, Style::kFaint),
               {fmt::format("  {:2}%", node.percent)}};
-    if (quiet) {
+    if (!node.status.reason.empty()) {
+      line.push_back({"  " + node.status.reason, Style::kWarning});
+    } else if (quiet) {
       line.push_back({"  quiet for " + FormatSpan(*quiet), Style::kWarning});
     } else if (node.total_bytes > 0) {
       line.push_back({"  " + FormatBytes(node.bytes, node.total_bytes), Style::kFaint});

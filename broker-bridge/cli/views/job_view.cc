@@ -116,7 +116,32 @@ std::string DescribeWork(Kind kind, const protocol::TaskSpec& task) {
   if (!parts.empty()) return fmt::format("set {} in the config of {}", Join(parts, ", "), target);
   if (!task.images.empty()) parts.push_back("pull " + Join(task.images, ", "));
   if (!task.remove_images.empty()) parts.push_back("remove " + Join(task.remove_images, ", "));
+  if (const protocol::Prune& prune = task.prune; !prune.repositories.empty())
+    parts.push_back(fmt::format("prune {}, keeping {}", Join(prune.repositories, ", "), prune.keep));
   return Join(parts, "; ");
+}
+
+// Only nodes with detail can have one.
+void AddFallbackNote(JobView& view) {
+  const auto fell_back = [](const NodeView& node) { return !TrafficOf(node.status.progress).note.empty(); };
+  const auto first = std::ranges::find_if(view.nodes, fell_back);
+  if (first == view.nodes.end()) return;
+  const auto others = std::ranges::count_if(view.nodes, fell_back) - 1;
+  view.notes.push_back(fmt::format("{}: {}{}", first->status.name, first->status.progress.traffic->note,
+                                   others > 0 ? fmt::format(" ({} more fell back too)", others) : ""));
+}
+
+// A mistyped repository would otherwise look like any success.
+void AddPruningNote(JobView& view) {
+  if (!view.HasEnded() || !std::ranges::all_of(view.nodes, &NodeView::detailed)) return;
+  size_t removed = 0;
+  for (const NodeView& node : view.nodes) {
+    removed += std::ranges::count_if(node.status.progress.images, [](const protocol::ImageRecord& image) {
+      return image.removed && image.succeeded && !image.absent;
+    });
+  }
+  view.notes.push_back(removed == 0 ? "no node had an old image to remove"
+                                    : fmt::format("images removed, on all nodes together: {}", removed));
 }
 
 NodeState StateOf(const NodeStatus& node) {
@@ -251,6 +276,7 @@ JobView ViewOf(Kind kind, JsonView job, api::NodeSetContents sets) {
   view.stage = status.stage.number;
   if (view.stage > 0) view.stages = std::max(view.stage, snapshot.spec.policy.stages.size() + 1);
   view.bytes = std::max<int64_t>(0, stored["summary"]["bytes"].Integer());
+  view.traffic = protocol::ReadTraffic(stored["summary"]["transfer"]);
   if (snapshot.begun_by_kubeedge || stored["run"].Exists()) {
     AddPhase(status, view);
   } else {
@@ -258,6 +284,8 @@ JobView ViewOf(Kind kind, JsonView job, api::NodeSetContents sets) {
   }
   AddNodes(status, stored, view);
   view.notes = NotesOn(snapshot, view);
+  AddFallbackNote(view);
+  if (!status.work.task.prune.repositories.empty()) AddPruningNote(view);
   if (packed && !snapshot.damage.empty()) {
     view.damage = "not every node is shown or counted, because the status is damaged: " + snapshot.damage;
     view.notes.push_back(view.damage);

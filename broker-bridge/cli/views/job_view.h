@@ -68,6 +68,7 @@ struct JobView {
   std::vector<std::string> notes;
   std::string damage;  // Set if some of its nodes cannot be read.
   int64_t bytes = 0;
+  protocol::Traffic traffic;
 
   std::vector<NodeView> nodes;  // By name, with edge-2 before edge-10.
   std::array<size_t, kNodeStates.names.size()> counts{};

@@ -96,7 +96,7 @@ void LinePrinter::AddTotals(const JobView& view, WallTime now) {
   const bool counts_changed = std::exchange(counts_, counts) != counts;
   if (!counts_changed && !view.HasEnded() && now < totals_printed_at_ + kBytesInterval) return;
   totals_printed_at_ = now;
-  if (view.bytes > 0) parts.push_back(FormatBytes(view.bytes) + " pulled");
+  std::ranges::copy(DescribeBytes(view), std::back_inserter(parts));
   std::string phase(kViewPhases.Of(view.phase));
   if (view.start_time && view.completion_time)
     phase += " after " + FormatSpan(*view.completion_time - *view.start_time);

@@ -43,6 +43,28 @@ std::string FormatBytes(int64_t bytes, int64_t total_bytes) {
   return fmt::format("{}/{}", In(UnitFor(total_bytes), bytes), FormatBytes(total_bytes));
 }
 
+std::string ShortDigest(std::string_view digest) {
+  return std::string(digest.substr(0, std::string_view("sha256:").size() + 12));
+}
+
+std::vector<std::string> DescribeTraffic(const protocol::Traffic& traffic) {
+  std::vector<std::string> parts;
+  for (const auto& [bytes, what] :
+       {std::pair(traffic.registry_bytes, "from the registry"), std::pair(traffic.peer_bytes, "from peers"),
+        std::pair(traffic.saved_bytes, "saved")}) {
+    if (bytes > 0) parts.push_back(fmt::format("{} {}", FormatBytes(bytes), what));
+  }
+  return parts;
+}
+
+std::vector<std::string> DescribeBytes(const JobView& view) {
+  std::vector<std::string> parts = DescribeTraffic(view.traffic);
+  // Old agents count only their total.
+  if (view.bytes > view.traffic.registry_bytes + view.traffic.peer_bytes)
+    parts.insert(parts.begin(), FormatBytes(view.bytes) + " pulled");
+  return parts;
+}
+
 std::string FormatSpan(Duration span) {
   const int64_t seconds = std::max<int64_t>(WholeSeconds(span), 0);
   if (span < 1min) return fmt::format("{}s", seconds);

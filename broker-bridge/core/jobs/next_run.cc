@@ -178,6 +178,10 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
                    .retry = spec.policy.retry};
   status.superseded = previous.superseded;
   status.work.task.lockstep = request.lockstep && InfoOf(request.kind).supports_lockstep;
+  request.nodes.plans.Spare(status.work.task.prune);
+  if (!status.work.task.prune.repositories.empty() &&
+      ToJson(status.work.task).Dump().size() > protocol::kTaskSpecBytesMax)
+    return Invalid("plans keep more images of these repositories than a task can list: prune fewer at once");
   status.work.task.requirements = protocol::RequirementsOf(status.work.task);
   if (InfoOf(request.kind).exclusive) {
     // In lockstep, a run that kept its ticket and gained a node could wait for a later job that waits for it.
@@ -193,6 +197,7 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
     }
     status.stage.number = previous.stage.number;
     status.ended_nodes_bytes = previous.ended_nodes_bytes;
+    status.ended_nodes_traffic = previous.ended_nodes_traffic;
     if (trigger == RunTrigger::kLateNodes) status.forgiven_failures = previous.forgiven_failures;
   }
   if (SmallestStatusBytes(request.kind, status, /*packed=*/true) > request.status_bytes_max) {

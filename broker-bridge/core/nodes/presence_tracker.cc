@@ -50,6 +50,12 @@ const protocol::Presence* PresenceTracker::OfOnline(const std::string& node) con
   return state.online && state.believed ? &*state.believed : nullptr;
 }
 
+bool PresenceTracker::Can(const std::string& node, std::string_view capability) const {
+  if (!IsOnline(node)) return false;
+  const Shared<std::vector<std::string>>& capabilities = states_.at(node).capabilities;
+  return capabilities && std::ranges::count(*capabilities, capability) > 0;
+}
+
 void PresenceTracker::ForEachOnline(
     const std::function<void(const std::string&, const protocol::Presence&)>& visit) const {
   for (const auto& [node, state] : states_) {

@@ -30,6 +30,8 @@ class PresenceTracker {
   bool IsOnline(const std::string& node) const { return OfOnline(node) != nullptr; }
   // The presence that is believed, or null if the node is not online.
   const protocol::Presence* OfOnline(const std::string& node) const;
+  // Whether the node is online, and its agent has the capability.
+  bool Can(const std::string& node, std::string_view capability) const;
   // With the presence that is believed.
   void ForEachOnline(const std::function<void(const std::string&, const protocol::Presence&)>& visit) const;
 

@@ -1,6 +1,7 @@
 #include "broker-bridge/core/plans/plan_claims.h"
 
 #include <algorithm>
+#include "common/protocol/image_name.h"
 
 namespace edgejobs::core {
 
@@ -17,12 +18,34 @@ void PlanClaims::Set(const std::string& plan, int64_t epoch, const api::PlanSpec
   }
   for (const api::PlanStep& step : spec.steps) {
     if (step.probe) claim.probe_bytes += ToJson(claim.probes.emplace_back(*step.probe)).Dump().size();
+    const protocol::TaskSpec& task = step.work.task;
+    std::ranges::copy(ImagesNamedBy(task), std::back_inserter(claim.images));
+    if (!task.version.empty() && task.repository.empty()) claim.version_without_image = task.version;
   }
   claim.claimed =
       api::ShortHash(Json::Array({epoch, std::move(selection), claim.target ? Json(*claim.target) : Json()}));
   Claim& stored = claims_[plan];
   if (stored.claimed != claim.claimed) ++changes_;
   stored = std::move(claim);
+}
+
+void PlanClaims::Spare(protocol::Prune& prune) const {
+  if (prune.repositories.empty()) return;
+  const auto repository_of = [](const std::string& image) {
+    return ParseImage(image).value_or(ImageName()).FullRepository();
+  };
+  std::set<std::string> pruned;
+  for (const std::string& repository : prune.repositories) pruned.insert(repository_of(repository));
+  std::set<std::string> images;
+  std::set<std::string> tags;
+  for (const auto& [plan, claim] : claims_) {
+    for (const std::string& image : claim.images) {
+      if (pruned.contains(repository_of(image))) images.insert(image);
+    }
+    if (!claim.version_without_image.empty()) tags.insert(claim.version_without_image);
+  }
+  prune.spared_images.assign(images.begin(), images.end());
+  prune.spared_tags.assign(tags.begin(), tags.end());
 }
 
 void PlanClaims::Remove(const std::string& plan) { changes_ += claims_.erase(plan); }

@@ -38,6 +38,8 @@ class PlanClaims {
 
   // With the probes and the revisions of the node's plans, as far as they fit.
   protocol::ShowInventory RequestFor(const std::string& node) const;
+  // Adds what any plan keeps of the repositories.
+  void Spare(protocol::Prune& prune) const;
   bool IsCurrent(const std::string& revision_id) const;
 
   // Rises whenever a plan may have gained or lost nodes by an edit.
@@ -53,6 +55,8 @@ class PlanClaims {
     std::string revision_id;
     std::string claimed;  // A hash of which nodes it claims for what.
     std::optional<protocol::PlanRevision> open;
+    std::vector<std::string> images;
+    std::string version_without_image;
   };
 
   static bool Selects(const Claim& claim, const std::string& node, const Labels& labels);

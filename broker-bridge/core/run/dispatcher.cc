@@ -121,6 +121,20 @@ bool Dispatcher::SendClose(Instant due_by) {
   return node.has_value();
 }
 
+bool Dispatcher::SetTransfer(const api::Transfer& transfer) {
+  has_asked_for_grants_ |= transfer.is_set;
+  const bool needed_grants = std::exchange(needs_grants_, transfer.is_set);
+  const bool required_transfer = std::exchange(requires_transfer_, transfer.IsBinding());
+  return (needs_grants_ && !needed_grants) || (requires_transfer_ && !required_transfer);
+}
+
+protocol::TaskSpec Dispatcher::SpecToSend() const {
+  protocol::TaskSpec spec = tracker_.Status().work.task;
+  spec.needs_grants = needs_grants_;
+  if (requires_transfer_) spec.requirements.emplace_back(protocol::kTransferCapability);
+  return protocol::WithNewerAgentCheck(std::move(spec));
+}
+
 void Dispatcher::Send(size_t node, const PendingCommand& pending) {
   const std::string& name = tracker_.Node(node).name;
   protocol::RunRef run = RunOf(job_, tracker_.Status());
@@ -132,9 +146,7 @@ void Dispatcher::Send(size_t node, const PendingCommand& pending) {
   }
   switch (pending.command) {
     case Command::kTask:
-      leaving_[node] = {outbox.Publish(
-          {name, protocol::Task{std::move(run), protocol::WithNewerAgentCheck(tracker_.Status().work.task)}},
-          spec_bytes_)};
+      leaving_[node] = {outbox.Publish({name, protocol::Task{std::move(run), SpecToSend()}}, spec_bytes_)};
       break;
     case Command::kGoAhead:
       leaving_[node] = {

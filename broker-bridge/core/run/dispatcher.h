@@ -36,6 +36,9 @@ class Dispatcher {
   // Once the tracker's latest change is stored, a cancel goes in place of each task and go-ahead. It is
   // repeated and timed as they are.
   void CancelTasks() { cancels_from_ = tracker_.Latest(); }
+  // Tasks tell the nodes to follow this from now on. True if those that have theirs must get it again.
+  bool SetTransfer(const api::Transfer& transfer);
+  bool HasAskedForGrants() const { return has_asked_for_grants_; }
   // What had not reached the broker may never do so.
   void OnInterrupted() { leaving_.clear(); }
 
@@ -76,12 +79,16 @@ class Dispatcher {
   // These are false if there is none.
   bool SendDue();
   bool SendClose(Instant due_by);
+  protocol::TaskSpec SpecToSend() const;
   void Send(size_t node, const PendingCommand& pending);
 
   Context& context_;
   const StatusTracker& tracker_;
   const protocol::JobRef job_;
   size_t spec_bytes_ = 0;  // Measured once the run has its digests.
+  bool needs_grants_ = false;
+  bool requires_transfer_ = false;
+  bool has_asked_for_grants_ = false;
   std::optional<StatusTracker::Revision> cancels_from_;
   Commands unstored_;
   Commands due_;  // All but the closes.

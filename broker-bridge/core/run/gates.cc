@@ -24,7 +24,8 @@ bool Gates::Refresh() {
       run_.kind.exclusive && (tracker.Count(ReasonCode::kOtherJob) > 0 || nodes.locks.HasSuperseder());
   now_ = {.stopped = tracker.IsStopped(),
           .paused = run_.policy.paused || status.pause || draining_ || !run_.policy.problem.empty(),
-          .window_changes = windows_.Refresh(),
+          .draining = draining_,
+          .window_changes = windows_.Refresh() + download_windows_.Refresh(),
           .stage = status.stage.number,
           .slowest_position = status.work.task.lockstep ? tracker.SlowestPosition() : 0,
           .lock_changes = minds_locks ? nodes.locks.Changes() : 0,
@@ -64,15 +65,44 @@ Gates::Answer Gates::AskAllButPresence(const NodeStatus& node, std::optional<Con
     if (in_doubt || !run_.tracker.AllHaveReached(node.hold->before)) return {ReasonCode::kLockstep};
   }
   if (now_.paused) return {ReasonCode::kPaused};
-  for (const auto ask : {&Gates::AskWindow, &Gates::AskOtherJobs, &Gates::AskGroup}) {
+  for (const auto ask : {&Gates::AskRolloutWindow, &Gates::AskDownloadWindow, &Gates::AskOtherJobs,
+                         &Gates::AskGroup, &Gates::AskSite}) {
     if (Answer answer = (this->*ask)(node); answer.reason_code != ReasonCode::kQueued) return answer;
   }
   return {};
 }
 
-Gates::Answer Gates::AskWindow(const NodeStatus& node) const {
-  if (!node.hold && run_.kind.prepares_outside_window) return {};
-  if (const std::optional<bool> open = windows_.IsOpenFor(node.name))
+Gates::Answer Gates::AskRolloutWindow(const NodeStatus& node) const {
+  return !node.hold && run_.kind.prepares_outside_window ? Answer() : AskWindow(windows_, node);
+}
+
+Gates::Answer Gates::AskDownloadWindow(const NodeStatus& node) const {
+  Answer answer = run_.IsAtDownload(node) ? AskWindow(download_windows_, node) : Answer();
+  if (answer.reason_code == ReasonCode::kOutsideWindow)
+    answer.reason = "waiting for the download window to open";
+  return answer;
+}
+
+Gates::Answer Gates::AskSite(const NodeStatus& node) const {
+  const bool waits = !run_.policy.transfer.site_label.empty() && run_.IsAtDownload(node) &&
+                     sites_.Blocks(*run_.tracker.Find(node.name));
+  return {waits ? ReasonCode::kWaitingSite : ReasonCode::kQueued};
+}
+
+std::optional<std::string> Gates::WhySuspended(const NodeStatus& node) const {
+  const JobStatus& status = run_.tracker.Status();
+  if (status.cancelled) return "";
+  if (!run_.policy.problem.empty()) return "the download is suspended until the job's spec is valid";
+  // A stop, or the next run, waits for the nodes in progress, and no resume would come for them.
+  if (!run_.tracker.IsStopped() && (run_.policy.paused || (status.pause && !draining_)))
+    return "the download is suspended, because the job is paused";
+  const Answer window = AskDownloadWindow(node);
+  if (window.reason_code == ReasonCode::kQueued) return std::nullopt;
+  return window.reason.empty() ? std::string(Explain(window.reason_code)) : window.reason;
+}
+
+Gates::Answer Gates::AskWindow(const Windows& windows, const NodeStatus& node) const {
+  if (const std::optional<bool> open = windows.IsOpenFor(node.name))
     return {*open ? ReasonCode::kQueued : ReasonCode::kOutsideWindow};
   const auto& zone = run_.nodes.cache.Find(node.name)->time_zone;
   if (!zone) return {ReasonCode::kNoTimeZone};
@@ -152,6 +182,10 @@ std::optional<Wait> Gates::Waiting() {
                             pause ? ": " + pause->reason : "",
                             run_.policy.plan ? "nodeplan/" + run_.policy.plan->plan : run_.job.name)};
   }
+  if (const auto opening = download_windows_.NextOpening();
+      opening && !windows_.NextOpening() &&
+      tracker.Count(ReasonCode::kOutsideWindow) + tracker.Count(NodePhase::kInProgress) > 0)
+    return Wait{"waiting for the download window to open", opening};
   if (tracker.Count(ReasonCode::kOutsideWindow) > 0)
     return Wait{std::string(Explain(ReasonCode::kOutsideWindow)), windows_.NextOpening()};
   if (const size_t count =

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "broker-bridge/core/run/sites.h"
 #include "broker-bridge/core/run/stages.h"
 #include "broker-bridge/core/run/windows.h"
 
@@ -15,13 +16,15 @@ class Gates {
     std::string reason;                            // Empty if the code says it all.
   };
 
-  Gates(const RunView& run, const Stages& stages) : run_(run), stages_(stages) {}
+  Gates(const RunView& run, const Stages& stages, const Sites& sites)
+      : run_(run), stages_(stages), sites_(sites) {}
 
   // Checks the conditions that all nodes share. True if Ask may now answer differently for any of them.
   bool Refresh();
   void OnEdit() {
     seen_.reset();
     windows_.OnEdit();
+    download_windows_.OnEdit();
   }
   void SetDraining(bool draining) { draining_ = draining; }
 
@@ -34,13 +37,17 @@ class Gates {
 
   bool IsInsideWindow(const NodeStatus& node) const { return windows_.IsOpenFor(node.name).value_or(false); }
 
+  // Why a node in progress must not download now, if so.
+  std::optional<std::string> WhySuspended(const NodeStatus& node) const;
+
   std::optional<Wait> Waiting();
-  Instant NextWake() const { return windows_.NextWake(); }
+  Instant NextWake() const { return std::min(windows_.NextWake(), download_windows_.NextWake()); }
 
  private:
   struct Conditions {
     bool stopped = false;
     bool paused = false;
+    bool draining = false;
     uint64_t window_changes = 0;
     size_t stage = 0;
     int slowest_position = 0;
@@ -53,13 +60,18 @@ class Gates {
 
   std::string DescribeBlockers() const;
   Answer AskAllButPresence(const NodeStatus& node, std::optional<protocol::Consent> needs) const;
-  Answer AskWindow(const NodeStatus& node) const;
+  Answer AskRolloutWindow(const NodeStatus& node) const;
+  Answer AskWindow(const Windows& windows, const NodeStatus& node) const;
+  Answer AskDownloadWindow(const NodeStatus& node) const;
+  Answer AskSite(const NodeStatus& node) const;
   Answer AskOtherJobs(const NodeStatus& node) const;
   Answer AskGroup(const NodeStatus& node) const;
 
   const RunView& run_;
   const Stages& stages_;
-  Windows windows_{run_};
+  const Sites& sites_;
+  Windows windows_{run_, run_.policy.window};
+  Windows download_windows_{run_, run_.policy.transfer.window};
   std::optional<Conditions> seen_;
   Conditions now_;
   bool draining_ = false;  // A new run waits for this one's nodes in progress.

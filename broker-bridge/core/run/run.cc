@@ -29,7 +29,8 @@ bool ChangedNothing(const protocol::TaskResult& result) {
 auto Extent(const protocol::Progress& progress) {
   return std::tuple(progress.actions.size(),
                     std::ranges::count(progress.images, true, &protocol::ImageRecord::ended),
-                    BytesOf(progress), progress.images.size());
+                    BytesOf(progress), progress.images.size(),
+                    TrafficOf(progress).registry_bytes + TrafficOf(progress).peer_bytes);
 }
 
 std::string Explain(BlockedReason blocked) {
@@ -50,7 +51,8 @@ Run::Run(Context& context, Nodes& nodes, const Policy& policy, const protocol::J
       view_{context, nodes, policy, tracker_, InfoOf(job.kind), job},
       dispatcher_(context, tracker_, job),
       stages_(view_),
-      gates_(view_, stages_),
+      sites_(view_),
+      gates_(view_, stages_, sites_),
       group_health_(view_),
       offline_nodes_(view_),
       slots_(tracker_.Size()),
@@ -76,7 +78,10 @@ bool Run::LooksAfterTask(const std::string& name) const {
 
 void Run::OnNodeChanged(const std::string& name, bool connection_changed) {
   const auto node = tracker_.Find(name);
-  if (!node || tracker_.Node(*node).HasEnded()) return;
+  if (!node) return;
+  if (connection_changed) sites_.OnConnectionChanged(*node);
+  sites_.Update(*node);
+  if (tracker_.Node(*node).HasEnded()) return;
   stages_.OnNodesChanged();
   Reconcile(*node);
   if (connection_changed && tracker_.Node(*node).HasTask()) dispatcher_.Enqueue(*node, Command::kTask);
@@ -196,7 +201,15 @@ void Run::Reconcile(size_t node) {
     tracker_.SetNode(node, NodePhase::kPending, answer.reason_code, std::move(answer.reason));
   }
   view_.nodes.busy.Update(tracker_, node);
+  FollowDownload(node);
   if (had_task && !status.HasTask()) dispatcher_.Enqueue(node, Command::kCancel);
+}
+
+void Run::FollowDownload(size_t node) {
+  sites_.Update(node);
+  const NodeStatus& status = tracker_.Node(node);
+  if (dispatcher_.HasAskedForGrants() && status.phase != NodePhase::kPending)
+    view_.nodes.stale_grants.insert(status.name);
 }
 
 std::optional<Gates::Answer> Run::WhySkip(const NodeStatus& node) const {
@@ -227,6 +240,7 @@ void Run::Skip(size_t node, ReasonCode reason_code, std::string reason) {
 
 void Run::ReconcileAllIfNeeded() {
   slots_.SetGroupLimit(view_.policy.per_group.concurrency);
+  sites_.Refresh();
   // Reconciling can itself change what the gates depend on, such as who is last in lockstep.
   size_t rounds = 0;
   for (bool filled = FillStage(); gates_.Refresh() || filled; filled = false) {
@@ -257,6 +271,7 @@ void Run::End(size_t node, NodePhase phase, ReasonCode reason_code, std::string 
   if (phase != NodePhase::kUnknown) tracker_.SetAttempt(node, "");
   tracker_.SetNode(node, phase, reason_code, std::move(reason));
   view_.nodes.busy.Update(tracker_, node);
+  FollowDownload(node);
 }
 
 void Run::GiveGoAhead(size_t node, const ReportedHold& reported) {
@@ -265,6 +280,7 @@ void Run::GiveGoAhead(size_t node, const ReportedHold& reported) {
 }
 
 void Run::Advance(std::optional<BlockedReason> blocked) {
+  if (dispatcher_.SetTransfer(view_.policy.transfer)) ResendTasks();
   if (!tracker_.IsFinished()) ApplyRules(blocked.has_value());
   if (!tracker_.IsFinished()) {
     Wait wait = Waiting(blocked);
@@ -291,6 +307,7 @@ void Run::ApplyRules(bool blocked) {
   // Giving up on nodes, or a stage's next step, can let more nodes start.
   do {
     ReconcileAllIfNeeded();
+    for (const size_t node : sites_.Advance()) Reconcile(node);
     if (!blocked) Dispatch();
   } while ((!blocked && GiveUpOnOfflineNodes()) || AdvanceStage(blocked));
   FinishIfDone();
@@ -321,9 +338,19 @@ void Run::FollowGroupHealth() {
   }
 }
 
+bool Run::IsDownloadSuspended(const NodeStatus& node) const {
+  return view_.policy.transfer.is_set && !tracker_.IsStopped() && view_.IsAtDownload(node) &&
+         gates_.WhySuspended(node);
+}
+
 void Run::ExpireTimeouts() {
   const Policy& policy = view_.policy;
   while (const auto node = silent_since_.TakeDue(view_.context.heard_until - policy.Timeout())) {
+    // A node that is off cannot tell the bridge that it waits.
+    if (IsDownloadSuspended(tracker_.Node(*node))) {
+      DelayTimeout(*node, view_.context.now.instant);
+      continue;
+    }
     const std::string& wait = tracker_.Node(*node).reason;
     End(*node, NodePhase::kUnknown, ReasonCode::kTimedOut,
         fmt::format("the node timed out: it {} for {} s{}",
@@ -360,8 +387,8 @@ bool Run::FillStage() {
 }
 
 bool Run::MayTakeSlot(size_t node) {
-  // Another job may have come to the node, or to its group, since it was queued.
-  if ((view_.kind.exclusive || view_.policy.per_group.across_jobs) &&
+  // Another job may have come to the node or to its group since it was queued, or a fetcher to its site.
+  if ((view_.kind.exclusive || view_.policy.per_group.across_jobs || sites_.Has(node)) &&
       AskGates(node).reason_code != ReasonCode::kQueued)
     return false;
   return !reported_holds_.contains(node) || group_health_.Admits(node);
@@ -387,6 +414,7 @@ void Run::Dispatch() {
     reported != reported_holds_.end() ? GiveGoAhead(*node, reported->second)
                                       : dispatcher_.Enqueue(*node, Command::kTask);
     view_.nodes.busy.Update(tracker_, *node);
+    sites_.OnDispatched(*node);
   }
 }
 
@@ -449,8 +477,8 @@ Instant Run::NextWake() const {
   if (silent_since_.Earliest() != kNever)
     wake = std::min(wake, silent_since_.Earliest() + view_.policy.Timeout());
   if (!view_.policy.problem.empty()) return wake;
-  return std::min(
-      {wake, offline_nodes_.NextWake(), stages_.NextWake(), gates_.NextWake(), group_health_.NextWake()});
+  return std::min({wake, offline_nodes_.NextWake(), stages_.NextWake(), gates_.NextWake(),
+                   group_health_.NextWake(), sites_.NextWake()});
 }
 
 bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) {
@@ -468,8 +496,7 @@ bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) 
     return is_new;
   }
   // A cancel that overtakes its task ends a run whose requirements the node never saw.
-  if (const auto unmet = protocol::Unmet(tracker_.Status().work.task.requirements, result.requirements_met);
-      !unmet.empty() && result.outcome != Outcome::kCancelled) {
+  if (const auto unmet = UnmetBy(status, result); !unmet.empty() && result.outcome != Outcome::kCancelled) {
     const bool is_new = !status.HasEnded() && (status.HasTask() || result.IsFinal());
     if (is_new) End(*node, NodePhase::kFailure, ReasonCode::kAgentTooOld, protocol::ExplainUnmet(unmet));
     if (is_new || result.IsFinal()) {
@@ -498,6 +525,19 @@ bool Run::OnResult(const std::string& name, const protocol::TaskResult& result) 
   return false;
 }
 
+// A limit or a window can come by an edit, after a node has had its task. So a missing echo of that
+// requirement does not show an old agent by itself.
+std::vector<std::string> Run::UnmetBy(const NodeStatus& node, const protocol::TaskResult& result) const {
+  std::vector<std::string> required = tracker_.Status().work.task.requirements;
+  const PresenceTracker& presences = view_.nodes.presence_tracker;
+  if (view_.policy.transfer.IsBinding() && result.outcome != Outcome::kSuccessful &&
+      (view_.kind.lists_images || view_.IsAtDownload(node)) &&
+      (result.IsFinal() || presences.IsOnline(node.name)) &&
+      !presences.Can(node.name, protocol::kTransferCapability))
+    required.emplace_back(protocol::kTransferCapability);
+  return protocol::Unmet(std::move(required), result.requirements_met);
+}
+
 bool Run::TakeFinal(size_t node, const protocol::TaskResult& result) {
   const NodeStatus& status = tracker_.Node(node);
   const NodePhase phase =
@@ -519,6 +559,9 @@ bool Run::TakeFinal(size_t node, const protocol::TaskResult& result) {
   }
   tracker_.SetProgress(node, result.progress);
   tracker_.Set(&JobStatus::ended_nodes_bytes, tracker_.Status().ended_nodes_bytes + BytesOf(result.progress));
+  protocol::Traffic traffic = tracker_.Status().ended_nodes_traffic;
+  (traffic += TrafficOf(result.progress)).note.clear();
+  tracker_.Set(&JobStatus::ended_nodes_traffic, std::move(traffic));
   return true;
 }
 
@@ -578,9 +621,42 @@ void Run::OnBytesPulled(const std::string& name, int64_t bytes) {
   if (!view_.policy.timeout) RestartTimeout(*node);
 }
 
+std::optional<Run::DownloadTerms> Run::TermsFor(const std::string& name,
+                                                const protocol::DownloadRequest& request, Instant heard_at) {
+  const auto node = tracker_.Find(name);
+  if (!node || tracker_.Node(*node).phase != NodePhase::kInProgress ||
+      view_.nodes.cache.Find(name) == nullptr)
+    return std::nullopt;
+  const Instant until = heard_at + protocol::kGrantLifetime;
+  if (std::optional<std::string> suspension = gates_.WhySuspended(tracker_.Node(*node))) {
+    sites_.Renew(*node, until + protocol::kSuspendedRenewal);
+    OnDownloadWaits(name, until + protocol::kSuspendedRenewal);
+    return DownloadTerms{{.run = request.run, .wait = *std::move(suspension)}};
+  }
+  const api::Transfer& transfer = view_.policy.transfer;
+  DownloadTerms terms{.grant = {.run = request.run,
+                                .is_open = true,
+                                .deltas = transfer.deltas,
+                                .delta_repository = transfer.delta_repository,
+                                .is_for_site = sites_.Has(*node)},
+                      .limit = transfer.bandwidth_limit,
+                      .site_label = transfer.site_label};
+  if (request.is_active) sites_.Renew(*node, until);
+  if (!request.blobs.empty()) terms.source = sites_.SourceFor(*node, request, until);
+  return terms;
+}
+
+void Run::OnDownloadWaits(const std::string& name, Instant until) {
+  DelayTimeout(*tracker_.Find(name), until);
+}
+
+void Run::DelayTimeout(size_t node, Instant from) {
+  silent_since_.Set(node, silent_since_.Has(node) ? std::max(from, silent_since_.Of(node)) : from);
+}
+
 // The node is not silent while a thin line carries its task, or a result that lists the same images.
 void Run::StartTimeout(size_t node) {
-  silent_since_.Set(node, view_.context.now.instant + dispatcher_.TransferTime());
+  DelayTimeout(node, view_.context.now.instant + dispatcher_.TransferTime());
 }
 
 void Run::RestartTimeout(size_t node) {

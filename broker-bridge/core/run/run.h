@@ -38,6 +38,20 @@ class Run {
   // The node's count of bytes pulled, for any job.
   void OnBytesPulled(const std::string& name, int64_t bytes);
 
+  // How a node's download may go on, but for its rate and its peer.
+  struct DownloadTerms {
+    protocol::DownloadGrant grant;
+    Sites::Source source;
+    int64_t limit = protocol::kNoLimit;
+    std::string site_label;  // Of the nodes that share the limit.
+  };
+  // Nothing unless the node is in progress. `heard_at` is when the request came.
+  std::optional<DownloadTerms> TermsFor(const std::string& name, const protocol::DownloadRequest& request,
+                                        Instant heard_at);
+  // The bridge makes the node's download wait, so it is not silent before `until`.
+  void OnDownloadWaits(const std::string& name, Instant until);
+  void OnFailedToShare(const std::string& name) { sites_.OnFailedToShare(*tracker_.Find(name)); }
+
   // The node connected, went offline or was revoked; or else only its labels may have changed.
   void OnNodeChanged(const std::string& name, bool connection_changed);
   void OnEdit();
@@ -96,9 +110,11 @@ class Run {
     std::string attempt;
   };
 
+  std::vector<std::string> UnmetBy(const NodeStatus& node, const protocol::TaskResult& result) const;
   bool TakeFinal(size_t node, const protocol::TaskResult& result);
   bool TakeProgress(size_t node, const protocol::Progress& progress);
   bool TakeHold(size_t node, const protocol::TaskResult& result, const protocol::Hold& hold);
+  void DelayTimeout(size_t node, Instant from);
   void StartTimeout(size_t node);
   void RestartTimeout(size_t node);
 
@@ -106,12 +122,14 @@ class Run {
   std::optional<Gates::Answer> WhySkip(const NodeStatus& node) const;
   void Skip(size_t node, ReasonCode reason_code, std::string reason = {});
   void ReconcileAllIfNeeded();
+  void FollowDownload(size_t node);
   Gates::Answer AskGates(size_t node);
   void End(size_t node, NodePhase phase, ReasonCode reason_code, std::string reason = {});
   void GiveGoAhead(size_t node, const ReportedHold& reported);
 
   void ApplyRules(bool blocked);
   void Cancel();
+  bool IsDownloadSuspended(const NodeStatus& node) const;
   void ExpireTimeouts();
   void FollowGroupHealth();
   void EndPauseIfAsked();
@@ -129,6 +147,7 @@ class Run {
   const RunView view_;
   Dispatcher dispatcher_;
   Stages stages_;
+  Sites sites_;
   Gates gates_;
   GroupHealth group_health_;
   OfflineNodes offline_nodes_;

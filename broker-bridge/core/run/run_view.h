@@ -27,7 +27,8 @@ struct Nodes {
   BusyNodes busy{cache};
   NewerJobs newer_jobs;
   PlanClaims plans{cache, inventories};
-  uint64_t changes = 0;  // Rises when a node is enrolled, relabelled, connects or leaves.
+  uint64_t changes = 0;                // Rises when a node is enrolled, relabelled, connects or leaves.
+  std::set<std::string> stale_grants;  // The nodes whose downloads a run may now steer otherwise.
 };
 
 // What a run's helpers see of it. They cannot change its status: they return decisions, which Run applies.
@@ -43,6 +44,11 @@ struct RunView {
   bool HasNodesToProtect() const { return policy.plan || tracker.Count(NodePhase::kPending) > 0; }
   std::string GroupOf(size_t node) const {
     return nodes.cache.GroupOf(tracker.Node(node).name, policy.per_group.label_key);
+  }
+  // Whether the slot that the node has, or waits for, is the one in which it downloads.
+  bool IsAtDownload(const NodeStatus& node) const {
+    if (!kind.lists_images) return kind.downloads && !node.hold;
+    return node.hold || !HasHolds(job.kind, tracker.Status().work.task);
   }
 };
 

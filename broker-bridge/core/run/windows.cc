@@ -16,15 +16,14 @@ uint64_t Windows::Refresh() {
 
 const Windows::Zone& Windows::ZoneOf(const std::string& name, const api::UtcOffset& utc_offset) const {
   if (const auto known = zones_.find(name); known != zones_.end()) return known->second;
-  const api::Window window = run_.policy.window->In(utc_offset);
+  const api::Window window = window_->In(utc_offset);
   const WallTime now = run_.context.now.wall;
   return zones_[name] = {window, window.IsOpen(now), window.NextChange(now)};
 }
 
 std::optional<bool> Windows::IsOpenFor(const std::string& node) const {
-  const std::optional<api::Window>& window = run_.policy.window;
-  if (!window) return true;
-  if (!window->FollowsNodes()) return ZoneOf("", window->utc_offset).open;
+  if (!window_) return true;
+  if (!window_->FollowsNodes()) return ZoneOf("", window_->utc_offset).open;
   const EdgeNode* enrolled = run_.nodes.cache.Find(node);
   if (enrolled == nullptr || !enrolled->HasTimeZone()) return std::nullopt;
   return ZoneOf(enrolled->time_zone->name, enrolled->time_zone->utc_offset).open;

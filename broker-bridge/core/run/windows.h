@@ -8,10 +8,11 @@
 
 namespace edgejobs::core {
 
-// Whether a run's time window is open for a node: in the window's own time zone, or in each node's.
+// Whether one of a run's time windows is open for a node: in the window's own time zone, or in each node's.
 class Windows {
  public:
-  explicit Windows(const RunView& run) : run_(run) {}
+  // `window` is a member of the run's policy.
+  Windows(const RunView& run, const std::optional<api::Window>& window) : run_(run), window_(window) {}
 
   // Reads the clock. The answer rises whenever the window has opened or closed in any zone.
   uint64_t Refresh();
@@ -33,6 +34,7 @@ class Windows {
   const Zone& ZoneOf(const std::string& name, const api::UtcOffset& utc_offset) const;
 
   const RunView& run_;
+  const std::optional<api::Window>& window_;
   mutable std::map<std::string, Zone> zones_;  // Those that have been asked about.
   uint64_t changes_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include "common/base/random.h"
 #include "common/protocol/registry_credentials.h"
+#include "edgecore/runner/effects.h"
 #include "edgecore/runner/events.h"
 
 namespace edgejobs::pull {
@@ -29,6 +30,7 @@ class Action {
 
   // Later attempts use these.
   virtual void RenewCredentials(const protocol::RegistryCredentials& /*credentials*/) {}
+  virtual void Permit(const runner::PermitDownload& /*permit*/) {}
 };
 
 }  // namespace edgejobs::pull

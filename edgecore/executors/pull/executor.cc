@@ -66,6 +66,11 @@ void PullExecutor::Stop(const runner::Stop& stop) {
   if (running_.erase(stop.run) > 0) pins_.Wake();
 }
 
+void PullExecutor::Permit(const runner::PermitDownload& permit) {
+  const auto running = running_.find(runner::KeyOf(permit.grant.run));
+  if (running != running_.end()) running->second->Permit(permit);
+}
+
 void PullExecutor::SetConnected(bool up) {
   if (up == connectivity_.up) return;
   connectivity_ = {up, connectivity_.changes + 1};
@@ -103,6 +108,14 @@ std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, const On
   auto credentials = protocol::UnsealCredentials(start.sealed_credentials, node_key_);
   if (!credentials)
     return refuse(credentials.error().message + "; check that the node uses its latest join file");
+  const TransferSettings& transfer = settings_.transfer;
+  if (transfer.has_own_limit && transfer.helper.empty() && !start.spec.images.empty())
+    return refuse(
+        "the agent cannot keep to its bandwidthLimit, because edgejobs-transfer is not installed with it");
+  std::shared_ptr<TransferChannel> transfers;
+  if ((start.spec.needs_grants || transfer.has_own_limit) && !transfer.helper.empty())
+    transfers = std::make_shared<TransferChannel>(
+        TransferChannel{transfer, node_key_, runner::KeyOf(start.run), on_event});
   return std::make_unique<Pull>(
       PullContext{loop_,
                   runtime_,
@@ -110,7 +123,8 @@ std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, const On
                   meter_,
                   connectivity_,
                   settings_.retry_backoff,
-                  {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff}},
+                  {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff},
+                  transfers},
       start.spec, *std::move(credentials), std::move(done), start.progress.images,
       [on_event, run = runner::KeyOf(start.run)](const protocol::ImageRecord& record) {
         on_event(runner::ImagesProgressed{run, {record}});

@@ -42,6 +42,7 @@ struct Settings {
   int64_t min_free_disk_percent = -1;  // Negative if it is not set.
   Duration pin_interval = 60s;
   std::string pre_pull_refusal;  // If set, why no pre-pull can succeed on this node.
+  TransferSettings transfer;
 };
 
 // Runs the actions of pre-pulls: Check and Pull. Credentials are unsealed here, and live only as long as
@@ -54,6 +55,10 @@ class PullExecutor final : public edgecore::Executor {
   void Start(const runner::Start& start) override { StartFor(on_event_, start); }
   void RenewCredentials(const runner::RenewCredentials& renewal) override;
   void Stop(const runner::Stop& stop) override;
+  // These two are for any executor's pulls.
+  void Permit(const runner::PermitDownload& permit);
+  void Share(const runner::Share& share) { sharer_.Share(share); }
+
   // Starts a Check or a Pull as part of another executor's action. Its events go to `on_event`.
   void StartFor(const OnEvent& on_event, const runner::Start& start);
   // Whether the broker is in reach. It is taken to be until this says otherwise.
@@ -71,6 +76,7 @@ class PullExecutor final : public edgecore::Executor {
   PullLimiter limiter_;
   ByteMeter meter_;
   PinKeeper pins_;
+  Sharer sharer_{loop_, runtime_, settings_.transfer, node_key_, on_event_};
   std::map<runner::RunKey, std::unique_ptr<Action>> running_;
 };
 

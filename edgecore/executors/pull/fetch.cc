@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/crypto/keys.h"
 #include "edgecore/executors/pull/platform.h"
 #include "edgecore/executors/pull/usage.h"
+#include "edgecore/host/masking.h"
 
 namespace edgejobs::pull {
 namespace {
@@ -19,6 +21,9 @@ constexpr Duration kSampleWaitMax = 1s;
 // a success: see ImageGoal::lacked_space.
 constexpr int64_t kNearItsEndBytes = 8 << 20;
 
+// How long the runtime keeps what an unfinished pull has fetched.
+constexpr Duration kPartialLifetime = 24h;
+
 bool RuntimeIsDown(const Result<>& outcome) {
   return !outcome && outcome.error().kind == ErrorKind::kUnavailable;
 }
@@ -31,6 +36,17 @@ std::string WithTokenHint(const Error& refusal, const protocol::RegistryCredenti
 }
 
 }  // namespace
+
+std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials& credentials) {
+  std::vector<std::string> secrets;
+  for (const protocol::RegistryCredential& credential : credentials) {
+    secrets.insert(secrets.end(),
+                   {credential.password, credential.identity_token, credential.registry_token});
+    if (!credential.password.empty())
+      secrets.push_back(ToBase64(credential.username + ":" + credential.password));
+  }
+  return edgecore::Mask(std::move(text), std::move(secrets));
+}
 
 Result<> CheckUsable(const ImageState& image, const std::string& proc) {
   if (image.stage == ImageState::Stage::kNotAnImage) {
@@ -49,7 +65,7 @@ Fetch::Fetch(EventLoop& loop, Runtime& runtime, FetchRequest request,
       sample_wait_(kSampleWaitFirst),
       sampler_(loop, [this] { Sample(); }),
       download_(runtime.NewDownload(request_.image)) {
-  download_->Open([this](const Result<>& opened) {
+  download_->Open(kPartialLifetime, [this](const Result<>& opened) {
     if (!opened) return End(opened);
     sampler_.SetAfter(sample_wait_);
     request_.only_unpack ? OnPulled({}) : PullWith(0);
@@ -118,7 +134,7 @@ void Fetch::Sample() {
 
 // An image that takes no new space is not to blame for a full disk.
 Result<> Fetch::CheckDiskSpaceFor(const Extent& extent) const {
-  if (extent.total_bytes == 0 && !unpacks_ && !request_.lacked_space) return {};
+  if (extent.total_bytes == 0 && !unpacks_ && !request_.lacked_space && !request_.was_transferred) return {};
   return CheckDiskSpace(extent, request_.free_disk_percent);
 }
 

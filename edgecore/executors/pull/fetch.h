@@ -12,12 +12,17 @@ namespace edgejobs::pull {
 struct FetchRequest {
   std::string image;
   protocol::RegistryCredentials credentials;
-  bool only_unpack = false;   // The node has all of its layers.
-  bool is_new = false;        // The node lacks the name, so a failure must not leave it behind.
-  bool lacked_space = false;  // See ImageGoal.
+  bool only_unpack = false;       // The node has all of its layers.
+  bool is_new = false;            // The node lacks the name, so a failure must not leave it behind.
+  bool lacked_space = false;      // See ImageGoal.
+  bool was_transferred = false;   // The agent has just brought its layers.
+  bool needs_every_blob = false;  // For a transfer: neither a patch nor a snapshot will do.
   int64_t free_disk_percent = 0;
   std::string proc;
 };
+
+// A registry may quote what it was sent, and the runtime passes that on.
+std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials& credentials);
 
 // Fails unless a container can start from the image once it is unpacked.
 Result<> CheckUsable(const ImageState& image, const std::string& proc);

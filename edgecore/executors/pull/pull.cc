@@ -37,13 +37,17 @@ Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec,
            protocol::RegistryCredentials credentials, OnVerdict done,
            const std::vector<protocol::ImageRecord>& earlier, OnRecord on_record, OnWait on_wait)
     : context_(context),
-      retry_times_(spec.retry_times),
+      spec_(spec),
       credentials_(std::move(credentials)),
       done_(std::move(done)),
       on_record_(std::move(on_record)),
       on_wait_(std::move(on_wait)),
+      must_prune_(!spec.prune.repositories.empty()),
       random_(RandomSeed()),
-      finish_(context.loop, [this] { std::exchange(done_, nullptr)(Conclude()); }) {
+      finish_(context.loop, [this] { std::exchange(done_, nullptr)(Conclude()); }),
+      follow_permit_(context.loop, [this] { FollowPermit(); }),
+      list_again_(context.loop, [this] { ListOldImages(); }) {
+  context_.device.transfers = context_.transfers.get();
   for (size_t place = 0; place < spec.images.size(); ++place) {
     Image& image = images_.emplace_back();
     image.record = {.image = spec.images[place], .ended = false};
@@ -58,7 +62,7 @@ Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec,
     images_.push_back({.record = {.image = name, .ended = false, .removed = true},
                        .goal = {.image = NormalizeImage(name), .remove = true, .wanted = spec.images}});
   }
-  if (images_.empty()) finish_.SetAfter(0ms);
+  FinishIfDone();
   context_.limiter.Join(*this);
 }
 
@@ -74,11 +78,38 @@ void Pull::RenewCredentials(const protocol::RegistryCredentials& credentials) {
   context_.limiter.Reconsider();
 }
 
+// The rest comes later, since an attempt may be in the call that has led to this one.
+void Pull::Permit(const runner::PermitDownload& permit) {
+  if (!context_.transfers) return;
+  context_.transfers->grant = permit.grant;
+  context_.transfers->granted_until = ReadClocks().instant + permit.lasts;
+  follow_permit_.SetAfter(0ms);
+}
+
+// A suspended download gives up its helper and its place among the node's pulls.
+void Pull::FollowPermit() {
+  TransferChannel& transfers = *context_.transfers;
+  for (Image& image : images_) {
+    if (!image.attempt) continue;
+    if (!image.attempt->IsForbidden()) {
+      image.attempt->OnPermit();
+      continue;
+    }
+    image.attempt.reset();
+    image.awaits_permit = true;
+    image.due = Instant{};
+    transfers.on_event(runner::DownloadChanged{transfers.run});
+  }
+  context_.limiter.Reconsider();
+  TellWait();
+}
+
 size_t Pull::PullsRunning() const {
   return std::ranges::count_if(images_, [](const Image& image) { return image.attempt != nullptr; });
 }
 
 Instant Pull::DueOf(const Image& image) const {
+  if (image.awaits_permit && !context_.transfers->grant.is_open) return kNever;
   return image.awaits_connectivity && !context_.connectivity.up ? kNever : image.due;
 }
 
@@ -95,13 +126,17 @@ size_t Pull::NextDue() const {
   return next;
 }
 
-Instant Pull::NextPullDue() const { return images_.empty() ? kNever : DueOf(images_[NextDue()]); }
+// A run has one rate and one peer, so its transfers go one after the other.
+Instant Pull::NextPullDue() const {
+  return images_.empty() || (context_.transfers && PullsRunning() > 0) ? kNever : DueOf(images_[NextDue()]);
+}
 
 void Pull::StartPull() {
   const size_t place = NextDue();
   Image& image = images_[place];
   image.due = kNever;
   image.awaits_connectivity = false;
+  image.awaits_permit = false;
   image.connectivity_changes = context_.connectivity.changes;
   image.attempt = std::make_unique<PullAttempt>(
       context_.loop, context_.runtime, context_.device, image.goal, CredentialsFor(place), image.record,
@@ -120,9 +155,14 @@ void Pull::Report(size_t place) const {
 void Pull::SetWait(size_t place, std::string text) {
   if (images_[place].waits_for == text) return;
   images_[place].waits_for = std::move(text);
+  TellWait();
+}
+
+void Pull::TellWait() {
   const auto first =
       std::ranges::find_if(images_, [](const Image& image) { return !image.waits_for.empty(); });
-  if (on_wait_) on_wait_(first == images_.end() ? "" : first->waits_for);
+  const std::string for_bridge = context_.transfers ? context_.transfers->grant.wait : "";
+  if (on_wait_) on_wait_(first == images_.end() ? for_bridge : first->waits_for);
 }
 
 protocol::RegistryCredentials Pull::CredentialsFor(size_t place) const {
@@ -140,7 +180,10 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
   if (outcome) {
     const std::string_view pulled = image.attempt->ReachedPull() ? "was pulled" : "is present already";
     const std::string_view removed = image.record.absent ? "is absent already" : "is removed";
-    log::Info("{} {}", image.record.image, image.goal.remove ? removed : pulled);
+    log::Info("{} {}", image.record.image,
+              image.record.removed ? removed
+              : image.goal.remove  ? "is kept"
+                                   : pulled);
   }
   if (const auto wait = outcome ? std::nullopt : WaitBeforeRetry(place, outcome.error())) {
     image.due = ReadClocks().instant + *wait;
@@ -151,13 +194,47 @@ void Pull::OnAttemptEnded(size_t place, const Result<>& outcome) {
     SetWait(place, "");
   }
   image.goal.lacked_space |= image.attempt->NewImageLackedSpace();
+  // This also makes the runner ask for a permit.
+  if (context_.transfers && (image.awaits_permit || image.attempt->ReachedPull()))
+    context_.transfers->on_event(runner::DownloadChanged{context_.transfers->run});
   image.attempt.reset();
   context_.limiter.Reconsider();
-  if (std::ranges::all_of(images_, [](const Image& other) { return other.record.ended; })) {
-    finish_.SetAfter(0ms);
-  } else if (image.record.ended) {
-    Report(place);
-  }
+  FinishIfDone();
+  if (image.record.ended && !finish_.IsSet()) Report(place);
+}
+
+void Pull::FinishIfDone() {
+  if (!std::ranges::all_of(images_, [](const Image& image) { return image.record.ended; })) return;
+  (must_prune_ ? list_again_ : finish_).SetAfter(0ms);
+}
+
+void Pull::ListOldImages() {
+  listing_ = context_.runtime.ListImages([this](const Result<std::vector<runner::DatedImage>>& present) {
+    const bool is_down = !present && present.error().kind == ErrorKind::kUnavailable;
+    if (on_wait_) on_wait_(is_down ? "waiting for containerd: " + present.error().message : "");
+    if (is_down) return list_again_.SetAfter(context_.device.runtime_backoff.longest);
+    must_prune_ = false;
+    if (!present) prune_failure_ = "cannot list the images: " + present.error().message;
+    if (!present) return FinishIfDone();
+    const std::vector<std::string> old = runner::ChooseOldImages(*present, spec_);
+    // containerd removes an image with all of its names, and images with different digests can be one.
+    std::vector<std::string> kept;
+    for (const runner::DatedImage& dated : *present) {
+      if (std::ranges::count(old, dated.image.name) == 0) kept.push_back(dated.image.name);
+    }
+    for (const std::string& name : old) {
+      if (images_.size() == protocol::kImagesMax) {
+        prune_failure_ =
+            fmt::format("the node has more old images than the {} that one run removes; retry the job",
+                        protocol::kImagesMax);
+        break;
+      }
+      images_.push_back({.record = {.image = name, .ended = false, .removed = true},
+                         .goal = {.image = name, .remove = true, .wanted = kept, .may_stay = true}});
+    }
+    context_.limiter.Reconsider();
+    FinishIfDone();
+  });
 }
 
 // Nothing if the image has had its last attempt.
@@ -166,6 +243,8 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
   const std::string& name = image.record.image;
   const FailureCause cause = image.attempt->CauseOfFailure();
   if (cause == FailureCause::kFinal) return std::nullopt;
+  image.awaits_permit = cause == FailureCause::kSuspended;
+  if (image.awaits_permit) return 0ms;
   if (error.kind == ErrorKind::kUnavailable) {
     if (image.attempt->SawCrash() && ++image.crashes > kCrashesForgivenMax) return CountFailure(image, error);
     SetWait(place, "waiting for containerd: " + error.message);
@@ -201,15 +280,16 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
 std::optional<Duration> Pull::CountFailure(Image& image, const Error& error) {
   ++image.failures;
   log::Warning("{} failed on attempt {} (retryTimes is {}): {}", image.record.image, image.failures,
-               retry_times_, error.message);
-  if (image.failures > retry_times_) return std::nullopt;
+               spec_.retry_times, error.message);
+  if (image.failures > spec_.retry_times) return std::nullopt;
   return context_.retry_backoff.Wait(static_cast<int>(image.failures - 1), random_);
 }
 
 runner::Verdict Pull::Conclude() const {
   runner::Verdict verdict;
   for (const Image& image : images_) verdict.images.push_back(image.record);
-  std::vector failures{DescribeFailures(verdict.images, false), DescribeFailures(verdict.images, true)};
+  std::vector failures{DescribeFailures(verdict.images, false), DescribeFailures(verdict.images, true),
+                       prune_failure_};
   std::erase(failures, "");
   verdict.succeeded = failures.empty();
   verdict.reason = Join(failures, "; ");

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <deque>
 #include "common/protocol/task_spec.h"
 #include "edgecore/executors/pull/action.h"
 #include "edgecore/executors/pull/limiter.h"
@@ -32,11 +33,12 @@ struct PullContext {
   const Connectivity& connectivity;
   Backoff retry_backoff;
   DeviceSettings device;
+  std::shared_ptr<TransferChannel> transfers;  // Set if the agent moves the bytes itself.
 };
 
-// Gets a task's images onto the node, and then removes those that it names for that. Each image has its own
-// 1 + retry_times attempts, and one that fails does not stop the others. The verdict lists every image, in
-// the task's order.
+// Gets a task's images onto the node, and then removes those that it names for that, or prunes. Each image
+// has its own 1 + retry_times attempts, and one that fails does not stop the others. The verdict lists every
+// image, in the task's order.
 class Pull final : public Action, private PullLimiter::Job {
  public:
   // Is told an image's record whenever that has changed. It must not destroy the action.
@@ -49,6 +51,7 @@ class Pull final : public Action, private PullLimiter::Job {
   ~Pull() override;
 
   void RenewCredentials(const protocol::RegistryCredentials& credentials) override;
+  void Permit(const runner::PermitDownload& permit) override;
 
  private:
   struct Image {
@@ -63,12 +66,17 @@ class Pull final : public Action, private PullLimiter::Job {
     std::string waits_for;             // From a failure that used up no retry, until the pull makes progress.
     int64_t connectivity_changes = 0;  // When its last attempt began.
     bool awaits_connectivity = false;
+    bool awaits_permit = false;
   };
 
   size_t PullsRunning() const override;
   Instant NextPullDue() const override;
   void StartPull() override;
 
+  void FollowPermit();
+  void TellWait();
+  void FinishIfDone();
+  void ListOldImages();
   Instant DueOf(const Image& image) const;
   size_t NextDue() const;
   void Report(size_t place) const;
@@ -80,14 +88,19 @@ class Pull final : public Action, private PullLimiter::Job {
   runner::Verdict Conclude() const;
 
   PullContext context_;
-  int64_t retry_times_;
+  const protocol::TaskSpec spec_;
   protocol::RegistryCredentials credentials_;
   OnVerdict done_;
   OnRecord on_record_;
   OnWait on_wait_;
-  std::vector<Image> images_;
+  std::deque<Image> images_;
+  bool must_prune_;
+  std::string prune_failure_;
+  std::unique_ptr<Pending> listing_;
   Random random_;
   Timer finish_;
+  Timer follow_permit_;
+  Timer list_again_;
 };
 
 }  // namespace edgejobs::pull

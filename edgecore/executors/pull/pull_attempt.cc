@@ -8,24 +8,8 @@
 #include "common/protocol/limits.h"
 #include "edgecore/executors/pull/platform.h"
 #include "edgecore/executors/pull/usage.h"
-#include "edgecore/host/masking.h"
 
 namespace edgejobs::pull {
-namespace {
-
-// A registry may quote what it was sent, and the runtime passes that on.
-std::string WithoutSecrets(std::string text, const protocol::RegistryCredentials& credentials) {
-  std::vector<std::string> secrets;
-  for (const protocol::RegistryCredential& credential : credentials) {
-    secrets.insert(secrets.end(),
-                   {credential.password, credential.identity_token, credential.registry_token});
-    if (!credential.password.empty())
-      secrets.push_back(ToBase64(credential.username + ":" + credential.password));
-  }
-  return edgecore::Mask(std::move(text), std::move(secrets));
-}
-
-}  // namespace
 
 PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, DeviceSettings device, ImageGoal goal,
                          protocol::RegistryCredentials credentials, protocol::ImageRecord& record,
@@ -40,7 +24,8 @@ PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, DeviceSettings devic
       bytes_before_(record.bytes),
       crashes_before_(runtime.Crashes()),
       on_bytes_(std::move(on_bytes)),
-      done_(std::move(done)) {
+      done_(std::move(done)),
+      stop_fetch_(loop, [this] { StopFetchOfLayers(); }) {
   auto name = ParseImage(goal_.image);
   const bool can_move = name && name->digest.empty();
   if (goal_.remove) {
@@ -55,9 +40,14 @@ PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, DeviceSettings devic
 
 void PullAttempt::Remove() {
   call_ = runtime_.RemoveImage(goal_.image, goal_.wanted, [this](const Result<bool>& was_present) {
+    if (!was_present && was_present.error().kind == ErrorKind::kConflict && goal_.may_stay) {
+      record_.removed = false;
+      record_.reason = "kept, because a container uses it, or it is a kept image by another name";
+      return End({});
+    }
     if (!was_present) return End(Forward(was_present));
     record_.absent = !*was_present;
-    DropLeftovers([this] { SyncPins(); });
+    DropLeftovers(Download::Outcome::kAbandoned, [this] { SyncPins(); });
   });
 }
 
@@ -81,9 +71,9 @@ void PullAttempt::Obtain(bool even_if_present) {
   call_ = runtime_.InspectImage(source_, [this, even_if_present](const Result<ImageState>& state) {
     if (!state) return End(Forward(state));
     if (goal_.lacked_space)
-      return StartFetch({.credentials = credentials_, .is_new = true, .lacked_space = true});
+      return StartDownload({.credentials = credentials_, .is_new = true, .lacked_space = true});
     if (IsUsable(*state) && !even_if_present) return Use(*state);
-    StartFetch({.credentials = credentials_, .is_new = state->stage == ImageState::Stage::kAbsent});
+    StartDownload({.credentials = credentials_, .is_new = state->stage == ImageState::Stage::kAbsent});
   });
 }
 
@@ -92,24 +82,96 @@ bool PullAttempt::IsUsable(const ImageState& state) const {
 }
 
 void PullAttempt::Use(const ImageState& state) {
-  if (state.stage == ImageState::Stage::kPacked) return StartFetch({.only_unpack = true});
+  if (state.stage == ImageState::Stage::kPacked) return StartDownload({.only_unpack = true});
   NotePlatform(state);
-  DropLeftovers([this] { Tag(); });
+  DropLeftovers(Download::Outcome::kComplete, [this] { Tag(); });
 }
 
-void PullAttempt::StartFetch(FetchRequest request) {
+void PullAttempt::StartDownload(FetchRequest request) {
   request.image = source_;
   request.proc = device_.proc;
   request.free_disk_percent = device_.min_free_disk_percent;
   if (request.free_disk_percent < 0)
     request.free_disk_percent = KubeletRuns(device_.proc) ? kKubeletFreePercent : 0;
-  fetch_.emplace(
-      loop_, runtime_, std::move(request), [this](const Extent& extent) { return NoteExtent(extent); },
-      [this](const Result<ImageState>& fetched) {
-        if (!fetched) return End(Forward(fetched));
-        NotePlatform(*fetched);
-        Tag();
-      });
+  if (device_.transfers == nullptr || request.only_unpack) return StartFetch(std::move(request));
+  is_suspended_ = !device_.transfers->grant.is_open;
+  if (is_suspended_) return End(Invalid("its download is suspended"));
+  transferred_ = request;
+  // The helper counts only what is missing now.
+  const auto on_extent = [this](Extent extent) {
+    const int64_t earlier = std::max<int64_t>(0, record_.total_bytes - extent.total_bytes);
+    return NoteExtent({extent.bytes + earlier, extent.total_bytes + earlier});
+  };
+  transfer_.emplace(loop_, runtime_, *device_.transfers, request, on_extent,
+                    [this, request](const Result<std::string>& digest) {
+                      digest ? OnTransferred(request, *digest) : End(Forward(digest));
+                    });
+}
+
+void PullAttempt::OnTransferred(FetchRequest request, const std::string& digest) {
+  if (digest.empty()) return StartFetch(std::move(request));
+  // The tag may move meanwhile, and the runtime would then download with no limit.
+  ImageName name = ParseImage(source_).value();
+  name.tag.clear();
+  name.digest = digest;
+  request.image = source_ = name.ToText();
+  request.was_transferred = true;
+  call_ = runtime_.InspectImage(source_, [this, request](const Result<ImageState>& state) mutable {
+    if (!state) return End(Forward(state));
+    request.is_new = request.lacked_space || state->stage == ImageState::Stage::kAbsent;
+    StartFetch(std::move(request));
+  });
+}
+
+void PullAttempt::StartFetch(FetchRequest request) {
+  const auto on_extent = [this, was_transferred = request.was_transferred](const Extent& extent) {
+    fetched_bytes_ = std::max(fetched_bytes_, extent.bytes);
+    if (!was_transferred) return NoteExtent(extent);
+    if (extent.total_bytes > extent.bytes && device_.transfers->grant.is_limited) stop_fetch_.SetAfter(0ms);
+    return false;
+  };
+  fetch_.emplace(loop_, runtime_, std::move(request), on_extent, [this](const Result<ImageState>& fetched) {
+    if (!transfer_) return OnFetched(fetched);
+    stop_fetch_.Cancel();
+    CountFetchedBytes();
+    const FailureCause cause = fetch_->CauseOfFailure();
+    if (!fetched && cause != FailureCause::kDiskSpace && cause != FailureCause::kFinal)
+      return OnFetched(fetched);
+    transfer_->Close(fetched ? Download::Outcome::kComplete : Download::Outcome::kAbandoned,
+                     [this, fetched] { OnFetched(fetched); });
+  });
+}
+
+void PullAttempt::CountFetchedBytes() {
+  const int64_t bytes = std::exchange(fetched_bytes_, 0);
+  if (bytes == 0) return;
+  const std::string note =
+      fmt::format("containerd downloaded {} bytes of {} by itself, with no limit", bytes, goal_.image);
+  device_.transfers->on_event(
+      runner::TrafficCounted{device_.transfers->run, {.registry_bytes = bytes, .note = note}});
+}
+
+// A containerd that does not unpack as it pulls wants every layer's blob, even where it has the snapshot.
+void PullAttempt::StopFetchOfLayers() {
+  fetch_.reset();
+  CountFetchedBytes();
+  if (transferred_.needs_every_blob)
+    return End(Invalid(
+        "containerd wants other layers than the agent has brought, and would ignore the bandwidth limit"));
+  transferred_.needs_every_blob = true;
+  StartDownload(transferred_);
+}
+
+void PullAttempt::OnFetched(const Result<ImageState>& fetched) {
+  if (!fetched) return End(Forward(fetched));
+  NotePlatform(*fetched);
+  Tag();
+}
+
+FailureCause PullAttempt::CauseOfFailure() const {
+  if (is_suspended_) return FailureCause::kSuspended;
+  if (fetch_) return fetch_->CauseOfFailure();
+  return transfer_ ? transfer_->CauseOfFailure() : FailureCause::kOther;
 }
 
 void PullAttempt::NotePlatform(const ImageState& state) {
@@ -129,9 +191,9 @@ bool PullAttempt::NoteExtent(const Extent& extent) {
 }
 
 // What an interrupted pull left behind is of no use once the image is here, or is to be gone.
-void PullAttempt::DropLeftovers(std::function<void()> next) {
+void PullAttempt::DropLeftovers(Download::Outcome outcome, std::function<void()> next) {
   leftovers_ = runtime_.NewDownload(source_);
-  leftovers_->Close(Download::Outcome::kComplete, "", std::move(next));
+  leftovers_->Close(outcome, "", std::move(next));
 }
 
 void PullAttempt::Tag() {

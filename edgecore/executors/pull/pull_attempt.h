@@ -6,7 +6,7 @@
 
 #include "common/base/random.h"
 #include "common/protocol/progress.h"
-#include "edgecore/executors/pull/fetch.h"
+#include "edgecore/executors/pull/transfer.h"
 
 namespace edgejobs::pull {
 
@@ -18,6 +18,7 @@ struct ImageGoal {
   bool pin = false;
   bool remove = false;
   std::vector<std::string> wanted;  // For a removal: the images that must stay.
+  bool may_stay = false;  // For a removal: an image that is in use or wanted is kept, and that is no failure.
   // The image was new, and an earlier attempt stopped for lack of space. containerd may finish a pull that is
   // cancelled at its very end, so an image that is there now still has to pass the check.
   bool lacked_space = false;
@@ -28,6 +29,7 @@ struct DeviceSettings {
   int64_t min_free_disk_percent = -1;  // Negative if it is not set.
   std::string proc;
   Backoff runtime_backoff;
+  TransferChannel* transfers = nullptr;  // Set if the agent moves the bytes itself.
 };
 
 // One try at an image's goal. An image that is there as wanted is not pulled. An error holds none of the
@@ -42,13 +44,18 @@ class PullAttempt {
 
   const protocol::RegistryCredentials& RegistryCredentials() const { return credentials_; }
   // Whether the runtime was up long enough to be asked for the pull.
-  bool ReachedPull() const { return fetch_.has_value(); }
+  bool ReachedPull() const { return fetch_ || transfer_; }
   // Whether more of the image has arrived than in any attempt before. A layer that fails at the same place
   // each time advances only once.
   bool Advanced() const { return record_.bytes > bytes_before_; }
   // Whether the runtime went down after the attempt began. Any of its calls may have been the cause.
   bool SawCrash() const { return ReachedPull() || runtime_.Crashes() != crashes_before_; }
-  FailureCause CauseOfFailure() const { return fetch_ ? fetch_->CauseOfFailure() : FailureCause::kOther; }
+  FailureCause CauseOfFailure() const;
+  // Whether the latest permit forbids it to go on.
+  bool IsForbidden() const { return transfer_ && transfer_->IsForbidden(); }
+  void OnPermit() {
+    if (transfer_) transfer_->OnPermit();
+  }
   bool NewImageLackedSpace() const { return fetch_ && fetch_->NewImageLackedSpace(); }
 
  private:
@@ -57,10 +64,15 @@ class PullAttempt {
   void Obtain(bool even_if_present);
   bool IsUsable(const ImageState& state) const;
   void Use(const ImageState& state);
+  void StartDownload(FetchRequest request);
+  void OnTransferred(FetchRequest request, const std::string& digest);
   void StartFetch(FetchRequest request);
+  void CountFetchedBytes();
+  void StopFetchOfLayers();
+  void OnFetched(const Result<ImageState>& fetched);
   void NotePlatform(const ImageState& state);
   bool NoteExtent(const Extent& extent);
-  void DropLeftovers(std::function<void()> next);
+  void DropLeftovers(Download::Outcome outcome, std::function<void()> next);
   void Tag();
   void ReadDigest();
   void Pin();
@@ -78,6 +90,11 @@ class PullAttempt {
   int64_t crashes_before_;
   std::function<void()> on_bytes_;
   Runtime::Done<void> done_;
+  Timer stop_fetch_;
+  FetchRequest transferred_;
+  bool is_suspended_ = false;
+  int64_t fetched_bytes_ = 0;  // By the runtime, after a transfer.
+  std::optional<Transfer> transfer_;
   std::optional<Fetch> fetch_;
   std::unique_ptr<Download> leftovers_;
   std::unique_ptr<Pending> call_;

@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "common/base/result.h"
+#include "common/base/time.h"
 #include "common/protocol/registry_credentials.h"
+#include "edgecore/runner/pruning.h"
 
 namespace edgejobs::pull {
 
@@ -48,20 +50,20 @@ struct ImageState {
   bool has_other_tags = false;
 };
 
-// One attempt's hold on what it fetches of an image. Whatever it holds when it is destroyed is kept for a
-// day, and the next attempt goes on from there. Each call cancels the one before it.
+// One attempt's hold on what it fetches of an image. Whatever it holds when it is destroyed is kept for its
+// lifetime, and the next attempt goes on from there. Each call cancels the one before it.
 class Download {
  public:
   enum class Outcome {
     kComplete,   // Lets go of all that was kept for the image.
-    kAbandoned,  // The same, and waits until the space is free.
+    kAbandoned,  // The same, and waits until the space is free. With no Open, also what peers may ask for.
     kAdvanced,   // Keeps what has arrived.
     kFruitless,  // Keeps only what earlier attempts kept.
   };
 
   virtual ~Download() = default;
 
-  virtual void Open(std::function<void(Result<>)> done) = 0;
+  virtual void Open(Duration lifetime, std::function<void(Result<>)> done) = 0;
   // For Runtime::PullImage, once open.
   virtual const std::string& Lease() const = 0;
   // Once open. Gives nothing until the runtime has the manifest. `pulled` says that the pull has succeeded.
@@ -72,7 +74,7 @@ class Download {
 };
 
 // The failures of a pull that are treated in a way of their own. No retry can help with a final one.
-enum class FailureCause { kOther, kDiskSpace, kRateLimit, kFinal };
+enum class FailureCause { kOther, kDiskSpace, kRateLimit, kSuspended, kFinal };
 
 // What the actions need of a container runtime. Callbacks come later, on the event loop, and may destroy
 // their Pending. ErrorKind::kUnavailable means that the runtime itself is down, or went down; whatever it
@@ -108,10 +110,15 @@ class Runtime {
   virtual std::unique_ptr<Pending> PinImage(const std::string& image, Done<bool> done) = 0;
   // Moves each pin to the image that its name stands for now. Gives whether the node has any pin.
   virtual std::unique_ptr<Pending> SyncPins(Done<bool> done) = 0;
-  // Gives whether the node had the image, and refuses one that a container uses. Of an image that has other
-  // tags, or is one of `wanted` by another name, only the tag goes.
+  // Gives whether the node had the image, and refuses one that a container uses, with kConflict. Of an image
+  // that has other tags, or is one of `wanted` by another name, only the tag goes.
   virtual std::unique_ptr<Pending> RemoveImage(const std::string& image,
                                                const std::vector<std::string>& wanted, Done<bool> done) = 0;
+  // Each tag, and each name with a digest that no tag stands for.
+  virtual std::unique_ptr<Pending> ListImages(Done<std::vector<runner::DatedImage>> done) = 0;
+  // The first that listens is the runtime's.
+  virtual const std::vector<std::string>& Sockets() const = 0;
+
   // A directory on the file system that holds the images.
   virtual std::unique_ptr<Pending> FindImageDirectory(Done<std::string> done) = 0;
   virtual std::unique_ptr<Pending> ListDownloads(Done<Downloads> done) = 0;

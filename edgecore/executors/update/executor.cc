@@ -133,10 +133,11 @@ void UpdateExecutor::OnPlanned(Running& running, Plan plan) {
   const runner::Start& start = running.start;
   if (plan.verdict) return End(runner::KeyOf(start.run), std::move(plan.verdict));
   running.image = std::move(plan.image);
-  StartPart({start.run,
-             Action::kPull,
-             {.images = {running.image}, .retry_times = kPullRetries},
-             start.sealed_credentials});
+  StartPart(
+      {start.run,
+       Action::kPull,
+       {.images = {running.image}, .retry_times = kPullRetries, .needs_grants = start.spec.needs_grants},
+       start.sealed_credentials});
 }
 
 void UpdateExecutor::Queue(const Running& running, std::function<StepResult(const std::stop_token&)> step) {

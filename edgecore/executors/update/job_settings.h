@@ -10,7 +10,7 @@ namespace edgejobs::update {
 // Job settings are those that a job may set and that are newer than 0.1.0. That agent refuses a config with
 // a key that it does not know, so they are kept in a file of their own, and a rollback still starts.
 inline constexpr auto kJobSettingKeys =
-    std::to_array<std::string_view>({"inventoryInterval", "minFreeDiskPercent"});
+    std::to_array<std::string_view>({"bandwidthLimit", "inventoryInterval", "minFreeDiskPercent", "share"});
 
 bool IsJobSetting(std::string_view key);
 std::string JobSettingsPath(const std::string& state_directory);

@@ -117,6 +117,12 @@ class Checks {
   // Whether the job shows a success that the node's present device did not report.
   bool ShowsEarlierDevice(const Job& job, const std::string& node) const;
   bool IsChanging(const std::string& node) const { return devices_.at(node).change.has_value(); }
+  // Whether both have only ever had one site, and the same, and neither was revoked.
+  bool AlwaysShareASite(const std::string& node, const std::string& other) const {
+    const std::set<std::string>& sites = devices_.at(node).sites;
+    return sites.size() == 1 && sites == devices_.at(other).sites && !ever_revoked_.contains(node) &&
+           !ever_revoked_.contains(other);
+  }
   // Whether no bridge has had a wrong wall clock.
   bool ClocksAreTrue() const { return clocks_are_true_; }
   // Whether the node began the run more than once, because it had no record of the first time.

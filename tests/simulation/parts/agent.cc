@@ -45,6 +45,7 @@ Agent::Agent(World& world, Node& node, Disk& disk, uint64_t seed)
 
 void Agent::Kill() {
   process_.Kill();
+  downloader_.StopAll();
   link_.Cut(0ms);
 }
 
@@ -139,7 +140,12 @@ void Agent::Perform(const runner::Start& start) {
   const Duration usual = start.action == protocol::Action::kCheck ? 300ms : 6s;
   const Duration length =
       world_.dice.Between(1ms, stalls ? world_.dice.OneOf<Duration>({40s, 40s, 400s}) : usual);
-  Work(start, acting_[key] = ++actions_, length);
+  const auto work = [this, start, length, action = acting_[key] = ++actions_] {
+    Work(start, action, length);
+  };
+  const auto download_in =
+      InfoOf(start.run.job.kind).lists_images ? protocol::Action::kPull : protocol::Action::kCheck;
+  start.spec.needs_grants&& start.action == download_in ? downloader_.Start(start, work) : work();
 }
 
 void Agent::Work(const runner::Start& start, int64_t action, Duration left) {
@@ -178,7 +184,10 @@ void Agent::Perform(const runner::RenewCredentials& /*renewal*/) {
   world_.timeline.Tally("credentials renewed");
 }
 
-void Agent::Perform(const runner::Stop& stop) { acting_.erase(stop.run); }
+void Agent::Perform(const runner::Stop& stop) {
+  acting_.erase(stop.run);
+  downloader_.Stop(stop.run);
+}
 
 void Agent::Perform(const runner::CheckHealth& /*check*/) {
   const bool hangs = world_.faults.Strikes(Hazard::kHealthCheckHangs, Name());

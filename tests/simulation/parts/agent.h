@@ -6,6 +6,7 @@
 #include "edgecore/runner/runner.h"
 #include "tests/simulation/parts/broker.h"
 #include "tests/simulation/parts/disk.h"
+#include "tests/simulation/parts/downloader.h"
 
 namespace edgejobs::simulation {
 
@@ -22,6 +23,7 @@ class Agent {
   void JumpClock() { process_.JumpClock(); }
 
   const std::vector<PublicKey>& TrustedKeys() const { return runner_.BridgeKeys(); }
+  bool Serves(const std::string& key, const std::string& blob) const { return downloader_.Serves(key, blob); }
   bool IsAlive() const { return process_.IsAlive(); }
   bool IsIdle() const {
     return IsAlive() && link_.IsUp() && runner_.Runs().OpenCount() == 0 && acting_.empty();
@@ -50,6 +52,8 @@ class Agent {
   void Perform(const runner::SavePlans& save);
   void Perform(const runner::TakeInventory& look);
   void Perform(runner::AbandonInventory /*abandon*/) { look_.reset(); }
+  void Perform(const runner::PermitDownload& permit) { downloader_.Permit(permit); }
+  void Perform(const runner::Share& share) { downloader_.Share(share); }
   // Nothing in this world leads to these: no node has a certificate, or upgrades its own agent.
   void Perform(const runner::InspectCertificate& /*inspect*/) {}
   void Perform(const runner::RejectRenewal& /*rejection*/) {}
@@ -62,6 +66,7 @@ class Agent {
   Process process_;
   runner::Runner runner_;
   Link link_;
+  Downloader downloader_{world_, node_, process_, [this](runner::Event event) { Handle(std::move(event)); }};
   std::deque<runner::Effect> effects_;
   std::map<runner::RunKey, int64_t> acting_;  // The serial number of each run's action.
   int64_t actions_ = 0;

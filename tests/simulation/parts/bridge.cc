@@ -179,6 +179,7 @@ api::JobSnapshot Bridge::Read(const JobVersion& job) {
   api::JobSnapshot snapshot = job->snapshot;
   if (world_.sabotage == Sabotage::kIgnoreNewerJobs && snapshot.spec.run_spec)
     snapshot.spec.run_spec->work.task.target = snapshot.ref.name;
+  if (world_.sabotage == Sabotage::kIgnoreSites) snapshot.spec.policy.transfer.site_label.clear();
   if (!snapshot.status) return snapshot;
   if (world_.sabotage == Sabotage::kIdentifyByNumber)
     runs_[snapshot.ref] = core::RunOf(snapshot.ref, *snapshot.status);

@@ -39,6 +39,7 @@ void Node::LoseJournal() {
 void Node::Replace() {
   LoseJournal();
   target_ = {};
+  blobs_.clear();
   ++replacements_;
   joined_after_rotations_ = world_.key_rotations;
   world_.checks.OnBoot(name_, target_, InsistsOnConfirmation(), KeyOf(Signer()).Public());

@@ -20,6 +20,11 @@ class Node {
   const std::vector<PublicKey>& TrustedKeys() const { return agents_.back().TrustedKeys(); }
   const Disk& Journal() const { return disk_; }
   Target& Service() { return target_; }
+  // How many bytes of each its containerd has.
+  std::map<std::string, int64_t>& Blobs() { return blobs_; }
+  bool Serves(const std::string& key, const std::string& blob) const {
+    return agents_.back().Serves(key, blob);
+  }
   bool InsistsOnConfirmation() const;
   // Its agent is one that knows nothing of inventories or plans, as that of 0.1.0.
   bool HasOldAgent() const;
@@ -45,6 +50,7 @@ class Node {
   std::string name_;
   Disk disk_;
   Target target_;
+  std::map<std::string, int64_t> blobs_;
   std::list<Agent> agents_;
   size_t replacements_ = 0;
   size_t joined_after_rotations_ = 0;

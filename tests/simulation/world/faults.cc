@@ -162,6 +162,7 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"rollback overtakes", 1,
      [](World& world) { world.workload.OvertakePausedJob(world.dice.Between(0s, 15s)); }},
     {"jobs share a site", 1, [](World& world) { world.workload.ShareASite(); }},
+    {"jobs share an uplink", 1, [](World& world) { world.workload.ShareAnUplink(); }},
     {"changed by hand", 3, ChangeByHand},
     {"plan revised", 3, [](World& world) { world.plan_owner.Revise(); }},
     {"plan undone", 2, [](World& world) { world.plan_owner.Undo(); }},
@@ -201,6 +202,8 @@ const std::vector<std::vector<std::string_view>>& Combinations() {
       {"signing key rotated", "key revoked", "message replayed", "second bridge", "save fails",
        "node killed"},
       {"etcd restored", "job restored", "device replaced", "message replayed", "job retried", "tag moved"},
+      {"jobs share an uplink", "message dropped", "message overtaken", "message replayed", "node killed",
+       "node cut off"},
       // The last is the one for plans.
       {"etcd restored", "plan revised", "plan undone", "changed by hand", "node cut off", "message replayed"},
   };

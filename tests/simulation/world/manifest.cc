@@ -43,6 +43,19 @@ Json StageOf(const Manifest::Stage& stage) {
   return fields;
 }
 
+Json WindowOf(const Manifest::Window& window) {
+  return Json::Object({{"timeZone", window.follows_nodes ? "node" : "UTC"},
+                       {"startTime", TimeOfDay(window.start)},
+                       {"endTime", TimeOfDay(window.end)}});
+}
+
+Json TransferOf(const Manifest::Transfer& transfer) {
+  Json fields = Json::Object().SetIfAny("bandwidthLimit", transfer.limit);
+  if (transfer.by_site) fields.Set("siteLabel", "site");
+  if (transfer.window) fields.Set("window", WindowOf(*transfer.window));
+  return fields;
+}
+
 Json RolloutOf(const Manifest& manifest) {
   Json rollout = Json::Object({{"onFailure", kOnFailures.Of(manifest.on_failure)}});
   rollout.SetIfAny("stages", Json::ArrayOf(manifest.stages, StageOf));
@@ -50,11 +63,7 @@ Json RolloutOf(const Manifest& manifest) {
   rollout.SetIfAny("resume", manifest.resume).SetIfAny("retry", manifest.retry);
   if (manifest.offline_wait) rollout.Set("offlineWaitSeconds", WholeSeconds(*manifest.offline_wait));
   rollout.SetIfAny("cancelled", manifest.cancelled).SetIfAny("supersede", manifest.supersede);
-  if (manifest.window) {
-    rollout.Set("window", Json::Object({{"timeZone", manifest.window->follows_nodes ? "node" : "UTC"},
-                                        {"startTime", TimeOfDay(manifest.window->start)},
-                                        {"endTime", TimeOfDay(manifest.window->end)}}));
-  }
+  if (manifest.window) rollout.Set("window", WindowOf(*manifest.window));
   if (manifest.concurrency_per_site > 0) {
     rollout.Set("perGroup", Json::Object({{"labelKey", "site"},
                                           {"concurrency", manifest.concurrency_per_site},
@@ -140,6 +149,7 @@ Json SpecOf(const Manifest& manifest) {
   Json spec = InfoOf(manifest.kind).changes_target ? std::move(fields)
                                                    : Json::Object({{"imagePrePullTemplate", fields}});
   spec.Set("rollout", RolloutOf(manifest));
+  if (manifest.transfer) spec.Set("transfer", TransferOf(*manifest.transfer));
   if (manifest.time_to_live) spec.Set("ttlSecondsAfterFinished", WholeSeconds(*manifest.time_to_live));
   if (const auto& [run, nodes] = manifest.confirmation; run > 0) {
     spec.Set("confirmation", Json::Object({{"run", run}, {"all", nodes.empty()}, {"nodeNames", nodes}}));
@@ -182,6 +192,12 @@ void ChoosePolicy(Dice& dice, Manifest& manifest) {
   manifest.continuous = dice.OneIn(5);
   manifest.time_to_live.reset();
   if (dice.OneIn(8)) manifest.time_to_live = dice.OneOf<Duration>({0s, 5s, 30s});
+}
+
+void ChooseTransfer(Dice& dice, Manifest& manifest) {
+  if (!InfoOf(manifest.kind).downloads) return;
+  manifest.transfer = {.limit = dice.OneOf<int64_t>({0, 4096, 8192}), .by_site = !dice.OneIn(4)};
+  if (dice.OneIn(6)) manifest.transfer->window = dice.OneOf<Manifest::Window>({{0, 1}, {1, 2}});
 }
 
 void ChooseStages(Dice& dice, Manifest& manifest) {

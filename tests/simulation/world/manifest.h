@@ -45,6 +45,11 @@ struct Manifest {
 
     bool Contains(WallTime time) const;
   };
+  struct Transfer {
+    int64_t limit = 0;  // Bytes a second. Zero for none.
+    bool by_site = false;
+    std::optional<Window> window;
+  };
   struct Confirmation {
     int64_t run = 0;
     std::vector<std::string> nodes;  // With none, it is for all.
@@ -78,6 +83,7 @@ struct Manifest {
   bool supersede = false;
   bool across_jobs = false;
   size_t min_healthy = 0;
+  std::optional<Transfer> transfer;
   std::optional<protocol::PlanRevision> plan;  // That made it.
 
   bool Confirms(int64_t run, const std::string& node) const;
@@ -96,6 +102,7 @@ Manifest ManifestOf(protocol::Kind kind, JsonView spec);
 
 void ChooseGoal(Dice& dice, Manifest& manifest);
 void ChoosePolicy(Dice& dice, Manifest& manifest);
+void ChooseTransfer(Dice& dice, Manifest& manifest);
 void ChooseStages(Dice& dice, Manifest& manifest);
 
 }  // namespace edgejobs::simulation

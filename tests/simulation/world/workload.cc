@@ -49,6 +49,8 @@ void Workload::EditSpec() {
   // The API server refuses an edit to what an upgrade or a config change applies.
   if (!InfoOf(manifest.kind).changes_target && dice.OneIn(3)) ChooseGoal(dice, manifest);
   if (dice.OneIn(6)) ChooseStages(dice, manifest);
+  if (dice.OneIn(8)) manifest.transfer.reset();
+  if (dice.OneIn(8)) ChooseTransfer(dice, manifest);
   ChoosePolicy(dice, manifest);
   manifest.mistyped = world_.dice.OneIn(6);
   Apply(name);
@@ -98,6 +100,17 @@ void Workload::ShareASite() {
                   .concurrency_per_site = 1,
                   .across_jobs = true};
       for (size_t node = half; node < world_.nodes.size(); node += 2)
+        manifest.node_names.push_back(world_.nodes[node].Name());
+    });
+  }
+}
+
+void Workload::ShareAnUplink() {
+  for (const size_t half : {0, 1}) {
+    Create(fmt::format("job-uplink-{}", half), protocol::Kind::kImagePrePull, [&](Manifest& manifest) {
+      manifest = {.goal = manifest.goal, .concurrency = 4, .transfer = {{.limit = 4096, .by_site = true}}};
+      // So that the second job has another fetcher.
+      for (size_t node = half; node < world_.nodes.size(); ++node)
         manifest.node_names.push_back(world_.nodes[node].Name());
     });
   }
@@ -229,6 +242,7 @@ void Workload::Create(const std::string& name, protocol::Kind kind,
   ChooseGoal(world_.dice, manifest);
   ChoosePolicy(world_.dice, manifest);
   ChooseStages(world_.dice, manifest);
+  if (world_.dice.OneIn(5)) ChooseTransfer(world_.dice, manifest);
   if (adjust) adjust(manifest);
   Apply(name);
 }
@@ -283,6 +297,8 @@ bool Workload::DoAsStatusAsks(Manifest& manifest, const Checks::Job& job) {
   } else if ((status.HasCode("OutsideWindow") || status.HasCode("NoTimeZone")) && manifest.window &&
              dice.OneIn(4)) {
     manifest.window.reset();
+  } else if (storm_over_ && manifest.transfer && manifest.transfer->window && dice.OneIn(4)) {
+    manifest.transfer->window.reset();
   } else if (status.restored && manifest.retry == status.retry && dice.OneIn(3)) {
     ++manifest.retry;
   } else if (status.phase == "Failure" && manifest.retry == 0 && dice.OneIn(4)) {

@@ -38,6 +38,8 @@ class Workload {
   void OvertakePausedJob(Duration delay);
   // Creates two changes that have different nodes, and one limit for each site.
   void ShareASite();
+  // Creates two pre-pulls under one limit for each site, on all nodes.
+  void ShareAnUplink();
   void EditLabels();
   void ChangeSecret();
   // As `kubectl edgejobs diagnose` does: it asks, and clears the request after a while.

@@ -64,7 +64,10 @@ World::World(const Options& options)
   for (size_t number = 1; number <= setup.nodes; ++number) nodes.emplace_back(*this, number);
 }
 
-void World::StartBridge() { bridges.emplace_back(*this, bridges.size() + 1); }
+void World::StartBridge() {
+  transfer_checks.OnBridgeStarted(/*has_rival=*/!LiveBridges().empty());
+  bridges.emplace_back(*this, bridges.size() + 1);
+}
 
 std::vector<Bridge*> World::LiveBridges() {
   std::vector<Bridge*> live;

@@ -5,6 +5,7 @@
 
 #include "tests/simulation/checks/checks.h"
 #include "tests/simulation/checks/plan_checks.h"
+#include "tests/simulation/checks/transfer_checks.h"
 #include "tests/simulation/parts/api_server.h"
 #include "tests/simulation/parts/attacker.h"
 #include "tests/simulation/parts/bridge.h"
@@ -50,6 +51,7 @@ struct World {
   Faults faults{*this};
   Checks checks{timeline};
   PlanChecks plan_checks{timeline, checks};
+  TransferChecks transfer_checks{timeline, checks};
   Workload workload{*this};
   PlanOwner plan_owner{*this};
   ApiServer api{*this};

@@ -36,8 +36,8 @@ TEST(Install, PutsAllUnderThePrefixAndNamesNoCheckout) {
 }
 
 TEST(Programs, AreHardened) {
-  for (const char* program :
-       {"edgejobs-bridge", "edgejobs-edgecore", "edgejobs-launcher", "kubectl-edgejobs"}) {
+  for (const char* program : {"edgejobs-bridge", "edgejobs-edgecore", "edgejobs-launcher",
+                              "edgejobs-transfer", "kubectl-edgejobs"}) {
     EXPECT_THAT(MustRun({"readelf", "--wide", "--dynamic", "--segments", ProgramPath(program)}),
                 AllOf(HasSubstr("BIND_NOW"), HasSubstr("GNU_RELRO"), HasSubstr(" PIE")))
         << program;
@@ -52,6 +52,7 @@ TEST(Install, TakesOneComponent) {
   const TempDir prefix;
   Install(prefix.Path(), {"--component", "agent"});
   EXPECT_THAT(NamesIn(prefix.Path("bin")).value(), ElementsAre("edgejobs-edgecore", "edgejobs-launcher"));
+  EXPECT_THAT(NamesIn(prefix.Path("libexec/edgejobs")).value(), ElementsAre("edgejobs-transfer"));
 }
 
 TEST(Debs, HoldTheirProgramsAndDeclareWhatTheyNeed) {
@@ -66,7 +67,9 @@ TEST(Debs, HoldTheirProgramsAndDeclareWhatTheyNeed) {
               AllOf(HasSubstr("libcurl"), HasSubstr("tzdata"), HasSubstr("ca-certificates")));
   EXPECT_THAT(depends("kubectl-edgejobs"), AllOf(HasSubstr("libcurl"), HasSubstr("ca-certificates")));
   EXPECT_THAT(depends("edgejobs-edgecore"),
-              AllOf(HasSubstr("libsqlite3"), Not(HasSubstr("libcurl")), Not(HasSubstr("containerd"))));
+              AllOf(HasSubstr("libsqlite3"), HasSubstr("libcurl"), Not(HasSubstr("containerd"))));
+  // Only the helper loads that, so that it costs the idle agent no memory.
+  EXPECT_THAT(MustRun({"readelf", "--dynamic", ProgramPath("edgejobs-edgecore")}), Not(HasSubstr("libcurl")));
   // So that the distribution patches them.
   EXPECT_THAT(depends("edgejobs-edgecore"), AllOf(HasSubstr("libssl"), HasSubstr("libsodium")));
 

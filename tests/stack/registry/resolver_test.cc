@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include "broker-bridge/http/url.h"
-#include "broker-bridge/registry/lookup.h"
 #include "common/base/clock.h"
 #include "common/crypto/keys.h"
+#include "common/http/url.h"
+#include "common/registry/images.h"
 #include "tests/stack/registry/scripted_server.h"
 #include "tests/support/must.h"
 #include "tests/support/proxy.h"
@@ -194,11 +194,11 @@ TEST(Resolver, NamesARateLimitAndAsksNoSoonerThanTheRegistrySays) {
   const ScriptedServer server([&](const std::string&) {
     return ++requests > 1 ? Found() : HttpReply(429, "Retry-After: 1\r\nRateLimit-Limit: 100;w=21600");
   });
-  http::StartCurl();
-  registry::Http http("", {});
+  registry::Http http({}, {});
   registry::RateLimits limits;
   const auto look_up = [&] {
-    return LookUpDigest(http, limits, {}, Must(ParseImage(server.Address() + "/app")), {});
+    registry::Repository repository(http, limits, Must(ParseImage(server.Address() + "/app")), {});
+    return LookUpDigest(repository);
   };
 
   const Instant began = ReadClocks().instant;
@@ -284,8 +284,7 @@ TEST(Addresses, PlainHttpIsForLoopbackAndNamedRegistries) {
 }
 
 TEST(Addresses, DockerHubHasAHostOfItsOwn) {
-  EXPECT_EQ(registry::ManifestAddress(Must(ParseImage("app"))),
-            "registry-1.docker.io/v2/library/app/manifests/latest");
+  EXPECT_EQ(registry::HostOf(Must(ParseImage("app")).registry).url, "https://registry-1.docker.io/v2");
 }
 
 TEST(Challenge, TheBearerOneIsPickedFromSeveral) {

@@ -23,12 +23,16 @@ class FaultTest : public testing::Test {
   static constexpr size_t kLayerBytes = size_t{128} << 10;
 
   void TearDown() override {
-    if (!HasFailure()) {
-      EXPECT_THAT(rig_.AwaitGuarantees(), testing::IsEmpty());
-    }
+    CheckGuarantees();
     if (HasFailure()) logs_.Print({"bridge", "edge-1"});
     stack_.Kubectl({"delete", kPrePullJobs, "--all"});
     rig_.Heal();
+  }
+
+  // Only the first call counts. A test makes it before it removes what its jobs have brought.
+  void CheckGuarantees() {
+    if (std::exchange(has_checked_, true) || HasFailure()) return;
+    EXPECT_THAT(rig_.AwaitGuarantees(), testing::IsEmpty());
   }
 
   // Creates the test's job, for a fresh image that comes through registry_.
@@ -92,6 +96,7 @@ class FaultTest : public testing::Test {
   static inline int jobs_created = 0;
   const FreshLogs logs_{stack_};
   std::vector<std::string> job_nodes_;
+  bool has_checked_ = false;
 };
 
 }  // namespace edgejobs::test

@@ -70,7 +70,11 @@ void Rig::Append(const std::string& part, const std::string& file, std::string_v
 }
 
 void Rig::Configure(const std::string& part, std::string_view key, std::string_view yaml_value) {
-  Append(part, part + "/config.yaml", fmt::format("{}: {}", key, yaml_value));
+  Edit(part, part + "/config.yaml", [&](std::string& content) {
+    if (const size_t old = content.find(fmt::format("\n{}: ", key)); old != std::string::npos)
+      content.erase(old, content.find('\n', old + 1) - old);
+    content += fmt::format("{}: {}\n", key, yaml_value);
+  });
 }
 
 void Rig::Wrap(const std::string& part, const Argv& prefix) {

@@ -129,7 +129,8 @@ const protocol::TaskSpec kTask{.check_items = {"cpu"},
                                .update_fields = {{"a.b", "1"}},
                                .lockstep = true,
                                .requirements = {"MinFreeDisk"},
-                               .plan = kRevision};
+                               .plan = kRevision,
+                               .prune = {{"r.example/a"}, 2, {"r.example/a:v1"}, {"v1.0.0"}}};
 const protocol::Inventory kInventory{.hash = "h1",
                                      .targets = {{"till", "v2.0.0", true, true}},
                                      .images = protocol::ImageList{{"r.example/a:v1", "sha256:1", true}},
@@ -153,7 +154,8 @@ const protocol::Progress kProgress{.actions = {{Action::kCheck, true, "slow", "2
                                                .removed = true,
                                                .absent = true}},
                                    .current_version = "v2",
-                                   .historic_version = "v1"};
+                                   .historic_version = "v1",
+                                   .traffic = protocol::Traffic{3, 4, 5, "fell back"}};
 const protocol::Diagnosis kDiagnosis{"n1",
                                      {{"tls", protocol::Finding::Verdict::kFailed, "expired", "renew it"}},
                                      {{kRun, "Failure", "2026-03-01T12:00:00Z", "no"}},
@@ -163,7 +165,14 @@ std::vector<protocol::Body> FullMessages() {
   const protocol::Presence presence{
       true, "c1", "v0.2.0", "arm64", 30s, "i1", 2, {"0123456789abcdef", kTime}, {"MinFreeDisk"}, "h1"};
   const protocol::Hold hold{{Action::kPull, 2}, "n1", protocol::Consent::kConfirmation};
-  return {protocol::Task{kRun, kTask, "sealed"},
+  protocol::TaskSpec sent = kTask;
+  sent.needs_grants = true;
+  const std::string blob = "sha256:" + std::string(64, 'a');
+  const protocol::Peer peer{"edge-2", PrivateKey::Generate().Public().ToText(), {"10.0.0.2:7"}};
+  return {protocol::Task{kRun, sent, "sealed"},
+          protocol::TransferRequest{"n1", 5, {{kRun, true, {blob}, {"edge-2"}, 9}}, {"[fd00::1]:7"}},
+          protocol::TransferGrant{
+              "n1", 6, {{kRun, true, "why", true, true, "r.example/p", true, 9, peer}}, {{peer.key, {blob}}}},
           protocol::Cancel{kRun},
           protocol::Close{kRun},
           protocol::TaskResult{kRun,
@@ -225,7 +234,8 @@ api::JobStatus FullStatus(const KindInfo& kind) {
           .restored = true,
           .order = 9,
           .superseded = {{{"version"}, {"0123456789"}}},
-          .cancelled = true};
+          .cancelled = true,
+          .ended_nodes_traffic = {10, 11, 12}};
 }
 
 // A spec with either of the two ways to select nodes. Only the one by name confirms the job "u1".
@@ -236,7 +246,7 @@ Json FullSpec(const KindInfo& kind, bool by_name) {
       {protocol::Kind::kImagePrePull,
        "images: [a], removeImages: [b], imageSecrets: ns/secret, imagePullPolicy: Always, resolveDigests: "
        "true, "
-       "pin: true, retryTimes: 2, checkItems: [cpu]"},
+       "pin: true, retryTimes: 2, checkItems: [cpu], prune: {repositories: [c], keep: 2}"},
       {protocol::Kind::kNodeUpgrade,
        fmt::format("version: v2.0.0, image: r.example/a, imageSecrets: ns/secret, allowDowngrade: true, "
                    "checkItems: [cpu], imageDigestGatter: {{amd64: '{0}', arm64: '{0}', arm: '{0}', "
@@ -252,6 +262,11 @@ Json FullSpec(const KindInfo& kind, bool by_name) {
         by_name ? "u1" : "u2");
   }
   if (!kind.template_field.empty()) fields = fmt::format("{}: {{{}}}", kind.template_field, fields);
+  if (kind.downloads) {
+    fields +=
+        R"(, transfer: {bandwidthLimit: 200Ki, siteLabel: site, deltas: true, deltaRepository: r.example/p,
+        window: {days: [Sat], startTime: '20:00', endTime: '06:00', timeZone: Asia/Tokyo}})";
+  }
   return Must(ParseYaml("{" + fields + R"(, ttlSecondsAfterFinished: 60,
       plan: {name: tills, epoch: 5, revision: 2, id: r1, settings: s1}, rollout: {
       cancelled: true, supersede: true,
@@ -282,9 +297,13 @@ std::string ReadAsText(const KindInfo& kind, const Json& spec) {
       policy.plan_settings);
   for (const api::Stage& stage : policy.stages)
     add(stage.nodes, WriteSelector(stage.selector).Dump(), seconds(stage.soak), stage.pause);
-  if (const auto& window = policy.window)
-    add(window->days.to_string(), window->start.count(), window->end.count(),
-        seconds(window->utc_offset(kTime)));
+  const api::Transfer& transfer = policy.transfer;
+  add(transfer.bandwidth_limit, transfer.site_label, transfer.deltas, transfer.delta_repository);
+  for (const auto& window : {policy.window, transfer.window}) {
+    if (window)
+      add(window->days.to_string(), window->start.count(), window->end.count(),
+          seconds(window->utc_offset(kTime)));
+  }
   return text;
 }
 

@@ -17,6 +17,7 @@ using ::testing::Not;
 
 const std::string kLongestName = std::string(125, 'a') + "." + std::string(127, 'b');
 const RunRef kRun{{Kind::kImagePrePull, "job.v1", "0b7c-11"}, 3};
+const std::string kBlob = "sha256:" + std::string(64, 'a');
 const Presence kPresence{true, "c0ffee", "v0.1.0", "arm64", 30s};
 const Task kTask{kRun, {{"disk"}, {"nginx", "r.example/app:v1"}, 2}, std::string("\0sealed\xff", 8)};
 const TaskResult kResult{
@@ -55,6 +56,7 @@ class Codec : public ::testing::Test {
 };
 
 TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
+  const Peer peer{"edge-2", key_.Public().ToText(), {"[2001:db8::7]:5050"}};
   const Body bodies[] = {
       kTask,
       Task{{{Kind::kConfigUpdate, kLongestName, "u"}, 1}},
@@ -118,6 +120,11 @@ TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
           "n1", "h1", {{"p1", {"a"}}, {.id = "p2", .fields = {{"a.b", "1"}}}}, {{"tills", 1, 2, "r1"}}},
       InventoryReport{"n1"},
       InventoryReport{"n1", {"h1", Inventory{.hash = "h1", .targets = {{"till"}}, .images = ImageList()}}},
+      TransferRequest{"n1"},
+      TransferRequest{"n1", 7, {{kRun, true, {kBlob}, {"edge-2"}, 4096}}, {"192.0.2.7:5050"}},
+      TransferGrant{"n1", 7, {{kRun, false, "the job is paused"}}},
+      TransferGrant{
+          "n1", 8, {{kRun, true, "", true, true, "r.example/p", true, 4096, peer}}, {{peer.key, {kBlob}}}},
       Diagnose{"n1"},
       Diagnosis{"n1"},
       Diagnosis{"n1",

@@ -57,6 +57,8 @@ class RunnerHost {
   runner::PlanMemory plans;
   protocol::InventoryReport inventory;  // The last one sent.
   protocol::TaskResult result;          // The last one sent.
+  protocol::TransferRequest request;    // The last one sent.
+  runner::PermitDownload permit;        // The last one given.
   protocol::Presence presence;          // The last one sent.
 
  private:
@@ -117,6 +119,13 @@ class RunnerHost {
         },
         [](const runner::TakeInventory&) { return std::string("look"); },
         [](runner::AbandonInventory) { return std::string("abandon the look"); },
+        [&](const runner::PermitDownload& given) {
+          permit = given;
+          const protocol::DownloadGrant& grant = given.grant;
+          const std::string source = grant.peer ? grant.peer->name : std::to_string(grant.rate);
+          return fmt::format("permit {} {}", grant.run.job.uid, grant.is_open ? source : "closed");
+        },
+        [](const runner::Share& share) { return fmt::format("share with {}", share.tickets.size()); },
         [](const log::Line&) { return std::string(); }};
     if (std::string line = std::visit(perform, effect); !line.empty()) transcript_.push_back(line);
   }
@@ -136,6 +145,10 @@ class RunnerHost {
     if (const auto* report = std::get_if<protocol::InventoryReport>(&body)) {
       inventory = *report;
       return report->inventory.inventory ? "inventory" : "inventory's hash";
+    }
+    if (const auto* sent = std::get_if<protocol::TransferRequest>(&body)) {
+      request = *sent;
+      return "ask for a grant";
     }
     if (const auto* shown = std::get_if<protocol::Certificate>(&body)) return "show " + shown->pem;
     constexpr std::array kOutcomes{"InProgress", "Successful", "Failure", "Cancelled"};

@@ -119,6 +119,15 @@ std::vector<Target> MessageTargets() {
   const std::string pong =
       R"({"node":"e","type":"pong","nonce":"n","online":true,"connection":"c","version":"v1",)"
       R"("architecture":"arm","intervalSeconds":60,"certificateExpiry":1900000000})";
+  const std::string blobs = R"("blobs":["sha256:)" + Sha256Hex("") + R"("])";
+  const std::string key = R"("key":")" + Key().Public().ToText() + R"(",)";
+  const std::string request =
+      R"({"node":"e","type":"transferRequest","nonce":"n","heldSerial":4,"addresses":["192.0.2.1:5"],)"
+      R"("downloads":[{)" +
+      run + blobs + "}]}";
+  const std::string grant = R"({"node":"e","type":"transferGrant","nonce":"n","serial":5,"downloads":[{)" +
+                            run + R"("open":true,"rate":4096,"peer":{"name":"p",)" + key +
+                            R"("addresses":["[::1]:5"]}}],"tickets":[{)" + key + blobs + "}]}";
   return {
       {"envelope", CheckEnvelope, {protocol::Encode(kPing, Key())}},
       {"message",
@@ -126,7 +135,8 @@ std::vector<Target> MessageTargets() {
        {"{" + run + spec + R"("type":"task"})",
         "{" + run + progress +
             R"(,"type":"result","phase":"InProgress","hold":{"before":"Pull","nonce":"n","lapses":1}})",
-        "{" + run + R"("type":"release","nonce":"n","confirmed":true})", show_inventory, inventory, pong}},
+        "{" + run + R"("type":"release","nonce":"n","confirmed":true})", show_inventory, inventory, pong,
+        request, grant}},
       {"journal-entry",
        CheckJournalEntry,
        {"{" + run + spec + progress + R"(,"outcome":"InProgress","starts":1})"}},

@@ -18,10 +18,11 @@ struct Target {
 std::vector<Target> MessageTargets();
 std::vector<Target> JobTargets();
 std::vector<Target> FileTargets();
+std::vector<Target> TransferTargets();
 
 inline std::vector<Target> AllTargets() {
   std::vector<Target> all;
-  for (const auto& group : {MessageTargets(), JobTargets(), FileTargets()}) {
+  for (const auto& group : {MessageTargets(), JobTargets(), FileTargets(), TransferTargets()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

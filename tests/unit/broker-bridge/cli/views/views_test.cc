@@ -285,6 +285,11 @@ nodes:
     stage: 0
     state: failed
     totalBytes: 0
+    transfer:
+      note: ""
+      peerBytes: 0
+      registryBytes: 0
+      savedBytes: 0
   - action: Pull
     bytes: 10485760
     detailed: true
@@ -296,6 +301,11 @@ nodes:
     stage: 0
     state: running
     totalBytes: 41943040
+    transfer:
+      note: ""
+      peerBytes: 0
+      registryBytes: 0
+      savedBytes: 0
 notes:
   []
 phase: InProgress
@@ -306,6 +316,10 @@ run: 1
 stage: 0
 stages: 0
 startTime: "2026-03-01T12:00:00Z"
+transfer:
+  peerBytes: 0
+  registryBytes: 0
+  savedBytes: 0
 uid: ""
 upToDate: true
 waiting:

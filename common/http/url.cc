@@ -1,4 +1,4 @@
-#include "broker-bridge/http/url.h"
+#include "common/http/url.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
@@ -60,6 +60,12 @@ std::optional<std::string> WithHost(const std::string& url, const std::string& h
   const Parsed parsed = Parse(url);
   if (!parsed || curl_url_set(parsed.get(), CURLUPART_HOST, host.c_str(), 0) != CURLUE_OK)
     return std::nullopt;
+  return PartOf(parsed, CURLUPART_URL);
+}
+
+std::string Resolve(const std::string& base, const std::string& reference) {
+  const Parsed parsed = Parse(base);
+  if (!parsed || curl_url_set(parsed.get(), CURLUPART_URL, reference.c_str(), 0) != CURLUE_OK) return "";
   return PartOf(parsed, CURLUPART_URL);
 }
 

@@ -1,4 +1,4 @@
-#include "broker-bridge/http/system_cas.h"
+#include "common/http/system_cas.h"
 
 #include <algorithm>
 #include <array>

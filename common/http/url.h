@@ -30,6 +30,9 @@ std::string FormOf(const StringMap& fields);
 // `url` with another host, if that is a valid one.
 std::optional<std::string> WithHost(const std::string& url, const std::string& host);
 
+// Where `reference`, which may be relative, leads from `base`. Empty if that is no URL.
+std::string Resolve(const std::string& base, const std::string& reference);
+
 // Percent-encodes all but letters, digits and "-._~".
 std::string Escape(std::string_view text);
 

@@ -1,0 +1,1 @@
+edgejobs_test(transfer_helper_test LIBRARIES edgejobs_transfer edgejobs_test_support)
