@@ -246,6 +246,25 @@ TEST_F(OldRelease, AnAgentGoesOnWithTheOpenRunThatTheOtherReleaseLeft) {
     EXPECT_THAT(Demo(stack_, node).Starts(), ElementsAre("v1.0.0", "v2.0.0"));
 }
 
+TEST_F(OldRelease, AnOldAgentForgoesASavingButDropsNoLimit) {
+  UpgradeCluster();
+  Install("edge-2", Today());
+  stack_.MustKubectl({"label", "edgenodes", "--all", "site=shop"});
+  const std::string saved = stack_.PushImage("saved:v1");
+  Plugin(Today(), {"pull", saved, "--all", "--tolerance", "0", "--site-label", "site", "--deltas"});
+  EXPECT_TRUE(stack_.HasImage("edge-1", saved));
+
+  const std::string limited = stack_.PushImage("limited:v1");
+  stack_.Apply(PrePull("limited", {limited})
+                   .On(kBoth)
+                   .With("failureTolerate", "1")
+                   .WithTransfer("bandwidthLimit", "1Mi")
+                   .Manifest());
+  EXPECT_EQ(NodeStates(AwaitPhase(stack_, "limited", "Completed")),
+            (StringMap{{"edge-1", "Failure/AgentTooOld"}, {"edge-2", "Successful"}}));
+  EXPECT_FALSE(stack_.HasImage("edge-1", limited));
+}
+
 TEST_F(OldRelease, AnOldAgentIsTooOldUntilItUpgradesItselfAndCanGoBack) {
   UpgradeCluster();
   ChangeJob setting =

@@ -19,7 +19,7 @@ StackOptions IsolatedStack() {
   if (std::getenv("EDGEJOBS_ISOLATED") == nullptr)
     throw std::runtime_error(
         "a kubelet changes the whole machine; run this under tests/stack/kubelet/isolated");
-  return {.only = "apiserver,registry,containerd"};
+  return {.only = "apiserver,registry,containerd", .nodes = 2};
 }
 
 // A program's libraries and loader.

@@ -7,6 +7,7 @@
 #include "tests/support/agent_command.h"
 #include "tests/support/jobs.h"
 #include "tests/support/kubernetes_program.h"
+#include "tests/support/strings.h"
 
 namespace edgejobs::test {
 namespace {
@@ -34,6 +35,16 @@ class Installation {
     AwaitOnline(stack, kDevice);
   }
 
+  // Enrolls a device that shares, and has a containerd of its own. Its name makes it the first of a job.
+  std::string AddPeer() {
+    std::string name = "depot";
+    Plugin({"enroll", name, "--output", files_.Path("peer-join")});
+    peer_.emplace(Concat(AgentCommand(stack, files_.Path("peer-join"), files_.Path("peer-state"), "edge-2"),
+                         {"--min-free-disk-percent=0", "--share=127.0.0.1"}));
+    AwaitOnline(stack, name);
+    return name;
+  }
+
   void Helm(const Argv& arguments) const {
     MustRun(Concat(Concat({KubernetesProgram("helm")}, arguments),
                    {"edgejobs", SourcePath("broker-bridge/chart"), "--namespace", kNamespace}),
@@ -56,6 +67,7 @@ class Installation {
 
   const TempDir files_;
   std::optional<Process> agent_;
+  std::optional<Process> peer_;
 };
 
 class UnderAKubelet : public testing::Test {
@@ -68,13 +80,14 @@ class UnderAKubelet : public testing::Test {
     stack_.MustKubectl(Concat({"edgejobs", "pull", image, "--nodes", kDevice}, flags));
   }
 
-  // Runs a pod to its end, and returns what its image says that its name is.
-  std::string RunPod(const std::string& image, const std::string& pull_policy) const {
+  // Runs a pod to its end, and returns those of its fields. The message is what its image says that its name
+  // is.
+  std::string RunPod(const std::string& image, const std::string& pull_policy,
+                     const std::string& fields = "{..state.terminated.message}") const {
     stack_.MustKubectl({"run", "reader", "--image", image, "--image-pull-policy", pull_policy,
                         "--restart=Never", "--command", "--", "cp", "/name", "/dev/termination-log"});
     stack_.MustKubectl({"wait", "pod/reader", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=80s"});
-    std::string name =
-        stack_.MustKubectl({"get", "pod/reader", "--output=jsonpath={..state.terminated.message}"});
+    std::string name = stack_.MustKubectl({"get", "pod/reader", "--output=jsonpath=" + fields});
     stack_.MustKubectl({"delete", "pod/reader"});
     return name;
   }
@@ -118,6 +131,32 @@ TEST_F(UnderAKubelet, APodStartsFromAPrePulledImageWhileTheRegistryIsDown) {
   stack_.Stop("registry");
   EXPECT_EQ(RunPod(image, "IfNotPresent"), "offline:v1");
   stack_.Start("registry");
+}
+
+TEST_F(UnderAKubelet, APodStartsFromPatchesThatCameFromAPeer) {
+  const std::string peer = installation_.AddPeer();
+  const std::string both = fmt::format("{},{}", peer, kDevice);
+  stack_.MustKubectl({"label", "edgenodes", "--all", "site=shop"});
+  std::string base = cluster_.PushImage("patched:v1");
+  stack_.MustKubectl({"edgejobs", "pull", base, "--nodes", both});
+  for (const char* name : {"patched:v2", "patched:v3"}) {
+    const std::string image = cluster_.PushImage(name);
+    const std::string digest = stack_.DigestOf(image);
+    stack_.MustKubectl({"edgejobs", "delta", image, "--base", std::exchange(base, image)});
+    const std::string job = Replaced(name, ":", "-");
+    stack_.MustKubectl(
+        {"edgejobs", "pull", image, "--name", job, "--nodes", both, "--deltas", "--site-label", "site"});
+    const Json traffic = NodeOf(StatusOf(stack_, job), kDevice)["transfer"];
+    EXPECT_GT(traffic["peerBytes"].Integer(), 0) << traffic.Dump();
+    EXPECT_GT(traffic["savedBytes"].Integer(),
+              20 * (traffic["peerBytes"].Integer() + traffic["registryBytes"].Integer()))
+        << traffic.Dump();
+
+    stack_.Stop("registry");
+    EXPECT_EQ(RunPod(image, "IfNotPresent", "{..state.terminated.message} {..imageID}"),
+              fmt::format("{} {}/patched@{}", name, stack_.Env("REGISTRY"), digest));
+    stack_.Start("registry");
+  }
 }
 
 // This one is last, since the kubelet goes on collecting.
