@@ -43,6 +43,17 @@ std::vector<Figure> AgentFigures(int64_t idle_nodes) {
           {"pull_ratio", Of(kPull, 0, "job_seconds"), Of(kPull, 0, "direct_seconds"), 1.1}};
 }
 
+std::vector<Figure> TransferFigures() {
+  return {{"site_bytes_ratio", Of(kSite, 0, "bytes"), Of(kSite, 0, "image_bytes"), 1.05},
+          {"delta_bytes_ratio", Of(kDelta, 0, "patch_bytes"), Of(kDelta, 0, "layer_bytes"), 0.015},
+          {"site_delta_saving", Of(kDelta, 0, "plain_bytes"), Of(kDelta, 0, "site_bytes"), {}, 500},
+          {"delta_seconds_ratio", Of(kDelta, 0), Of(kDelta, 0, "gzip_seconds"), 10},
+          {"delta_vs_bsdiff", Of(kRealUpdates, 0, "worst_ratio"), {}, 1.2},
+          {"limit_peak", Of(kLimit, 0, "peak"), {}, 1.1},
+          {"limit_use", Of(kLimit, 0, "use"), {}, {}, 0.8},
+          {"transfer_rss_mib", Of(kPatchMemory, 0, "mib"), {}, 48}};
+}
+
 // Those that any size has.
 std::vector<Figure> SizedFigures(int64_t nodes) {
   const auto named = [&](std::string_view stem) { return fmt::format("{}_{}", stem, nodes); };
@@ -131,6 +142,7 @@ void Append(std::vector<Figure>& figures, const std::vector<Figure>& more) {
 Result<Figure> Named(const std::string& name, int64_t idle_nodes) {
   std::vector<Figure> known = AgentFigures(idle_nodes);
   Append(known, StressFigures());
+  Append(known, TransferFigures());
   for (const int64_t nodes : {kManyJobsNodes, kSerialNodes, kIdleNodes, kLargeNodes})
     Append(known, FixedFigures(nodes));
   const int64_t nodes = ParseInteger(Split(name, '_').back()).value_or(0);
@@ -167,6 +179,7 @@ Result<std::vector<Figure>> ChooseFigures(const std::vector<int64_t>& sizes,
     Append(figures, FixedFigures(nodes));
     if (nodes > kIdleNodes) Append(figures, LargeFleetFigures(nodes));
     if (nodes == kLargeNodes) Append(figures, StressFigures());
+    if (nodes == kLargeNodes) Append(figures, TransferFigures());
     if (nodes > kGroupedNodesMax) Append(figures, HugeFleetFigures(nodes));
   }
   Append(figures, AgentFigures(idle_nodes));

@@ -19,7 +19,7 @@ struct Figure {
 };
 
 // The figures that `only` names. If it is empty: those of the real agent, and all that fleets of these sizes
-// give. The size 10,000 brings along the hard cases that have a size of their own.
+// give. The size 10,000 brings along the hard cases that have a size of their own, and the transfers.
 Result<std::vector<Figure>> ChooseFigures(const std::vector<int64_t>& sizes,
                                           const std::vector<std::string>& only);
 

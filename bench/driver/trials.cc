@@ -12,6 +12,7 @@
 #include "bench/driver/plan_case.h"
 #include "bench/driver/plugin_cases.h"
 #include "bench/driver/real_node.h"
+#include "bench/driver/transfer_cases.h"
 #include "bench/fleet/simulator.h"
 #include "common/base/enum_names.h"
 #include "common/base/log.h"
@@ -21,10 +22,11 @@ namespace {
 
 using enum Trial::Kind;
 
-constexpr EnumNames<Trial::Kind, 20> kKinds{{"agent",        "pull",    "job",      "serial_job", "baseline",
-                                             "floor",        "restart", "idle",     "many_jobs",  "start_up",
-                                             "side_by_side", "plan",    "flood",    "distance",   "wide_spec",
-                                             "views",        "rollout", "failures", "kills",      "enroll"}};
+constexpr EnumNames<Trial::Kind, 25> kKinds{
+    {"agent",     "pull",      "job",          "serial_job",   "baseline", "floor",  "restart",
+     "idle",      "many_jobs", "start_up",     "side_by_side", "plan",     "flood",  "distance",
+     "wide_spec", "views",     "rollout",      "failures",     "kills",    "enroll", "site",
+     "delta",     "limit",     "patch_memory", "real_updates"}};
 
 constexpr int64_t kRepeatedBaselineNodesMax = 100;
 constexpr int kAgentJobs = 100;
@@ -54,6 +56,37 @@ void ResetPeakMemory(pid_t pid) {
   if (write(file.Get(), "5", 1) != 1) log::Warning("the bridge's peak memory counts from its start");
 }
 
+void AddReading(const Reading& reading, double value, Measurements& measurements) {
+  log::Info("{} = {:.6g}", reading.Name(), value);
+  measurements.readings[reading].push_back(value);
+}
+
+void AddFailure(const Trial& trial, const std::exception& error, Measurements& measurements) {
+  log::Error("the trial {} failed: {}", trial.Name(), error.what());
+  measurements.failures[trial] = error.what();
+}
+
+// Each runs once.
+void RunOnRealSite(const std::vector<Trial>& trials, Measurements& measurements) {
+  const std::map<Trial::Kind, void (RealSite::*)()> cases{{kSite, &RealSite::MeasureColdPull},
+                                                          {kDelta, &RealSite::MeasureDelta},
+                                                          {kLimit, &RealSite::MeasureLimit},
+                                                          {kPatchMemory, &RealSite::MeasurePatchMemory},
+                                                          {kRealUpdates, &RealSite::MeasureRealUpdates}};
+  Trial current;
+  RealSite site([&](std::string quantity, double value) {
+    AddReading({current, std::move(quantity)}, value, measurements);
+  });
+  for (const Trial& trial : trials) {
+    current = trial;
+    try {
+      (site.*cases.at(trial.kind))();
+    } catch (const std::exception& error) {
+      AddFailure(trial, error, measurements);
+    }
+  }
+}
+
 class Bench {
  public:
   Bench(bool real_node, int64_t runs, Measurements& measurements)
@@ -70,8 +103,7 @@ class Bench {
       Measure();
       rig_.Api().DeleteJobs();
     } catch (const std::exception& error) {
-      log::Error("the trial {} failed: {}", trial.Name(), error.what());
-      measurements_.failures[trial] = error.what();
+      AddFailure(trial, error, measurements_);
       Recover();
     }
   }
@@ -145,13 +177,12 @@ class Bench {
       case kEnroll: return Repeat(1, [this] { Record("seconds", TimeEnroll(rig_, trial_.nodes)); });
       case kFailures: return Repeat(1, [this] { RecordEnd(FailEverywhere(rig_), "Failure"); });
       case kKills: return Repeat(1, [this] { RecordEnd(SurviveKills(rig_), "Successful"); });
+      default: throw std::logic_error("it needs real nodes");
     }
   }
 
   void Record(std::string quantity, double value) {
-    const Reading reading{trial_, std::move(quantity)};
-    log::Info("{} = {:.6g}", reading.Name(), value);
-    measurements_.readings[reading].push_back(value);
+    AddReading({trial_, std::move(quantity)}, value, measurements_);
   }
 
   void RecordProcessorUse(const std::string& prefix, const std::map<std::string, double>& used_before) {
@@ -366,14 +397,19 @@ std::string Trial::Name() const { return fmt::format("{}_{}", kKinds.Of(kind), n
 
 Measurements RunTrials(const std::set<Trial>& trials, int64_t runs) {
   // Thousands of nodes that never connect would add to the bridge's memory and start-up in the other trials.
-  std::vector<std::vector<Trial>> by_stack(1);
+  std::vector<std::vector<Trial>> by_stack(2);
   for (const Trial& trial : trials)
-    (trial.kind == kEnroll ? by_stack.emplace_back() : by_stack.front()).push_back(trial);
+    (trial.kind == kEnroll ? by_stack.emplace_back() : by_stack[trial.kind >= kSite ? 1 : 0])
+        .push_back(trial);
 
   Measurements measurements;
   for (const std::vector<Trial>& together : by_stack) {
     if (together.empty()) continue;
     try {
+      if (together.front().kind >= kSite) {
+        RunOnRealSite(together, measurements);
+        continue;
+      }
       Bench bench(std::ranges::any_of(together, NeedsRealNode), runs, measurements);
       for (const Trial& trial : together) bench.Run(trial);
     } catch (const std::exception& error) {

@@ -31,6 +31,12 @@ struct Trial {
     kFailures,
     kKills,
     kEnroll,  // Its size is that of the list. It has a stack of its own, without a fleet.
+    // These have no size. They share a stack of their own, with real nodes.
+    kSite,
+    kDelta,
+    kLimit,
+    kPatchMemory,
+    kRealUpdates,
   };
 
   int64_t nodes = 0;
