@@ -35,7 +35,7 @@ edgejobs_library(edgejobs_agent
   PUBLIC edgejobs_enroll edgejobs_runner
   PRIVATE edgejobs_config_edit edgejobs_proto PkgConfig::Nghttp2 SQLite::SQLite3)
 
-edgejobs_optimize_for_size(edgejobs_agent edgejobs_config_edit edgejobs_proto)
+edgejobs_optimize_for_size(edgejobs_agent edgejobs_config_edit edgejobs_proto edgejobs_runner)
 
 add_executable(edgejobs-edgecore main.cc)
 target_link_libraries(edgejobs-edgecore PRIVATE edgejobs_agent)
