@@ -231,7 +231,7 @@ Result<bool> BlobFetcher::ReadFromRegistry(Wanted& wanted, BlobWriter& writer) {
     if (status != kOk) return Take(piece, wanted, writer);
     // The registry ignores ranges, so all that is left is to read slowly.
     if (rate = permits_.Current().rate; rate > 0 && rate < kNoLimit) Pace(std::ssize(piece), rate);
-    const int64_t known = std::min(offset - skipped, std::ssize(piece));
+    const int64_t known = std::min<int64_t>(offset - skipped, std::ssize(piece));
     skipped += known;
     return Take(piece.substr(known), wanted, writer);
   };
