@@ -66,7 +66,7 @@ bool LabelMatches(std::string_view glob, std::string_view label) {
 // As in the kubelet, a glob stays within one label, and the path is a prefix by characters, not by
 // components.
 bool Covers(std::string_view scope, const ImageName& image) {
-  const std::string name = image.registry + "/" + image.repository;
+  const std::string name = image.FullRepository();
   const Location wanted = Locate(name);
   const Location offered = Locate(scope);
   return offered.port == wanted.port && wanted.path.starts_with(offered.path) &&

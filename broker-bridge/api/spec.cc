@@ -198,7 +198,7 @@ Result<protocol::Prune> ReadPrune(JsonView fields) {
     return Invalid("repositories must list 1 to {} repositories", protocol::kImagesMax);
   for (const std::string& repository : prune.repositories) {
     const auto name = ParseImage(repository);
-    if (!name || !name->tag.empty() || !name->digest.empty())
+    if (!name || !name->IsOnlyRepository())
       return Invalid("repositories has {}, and takes only whole names without a tag, no patterns",
                      Quoted(repository));
   }

@@ -22,7 +22,7 @@ Result<Transfer> ReadTransfer(JsonView fields) {
                    Quoted(transfer.site_label));
   if (const std::string written(Trim(fields["deltaRepository"].String())); !written.empty()) {
     const auto name = ParseImage(written);
-    if (!name || !name->tag.empty() || !name->digest.empty()) {
+    if (!name || !name->IsOnlyRepository()) {
       return Invalid(
           "deltaRepository is {}, and must be a repository without a tag, such as registry.example/patches",
           Quoted(written));

@@ -79,8 +79,14 @@ std::string ImageName::ToText() const {
                      digest.empty() ? "" : "@", digest);
 }
 
+std::string DigestOfBytes(std::string_view bytes) { return "sha256:" + Sha256Hex(bytes); }
+
+std::string ShortDigest(std::string_view digest) {
+  return std::string(digest.substr(0, std::string_view("sha256:").size() + 12));
+}
+
 std::string ChainId(const std::string& parent, const std::string& diff_id) {
-  return parent.empty() ? diff_id : "sha256:" + Sha256Hex(parent + " " + diff_id);
+  return parent.empty() ? diff_id : DigestOfBytes(parent + " " + diff_id);
 }
 
 Result<ImageName> ParseImage(std::string_view image) {

@@ -19,12 +19,17 @@ struct ImageName {
   // "<registry>/<repository>[:<tag>][@<digest>]"
   std::string ToText() const;
   std::string FullRepository() const { return registry + "/" + repository; }
+  bool IsOnlyRepository() const { return tag.empty() && digest.empty(); }
 
   bool operator==(const ImageName&) const = default;
 };
 
 // Whether it is like "sha256:<hex>", or the same with SHA-384 or SHA-512.
 bool IsDigest(std::string_view digest);
+// With SHA-256.
+std::string DigestOfBytes(std::string_view bytes);
+// "sha256:" and twelve digits.
+std::string ShortDigest(std::string_view digest);
 
 // The name of a layer's snapshot. `parent` is that of the layer below, or empty.
 std::string ChainId(const std::string& parent, const std::string& diff_id);

@@ -63,7 +63,7 @@ std::optional<bool> Inventory::Holds(const Probe& probe) const {
 const ListedImage* FindImage(const ImageList& images, std::string_view image) {
   const auto wanted = ParseImage(image);
   if (!wanted) return nullptr;
-  const std::string repository = fmt::format("{}/{}", wanted->registry, wanted->repository);
+  const std::string repository = wanted->FullRepository();
   const std::string tagged = fmt::format("{}:{}", repository, wanted->tag.empty() ? "latest" : wanted->tag);
   const ListedImage* best = nullptr;
   for (const ListedImage& listed : images) {

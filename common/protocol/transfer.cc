@@ -157,6 +157,12 @@ Result<DownloadGrant> ReadDownloadGrant(JsonView object) {
   return grant;
 }
 
+bool Admits(const std::vector<Ticket>& tickets, std::string_view key, std::string_view digest) {
+  return std::ranges::any_of(tickets, [&](const Ticket& ticket) {
+    return ticket.key == key && std::ranges::count(ticket.blobs, digest) > 0;
+  });
+}
+
 Json ToJson(const Ticket& ticket) { return Json::Object({{"key", ticket.key}, {"blobs", ticket.blobs}}); }
 
 Result<Ticket> ReadTicket(JsonView object) {

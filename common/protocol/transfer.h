@@ -38,4 +38,7 @@ Result<DownloadGrant> ReadDownloadGrant(JsonView object);
 Json ToJson(const Ticket& ticket);
 Result<Ticket> ReadTicket(JsonView object);
 
+// Whether any of the tickets lets the holder of `key` read the blob.
+bool Admits(const std::vector<Ticket>& tickets, std::string_view key, std::string_view digest);
+
 }  // namespace edgejobs::protocol

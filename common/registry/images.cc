@@ -1,7 +1,5 @@
 #include "common/registry/images.h"
 
-#include "common/crypto/keys.h"
-
 namespace edgejobs::registry {
 namespace {
 
@@ -27,7 +25,7 @@ Result<Document> Fetch(Repository& repository, std::string_view folder, const st
       repository.Send({.url = fmt::format("{}/{}", folder, reference), .accept = kManifestTypes});
   if (!reply) return Forward(reply);
   if (reply->status != kOk) return Invalid("the registry answered HTTP {}", reply->status);
-  Document document{"sha256:" + Sha256Hex(reply->body), Json::Parse(reply->body).value_or(Json())};
+  Document document{DigestOfBytes(reply->body), Json::Parse(reply->body).value_or(Json())};
   if (IsDigest(reference) && reference != document.digest)
     return Invalid("the registry's answer does not have the digest {}", reference);
   return document;

@@ -1,7 +1,6 @@
 #include "common/registry/patch_list.h"
 
 #include "common/base/text.h"
-#include "common/crypto/keys.h"
 
 namespace edgejobs::registry {
 namespace {
@@ -42,7 +41,7 @@ Json WritePatchList(const std::vector<ListedPatch>& patches) {
                                       {kBaseKey, patch.base},
                                       {kBaseNameKey, patch.base_name}});
   };
-  const Blob config{kPatchListType, "sha256:" + Sha256Hex(kPatchListConfig), std::ssize(kPatchListConfig)};
+  const Blob config{kPatchListType, DigestOfBytes(kPatchListConfig), std::ssize(kPatchListConfig)};
   return Json::Object({{"schemaVersion", 2},
                        {"mediaType", kManifestType},
                        {"config", ToJson(config)},

@@ -53,7 +53,7 @@ Result<> CheckAbsolute(std::string_view path) {
 Result<std::string> ParseRepository(std::string_view text) {
   const auto name = ParseImage(text);
   if (!name) return Forward(name);
-  if (!name->tag.empty() || !name->digest.empty()) return Invalid("\"{}\" must have no tag or digest", text);
+  if (!name->IsOnlyRepository()) return Invalid("\"{}\" must have no tag or digest", text);
   return name->ToText();
 }
 

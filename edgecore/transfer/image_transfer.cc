@@ -182,7 +182,7 @@ class ImageTransfer {
   void GiveUpPatch(Step& step, const Error& why) {
     step.patch.reset();
     reporter_.Note(fmt::format("took the whole layer {}, because its patch failed: {}",
-                               step.layer.blob.digest.substr(0, 19), why.message));
+                               ShortDigest(step.layer.blob.digest), why.message));
   }
 
   BlobFetcher::Wanted WantedFor(const Step& step) {

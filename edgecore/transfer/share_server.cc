@@ -142,10 +142,7 @@ void ShareServer::SetTickets(runner::Share share) {
 bool ShareServer::Admits(std::string_view authorization, const std::string& digest) const {
   const std::optional<std::string> asker = FindProvenKey(authorization, key_.Public(), digest);
   const std::lock_guard lock(mutex_);
-  return asker && ReadClocks().instant < until_ &&
-         std::ranges::any_of(tickets_, [&](const protocol::Ticket& ticket) {
-           return ticket.key == *asker && std::ranges::count(ticket.blobs, digest) > 0;
-         });
+  return asker && ReadClocks().instant < until_ && protocol::Admits(tickets_, *asker, digest);
 }
 
 Result<std::vector<std::string>> ShareServer::Listen(const std::string& address) {

@@ -2,7 +2,6 @@
 
 #include "broker-bridge/cli/delta/docker_login.h"
 #include "broker-bridge/cli/delta/layers.h"
-#include "common/crypto/keys.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -64,7 +63,7 @@ Result<std::unique_ptr<ScratchFile>> DownloadTar(registry::Repository& repositor
   if (auto decompressed = Decompress(*compressed, *tar); !decompressed) return Forward(decompressed);
   const auto bytes = tar->Map();
   if (!bytes) return Forward(bytes);
-  if ("sha256:" + Sha256Hex(*bytes) != layer.diff_id)
+  if (DigestOfBytes(*bytes) != layer.diff_id)
     return Invalid("it is not the layer that the image's config lists");
   return tar;
 }
@@ -79,7 +78,7 @@ Result<bool> HasBlob(registry::Repository& repository, const registry::Blob& blo
 
 Result<registry::Blob> PushBlob(registry::Repository& repository, std::string media_type,
                                 std::string_view content) {
-  registry::Blob blob{std::move(media_type), "sha256:" + Sha256Hex(content), std::ssize(content)};
+  registry::Blob blob{std::move(media_type), DigestOfBytes(content), std::ssize(content)};
   const auto begun = Write(repository, {.url = "blobs/uploads/", .method = "POST"});
   if (!begun) return Forward(begun);
   if (begun->location.empty()) return Invalid("the registry names no place for an upload");

@@ -133,8 +133,7 @@ Result<> CheckImageName(std::string_view image) {
 
 Result<> CheckRepositoryName(std::string_view repository) {
   if (auto checked = CheckImageName(repository); !checked) return checked;
-  const ImageName name = ParseImage(repository).value();
-  return name.tag.empty() && name.digest.empty()
+  return ParseImage(repository)->IsOnlyRepository()
              ? Result<>()
              : Invalid("{} must have no tag and no digest", api::Quoted(repository));
 }
@@ -142,7 +141,7 @@ Result<> CheckRepositoryName(std::string_view repository) {
 std::string FullImageName(const std::string& image) {
   auto name = ParseImage(image);
   if (!name) return image;
-  if (name->tag.empty() && name->digest.empty()) name->tag = "latest";
+  if (name->IsOnlyRepository()) name->tag = "latest";
   return name->ToText();
 }
 

@@ -4,6 +4,7 @@
 #include "broker-bridge/cli/views/phrases.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
+#include "common/protocol/image_name.h"
 
 namespace edgejobs::cli {
 namespace {

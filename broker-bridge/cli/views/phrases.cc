@@ -43,10 +43,6 @@ std::string FormatBytes(int64_t bytes, int64_t total_bytes) {
   return fmt::format("{}/{}", In(UnitFor(total_bytes), bytes), FormatBytes(total_bytes));
 }
 
-std::string ShortDigest(std::string_view digest) {
-  return std::string(digest.substr(0, std::string_view("sha256:").size() + 12));
-}
-
 std::vector<std::string> DescribeTraffic(const protocol::Traffic& traffic) {
   std::vector<std::string> parts;
   for (const auto& [bytes, what] :

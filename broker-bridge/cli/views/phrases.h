@@ -12,8 +12,6 @@ namespace edgejobs::cli {
 std::string FormatBytes(int64_t bytes);
 // "12.3/40.0 MiB", or only the first if that is all there is.
 std::string FormatBytes(int64_t bytes, int64_t total_bytes);
-// "sha256:" and twelve digits.
-std::string ShortDigest(std::string_view digest);
 // What a job has downloaded: "12.3 MiB pulled", or that by source with what was saved. Empty if nothing.
 std::vector<std::string> DescribeBytes(const JobView& view);
 std::vector<std::string> DescribeTraffic(const protocol::Traffic& traffic);

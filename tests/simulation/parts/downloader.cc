@@ -1,5 +1,6 @@
 #include "tests/simulation/parts/downloader.h"
 
+#include "common/protocol/transfer.h"
 #include "tests/simulation/world/world.h"
 
 namespace edgejobs::simulation {
@@ -94,10 +95,7 @@ void Downloader::Share(const runner::Share& share) {
 }
 
 bool Downloader::Serves(const std::string& key, const std::string& blob) const {
-  return world_.timeline.Time() < shares_until_ &&
-         std::ranges::any_of(tickets_, [&](const protocol::Ticket& ticket) {
-           return ticket.key == key && std::ranges::count(ticket.blobs, blob) > 0;
-         });
+  return world_.timeline.Time() < shares_until_ && protocol::Admits(tickets_, key, blob);
 }
 
 }  // namespace edgejobs::simulation
