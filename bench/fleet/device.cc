@@ -104,7 +104,7 @@ void Device::Perform(const runner::TakeInventory& look) {
                             .kernel = "6.1.0",
                             .runtime = "containerd v2.1.0"};
   for (const protocol::Probe& probe : look.probes)
-    found.probes.push_back({probe.id, std::ranges::includes(config_, probe.fields)});
+    found.probes.push_back({probe.id, std::ranges::includes(config_, probe.config.update_fields)});
   Tell(runner::InventoryTaken{std::move(found)});
 }
 
@@ -120,7 +120,7 @@ runner::Verdict Device::Act(const runner::Start& start) {
   if (start.action == Action::kPull) return Pull(start);
   if (start.action == Action::kUpgrade) return Upgrade(start.spec.version);
   if (start.action == Action::kUpdate) {
-    for (const auto& [key, value] : start.spec.update_fields) config_[key] = value;
+    for (const auto& [key, value] : start.spec.config.update_fields) config_[key] = value;
   }
   const bool has_version = start.run.job.kind == protocol::Kind::kNodeUpgrade;
   return {.succeeded = true, .current_version = has_version ? version_ : ""};

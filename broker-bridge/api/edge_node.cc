@@ -1,5 +1,6 @@
 #include "broker-bridge/api/edge_node.h"
 #include "common/base/text.h"
+#include "common/protocol/diagnosis.h"
 
 namespace edgejobs::api {
 namespace {
@@ -61,6 +62,11 @@ Shared<NodeInventory> ReadNodeInventory(JsonView edge_node) {
 EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node) {
   const JsonView metadata = edge_node["metadata"];
   const JsonView diagnosis = edge_node["status"]["diagnosis"];
+  std::map<std::string, protocol::Diagnose> log_requests;
+  for (const auto& [id, fields] : diagnosis["logRequests"].Members()) {
+    if (auto request = protocol::ReadDiagnose(fields); request && request->logs)
+      log_requests[id] = *std::move(request);
+  }
   return {.name = metadata["name"].String(),
           .resource_version = metadata["resourceVersion"].String(),
           .deleting = metadata["deletionTimestamp"].Exists(),
@@ -68,7 +74,8 @@ EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node) {
           .status = ReadEdgeNodeStatus(edge_node),
           .inventory = ReadNodeInventory(edge_node),
           .diagnosis_requests =
-              diagnosis.Exists() ? std::optional(diagnosis["requests"].StringMembers()) : std::nullopt};
+              diagnosis.Exists() ? std::optional(diagnosis["requests"].StringMembers()) : std::nullopt,
+          .log_requests = std::move(log_requests)};
 }
 
 Revocation ReadRevocation(JsonView revocation) {

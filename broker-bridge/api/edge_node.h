@@ -1,17 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <memory>
 #include "broker-bridge/api/selector.h"
 #include "broker-bridge/api/status.h"
 #include "broker-bridge/api/window.h"
 #include "common/base/json.h"
 #include "common/crypto/keys.h"
 #include "common/protocol/inventory.h"
+#include "common/protocol/messages.h"
 
 namespace edgejobs::api {
 
@@ -73,7 +74,8 @@ struct EdgeNodeSnapshot {
   Result<EdgeNode> node;
   EdgeNodeStatus status;
   Shared<NodeInventory> inventory;
-  std::optional<StringMap> diagnosis_requests;  // Unset if the status has no diagnosis.
+  std::optional<StringMap> diagnosis_requests;             // Unset if the status has no diagnosis.
+  std::map<std::string, protocol::Diagnose> log_requests;  // Those of them that are for logs.
 };
 
 struct Revocation {

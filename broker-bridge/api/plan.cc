@@ -40,7 +40,7 @@ Json WriteRevision(const Revision& revision) {
                              {"content", Json::Parse(revision.content).value_or(Json::Object())}});
   entry.SetIfAny("undoTo", revision.undo_to).SetIfAny("skipsStages", revision.skips_stages);
   entry.SetIfAny("rolledOut", revision.rolled_out).SetIfAny("stopReason", revision.stop_reason);
-  return entry;
+  return entry.SetIfAny("sources", revision.sources).SetIfAny("interrupts", revision.interrupts);
 }
 
 WallTime TimeOrZero(JsonView time) { return ParseTime(time.String()).value_or(WallTime()); }
@@ -53,7 +53,9 @@ Revision ReadRevision(JsonView entry) {
           .undo_to = entry["undoTo"].Integer(),
           .skips_stages = entry["skipsStages"].Bool(),
           .rolled_out = entry["rolledOut"].Bool(),
-          .stop_reason = entry["stopReason"].String()};
+          .stop_reason = entry["stopReason"].String(),
+          .sources = entry["sources"].String(),
+          .interrupts = entry["interrupts"].Bool()};
 }
 
 Json WritePlanConditions(const PlanStatus& status) {

@@ -86,7 +86,11 @@ struct Revision {
   bool skips_stages = false;  // That one had passed them.
   bool rolled_out = false;    // It has passed its stages, and only late nodes are left.
   std::string stop_reason;    // If set, no node gets it until a retry.
+  std::string sources;        // As in PlanSpec.
+  bool interrupts =
+      false;  // Only its sources are new, and the one before was still in its stages. A retry unsets it.
 
+  bool IsOf(const PlanSpec& spec) const { return content == spec.content && spec.sources == sources; }
   bool operator==(const Revision&) const = default;
 };
 

@@ -1,5 +1,6 @@
 #include "broker-bridge/api/plan_spec.h"
 
+#include "broker-bridge/api/config_spec.h"
 #include "broker-bridge/api/limits.h"
 #include "common/base/text.h"
 #include "common/protocol/image_name.h"
@@ -8,12 +9,10 @@
 namespace edgejobs::api {
 namespace {
 
-// The field that gives a plan a step of each kind, in the order of Kind.
-constexpr auto kStepFields = std::to_array<std::string_view>({"images", "version", "updateFields"});
-
 bool HasStep(JsonView spec, protocol::Kind kind) {
-  const JsonView field = spec[kStepFields.at(static_cast<size_t>(kind))];
-  return !Trim(field.String()).empty() || !field.Items().empty() || !field.Members().empty();
+  if (kind == protocol::Kind::kConfigUpdate) return HasConfigFields(spec);
+  return InfoOf(kind).lists_images ? !spec["images"].Items().empty()
+                                   : !Trim(spec["version"].String()).empty();
 }
 
 bool ChangesTarget(JsonView spec) {
@@ -34,7 +33,7 @@ Json WorkFields(JsonView spec, protocol::Kind kind) {
   }
   CopyFields(spec, {"target", "requireConfirmation"}, fields);
   if (kind == protocol::Kind::kConfigUpdate) {
-    CopyFields(spec, {"updateFields"}, fields);
+    for (const std::string_view field : kConfigFields) CopyFields(spec, {field}, fields);
     return fields;
   }
   CopyFields(spec, {"version", "image", "imageDigestGatter", "checkItems"}, fields);
@@ -72,14 +71,14 @@ Result<std::optional<protocol::Probe>> ProbeFor(const protocol::TaskSpec& task) 
   for (const std::string& image : task.images) {
     if (const auto name = ParseImage(image); !name) return name.error().In("images has " + Quoted(image));
   }
-  protocol::Probe probe{"", task.images, task.pin, task.target, task.update_fields};
+  protocol::Probe probe{"", task.images, task.pin, task.target, task.config};
   probe.id = ShortHash(ToJson(probe));
   return probe;
 }
 
 Result<> CheckUnusedFields(JsonView spec) {
   if (!HasStep(spec, protocol::Kind::kImagePrePull) && !ChangesTarget(spec))
-    return Invalid("the plan asks for nothing: give images, version or updateFields");
+    return Invalid("the plan asks for nothing: give images, version, or config values or files");
   for (const char* field : {"image", "imageDigestGatter"}) {
     if (spec[field].Exists() && !HasStep(spec, protocol::Kind::kNodeUpgrade))
       return Invalid("{} needs a version", field);
@@ -92,10 +91,12 @@ Result<> CheckUnusedFields(JsonView spec) {
 
 }  // namespace
 
-PlanStep::Match PlanStep::MatchOf(const protocol::Inventory* inventory) const {
+PlanStep::Match PlanStep::MatchOf(const protocol::Inventory* inventory,
+                                  const std::string& own_probe_id) const {
   if (inventory == nullptr || (InfoOf(kind).lists_images && !inventory->images)) return Match::kNeedsSuccess;
   if (probe) {
-    const std::optional<bool> holds = inventory->Holds(*probe);
+    const std::optional<bool> holds =
+        own_probe_id.empty() ? inventory->Holds(*probe) : inventory->Holds({.id = own_probe_id});
     if (!holds) return Match::kNeedsProbe;
     return *holds ? Match::kMatches : Match::kDiffers;
   }

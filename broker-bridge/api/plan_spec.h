@@ -13,8 +13,9 @@ namespace edgejobs::api {
 inline constexpr size_t kPlanContentBytesMax = size_t{64} << 10;
 
 // The fields of the spec that say what nodes should have. An edit of any is a new revision.
-inline constexpr auto kPlanContentFields = std::to_array<std::string_view>(
-    {"images", "pin", "target", "version", "image", "imageDigestGatter", "updateFields"});
+inline constexpr auto kPlanContentFields =
+    std::to_array<std::string_view>({"images", "pin", "target", "version", "image", "imageDigestGatter",
+                                     "updateFields", "values", "removeFields", "fieldsFrom", "filesFrom"});
 
 // One of a plan's images, version and config values. Each has a job of its own.
 struct PlanStep {
@@ -30,8 +31,8 @@ struct PlanStep {
   std::optional<protocol::Probe> probe;  // None for a version.
   std::vector<Stage> stages;             // None for images that a change follows.
 
-  // `inventory` is null for a node that has none.
-  Match MatchOf(const protocol::Inventory* inventory) const;
+  // `inventory` is null for a node that has none. A probe with sources has another id for each node.
+  Match MatchOf(const protocol::Inventory* inventory, const std::string& own_probe_id = "") const;
   // For a node that does not match: "has till v1.0.0".
   std::string DescribeDifference(const protocol::Inventory* inventory) const;
 };
@@ -42,6 +43,8 @@ struct PlanSpec {
   std::string content;          // The kPlanContentFields as JSON, without a registry's token.
   Policy policy;                // That of its last step.
   bool repairs_drift = true;
+  // Stands for what its Secrets and ConfigMaps hold now, and is empty if it has none. The bridge fills it in.
+  Result<std::string> sources;
 
   // The target that it upgrades or reconfigures, if any. An empty name is each node's default.
   std::optional<std::string> Target() const;

@@ -29,7 +29,8 @@ constexpr auto kJobFields = std::to_array<std::string_view>({"spec.rollout.offli
                                                              "status.packedNodes",
                                                              "spec.plan",
                                                              "status.cancelled",
-                                                             "status.nodeStatus.repairs"});
+                                                             "status.nodeStatus.repairs",
+                                                             "status.task.restart"});
 constexpr auto kEdgeNodeFields = std::to_array<std::string_view>(
     {"spec.publicKey", "status.online", "status.sharedJoinFile", "status.revoked", "status.diagnosis",
      "status.capabilities", "status.droppedMessages", "status.inventory"});

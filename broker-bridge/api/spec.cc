@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker-bridge/api/config_spec.h"
 #include "broker-bridge/api/limits.h"
 #include "common/base/enum_names.h"
 #include "common/base/text.h"
@@ -276,8 +277,9 @@ Result<> ReadUpgrade(JsonView fields, Work& work) {
 }
 
 Result<> ReadConfigUpdate(JsonView fields, Work& work) {
-  work.task.update_fields = fields["updateFields"].StringMembers();
-  if (work.task.update_fields.contains("")) return Invalid("updateFields has an empty key");
+  auto change = ReadConfigSpec(fields);
+  if (!change) return Forward(change);
+  work.task.config = *std::move(change);
   return {};
 }
 
@@ -296,7 +298,8 @@ Result<Work> ReadWork(Kind kind, JsonView fields) {
   if (!secret) return Forward(secret);
   Work work{.task = {.check_items = fields["checkItems"].Strings(),
                      .target = Text(fields["target"]),
-                     .require_confirmation = fields["requireConfirmation"].Bool()},
+                     .require_confirmation = fields["requireConfirmation"].Bool(),
+                     .restart = InfoOf(kind).changes_target && fields["restart"].Bool()},
             .secret = *std::move(secret)};
   if (!work.task.target.empty() && !IsObjectName(work.task.target)) {
     return Invalid("target is {}, and must be the name of a target in the nodes' config",

@@ -175,6 +175,7 @@ struct JobStatus {
   Superseded superseded;
   bool cancelled = false;                 // The run was stopped by `spec.rollout.cancelled`.
   protocol::Traffic ended_nodes_traffic;  // Without a note.
+  std::vector<std::string> new_keys;      // Those that any node has added to its config.
 
   bool operator==(const JobStatus&) const = default;
 };

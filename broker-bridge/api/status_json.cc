@@ -106,6 +106,7 @@ Json WriteAllButNodes(protocol::Kind kind, const JobStatus& status) {
       .SetIfAny("waitingUntil", Time(status.waiting_until));
   frame.SetIfAny("stopReason", Reason(status.stop_reason))
       .SetIfAny("unappliedEdit", Reason(status.unapplied_edit));
+  frame.SetIfAny("newKeys", status.new_keys);
   frame.SetIfAny("identity", status.identity)
       .SetIfAny("runID", status.run_id)
       .SetIfAny("restored", status.restored)
@@ -258,7 +259,8 @@ Superseded ReadSuperseded(JsonView entries) {
 }
 
 bool AsksForNothing(const protocol::TaskSpec& task) {
-  return task.images.empty() && !task.RemovesImages() && task.version.empty() && task.update_fields.empty();
+  return task.images.empty() && !task.RemovesImages() && task.version.empty() && task.config.IsEmpty() &&
+         !task.restart;
 }
 
 }  // namespace
@@ -350,7 +352,8 @@ std::optional<JobStatus> ReadStatus(JsonView status) {
                    .order = rollout["order"].Integer(),
                    .superseded = ReadSuperseded(rollout["superseded"]),
                    .cancelled = status["cancelled"].Bool(),
-                   .ended_nodes_traffic = protocol::ReadTraffic(status["summary"]["transferOfEndedNodes"])};
+                   .ended_nodes_traffic = protocol::ReadTraffic(status["summary"]["transferOfEndedNodes"]),
+                   .new_keys = protocol::MergeNewKeys(status["newKeys"].Strings())};
 }
 
 }  // namespace edgejobs::api

@@ -14,7 +14,7 @@ crds:
 
 bridge:
   replicas: 2
-  # The namespaces whose pull Secrets a job may use. The bridge can read no Secret elsewhere.
+  # The namespaces whose Secrets and ConfigMaps a job may use. The bridge can read none elsewhere.
   secretNamespaces: []
   # Run only the jobs and plans with these labels, such as edgejobs.io/trial=true.
   jobSelector: ""

@@ -29,11 +29,11 @@ std::vector<Command> DeclareCommands(CommandLine& program) {
     for (const auto declare_one : group) commands.push_back(declare_one(program));
   };
   declare("Keep nodes as planned", {DeclarePlan, DeclareHistory, DeclareUndo});
-  declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig, DeclarePrune});
+  declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig, DeclareRestart, DeclarePrune});
   declare("Save bandwidth", {DeclareDelta});
   declare("Steer jobs and plans", {DeclareConfirm, DeclarePause, DeclareResume, DeclareRetry, DeclareCancel});
   declare("Look at jobs and plans", {DeclareWatch, DeclareStatus});
-  declare("Look at nodes", {DeclareNodes, DeclareInventory, DeclareDiagnose});
+  declare("Look at nodes", {DeclareNodes, DeclareInventory, DeclareDiagnose, DeclareLogs});
   declare("Set up the fleet", {DeclareInit, DeclareExport, DeclareEnroll, DeclareRevoke, DeclareObserver,
                                DeclareSync, DeclareRotateKey, DeclareRenewCertificates});
   declare("Other", {DeclareCompletion});

@@ -6,6 +6,7 @@
 
 #include "broker-bridge/api/limits.h"
 #include "broker-bridge/core/effects.h"
+#include "broker-bridge/core/jobs/deliverables.h"
 #include "broker-bridge/core/jobs/event_queue.h"
 #include "broker-bridge/core/jobs/job_selector.h"
 #include "broker-bridge/core/jobs/secret_cache.h"
@@ -57,6 +58,7 @@ struct Context {
   NodeCache node_cache;
   JobSelector selector{settings.job_selector};
   SecretCache secrets{effects, settings.secret_namespaces};
+  Deliverables deliverables{effects, settings.secret_namespaces, node_cache};
   EventQueue events{effects, now};
   Outbox outbox{effects, settings.topics, settings.retain, node_cache, secrets};
 

@@ -20,7 +20,7 @@ namespace edgejobs::core {
 
 // Sign the message, and publish it.
 struct Send {
-  // Registry credentials, to seal into a task first.
+  // What to seal into the message first. See protocol::SealedPartOf.
   struct Sealing {
     PublicKey recipient;
     std::shared_ptr<const std::string> text;
@@ -139,6 +139,23 @@ struct UnwatchSecret {
   std::string secret;
 };
 
+// The Secrets or the ConfigMaps of one namespace that have api::kDeliverableLabel.
+struct DeliverableKind {
+  bool is_secret = false;
+  std::string name_space;
+
+  auto operator<=>(const DeliverableKind&) const = default;
+};
+
+// Tell OnDeliverable what the watch shows.
+struct WatchDeliverables {
+  DeliverableKind kind;
+};
+
+struct UnwatchDeliverables {
+  DeliverableKind kind;
+};
+
 // The job or the plan that an Event is about.
 struct EventSubject {
   EventSubject(const protocol::JobRef& job)
@@ -187,11 +204,11 @@ struct IssueCertificate {
 // Count what became of a Kubernetes Event.
 enum class EventResult { kStored, kFailed, kDropped };
 
-using Effect =
-    std::variant<Send, ClearTask, SweepTasks, WriteStatus, CreateNodeSet, ReadNodeSets, DeleteNodeSet,
-                 AnnotateJob, ReadJob, PatchJob, DeleteJob, PatchPlan, WritePlanStatus, CreatePlanJob,
-                 ReplacePlanJobSpec, CancelPlanJob, PatchEdgeNode, WatchSecret, UnwatchSecret, CreateEvent,
-                 ResolveDigests, IssueCertificate, EventResult, log::Line>;
+using Effect = std::variant<Send, ClearTask, SweepTasks, WriteStatus, CreateNodeSet, ReadNodeSets,
+                            DeleteNodeSet, AnnotateJob, ReadJob, PatchJob, DeleteJob, PatchPlan,
+                            WritePlanStatus, CreatePlanJob, ReplacePlanJobSpec, CancelPlanJob, PatchEdgeNode,
+                            WatchSecret, UnwatchSecret, WatchDeliverables, UnwatchDeliverables, CreateEvent,
+                            ResolveDigests, IssueCertificate, EventResult, log::Line>;
 using Effects = std::vector<Effect>;
 
 // Whether a request failed only because someone else changed or deleted the object first. Its watch is then

@@ -40,6 +40,7 @@ class Engine {
   // Before the broker is up, and whenever they change.
   void OnKeys(Now now, const FleetKeys& keys) {
     context_.now = now;
+    context_.deliverables.SetKey(keys.signing_keys.back());
     rotator_.OnKeys(keys);
   }
   // The API server is up once every watch has listed its objects and is following them.
@@ -70,6 +71,9 @@ class Engine {
   void OnKubernetesNode(Now now, const std::string& name, std::optional<Labels> labels) {
     context_.now = now;
     edge_nodes_.OnKubernetesNode(name, std::move(labels));
+  }
+  void OnDeliverable(const DeliverableKind& kind, const std::string& name, const SecretUpdate& update) {
+    context_.deliverables.OnUpdate(kind, name, update);
   }
   void OnSecret(const std::string& name, SecretUpdate update) {
     context_.secrets.OnSecret(name, std::move(update));

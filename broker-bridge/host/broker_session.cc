@@ -46,9 +46,7 @@ core::Credit BrokerSession::Credit() {
 
 void BrokerSession::Send(core::Send& send) {
   protocol::Message& message = send.message;
-  if (send.sealing)
-    std::get<protocol::Task>(message.body).sealed_credentials =
-        send.sealing->recipient.Seal(*send.sealing->text);
+  if (send.sealing) SealedPartOf(message.body) = send.sealing->recipient.Seal(*send.sealing->text);
   ++counters_.messages_sent;
   client_->Publish({fleet_.topics.Of(message), Encode(message, *send.signer), IsRetained(message.body)});
 }

@@ -42,6 +42,8 @@ class LeaderTerm {
   void Perform(const core::CancelPlanJob& cancel);
   void Perform(const core::PatchEdgeNode& patch);
   void Perform(const core::WatchSecret& watch) { watches_.WatchSecret(watch.secret); }
+  void Perform(const core::WatchDeliverables& watch) { watches_.WatchDeliverables(watch.kind); }
+  void Perform(const core::UnwatchDeliverables& unwatch) { watches_.UnwatchDeliverables(unwatch.kind); }
   void Perform(const core::UnwatchSecret& unwatch) { watches_.UnwatchSecret(unwatch.secret); }
   void Perform(const core::CreateEvent& create);
   void Perform(const core::ResolveDigests& resolve);

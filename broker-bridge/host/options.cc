@@ -94,7 +94,7 @@ void Declare(Options& options, CommandLine& line) {
            options.cluster.kubeconfig)
       .ValueName("FILE");
   line.Add("context", "The kubeconfig context to use", options.cluster.context).ValueName("NAME");
-  line.Add("secret-namespaces", "The namespaces whose Secrets a job may use (default: none)",
+  line.Add("secret-namespaces", "The namespaces whose Secrets and ConfigMaps a job may use (default: none)",
            options.secret_namespaces)
       .ValueName("NAME")
       .Check(CheckNamespace);

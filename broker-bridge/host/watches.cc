@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker-bridge/api/config_spec.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/text.h"
 
@@ -13,6 +14,21 @@ constexpr int kJobsPerPage = 100;
 constexpr size_t kJobPageBytesMax = size_t{4} << 20;
 // Each takes 12 KB while its page is parsed.
 constexpr int kEdgeNodesPerPage = 100;
+
+kube::WatchHandlers HandlersFor(
+    const std::function<void(const std::string& name, core::SecretUpdate)>& tell) {
+  using enum core::SecretUpdate::Type;
+  return {.on_object =
+              [tell](JsonView object) {
+                tell(object["metadata"]["name"].String(), {kChanged, Json(object)});
+              },
+          .on_deleted = [tell](const kube::ObjectId& id) { tell(id.name, {kDeleted}); },
+          .on_synced = [tell] { tell("", {kListed}); },
+          .on_health =
+              [tell](bool healthy, const Error& error) {
+                if (!healthy) tell("", {.type = kFailed, .error = error});
+              }};
+}
 
 }  // namespace
 
@@ -124,24 +140,24 @@ void Watches::WatchNodes() {
 }
 
 void Watches::WatchSecret(const std::string& secret) {
-  using enum core::SecretUpdate::Type;
   const std::vector<std::string_view> parts = Split(secret, '/');
-  const auto tell = [this, secret](core::SecretUpdate update) {
-    engine_.Tell().OnSecret(secret, std::move(update));
-  };
-  const auto on_health = [tell](bool healthy, const Error& error) {
-    if (!healthy) tell({.type = kFailed, .error = error});
-  };
   secrets_.try_emplace(secret, client_,
                        kube::WatchOptions{.collection = {"v1", "secrets", std::string(parts.front())},
                                           .field_selector = fmt::format("metadata.name={}", parts.back())},
-                       kube::WatchHandlers{.on_object =
-                                               [tell](JsonView object) {
-                                                 tell({kChanged, Json(object)});
-                                               },
-                                           .on_deleted = [tell](const kube::ObjectId&) { tell({kDeleted}); },
-                                           .on_synced = [tell] { tell({kListed}); },
-                                           .on_health = on_health});
+                       HandlersFor([this, secret](const std::string& /*name*/, core::SecretUpdate update) {
+                         engine_.Tell().OnSecret(secret, std::move(update));
+                       }));
+}
+
+void Watches::WatchDeliverables(const core::DeliverableKind& kind) {
+  deliverables_.try_emplace(
+      kind, client_,
+      kube::WatchOptions{.collection = {"v1", kind.is_secret ? "secrets" : "configmaps", kind.name_space},
+                         .label_selector = fmt::format("{}=true", api::kDeliverableLabel),
+                         .page_bytes_max = kJobPageBytesMax},
+      HandlersFor([this, kind](const std::string& name, const core::SecretUpdate& update) {
+        engine_.Tell().OnDeliverable(kind, name, update);
+      }));
 }
 
 }  // namespace edgejobs::bridge

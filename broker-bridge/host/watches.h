@@ -17,9 +17,11 @@ class Watches {
   Watches(kube::Client& client, const std::string& job_selector, EngineDriver& engine,
           metrics::Counters& counters, std::function<void()> on_current);
 
-  // A Secret's watch has no part in whether the others are current.
+  // The watches of Secrets and ConfigMaps have no part in whether the others are current.
   void WatchSecret(const std::string& secret);
   void UnwatchSecret(const std::string& secret) { secrets_.erase(secret); }
+  void WatchDeliverables(const core::DeliverableKind& kind);
+  void UnwatchDeliverables(const core::DeliverableKind& kind) { deliverables_.erase(kind); }
 
   bool AreCurrent() const;
   // Nothing until every watch has listed its objects.
@@ -45,6 +47,7 @@ class Watches {
   metrics::MetricsCollector collector_;
   std::list<Watch> watches_;
   std::map<std::string, kube::Watcher> secrets_;
+  std::map<core::DeliverableKind, kube::Watcher> deliverables_;
 };
 
 }  // namespace edgejobs::bridge

@@ -203,6 +203,7 @@ Result<Body> ReadDiagnosisBody(JsonView body) {
   if (!nonce) return Forward(nonce);
   Diagnosis diagnosis = ReadDiagnosis(body);
   diagnosis.nonce = *std::move(nonce);
+  diagnosis.sealed = FromBase64(body["sealed"].String()).value_or("");
   return diagnosis;
 }
 
@@ -213,6 +214,7 @@ Result<Body> ReadShowInventory(JsonView body) {
   for (const JsonView probe : body["probes"].Items()) request.probes.push_back(ReadProbe(probe));
   if (request.probes.size() > kProbesMax) return Invalid("probes is over the limit of {}", kProbesMax);
   request.plans = ReadPlanRevisions(body["plans"]);
+  request.sealed_deliveries = FromBase64(body["deliveries"].String()).value_or("");
   return request;
 }
 
@@ -257,7 +259,7 @@ constexpr std::array<BodyType, std::variant_size_v<Body>> kBodyTypes{{
     {"showCertificate", ReadNonceMessage<ShowCertificate>},
     {"certificate", ReadCertificate},
     {"renewCertificate", ReadRenewCertificate},
-    {"diagnose", ReadNonceMessage<Diagnose>},
+    {"diagnose", ReadWithNonce<Diagnose, ReadDiagnose>},
     {"diagnosis", ReadDiagnosisBody},
     {"showInventory", ReadShowInventory},
     {"inventory", ReadInventoryReport},
@@ -315,14 +317,15 @@ struct BodyWriter {
     body.Set("nonce", shown.nonce).Set("certificate", shown.pem);
   }
   void operator()(const RenewCertificate& renewal) const { body.Set("certificate", renewal.pem); }
-  void operator()(const Diagnose& request) const { body.Set("nonce", request.nonce); }
+  void operator()(const Diagnose& request) const { WriteDiagnose(request, body.Set("nonce", request.nonce)); }
   void operator()(const Diagnosis& diagnosis) const {
-    WriteDiagnosis(diagnosis, body.Set("nonce", diagnosis.nonce));
+    WriteDiagnosis(diagnosis,
+                   body.Set("nonce", diagnosis.nonce).SetIfAny("sealed", ToBase64(diagnosis.sealed)));
   }
   void operator()(const ShowInventory& request) const {
     body.Set("nonce", request.nonce).SetIfAny("knownHash", request.known_hash);
     body.SetIfAny("probes", Json::ArrayOf(request.probes, [](const Probe& probe) { return ToJson(probe); }));
-    body.SetIfAny("plans", ToJson(request.plans));
+    body.SetIfAny("plans", ToJson(request.plans)).SetIfAny("deliveries", ToBase64(request.sealed_deliveries));
   }
   void operator()(const InventoryReport& report) const {
     WriteInventoryNews(report.inventory, body.Set("nonce", report.nonce));
@@ -382,6 +385,11 @@ Result<Message> ReadBody(JsonView body) {
   auto read = type->read(body);
   if (!read) return read.error().In(name);
   return Message{std::move(node), *std::move(read)};
+}
+
+std::string& SealedPartOf(Body& body) {
+  auto* task = std::get_if<Task>(&body);
+  return task != nullptr ? task->sealed_credentials : std::get<ShowInventory>(body).sealed_deliveries;
 }
 
 std::string Encode(const Message& message, const PrivateKey& key) {

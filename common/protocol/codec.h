@@ -30,4 +30,7 @@ std::string Encode(const Message& message, const PrivateKey& key);
 tl::expected<Message, Rejection> Decode(const Topics& topics, std::string_view topic,
                                         std::string_view payload, std::span<const PublicKey> senders);
 
+// The part of a task or a request for an inventory that only its node can read.
+std::string& SealedPartOf(Body& body);
+
 }  // namespace edgejobs::protocol

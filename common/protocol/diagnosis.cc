@@ -14,11 +14,11 @@ constexpr EnumNames<Finding::Verdict, 4> kVerdicts{{"ok", "warning", "failed", "
 constexpr size_t kLabelBytesMax = 128;
 
 // The first items, as many as fit.
-std::vector<JsonView> Fitting(std::vector<JsonView> items) {
+std::vector<JsonView> Fitting(std::vector<JsonView> items, size_t bytes_max = kDiagnosisPartBytesMax) {
   size_t bytes = 0;
   const auto excess = std::ranges::find_if(items, [&](JsonView item) {
     bytes += item.Dump().size() + 1;
-    return bytes > kDiagnosisPartBytesMax;
+    return bytes > bytes_max;
   });
   items.erase(excess, items.end());
   return items;
@@ -26,11 +26,11 @@ std::vector<JsonView> Fitting(std::vector<JsonView> items) {
 
 Json ArrayOf(const std::vector<JsonView>& items) { return Json::ArrayOf(items, std::identity()); }
 
-Json WriteLog(const std::vector<std::string>& log) {
+Json WriteLog(const std::vector<std::string>& log, size_t bytes_max) {
   Json newest_first = Json::Array();
   for (auto line = log.rbegin(); line != log.rend(); ++line)
     newest_first.Add(Shorten(*line, kReasonBytesMax));
-  std::vector<JsonView> kept = Fitting(newest_first.View().Items());
+  std::vector<JsonView> kept = Fitting(newest_first.View().Items(), bytes_max);
   std::ranges::reverse(kept);
   return ArrayOf(kept);
 }
@@ -86,13 +86,46 @@ std::vector<RunSummary> ReadRuns(JsonView array) {
 void WriteDiagnosis(const Diagnosis& diagnosis, Json& object) {
   object.Set("findings", ArrayOf(Fitting(WriteFindings(diagnosis.findings).View().Items())));
   object.Set("runs", ArrayOf(Fitting(WriteRuns(diagnosis.runs).View().Items())));
-  object.Set("log", WriteLog(diagnosis.log));
+  const size_t parts = diagnosis.findings.empty() && diagnosis.runs.empty() ? 3 : 1;
+  object.Set("log", WriteLog(diagnosis.log, parts * kDiagnosisPartBytesMax));
 }
 
 Diagnosis ReadDiagnosis(JsonView object) {
   return {.findings = ReadFindings(object["findings"]),
           .runs = ReadRuns(object["runs"]),
           .log = object["log"].Strings()};
+}
+
+Diagnosis Seal(const Diagnosis& diagnosis, const PublicKey& recipient) {
+  Json content;
+  WriteDiagnosis(diagnosis, content);
+  return {.nonce = diagnosis.nonce, .sealed = recipient.Seal(content.Dump())};
+}
+
+Result<Diagnosis> UnsealDiagnosis(std::string_view sealed, const PrivateKey& key) {
+  const auto content = UnsealJson(sealed, key);
+  if (!content) return Forward(content);
+  return ReadDiagnosis(*content);
+}
+
+void WriteDiagnose(const Diagnose& request, Json& object) {
+  if (request.seal_for) object.Set("sealFor", request.seal_for->ToText());
+  if (request.logs)
+    object.Set("logs",
+               Json::Object({{"lines", request.logs->lines}}).SetIfAny("target", request.logs->target));
+}
+
+Result<Diagnose> ReadDiagnose(JsonView object) {
+  const JsonView logs = object["logs"];
+  if (!object["sealFor"].Exists() && !logs.Exists()) return Diagnose();
+  const auto key = PublicKey::FromText(object["sealFor"].String());
+  if (!key) return key.error().In("sealFor");
+  if (!logs.Exists()) return Diagnose{.seal_for = *key};
+  const LogQuery query{logs["target"].String(), logs["lines"].Integer()};
+  if (query.lines < 1 || query.lines > LogQuery::kLinesMax ||
+      (!query.target.empty() && !IsObjectName(query.target)))
+    return Invalid("logs must have 1 to {} lines, and a valid target", LogQuery::kLinesMax);
+  return Diagnose{.seal_for = *key, .logs = query};
 }
 
 std::string FormatFindings(const std::vector<Finding>& findings) {

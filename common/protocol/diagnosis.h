@@ -10,7 +10,7 @@
 // fields.
 namespace edgejobs::protocol {
 
-// For each of the findings, the runs and the log, as JSON.
+// For each of the findings, the runs and the log, as JSON. A log by itself may take the room of all three.
 inline constexpr size_t kDiagnosisPartBytesMax = size_t{20} << 10;
 
 // "ok", "warning", "failed" or "skipped".
@@ -30,6 +30,14 @@ std::vector<RunSummary> ReadRuns(JsonView array);
 void WriteDiagnosis(const Diagnosis& diagnosis, Json& object);
 // All but the nonce.
 Diagnosis ReadDiagnosis(JsonView object);
+
+// Its own nonce stays readable. A target's log is a diagnosis with no runs, and a finding only if it failed.
+Diagnosis Seal(const Diagnosis& diagnosis, const PublicKey& recipient);
+Result<Diagnosis> UnsealDiagnosis(std::string_view sealed, const PrivateKey& key);
+
+// `sealFor` and `logs`, in a message and in an EdgeNode's status. The reader leaves out the nonce.
+void WriteDiagnose(const Diagnose& request, Json& object);
+Result<Diagnose> ReadDiagnose(JsonView object);
 
 // A diagnosis for a terminal, the same on the device and in kubectl.
 

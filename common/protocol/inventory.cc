@@ -151,13 +151,13 @@ Inventory ReadInventory(JsonView object) {
 Json ToJson(const Probe& probe) {
   Json object = Json::Object({{"id", probe.id}});
   object.SetIfAny("images", probe.images).SetIfAny("pinned", probe.pinned);
-  object.SetIfAny("target", probe.target).SetIfAny("updateFields", probe.fields);
+  WriteConfigChange(probe.config, object.SetIfAny("target", probe.target));
   return object;
 }
 
 Probe ReadProbe(JsonView object) {
   return {InventoryWord(object["id"]), object["images"].Strings(), object["pinned"].Bool(),
-          object["target"].String(), object["updateFields"].StringMembers()};
+          object["target"].String(), ReadConfigChange(object)};
 }
 
 }  // namespace edgejobs::protocol

@@ -8,6 +8,7 @@
 
 #include "common/base/json.h"
 #include "common/base/shared.h"
+#include "common/protocol/config_change.h"
 #include "common/protocol/plan_revision.h"
 
 // What a node has now. Messages and an EdgeNode's status hold it in the same fields.
@@ -46,7 +47,7 @@ struct Probe {
   std::vector<std::string> images;
   bool pinned = false;
   std::string target;
-  StringMap fields;
+  ConfigChange config;
 
   bool operator==(const Probe&) const = default;
 };

@@ -37,7 +37,8 @@ struct RunRef {
 struct Task {
   RunRef run;
   TaskSpec spec;
-  std::string sealed_credentials;  // See registry_credentials.h. If empty, the node keeps those that it has.
+  // RegistryCredentials, or a config change's Delivery. If empty, the node keeps those that it has.
+  std::string sealed_credentials;
 
   bool operator==(const Task&) const = default;
 };
@@ -156,6 +157,7 @@ struct ShowInventory {
   std::string known_hash;  // Of the one that the bridge has.
   std::vector<Probe> probes;
   std::vector<PlanRevision> plans;
+  std::string sealed_deliveries;  // By the id of each probe that has sources.
 
   bool operator==(const ShowInventory&) const = default;
 };
@@ -226,9 +228,21 @@ struct Echo {
   bool operator==(const Echo&) const = default;
 };
 
+// Asks for the end of a target's log.
+struct LogQuery {
+  static constexpr int64_t kLinesMax = 1000;
+
+  std::string target;  // Empty for the node's default.
+  int64_t lines = 0;
+
+  bool operator==(const LogQuery&) const = default;
+};
+
 // From the bridge, for an operator: check yourself, and say what you have been doing.
 struct Diagnose {
   std::string nonce;
+  std::optional<PublicKey> seal_for;  // A bridge of 0.1.0 gives none.
+  std::optional<LogQuery> logs;       // Send these instead. Never without `seal_for`.
 
   bool operator==(const Diagnose&) const = default;
 };
@@ -260,6 +274,7 @@ struct Diagnosis {
   std::vector<Finding> findings;
   std::vector<RunSummary> runs;
   std::vector<std::string> log;  // Oldest first.
+  std::string sealed;            // If set, it holds those three, which are empty here.
 
   bool operator==(const Diagnosis&) const = default;
 };

@@ -1,6 +1,7 @@
 #include "common/protocol/progress.h"
 
 #include <algorithm>
+#include <set>
 
 #include "common/base/text.h"
 #include "common/protocol/limits.h"
@@ -13,6 +14,7 @@ constexpr size_t kWordBytesMax = 160;
 constexpr int64_t kImageBytesMax = int64_t{1} << 40;
 constexpr int64_t kSumBytesMax = int64_t{1} << 61;
 constexpr size_t kNoteBytesMax = 400;
+constexpr size_t kNewKeysMax = 32;
 
 std::optional<Action> After(Kind kind, const ActionRecord& record) {
   const auto flow = InfoOf(kind).flow;
@@ -105,6 +107,17 @@ Traffic ReadTraffic(JsonView object) {
           Shorten(object["note"].String(), kNoteBytesMax)};
 }
 
+std::vector<std::string> MergeNewKeys(const std::vector<std::string>& keys,
+                                      const std::vector<std::string>& more) {
+  std::set<std::string> all(keys.begin(), keys.end());
+  all.insert(more.begin(), more.end());
+  std::vector<std::string> kept;
+  for (const std::string& key : all) {
+    if (kept.size() < kNewKeysMax) kept.push_back(Shorten(key, kWordBytesMax));
+  }
+  return kept;
+}
+
 void WriteProgress(const Progress& progress, size_t reason_bytes_max, Json& object) {
   const auto write = [&](const auto& record) { return WriteRecord(record, reason_bytes_max); };
   object.SetIfAny("actionFlow", Json::ArrayOf(progress.actions, write));
@@ -112,6 +125,7 @@ void WriteProgress(const Progress& progress, size_t reason_bytes_max, Json& obje
   object.SetIfAny("currentVersion", progress.current_version)
       .SetIfAny("historicVersion", progress.historic_version);
   if (progress.traffic) object.Set("transfer", ToJson(*progress.traffic));
+  if (progress.new_keys) object.Set("newKeys", *progress.new_keys);
 }
 
 Result<Progress> ReadProgress(JsonView object) {
@@ -128,6 +142,7 @@ Result<Progress> ReadProgress(JsonView object) {
     progress.traffic = Traffic{Bytes(moved["registryBytes"]), Bytes(moved["peerBytes"]),
                                Bytes(moved["savedBytes"]), ReadTraffic(moved).note};
   }
+  if (object["newKeys"].Exists()) progress.new_keys = MergeNewKeys(object["newKeys"].Strings());
   for (const JsonView entry : images) progress.images.push_back(ReadImage(entry));
   return progress;
 }

@@ -55,6 +55,7 @@ struct Progress {
   std::string current_version;
   std::string historic_version;
   Shared<Traffic> traffic;
+  Shared<std::vector<std::string>> new_keys;  // Those that a config change has added to the file.
 
   bool operator==(const Progress&) const = default;
 };
@@ -73,8 +74,12 @@ inline Traffic TrafficOf(const Progress& progress) {
 Json ToJson(const Traffic& traffic);
 Traffic ReadTraffic(JsonView object);
 
-// Adds `actionFlow`, `imageStatus`, `transfer` and the versions to an object, with each reason cut to
-// `reason_bytes_max`.
+// The two lists as one: sorted, without repeats, and cut to what a status holds.
+std::vector<std::string> MergeNewKeys(const std::vector<std::string>& keys,
+                                      const std::vector<std::string>& more = {});
+
+// Adds `actionFlow`, `imageStatus`, `transfer`, `newKeys` and the versions to an object, with each reason cut
+// to `reason_bytes_max`.
 void WriteProgress(const Progress& progress, size_t reason_bytes_max, Json& object);
 Result<Progress> ReadProgress(JsonView object);
 

@@ -15,27 +15,35 @@ struct Capability {
   bool (*is_required_by)(const TaskSpec&);
 };
 
+// Without a named target, the key may be that of any program's config.
+bool SetsOwnKey(const TaskSpec& spec, std::string_view key) {
+  return spec.target == "self" && spec.config.Parts().contains(std::string(key));
+}
+
 // Oldest first. Each must work under the launcher and the unit of 0.1.0, which no job replaces. None may be
 // required by a task that an older agent does right, nor by an upgrade of `self`.
 constexpr auto kCapabilities = std::to_array<Capability>({
-    // Without a named target, the key may be that of any program's config.
-    {"MinFreeDisk", "0.2.0",
-     [](const TaskSpec& spec) {
-       return spec.target == "self" && spec.update_fields.contains("minFreeDiskPercent");
-     }},
+    {"MinFreeDisk", "0.2.0", [](const TaskSpec& spec) { return SetsOwnKey(spec, "minFreeDiskPercent"); }},
     {"InventoryInterval", "0.2.0",
-     [](const TaskSpec& spec) {
-       return spec.target == "self" && spec.update_fields.contains("inventoryInterval");
-     }},
+     [](const TaskSpec& spec) { return SetsOwnKey(spec, "inventoryInterval"); }},
     {"Prune", "0.2.0", [](const TaskSpec& spec) { return !spec.prune.repositories.empty(); }},
     // The bridge also requires it for a limit or a window, which are not part of the task.
     {kTransferCapability, "0.2.0",
      [](const TaskSpec& spec) {
-       return spec.target == "self" && std::ranges::any_of(spec.update_fields, [](const auto& field) {
-                return (field.first == "bandwidthLimit" || field.first == "share") && !field.second.empty();
-              });
+       const auto turns_on = [&](const char* key) {
+         const auto text = spec.config.update_fields.find(key);
+         const bool clears = std::ranges::count(spec.config.remove_fields, key) > 0 ||
+                             (text != spec.config.update_fields.end() && text->second.empty());
+         return SetsOwnKey(spec, key) && !clears;
+       };
+       return turns_on("bandwidthLimit") || turns_on("share");
      }},
     {kShareCapability, "0.2.0", [](const TaskSpec& /*spec*/) { return false; }},
+    {"TypedValues", "0.2.0", [](const TaskSpec& spec) { return !spec.config.values.empty(); }},
+    {"RemoveFields", "0.2.0", [](const TaskSpec& spec) { return !spec.config.remove_fields.empty(); }},
+    {"NodeValues", "0.2.0", [](const TaskSpec& spec) { return spec.config.HasSources(); }},
+    {"Restart", "0.2.0", [](const TaskSpec& spec) { return spec.restart; }},
+    {kLogsCapability, "0.2.0", [](const TaskSpec& /*spec*/) { return false; }},
 });
 
 bool IsCapabilityName(std::string_view name) {
@@ -75,7 +83,8 @@ Json ToJson(const TaskSpec& spec) {
   object.SetIfAny("version", spec.version)
       .SetIfAny("image", spec.repository)
       .SetIfAny("digests", spec.digests);
-  object.SetIfAny("allowDowngrade", spec.allow_downgrade).SetIfAny("updateFields", spec.update_fields);
+  object.SetIfAny("allowDowngrade", spec.allow_downgrade).SetIfAny("restart", spec.restart);
+  WriteConfigChange(spec.config, object);
   object.SetIfAny("requires", spec.requirements);
   if (spec.plan) object.Set("plan", ToJson(*spec.plan));
   if (const Prune& prune = spec.prune; !prune.repositories.empty()) {
@@ -103,12 +112,13 @@ Result<TaskSpec> ReadTaskSpec(JsonView object) {
                 .repository = object["image"].String(),
                 .digests = object["digests"].StringMembers(),
                 .allow_downgrade = object["allowDowngrade"].Bool(),
-                .update_fields = object["updateFields"].StringMembers(),
+                .config = ReadConfigChange(object),
                 .lockstep = object["lockstep"].Bool(),
                 .requirements = *std::move(requirements),
                 .prune = {prune["repositories"].Strings(), prune["keep"].Integer(),
                           prune["sparedImages"].Strings(), prune["sparedTags"].Strings()},
-                .needs_grants = object["needsGrants"].Bool()};
+                .needs_grants = object["needsGrants"].Bool(),
+                .restart = object["restart"].Bool()};
   if (spec.prune.keep < 0) return Invalid("prune.keep is {}, and cannot be negative", spec.prune.keep);
   if (const size_t count = spec.images.size() + spec.remove_images.size(); count > kImagesMax) {
     return Invalid("{} images are over the limit of {} images", count, kImagesMax);

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <optional>
 #include "common/base/json.h"
+#include "common/protocol/config_change.h"
 #include "common/protocol/kinds.h"
 #include "common/protocol/plan_revision.h"
 
@@ -44,7 +45,7 @@ struct TaskSpec {
   bool allow_downgrade = false;
 
   // A config change.
-  StringMap update_fields;
+  ConfigChange config;
 
   // Makes the nodes hold before each stage of KubeEdge's v1alpha1 engine.
   bool lockstep = false;
@@ -58,6 +59,8 @@ struct TaskSpec {
   Prune prune;
   // The node downloads only as the bridge grants. An edit can set it during a run, so no status holds it.
   bool needs_grants = false;
+  // An upgrade or a config change restarts its target even if nothing changes.
+  bool restart = false;
 
   bool RemovesImages() const { return !remove_images.empty() || !prune.repositories.empty(); }
 
@@ -86,6 +89,9 @@ inline constexpr std::string_view kNewerAgentCheck = "newerAgent";
 inline constexpr std::string_view kTransferCapability = "Transfer";
 // It can also give blobs to peers.
 inline constexpr std::string_view kShareCapability = "Share";
+
+// It can send what a target's `logs` command prints.
+inline constexpr std::string_view kLogsCapability = "Logs";
 
 // All that this version's agent can have.
 std::vector<std::string> OwnCapabilities();

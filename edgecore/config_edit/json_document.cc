@@ -5,11 +5,10 @@
 #include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/base/yaml.h"
+#include "edgecore/config_edit/splice.h"
 
 namespace edgejobs::config_edit {
 namespace {
-
-constexpr std::string_view kJsonSpace = " \t\r\n";
 
 // Finds where each value lies, in text that is known to be valid JSON.
 class JsonScanner {
@@ -49,10 +48,12 @@ class JsonScanner {
     const bool is_map = text_[at_++] == '{';
     Value parent{is_map ? Value::Type::kMap : Value::Type::kList};
     while (NextToken() != (is_map ? '}' : ']')) {
+      const size_t key_begin = at_;
       std::string key = is_map ? ReadString() : "";
       auto child = ReadValue();
       if (!child) return child;
       child->key = std::move(key);
+      child->source.key_begin = key_begin;
       parent.children.push_back(*std::move(child));
     }
     ++at_;
@@ -89,16 +90,11 @@ Result<Value> ParseJsonDocument(std::string_view text) {
 }
 
 std::string ReplaceInJson(std::string_view text, const Value& old, const Value& fresh) {
-  return std::string(text).replace(old.source.begin, old.source.end - old.source.begin, WriteJson(fresh));
+  return Splice(text, old.source.begin, old.source.end, WriteJson(fresh));
 }
 
 std::string AppendInJson(std::string_view text, const Value& parent, const Value& fresh) {
-  const size_t inside = parent.source.begin + 1;
-  if (parent.children.empty()) return std::string(text).insert(inside, WriteJsonChild(parent, fresh));
-  const std::string_view lead = text.substr(inside, text.find_first_not_of(kJsonSpace, inside) - inside);
-  return std::string(text).insert(
-      parent.children.back().source.end,
-      fmt::format(",{}{}", lead.empty() ? " " : lead, WriteJsonChild(parent, fresh)));
+  return AppendInBrackets(text, parent, WriteJsonChild(parent, fresh));
 }
 
 }  // namespace edgejobs::config_edit

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -176,10 +177,16 @@ bool Same(const Value& left, const Value& right) {
   if (left.type == Type::kNumber && right.type == Type::kNumber) {
     return Number::Parse(left.text) == Number::Parse(right.text);
   }
-  const auto same_child = [](const Value& a, const Value& b) { return a.key == b.key && Same(a, b); };
-  return left.type == right.type && left.text == right.text &&
-         std::equal(left.children.begin(), left.children.end(), right.children.begin(), right.children.end(),
-                    same_child);
+  if (left.type != right.type || left.text != right.text) return false;
+  const auto by_key = [](const Value& parent) {
+    std::multimap<std::string_view, const Value*> children;
+    for (const Value& child : parent.children) children.emplace(child.key, &child);
+    return children;
+  };
+  // A list's items have no keys, and so keep their order.
+  return std::ranges::equal(by_key(left), by_key(right), [](const auto& a, const auto& b) {
+    return a.first == b.first && Same(*a.second, *b.second);
+  });
 }
 
 Value ReadJobValue(std::string_view text, const Value* replaced) {
@@ -209,6 +216,12 @@ Value ReadJobValue(std::string_view text, const Value* replaced) {
   }
   add_item();
   return list;
+}
+
+Value ReadSecretValue(std::string_view text, const Value* replaced) {
+  Value typed = ReadScalarOver(text, replaced);
+  const bool keeps_type = replaced != nullptr && typed.type == replaced->type && typed.type != Type::kNull;
+  return keeps_type ? typed : Value{Type::kString, std::string(text)};
 }
 
 Value ReadPlainScalar(std::string_view text) {

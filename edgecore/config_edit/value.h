@@ -10,7 +10,7 @@ namespace edgejobs::config_edit {
 
 inline constexpr std::string_view kMergeKey = "<<";
 
-// A YAML or JSON value, from a file or from a job.
+// A YAML, JSON or TOML value, from a file or from a job.
 struct Value {
   // kOther is a scalar with a tag, or one that readers disagree about: 010, yes, a date.
   enum class Type { kNull, kBool, kNumber, kString, kOther, kAlias, kList, kMap };
@@ -33,7 +33,11 @@ struct Value {
   Source source;
 };
 
-// Whether the two mean the same, however they are written.
+inline bool HasMembers(const Value& value) {
+  return value.type == Value::Type::kMap && !value.children.empty();
+}
+
+// Whether the two mean the same, however they are written and their maps are ordered.
 bool Same(const Value& left, const Value& right);
 
 // KubeEdge's typing: true, false and null in any case, and integers without a leading zero, are themselves.
@@ -43,6 +47,10 @@ bool Same(const Value& left, const Value& right);
 // Where the text can be read as a value of the same type as `replaced`, it is. Only null and a list always
 // keep their own type.
 Value ReadJobValue(std::string_view text, const Value* replaced);
+
+// For a secret, which may look like anything. It is a string, unless it can be read in the type of
+// `replaced`.
+Value ReadSecretValue(std::string_view text, const Value* replaced);
 
 // What a scalar means that a file holds without quotes.
 Value ReadPlainScalar(std::string_view text);

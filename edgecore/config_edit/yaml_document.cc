@@ -135,12 +135,6 @@ using Type = Value::Type;
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kUsualIndent = 2;
 
-std::string_view LineBreakOf(std::string_view text) {
-  const size_t at = text.find_first_of("\r\n");
-  if (at == kNone || text[at] == '\n') return "\n";
-  return text.substr(at).starts_with("\r\n") ? "\r\n" : "\r";
-}
-
 bool IsBlock(const Value& value, Type type) {
   return value.type == type && value.source.style == Style::kBlock;
 }
@@ -201,9 +195,9 @@ std::string Splicer::ReplaceBlockMember(const Value& old, const Value& fresh) co
   const size_t after_colon = std::min(text_.find(':', old.source.key_end), text_.size() - 1) + 1;
   const std::string comment = CommentAfter(after_colon);
   const size_t end = LineEnd(std::max(after_colon, ContentEnd(old)));
-  if (fresh.type != Type::kMap) return Put(after_colon, end, " " + WriteInline(fresh) + comment);
+  if (!HasMembers(fresh)) return Put(after_colon, end, " " + WriteInline(fresh) + comment);
   const size_t column = Column(old.source.key_begin) + indent_;
-  return Put(after_colon, end, comment + NewLine(column) + WriteMember(fresh.children.front(), column));
+  return Put(after_colon, end, comment + NewLine(column) + WriteMembers(fresh, column));
 }
 
 std::string Splicer::Append(const Value& parent, const Value& fresh) const {
@@ -212,7 +206,8 @@ std::string Splicer::Append(const Value& parent, const Value& fresh) const {
     const std::string piece = (is_map ? WriteString(fresh.key) + ": " : "") + WriteInline(fresh);
     if (parent.children.empty()) return Put(parent.source.end - 1, parent.source.end - 1, piece);
     const size_t end = parent.children.back().source.end;
-    return Put(end, end, (text_[end - 1] == ':' ? " , " : ", ") + piece);
+    if (text_[end - 1] == ':') return Put(end, end, " , " + piece);
+    return HasCommentAfter(text_, end) ? AppendInBrackets(text_, parent, piece) : Put(end, end, ", " + piece);
   }
   const size_t column = is_map ? Column(parent.children.front().source.key_begin) : DashColumn(parent);
   const size_t end = LineEnd(parent.source.end);
@@ -226,21 +221,23 @@ std::string Splicer::Append(const Value& parent, const Value& fresh) const {
   return text;
 }
 
+std::string Splicer::Remove(const Value& map, const Value& member) const {
+  if (map.source.style == Style::kFlow) return RemoveFromBrackets(text_, map, member);
+  const size_t begin = member.source.key_begin;
+  const size_t end = std::max(member.source.key_end, ContentEnd(member));
+  if (map.children.size() == 1) return Put(begin, LineEnd(end), "{}");
+  const size_t line = LineStart(text_, begin);
+  if (text_.find_first_not_of(' ', line) == begin) return Put(line, NextLineStart(text_, end), "");
+  // It shares its line with the dash of a list, which passes to the next member.
+  return Put(begin, std::min(text_.find_first_not_of(' ', NextLineStart(text_, end)), text_.size()), "");
+}
+
 std::string Splicer::Begin(const Value& member) const {
   const bool at_line_start = Column(text_.size()) == 0;
   return std::string(text_) + (at_line_start ? "" : NewLine(0)) + WriteMember(member, 0) + NewLine(0);
 }
 
-std::string Splicer::Put(size_t begin, size_t end, std::string_view piece) const {
-  return std::string(text_.substr(0, begin)).append(piece).append(text_.substr(end));
-}
-
-size_t Splicer::LineEnd(size_t at) const { return std::min(text_.find_first_of("\r\n", at), text_.size()); }
-
-size_t Splicer::Column(size_t at) const {
-  const size_t line_break = text_.substr(0, at).find_last_of("\r\n");
-  return line_break == kNone ? at : at - line_break - 1;
-}
+size_t Splicer::Column(size_t at) const { return at - LineStart(text_, at); }
 
 // A list with an anchor or a tag begins at that, and has its first dash on a later line.
 size_t Splicer::DashColumn(const Value& list) const {
@@ -267,16 +264,21 @@ std::string Splicer::NewLine(size_t column) const {
   return std::string(line_break_) + std::string(column, ' ');
 }
 
-// A new map has one member: the next step of the path.
+std::string Splicer::WriteMembers(const Value& map, size_t column) const {
+  std::string lines;
+  for (const Value& member : map.children)
+    lines += (lines.empty() ? "" : NewLine(column)) + WriteMember(member, column);
+  return lines;
+}
+
 std::string Splicer::WriteMember(const Value& member, size_t column) const {
   const std::string key = WriteString(member.key) + ":";
-  if (member.type != Type::kMap) return key + " " + WriteInline(member);
-  return key + NewLine(column + indent_) + WriteMember(member.children.front(), column + indent_);
+  if (!HasMembers(member)) return key + " " + WriteInline(member);
+  return key + NewLine(column + indent_) + WriteMembers(member, column + indent_);
 }
 
 std::string Splicer::WriteItem(const Value& item, size_t column) const {
-  return "- " +
-         (item.type == Type::kMap ? WriteMember(item.children.front(), column + 2) : WriteInline(item));
+  return "- " + (HasMembers(item) ? WriteMembers(item, column + 2) : WriteInline(item));
 }
 
 }  // namespace edgejobs::config_edit

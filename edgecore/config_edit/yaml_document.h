@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "common/base/result.h"
+#include "edgecore/config_edit/splice.h"
 #include "edgecore/config_edit/value.h"
 
 // Reads and edits YAML text.
@@ -23,17 +24,21 @@ class Splicer {
   std::string Replace(const Value& parent, const Value& old, const Value& fresh) const;
   // Adds a last member to a map, or a last item to a list.
   std::string Append(const Value& parent, const Value& fresh) const;
+  std::string Remove(const Value& map, const Value& member) const;
   // Adds the first member to a document that holds nothing.
   std::string Begin(const Value& member) const;
 
  private:
-  std::string Put(size_t begin, size_t end, std::string_view piece) const;
-  size_t LineEnd(size_t at) const;
+  std::string Put(size_t begin, size_t end, std::string_view piece) const {
+    return Splice(text_, begin, end, piece);
+  }
+  size_t LineEnd(size_t at) const { return config_edit::LineEnd(text_, at); }
   size_t Column(size_t at) const;
   size_t DashColumn(const Value& list) const;
   size_t ContentEnd(const Value& value) const;
   std::string CommentAfter(size_t at) const;
   std::string NewLine(size_t column) const;
+  std::string WriteMembers(const Value& map, size_t column) const;
   std::string WriteMember(const Value& member, size_t column) const;
   std::string WriteItem(const Value& item, size_t column) const;
   std::string ReplaceBlockMember(const Value& old, const Value& fresh) const;

@@ -22,20 +22,23 @@ constexpr size_t kDirectoryFilesMax = 128;
 // Always the same, so that a view that a crash left behind is removed by the next.
 constexpr const char* kViewKey = "edgejobs-image-files";
 
-Result<> OpenAll(std::vector<std::string>& paths, const std::string& directory,
-                 std::vector<Descriptor>& files) {
-  const auto names = NamesIn(directory);
+using OpenFiles = std::vector<std::pair<std::string, Descriptor>>;
+
+Result<> OpenAll(ImageFiles::Wanted wanted, OpenFiles& files) {
+  const auto names = NamesIn(wanted.files_in);
   if (!names) return Forward(names);
   if (names->size() > kDirectoryFilesMax)
-    return Invalid("the image's {} has over {} files", directory, kDirectoryFilesMax);
-  for (const std::string& name : *names) paths.push_back(fmt::format("{}/{}", directory, name));
-  for (const std::string& path : paths) {
-    struct stat status {};
-    if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
-      return Invalid("the image has no regular file {}", path);
+    return Invalid("the image's {} has over {} files", wanted.files_in, kDirectoryFilesMax);
+  for (const std::string& name : *names) wanted.files.push_back(fmt::format("{}/{}", wanted.files_in, name));
+  for (const mode_t type : {S_IFREG, S_IFDIR}) {
+    for (const std::string& path : type == S_IFREG ? wanted.files : wanted.directories) {
+      struct stat status {};
+      if (stat(path.c_str(), &status) != 0 || (status.st_mode & S_IFMT) != type)
+        return type == S_IFREG ? Invalid("the image has no regular file {}", path)
+                               : Invalid("the image has no directory {}", path);
+      if (!files.emplace_back(path, open(path.c_str(), O_RDONLY | O_CLOEXEC)).second)
+        return SystemError("read the image's", path);
     }
-    if (!files.emplace_back(open(path.c_str(), O_RDONLY | O_CLOEXEC)))
-      return SystemError("read the image's", path);
   }
   return {};
 }
@@ -91,16 +94,15 @@ Result<StoredImage> ImageFiles::Find(const std::string& image) {
 
 bool ImageFiles::KeepsCrashing() const { return client_.Crashes() > pull::kCrashesForgivenMax; }
 
-Result<> ImageFiles::Read(const StoredImage& image, std::vector<std::string> paths,
-                          const std::string& directory, const Take& take) {
-  std::vector<Descriptor> files;
+Result<> ImageFiles::Read(const StoredImage& image, Wanted wanted, const Take& take) {
+  OpenFiles files;
   const auto open_all = [&]() -> Result<> {
-    const Result<> opened = OpenAll(paths, directory, files);
+    const Result<> opened = OpenAll(std::move(wanted), files);
     return opened ? opened : Invalid("{}", opened.error().message);
   };
   const auto take_all = [&]() -> Result<> {
-    for (size_t place = 0; place < paths.size(); ++place) {
-      if (auto taken = take(paths[place], files[place]); !taken) return taken;
+    for (const auto& [path, file] : files) {
+      if (auto taken = take(path, file); !taken) return taken;
     }
     return {};
   };

@@ -20,6 +20,11 @@ class ImageFiles {
     std::string key;
     std::string lease;
   };
+  struct Wanted {
+    std::vector<std::string> files;
+    std::string files_in;  // A directory whose files are wanted too, if the image has it.
+    std::vector<std::string> directories;
+  };
   using Take = std::function<Result<>(const std::string& path, const Descriptor& file)>;
 
   ImageFiles(std::vector<std::string> sockets, std::stop_token stop)
@@ -30,10 +35,9 @@ class ImageFiles {
   // Whether containerd has gone down so often that these calls may be the cause.
   bool KeepsCrashing() const;
 
-  // Hands over each path as an open regular file, and then all that is in `directory`, if the image has one
-  // by that name. Symbolic links resolve inside the image.
-  Result<> Read(const StoredImage& image, std::vector<std::string> paths, const std::string& directory,
-                const Take& take);
+  // Hands over each file and directory, open. Symbolic links in these paths resolve inside the image, but one
+  // that is followed from such a directory would not.
+  Result<> Read(const StoredImage& image, Wanted wanted, const Take& take);
 
   // Runs `work` on a thread whose root is the snapshot, read-only. Its view has this key, and the lease holds
   // it. With no lease, a view that a crash leaves stays until the key is used again.

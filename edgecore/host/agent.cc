@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/version.h"
 #include "common/protocol/codec.h"
+#include "common/protocol/diagnosis.h"
 #include "edgecore/control/api.h"
 #include "edgecore/host/plans_file.h"
 #include "edgecore/host/process.h"
@@ -73,8 +74,12 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
       pull_executor_(loop, runtime_, settings.actions, join_.node_key,
                      [this](runner::Event event) { Handle(std::move(event)); }),
       update_executor_(loop,
-                       {settings.state_directory, settings.targets, settings.runtime_sockets,
-                        std::string(kArchitecture), settings.launcher},
+                       {.state_directory = settings.state_directory,
+                        .catalog = settings.targets,
+                        .runtime_sockets = settings.runtime_sockets,
+                        .architecture = std::string(kArchitecture),
+                        .launcher = settings.launcher,
+                        .node_key = join_.node_key},
                        pull_executor_,
                        {.on_event = [this](runner::Event event) { Handle(std::move(event)); },
                         .send = [this](protocol::Body body) { Perform(runner::Send{std::move(body)}); },
@@ -84,7 +89,7 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                               wants_restart_ = true;
                               loop.Stop();
                             }}),
-      inventory_taker_(loop, runtime_, settings.targets, settings.state_directory,
+      inventory_taker_(loop, runtime_, settings.targets, settings.state_directory, join_.node_key,
                        [this](runner::InventoryTaken taken) { Handle(std::move(taken)); }),
       doctor_(loop, settings,
               {join_,
@@ -218,7 +223,10 @@ void Agent::Perform(const runner::DeliverEcho& delivery) {
 }
 
 void Agent::Perform(const runner::SendDiagnosis& send) {
-  client_->Publish(ToPublication(doctor_.LatestDiagnosis(send.nonce)));
+  const protocol::Diagnose& request = send.request;
+  protocol::Diagnosis diagnosis = doctor_.LatestDiagnosis(request.nonce);
+  if (request.logs) return update_executor_.SendLogs(request, std::move(diagnosis.log));
+  client_->Publish(ToPublication(request.seal_for ? Seal(diagnosis, *request.seal_for) : diagnosis));
 }
 
 }  // namespace edgejobs::edgecore

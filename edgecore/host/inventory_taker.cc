@@ -7,7 +7,7 @@
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "edgecore/executors/pull/usage.h"
-#include "edgecore/executors/update/steps.h"
+#include "edgecore/executors/update/edited_config.h"
 #include "edgecore/targets/service.h"
 
 namespace edgejobs::edgecore {
@@ -36,7 +36,8 @@ std::string OperatingSystem() {
 }
 
 protocol::Inventory LookAtDevice(const targets::Catalog& catalog, const std::string& state_directory,
-                                 const std::vector<protocol::Probe>& probes, const std::stop_token& stop) {
+                                 const std::vector<protocol::Probe>& probes, JsonView deliveries,
+                                 const std::stop_token& stop) {
   utsname system{};
   uname(&system);
   protocol::Inventory found{.state_disk_percent = DiskPercentOf(state_directory),
@@ -51,7 +52,8 @@ protocol::Inventory LookAtDevice(const targets::Catalog& catalog, const std::str
   }
   for (const protocol::Probe& probe : probes) {
     const auto target = catalog.Find(probe.target);
-    found.probes.push_back({probe.id, target && update::HasValues(state_directory, **target, probe.fields)});
+    found.probes.push_back({probe.id, target && update::HasValues(state_directory, **target, probe.config,
+                                                                  deliveries[probe.id])});
   }
   return found;
 }
@@ -59,11 +61,12 @@ protocol::Inventory LookAtDevice(const targets::Catalog& catalog, const std::str
 }  // namespace
 
 InventoryTaker::InventoryTaker(EventLoop& loop, containerd::Client& runtime, targets::Catalog catalog,
-                               std::string state_directory,
+                               std::string state_directory, const PrivateKey& node_key,
                                std::function<void(runner::InventoryTaken)> on_taken)
     : runtime_(runtime),
       catalog_(std::move(catalog)),
       state_directory_(std::move(state_directory)),
+      node_key_(node_key),
       on_taken_(std::move(on_taken)),
       commands_(loop) {}
 
@@ -71,7 +74,8 @@ void InventoryTaker::Take(const runner::TakeInventory& look) {
   stop_.emplace();
   commands_.Add(
       [this, look](const std::stop_token& stop) -> Worker::Then {
-        return [this, found = LookAtDevice(catalog_, state_directory_, look.probes, stop)] {
+        const Json deliveries = protocol::UnsealJson(look.sealed_deliveries, node_key_).value_or(Json());
+        return [this, found = LookAtDevice(catalog_, state_directory_, look.probes, deliveries, stop)] {
           found_ = found;
           ListImages();
         };

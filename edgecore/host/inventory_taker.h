@@ -20,7 +20,8 @@ namespace edgejobs::edgecore {
 class InventoryTaker {
  public:
   InventoryTaker(EventLoop& loop, containerd::Client& runtime, targets::Catalog catalog,
-                 std::string state_directory, std::function<void(runner::InventoryTaken)> on_taken);
+                 std::string state_directory, const PrivateKey& node_key,
+                 std::function<void(runner::InventoryTaken)> on_taken);
 
   void Take(const runner::TakeInventory& look);
   void Abandon();
@@ -34,6 +35,7 @@ class InventoryTaker {
   containerd::Client& runtime_;
   const targets::Catalog catalog_;
   const std::string state_directory_;
+  const PrivateKey& node_key_;
   const std::function<void(runner::InventoryTaken)> on_taken_;
   protocol::Inventory found_;
   std::unique_ptr<pull::Pending> call_;

@@ -1,8 +1,9 @@
 #include "edgecore/host/options.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 
-#include <arpa/inet.h>
 #include "common/base/text.h"
 #include "common/mqtt/address.h"
 #include "edgecore/doctor/device_checks.h"
@@ -167,6 +168,10 @@ Result<> SettleSettings(Options& options, const std::vector<std::string>& argume
     agent.kinds.push_back(*kind);
   }
 
+  if (const std::string config = ConfigIn(arguments); !config.empty()) {
+    if (auto read = agent.targets.ReadDropIns(DirectoryOf(config) + "/targets.d"); !read) return read;
+  }
+  agent.targets.UseStateDirectory(agent.state_directory);
   // This very program judges a new config, with the flags that it would have.
   targets::Arguments validate = WithConfig(arguments, targets::kConfigPlaceholder);
   validate.insert(validate.begin(), {OwnProgram(), "--validate"});

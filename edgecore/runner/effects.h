@@ -88,9 +88,10 @@ struct DeliverEcho {
 // Start the checks of `doctor`, unless they are under way. They end with SelfChecked.
 struct CheckSelf {};
 
-// Send the findings of the latest checks, with the node's runs and its recent log.
+// Send the findings of the latest checks, with the node's runs and its recent log; or the logs that are asked
+// for.
 struct SendDiagnosis {
-  std::string nonce;
+  protocol::Diagnose request;
 };
 
 // Replace what the disk holds, and answer at once with PlansSaved.
@@ -102,6 +103,7 @@ struct SavePlans {
 // time. There is one look at a time.
 struct TakeInventory {
   std::vector<protocol::Probe> probes;  // Only those for config values.
+  std::string sealed_deliveries;
 };
 
 // End the look, without an answer.

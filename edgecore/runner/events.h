@@ -47,6 +47,7 @@ struct Verdict {
   bool ends_flow = false;        // There is nothing left to do or, after a failure, nothing to undo.
   std::string current_version;   // If given, it replaces that of the run.
   std::string historic_version;  // Likewise.
+  std::vector<std::string> new_keys;
 };
 
 // Follows Start, at any later time.

@@ -63,6 +63,7 @@ void EndAction(Entry& entry, Verdict verdict, WallTime time) {
   MergeImages(entry, std::move(verdict.images));
   if (!verdict.current_version.empty()) progress.current_version = std::move(verdict.current_version);
   if (!verdict.historic_version.empty()) progress.historic_version = std::move(verdict.historic_version);
+  if (!verdict.new_keys.empty()) progress.new_keys = protocol::MergeNewKeys(verdict.new_keys);
 
   entry.starts = 1;
   entry.has_go_ahead = false;

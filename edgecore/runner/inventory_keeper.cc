@@ -44,6 +44,7 @@ void InventoryKeeper::On(const protocol::ShowInventory& request) {
   request_ = protocol::ShowInventory{request.nonce, request.known_hash};
   if (!IsOn() || request.probes == probes_) return;
   probes_ = request.probes;
+  sealed_deliveries_ = request.sealed_deliveries;
   LookAgain(looked_at_ + kLookGapMin);
 }
 
@@ -175,7 +176,7 @@ void InventoryKeeper::Advance(bool is_changing) {
   is_looking_ = true;
   looked_at_ = now;
   look_at_ = kNever;
-  TakeInventory look{probes_};
+  TakeInventory look{probes_, sealed_deliveries_};
   std::erase_if(look.probes, [](const protocol::Probe& probe) { return !probe.images.empty(); });
   context_.Emit(std::move(look));
 }

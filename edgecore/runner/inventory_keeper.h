@@ -64,6 +64,7 @@ class InventoryKeeper {
   const Duration interval_;
   PlanRecords& plans_;
   std::vector<protocol::Probe> probes_;
+  std::string sealed_deliveries_;  // The probes' ids change with what these hold.
   std::optional<protocol::Inventory>
       last_look_;  // Evened out and cut. Current() adds its plans and its hash.
   std::map<std::string, TargetDampers> dampers_;

@@ -24,23 +24,24 @@ void HealthQueue::On(const HealthChecked& checked) {
 
 void DiagnosisLimiter::On(const protocol::Diagnose& request) {
   if (std::ranges::count(answered_, request.nonce) >= kAnswersPerNonceMax) return;
-  unanswered_ = request.nonce;
+  unanswered_ = request;
   check_due_ = pace_.NextAllowed();
 }
 
 void DiagnosisLimiter::On(Tick) {
   if (check_due_ > context_.now.instant) return;
   check_due_ = kNever;
-  context_.Emit(CheckSelf{});
+  // Logs need no checks.
+  unanswered_ && unanswered_->logs ? On(SelfChecked{}) : context_.Emit(CheckSelf{});
 }
 
 void DiagnosisLimiter::On(SelfChecked) {
-  if (unanswered_.empty() || context_.now.instant < pace_.NextAllowed()) return;
+  if (!unanswered_ || context_.now.instant < pace_.NextAllowed()) return;
   check_due_ = kNever;
   pace_.OnAnswered(context_.now.instant);
   if (answered_.size() == kNoncesMax) answered_.pop_front();
-  answered_.push_back(unanswered_);
-  context_.Emit(SendDiagnosis{std::exchange(unanswered_, "")});
+  answered_.push_back(unanswered_->nonce);
+  context_.Emit(SendDiagnosis{*std::exchange(unanswered_, std::nullopt)});
 }
 
 }  // namespace edgejobs::runner

@@ -42,7 +42,7 @@ class AnswerPace {
   Instant whole_burst_at_;  // From when on a whole burst is allowed again.
 };
 
-// Decides when the node sends a diagnosis. Only the latest request is answered.
+// Decides when the node sends a diagnosis or logs. Only the latest request is answered.
 class DiagnosisLimiter {
  public:
   static constexpr int kBurst = 10;
@@ -61,7 +61,7 @@ class DiagnosisLimiter {
   static constexpr size_t kNoncesMax = 256;
 
   Context& context_;
-  std::string unanswered_;  // The request's nonce.
+  std::optional<protocol::Diagnose> unanswered_;
   Instant check_due_ = kNever;
   AnswerPace pace_{kBurst, kInterval};
   std::deque<std::string> answered_;

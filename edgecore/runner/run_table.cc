@@ -190,7 +190,8 @@ void RunTable::On(const protocol::Task& task) {
     Report(*run);
     FollowTransfer(*run, task.spec);
     Entry& entry = run->entry;
-    if (entry.result.IsFinal() || task.sealed_credentials.empty() ||
+    // A config change keeps its first values, so that it checks, writes and verifies the same.
+    if (entry.result.IsFinal() || entry.spec.config.HasSources() || task.sealed_credentials.empty() ||
         task.sealed_credentials == entry.sealed_credentials) {
       return;
     }

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/protocol/versions.h"
+#include "edgecore/targets/known_secrets.h"
 #include "edgecore/targets/kubeedge.h"
 
 namespace edgejobs::targets {
@@ -17,7 +18,9 @@ namespace {
 constexpr Duration kHealthInterval = 250ms;
 // A check of a stopped service may hang, and the service is down for as long as it does.
 constexpr Duration kDownCheckLimit = 5s;
+constexpr Duration kLogsLimit = 20s;
 constexpr size_t kOutputBytesMax = size_t{16} << 10;
+constexpr size_t kLogBytesMax = size_t{256} << 10;
 // Two of these fit in one reason: a failure's, and that of its rollback.
 constexpr size_t kQuoteBytesMax = 300;
 
@@ -35,6 +38,14 @@ std::string EndOf(std::string_view output) {
   while (!output.empty() && (static_cast<unsigned char>(output.front()) >> 6) == 0b10)
     output.remove_prefix(1);
   return fmt::format("...{}", output);
+}
+
+Arguments Filled(Arguments arguments, std::string_view placeholder, const std::string& value) {
+  for (std::string& argument : arguments) {
+    const size_t place = argument.find(placeholder);
+    if (place != std::string::npos) argument.replace(place, placeholder.size(), value);
+  }
+  return arguments;
 }
 
 }  // namespace
@@ -55,12 +66,20 @@ bool Pause(Duration duration, const std::stop_token& stop) {
 }
 
 Result<> Service::Validate(const std::string& config) const {
-  Arguments arguments = target_.validate;
-  for (std::string& argument : arguments) {
-    const size_t place = argument.find(kConfigPlaceholder);
-    if (place != std::string::npos) argument.replace(place, kConfigPlaceholder.size(), config);
-  }
-  return Succeeds("validate", arguments);
+  return Succeeds("validate", Filled(target_.validate, kConfigPlaceholder, config));
+}
+
+Result<std::string> Service::Logs(int64_t lines) const {
+  if (target_.logs.empty())
+    return Invalid("target {0} has no logs command; set targets.{0}.logs on the node", target_.name);
+  return Run("logs", Filled(target_.logs, kTailPlaceholder, std::to_string(lines)), kLogsLimit);
+}
+
+// A parser that refuses a secret may print any piece of it, which no masking would find.
+std::string Service::Quote(std::string_view output) const {
+  if (Trim(output).empty()) return "";
+  return HoldsSecrets(target_) ? " (its output is left out, because the target holds secrets)"
+                               : ": " + EndOf(output);
 }
 
 Result<std::string> Service::Version() const {
@@ -69,7 +88,7 @@ Result<std::string> Service::Version() const {
   const auto output = Run("version", target_.version);
   if (!output) return output;
   if (auto version = FindVersion(*output)) return *std::move(version);
-  return Invalid("the version command of {}{}: {}", target_.name, kNoVersion, EndOf(*output));
+  return Invalid("the version command of {}{}{}", target_.name, kNoVersion, Quote(*output));
 }
 
 Result<> Service::AwaitHealth(Duration timeout) const {
@@ -120,13 +139,12 @@ Result<std::string> Service::Run(std::string_view role, const Arguments& argumen
   if (stop_.stop_requested()) return Fail(ErrorKind::kUnavailable, "{} was cancelled", what);
   const auto outcome = RunCommand({.arguments = arguments,
                                    .timeout = std::min(limit, target_.command_timeout),
-                                   .output_bytes_max = kOutputBytesMax},
+                                   .output_bytes_max = role == "logs" ? kLogBytesMax : kOutputBytesMax},
                                   stop_);
   if (!outcome) return outcome.error().In(what);
   std::string printed = fmt::format("{}\n{}", Trim(outcome->output), Trim(outcome->errors));
   if (outcome->exit_code == 0) return printed;
-  printed = EndOf(printed);
-  return Invalid("{}{}{}{}{}", what, kExitedWith, outcome->exit_code, printed.empty() ? "" : ": ", printed);
+  return Invalid("{}{}{}{}", what, kExitedWith, outcome->exit_code, Quote(printed));
 }
 
 Result<> Service::Succeeds(std::string_view role, const Arguments& arguments, Duration limit) const {

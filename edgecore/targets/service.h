@@ -10,7 +10,8 @@ namespace edgejobs::targets {
 // Waits, unless a stop is requested first. Gives whether the whole time passed.
 bool Pause(Duration duration, const std::stop_token& stop);
 
-// Runs a target's commands. Every call blocks, and an error quotes the end of what the command printed.
+// Runs a target's commands. Every call blocks, and an error quotes the end of what the command printed,
+// unless the target holds secrets.
 class Service {
  public:
   Service(const Target& target, std::stop_token stop) : target_(target), stop_(std::move(stop)) {}
@@ -19,6 +20,9 @@ class Service {
   Result<> Start() const { return Succeeds("start", target_.start); }
   Result<> Validate(const std::string& config) const;
   Result<std::string> Version() const;
+
+  // All that its `logs` command prints, or the end of it.
+  Result<std::string> Logs(int64_t lines) const;
 
   // One health check.
   Result<> CheckHealth() const { return Succeeds("health", target_.health); }
@@ -33,6 +37,7 @@ class Service {
   // The command is killed after `limit`, or the target's command timeout if that is shorter.
   Result<std::string> Run(std::string_view role, const Arguments& arguments,
                           Duration limit = Duration::max()) const;
+  std::string Quote(std::string_view output) const;
   Result<> Succeeds(std::string_view role, const Arguments& arguments,
                     Duration limit = Duration::max()) const;
 

@@ -8,6 +8,7 @@
 #include "common/flags/settings.h"
 #include "common/protocol/image_name.h"
 #include "common/protocol/versions.h"
+#include "edgecore/config_edit/apply_updates.h"
 #include "edgecore/launcher/contract.h"
 #include "edgecore/targets/kubeedge.h"
 
@@ -29,7 +30,9 @@ Target KubeEdge() {
                       "/etc/systemd/system/edgecore.service"},
           .stop = {"systemctl", "stop", "edgecore.service"},
           .start = {"systemctl", "start", "edgecore.service"},
-          .health = {"systemctl", "is-active", "edgecore.service"}};
+          .health = {"systemctl", "is-active", "edgecore.service"},
+          .logs = {"journalctl", "--unit", "edgecore.service", "--no-pager", "--lines",
+                   std::string(kTailPlaceholder)}};
 }
 
 Target Self() {
@@ -46,7 +49,7 @@ bool IsPlainRelative(std::string_view path) {
 
 Result<> CheckAbsolute(std::string_view path) {
   if (path.starts_with('/') && IsPlainRelative(path.substr(1))) return {};
-  return Invalid("\"{}\" must be the absolute path of a file, without \"..\"", path);
+  return Invalid("\"{}\" must be an absolute path, without a final slash or \"..\"", path);
 }
 
 // With its registry spelled out.
@@ -85,6 +88,68 @@ Result<> ReadFiles(const YamlNode& map, Target& target) {
   return {};
 }
 
+bool IsWithin(const std::string& folder, const std::string& path) {
+  return (path + "/").starts_with(folder + "/");
+}
+
+Result<> CheckFileName(std::string_view name) {
+  return !name.empty() && IsAlphanumericOr("._-", name)
+             ? Result<>()
+             : Invalid("a file's name is letters, digits, '.', '_' and '-'");
+}
+
+Result<> CheckKept(std::string_view path) {
+  if (path.find_first_of("*?[") != std::string_view::npos)
+    return Invalid("\"{}\" is a pattern; name each path, or the directory that has them", path);
+  if (path.starts_with('/')) path.remove_prefix(1);
+  if (path.ends_with('/')) path.remove_suffix(1);
+  return IsPlainRelative(path) ? Result<>()
+                               : Invalid("\"{}\" must be a plain path, without \".\" or \"..\"", path);
+}
+
+// A section that maps each of its keys to a path on the device.
+void DeclarePaths(Settings& fields, const std::string& section, StringMap& paths,
+                  Result<> (*check_key)(std::string_view)) {
+  fields.Section(section, [section, &paths, check_key](const YamlNode& map) -> Result<> {
+    if (map.type != YamlNode::Type::kMap)
+      return Invalid("line {}: {} must be a map to paths on the device", map.line, section);
+    for (const YamlNode& member : map.children) {
+      Result<> checked = check_key(member.key);
+      if (checked) checked = CheckAbsolute(member.text);
+      if (!checked) return checked.error().In(fmt::format("line {}: {}", member.line, section));
+      paths[member.key] = member.text;
+    }
+    return {};
+  });
+}
+
+// No two parts of a target may write to one place.
+Result<> CheckPlaces(const Target& target) {
+  std::vector<std::string> places;
+  for (const StringMap* paths : {&target.directories, &target.files}) {
+    for (const auto& [source, place] : *paths) places.push_back(place);
+  }
+  for (const auto& [source, folder] : target.directories) {
+    if (std::ranges::count_if(places, std::bind_front(IsWithin, folder)) > 1)
+      return Invalid(
+          "the folder {} is replaced whole, so no other entry of `directories` or `files` can lie in it",
+          folder);
+  }
+  std::set<std::string> configs{target.config};
+  for (const auto& [name, path] : target.config_files) {
+    if (!configs.insert(path).second)
+      return Invalid("{} is there twice, among `config` and `configFiles`", path);
+  }
+  for (const std::string& kept : target.keep) {
+    const auto holds = [&](const auto& entry) {
+      return kept.starts_with('/') ? kept.starts_with(entry.second + "/") : true;
+    };
+    if (std::ranges::none_of(target.directories, holds))
+      return Invalid("keep: \"{}\" must be a path in a folder of `directories`", kept);
+  }
+  return {};
+}
+
 Result<> ReadTarget(const YamlNode& map, Target& target) {
   const auto passes = [](auto parse) {
     return [parse](std::string_view text) { return WithoutValue(parse(text)); };
@@ -105,21 +170,34 @@ Result<> ReadTarget(const YamlNode& map, Target& target) {
   if (target.IsSelf()) return fields.Read(map);
 
   fields.Add("config", "", target.config).Check(CheckAbsolute);
-  fields.Add("config-format", "", target.config_format).Choices({"yaml", "json"});
+  fields.Add("config-format", "", target.config_format)
+      .Choices({config_edit::kFormats.names.begin(), config_edit::kFormats.names.end()});
+  DeclarePaths(fields, "configFiles", target.config_files, CheckFileName);
+  DeclarePaths(fields, "directories", target.directories, CheckAbsolute);
+  fields.Add("keep", "", target.keep).Check(CheckKept);
+  fields.Add("logs", "", target.logs);
+  fields.Add("reboots", "", target.reboots);
   fields.Add("back-up", "", target.back_up).Check(CheckAbsolute);
   fields.Add("stop", "", target.stop);
   fields.Add("start", "", target.start);
   fields.Add("validate", "", target.validate);
   fields.Add("version", "", target.version);
   if (auto read = fields.Read(map); !read) return read;
-  if (target.stop.empty() || target.start.empty() || target.health.empty()) {
+  for (std::string& kept : target.keep) {
+    if (kept.ends_with('/')) kept.pop_back();
+  }
+  if (auto checked = CheckPlaces(target); !checked)
+    return checked.error().In(fmt::format("line {}", map.line));
+  // Those two are taken from under the service, which must not write to them meanwhile.
+  const bool needs_stop = !target.reboots || !target.directories.empty() || !target.back_up.empty();
+  if ((target.stop.empty() && needs_stop) || target.start.empty() || target.health.empty()) {
     return Invalid("line {}: it needs a `stop`, a `start` and a `health` command", map.line);
   }
   if (target.IsKubeEdge()) {
     // EdgeCore ignores --version, and starts a second daemon on the live database.
     if (!target.version.empty() && IsEdgeCore(target, target.version.front())) target.version.clear();
-  } else if (!target.files.empty() && target.version.empty()) {
-    return Invalid("line {}: with `files` it needs a `version` command", map.line);
+  } else if ((!target.files.empty() || !target.directories.empty()) && target.version.empty()) {
+    return Invalid("line {}: with `files` or `directories` it needs a `version` command", map.line);
   }
   return {};
 }
@@ -128,6 +206,15 @@ Result<> ReadTarget(const YamlNode& map, Target& target) {
 
 bool Target::IsInstalled() const {
   return Exists(config) && std::ranges::all_of(files, [](const auto& file) { return Exists(file.second); });
+}
+
+std::vector<std::string> Target::KeptPaths(const std::string& folder) const {
+  std::vector<std::string> paths = back_up;
+  for (const std::string& path : keep)
+    paths.push_back(path.starts_with('/') ? path : fmt::format("{}/{}", folder, path));
+  if (!config.empty()) paths.push_back(config);
+  for (const auto& file : config_files) paths.push_back(file.second);
+  return paths;
 }
 
 Catalog::Catalog() {
@@ -143,11 +230,43 @@ Result<> Catalog::Read(const YamlNode& targets) {
       return Invalid("line {}: a target's name is up to {} lower-case letters, digits, '-' and '.'",
                      member.line, kNameBytesMax);
     }
+    if (!configured_.insert(member.key).second)
+      return Invalid("line {}: the config or another file describes the target {} too", member.line,
+                     member.key);
     Target& target = targets_[member.key];
     target.name = member.key;
     if (auto read = ReadTarget(member, target); !read) return read.error().In("target " + member.key);
   }
   return {};
+}
+
+Result<> Catalog::ReadDropIns(const std::string& directory) {
+  const auto names = NamesIn(directory);
+  if (!names) return Forward(names);
+  for (const std::string& name : *names) {
+    // Editors and package managers leave their copies beside a file.
+    if (name.starts_with('.') || (!name.ends_with(".yaml") && !name.ends_with(".yml"))) continue;
+    const std::string path = fmt::format("{}/{}", directory, name);
+    const auto bytes = ReadFile(path);
+    if (!bytes) return Forward(bytes);
+    Settings file;
+    file.Section("targets", [this](const YamlNode& targets) -> Result<> {
+      // After a rollback to 0.1.0, a job would change it in the built-in way.
+      for (const YamlNode& member : targets.children) {
+        if (member.key == kSelf || member.key == kKubeEdge)
+          return Invalid("line {}: {} is built in, so only the agent's config can describe it", member.line,
+                         member.key);
+      }
+      return Read(targets);
+    });
+    const auto tree = ParseYamlTree(*bytes);
+    if (auto read = tree ? file.Read(*tree) : Forward(tree); !read) return read.error().In(path);
+  }
+  return {};
+}
+
+void Catalog::UseStateDirectory(const std::string& directory) {
+  for (auto& [name, target] : targets_) target.secrets_path = fmt::format("{}/secrets/{}", directory, name);
 }
 
 Result<> Catalog::Complete(std::string chosen, std::string own_config, Arguments validate_own_config) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ inline constexpr std::string_view kSelf = "self";
 inline constexpr std::string_view kKubeEdge = "kubeedge";
 // In a `validate` command, this stands for the file to judge.
 inline constexpr std::string_view kConfigPlaceholder = "{config}";
+// In a `logs` command, this stands for the number of lines.
+inline constexpr std::string_view kTailPlaceholder = "{tail}";
 
 // A program and its arguments. An empty one is skipped.
 using Arguments = std::vector<std::string>;
@@ -39,11 +42,20 @@ struct Target {
   int64_t keep_backups = 2;
   bool local_confirmation = false;
   bool broker_locked = false;  // For `self`: no job may set `broker`.
+  StringMap directories;       // From the path in the image to the folder on the device.
+  std::vector<std::string> keep;
+  StringMap config_files;  // From the name that a job gives to the path.
+  Arguments logs;
+  bool reboots = false;      // Its `start` reboots the device.
+  std::string secrets_path;  // See known_secrets.h.
 
   bool IsSelf() const { return name == kSelf; }
   bool IsKubeEdge() const { return name == kKubeEdge; }
   // Whether its config and all of its files are on the disk.
   bool IsInstalled() const;
+  // The absolute paths that carry over if they are in this one of its folders. They include its configs and
+  // backups.
+  std::vector<std::string> KeptPaths(const std::string& folder) const;
 };
 
 // The built-in targets, and those of the node's config.
@@ -53,6 +65,10 @@ class Catalog {
 
   // Takes the config's `targets`. Keys given for a built-in target replace its own.
   Result<> Read(const YamlNode& targets);
+  // Takes the `targets` of each YAML file in the directory, which need not exist.
+  Result<> ReadDropIns(const std::string& directory);
+  // Call it once all are read.
+  void UseStateDirectory(const std::string& directory);
 
   // Tells `self` how this agent was started, and settles the default: `chosen`, else `kubeedge` if it is
   // installed, else `self`.
@@ -70,6 +86,7 @@ class Catalog {
 
  private:
   std::map<std::string, Target, std::less<>> targets_;
+  std::set<std::string> configured_;
   std::string default_{kSelf};
 };
 

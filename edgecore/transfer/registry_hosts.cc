@@ -4,12 +4,11 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#define TOML_EXCEPTIONS 0
-#include <toml++/toml.h>
 
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/crypto/keys.h"
+#include "edgecore/config_edit/toml_library.h"
 #include "edgecore/containerd/sockets.h"
 
 namespace edgejobs::transfer {

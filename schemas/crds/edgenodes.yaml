@@ -132,7 +132,7 @@ spec:
                   hash: {type: string, description: "The device's hash of all this, which its presence repeats."}
                   key: {type: string, description: The first four characters of the public key of the device that reported it.}
               diagnosis:
-                description: There only while `kubectl edgejobs diagnose` waits for the device, or reads its answer.
+                description: There only while `kubectl edgejobs diagnose` or `logs` waits for the device, or reads its answer.
                 type: object
                 properties:
                   requests:
@@ -140,6 +140,21 @@ spec:
                     type: object
                     maxProperties: 64
                     additionalProperties: {type: string, enum: [Requested, Asked, Answered]}
+                  logRequests:
+                    description: Those requests that are for a target's log, by the same keys.
+                    type: object
+                    maxProperties: 8
+                    additionalProperties:
+                      type: object
+                      properties:
+                        sealFor: {type: string, description: The asker's public key.}
+                        logs:
+                          description: What it asks for.
+                          type: object
+                          properties:
+                            target: {type: string, description: "Whose log. Without it, the default target's."}
+                            lines: {type: integer, minimum: 1, maximum: 1000, description: How many of the last lines.}
+                        sealed: {type: string, description: "The answer, which only the asker can open."}
                   time: {type: string, format: date-time, description: When the answer came.}
                   findings:
                     description: What the device's checks on itself found.

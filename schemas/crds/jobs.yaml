@@ -352,6 +352,31 @@ items:
                       digests: {type: object, additionalProperties: {type: string}, description: The digest that it must have.}
                       allowDowngrade: {type: boolean, description: Whether the version may be a lower one.}
                       updateFields: {type: object, additionalProperties: {type: string}, description: The config values to set.}
+                      values: {type: object, additionalProperties: {type: string}, description: "The typed ones, as JSON."}
+                      removeFields: &removeFields {type: array, items: {type: string}, description: "Keys to delete from the config, by their dotted paths."}
+                      fieldsFrom: &fieldsFrom
+                        description: Where each node's value of a key comes from, by the key's dotted path.
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            nodeName: {type: boolean, description: The node's name.}
+                            label: {type: string, description: The value of this label of the node.}
+                            <<: &objectSources
+                              secret: &objectKey
+                                description: >-
+                                  A key of an object that has the label edgejobs.io/deliverable=true. In both fields, {node}
+                                  and {label:KEY} stand for the node's name and labels.
+                                type: object
+                                properties:
+                                  name: {type: string, description: "The object, as namespace/name."}
+                                  key: {type: string, description: The key in its data.}
+                              configMap: *objectKey
+                      filesFrom: &filesFrom
+                        description: Where each node's content of a file comes from, by its name in the target's configFiles.
+                        type: object
+                        additionalProperties: {type: object, properties: *objectSources}
+                      restart: &restart {type: boolean, description: Restarts the target even if nothing changes.}
                       lockstep: {type: boolean, description: Whether all nodes finish an action before any starts the next.}
                       requires: {type: array, items: {type: string}, description: The capabilities that a node's agent needs.}
                       plan: {type: object, properties: *planRevision, description: The revision of a NodePlan that the run serves.}
@@ -532,6 +557,7 @@ items:
                   requireConfirmation: &requireConfirmation
                     description: Each node waits for a confirmation before it changes anything.
                     type: boolean
+                  restart: *restart
                   confirmation:
                     description: The nodes that may go on. `kubectl edgejobs confirm` writes it.
                     type: object
@@ -631,19 +657,28 @@ items:
                 message: updateFields cannot be changed; create a new job
               - rule: has(self.target) == has(oldSelf.target) && (!has(self.target) || self.target == oldSelf.target)
                 message: target cannot be changed; create a new job
+              - rule: has(self.updateFields) || has(self.values) || has(self.removeFields) || has(self.fieldsFrom) || has(self.filesFrom) || (has(self.restart) && self.restart)
+                message: give updateFields, values, removeFields, fieldsFrom, filesFrom or restart
               type: object
-              required: [updateFields]
               properties:
                 <<: *targetSpec
                 updateFields: &updateFields
-                  description: New values by their dotted path in the YAML file, such as modules.edgeHub.heartbeat.
+                  description: New values by their dotted path in the config file, such as modules.edgeHub.heartbeat.
                   type: object
                   additionalProperties: {type: string}
+                values: &values
+                  description: The same for values that have exactly the type that they have here, and may be maps.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                removeFields: *removeFields
+                fieldsFrom: *fieldsFrom
+                filesFrom: *filesFrom
             status:
               description: How far the job is. It is also all that the bridge needs to resume it.
               type: object
               properties:
                 <<: *commonStatus
+                newKeys: &newKeys {type: array, items: {type: string}, description: The first 32 keys that the config did not have before.}
                 nodeStatus:
                   description: *nodeStatusDescription
                   type: array
@@ -653,6 +688,7 @@ items:
                       <<: [*nodeInFull, *v1alpha1Record]
                       currentVersion: *currentVersion
                       historicVersion: *historicVersion
+                      newKeys: *newKeys
 
 - apiVersion: apiextensions.k8s.io/v1
   kind: CustomResourceDefinition
@@ -699,8 +735,8 @@ items:
               x-kubernetes-validations:
               - rule: has(self.nodeNames) != has(self.labelSelector)
                 message: give either nodeNames or labelSelector
-              - rule: has(self.images) || has(self.version) || has(self.updateFields)
-                message: give images, version or updateFields
+              - rule: has(self.images) || has(self.version) || has(self.updateFields) || has(self.values) || has(self.removeFields) || has(self.fieldsFrom) || has(self.filesFrom)
+                message: give images, version, or config values or files
               properties:
                 <<:
                 - *commonSpec
@@ -711,6 +747,10 @@ items:
                   version: {type: string, description: "The version that the target should have, such as v1.2.0. It may be a lower one."}
                   image: {type: string, description: The repository that holds that version.}
                   updateFields: *updateFields
+                  values: *values
+                  removeFields: *removeFields
+                  fieldsFrom: *fieldsFrom
+                  filesFrom: *filesFrom
                 imageDigestGatter:
                   description: The digest that the version's image must have.
                   type: object
@@ -813,6 +853,8 @@ items:
                       id: {type: string, description: Its random id.}
                       time: {type: string, format: date-time, description: When it began.}
                       undoTo: {type: integer, description: The revision that it went back to.}
+                      sources: {type: string, description: Changes with what its Secrets and ConfigMaps hold. Nothing can be guessed from it.}
+                      interrupts: {type: boolean, description: "Only those have changed, and the revision before was still in its stages."}
                       skipsStages: {type: boolean, description: That revision had passed its stages.}
                       rolledOut: {type: boolean, description: "It has passed its stages, and only late nodes are left."}
                       stopReason: {type: string, description: Why no more nodes get it.}

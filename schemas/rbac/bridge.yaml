@@ -90,5 +90,5 @@ kind: ClusterRole
 metadata: {name: edgejobs-bridge-secrets}
 rules:
 - apiGroups: [""]
-  resources: [secrets]
+  resources: [secrets, configmaps]
   verbs: [list, watch]

@@ -34,22 +34,14 @@ void AddDifferences(const std::string& path, JsonView existing, JsonView wanted,
   const auto shown = [](JsonView value) {
     return value.Exists() ? Shorten(value.Dump(), kShownValueBytesMax) : "unset";
   };
-  const bool is_secret = path.starts_with("spec.updateFields.") || path.ends_with(".token");
+  const bool is_secret =
+      path.starts_with("spec.updateFields.") || path.starts_with("spec.values.") || path.ends_with(".token");
   found.push_back(is_secret
                       ? path + " differs"
                       : fmt::format("{} is {} there, and {} here", path, shown(existing), shown(wanted)));
 }
 
 }  // namespace
-
-Json MergePatchBetween(JsonView before, JsonView after) {
-  if (!before.IsObject() || !after.IsObject()) return after;
-  Json patch = Json::Object();
-  for (const std::string& key : KeysOfBoth(before, after)) {
-    if (before[key].Dump() != after[key].Dump()) patch.Set(key, MergePatchBetween(before[key], after[key]));
-  }
-  return patch;
-}
 
 std::vector<std::string> JobSpecDifferences(JsonView existing, JsonView wanted) {
   std::vector<std::string> found;

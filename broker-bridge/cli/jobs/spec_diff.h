@@ -8,9 +8,6 @@
 // How two specs differ.
 namespace edgejobs::cli {
 
-// The merge patch that turns the object `before` into `after`.
-Json MergePatchBetween(JsonView before, JsonView after);
-
 // What tells a job's `existing` spec from the `wanted` one, a phrase for each field, apart from the fields
 // that steer a job. No phrase quotes a config value or a token.
 std::vector<std::string> JobSpecDifferences(JsonView existing, JsonView wanted);

@@ -65,7 +65,7 @@ struct OpposingStep {
 
 std::vector<OpposingStep> FindOpposingSteps(kube::BlockingClient& client, const protocol::TaskSpec& task) {
   std::vector<OpposingStep> found;
-  if (task.version.empty() && task.update_fields.empty() && task.remove_images.empty()) return found;
+  if (task.version.empty() && task.config.IsEmpty() && task.remove_images.empty()) return found;
   (void)client.ForEachItem(kube::List(kube::NodePlans()).Within(kWarningTimeout), [&](JsonView object) {
     const api::PlanSnapshot plan = api::ReadPlan(object);
     if (!plan.spec || plan.deleting || !plan.spec->repairs_drift) return;
@@ -111,9 +111,16 @@ std::string WhatPlanKeeps(const api::PlanStep& step, const protocol::TaskSpec& t
   const protocol::TaskSpec& planned = step.work.task;
   if (!planned.version.empty() && !task.version.empty() && !IsSameVersion(planned.version, task.version))
     return "the version " + planned.version;
-  for (const auto& [key, value] : task.update_fields) {
-    const auto kept = planned.update_fields.find(key);
-    if (kept != planned.update_fields.end() && kept->second != value) return "another value of " + key;
+  const auto only = [](protocol::ConfigChange change, const std::string& part) {
+    for (const std::string& other : change.Parts()) {
+      if (other != part) change.Erase(other);
+    }
+    return change;
+  };
+  const std::set<std::string> kept = planned.config.Parts();
+  for (const std::string& part : task.config.Parts()) {
+    if (kept.contains(part) && only(planned.config, part) != only(task.config, part))
+      return "another value of " + part;
   }
   for (const std::string& image : task.remove_images) {
     if (std::ranges::count(planned.images, FullImageName(image), FullImageName) > 0)

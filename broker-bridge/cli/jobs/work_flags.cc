@@ -4,6 +4,7 @@
 #include <set>
 
 #include "broker-bridge/api/limits.h"
+#include "broker-bridge/cli/jobs/config_flags.h"
 #include "common/protocol/image_name.h"
 
 namespace edgejobs::cli {
@@ -25,14 +26,6 @@ Result<StringMap> DigestsOf(const std::vector<std::string>& entries) {
     if (!digests.emplace(key, digest).second) return Invalid("two digests are for the same architecture");
   }
   return digests;
-}
-
-// A backslash makes the next character part of a key, as it does on the node.
-size_t EndOfKey(std::string_view change) {
-  for (size_t i = 0; i < change.size(); i += change[i] == '\\' ? 2 : 1) {
-    if (change[i] == '=') return i;
-  }
-  return std::string_view::npos;
 }
 
 }  // namespace
@@ -59,6 +52,12 @@ void WorkFlags::Declare(CommandLine& line, std::optional<protocol::Kind> kind) {
              "Make each node wait for `kubectl edgejobs confirm` before it changes anything", confirmation_)
         .Under(kWorkHeading);
   }
+  line.Add("namespace",
+           "The namespace of a Secret or ConfigMap that is named without one (default: that of the current "
+           "context)",
+           name_space_)
+      .ValueName("NAMESPACE")
+      .Under(kWorkHeading);
   if (kind == protocol::Kind::kConfigUpdate) return;
   const char* usual = !kind                        ? "disk for images, and none for a version"
                       : InfoOf(*kind).lists_images ? "disk"
@@ -70,9 +69,6 @@ void WorkFlags::Declare(CommandLine& line, std::optional<protocol::Kind> kind) {
       .Under(kWorkHeading);
   line.Add("image-secret", "The Secret with the registry's credentials, as NAME or NAMESPACE/NAME", secret_)
       .ValueName("SECRET")
-      .Under(kWorkHeading);
-  line.Add("namespace", "The namespace of --image-secret (default: that of the current context)", name_space_)
-      .ValueName("NAMESPACE")
       .Under(kWorkHeading);
 }
 
@@ -86,6 +82,7 @@ void WorkFlags::ApplyTo(Json& fields, const std::string& context_namespace) cons
   const bool is_bare = !secret.empty() && secret.find('/') == std::string::npos;
   const std::string& name_space = name_space_.empty() ? context_namespace : name_space_;
   fields.SetIfAny("imageSecrets", is_bare ? name_space + "/" + secret : secret);
+  AddNamespaceToSources(name_space, fields);
 }
 
 void VersionImageFlags::Declare(CommandLine& line) {
@@ -152,24 +149,6 @@ std::vector<std::string> WithoutDuplicates(const std::vector<std::string>& image
     if (seen.insert(FullImageName(image)).second) kept.push_back(image);
   }
   return kept;
-}
-
-Result<StringMap> ParseConfigValues(const std::vector<std::string>& changes) {
-  StringMap values;
-  for (const std::string& change : changes) {
-    const size_t end = EndOfKey(change);
-    if (end == 0 || end == std::string_view::npos) {
-      return Invalid("change {} is not KEY=VALUE; put quotes around a value that has spaces",
-                     values.size() + 1);
-    }
-    const std::string key = change.substr(0, end);
-    if (Json::Parse(Json(change).Dump())->View().String() != change) {
-      return Invalid("change {} is not UTF-8", values.size() + 1);
-    }
-    if (!values.emplace(key, change.substr(end + 1)).second)
-      return Invalid("{} is set twice", api::Quoted(key));
-  }
-  return values;
 }
 
 }  // namespace edgejobs::cli

@@ -69,7 +69,4 @@ std::string FullImageName(const std::string& image);
 // Of two names for one image, the first stays.
 std::vector<std::string> WithoutDuplicates(const std::vector<std::string>& images);
 
-// Reads each KEY=VALUE. No error quotes a value, or an argument that may be the rest of one.
-Result<StringMap> ParseConfigValues(const std::vector<std::string>& changes);
-
 }  // namespace edgejobs::cli

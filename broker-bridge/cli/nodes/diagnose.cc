@@ -1,3 +1,4 @@
+// `kubectl edgejobs diagnose` and `logs`, which ask a node through its EdgeNode.
 #include <memory>
 
 #include "broker-bridge/api/edge_node.h"
@@ -9,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/random.h"
 #include "common/base/table.h"
+#include "common/base/text.h"
 #include "common/protocol/diagnosis.h"
 
 namespace edgejobs::cli {
@@ -25,13 +27,21 @@ struct DiagnoseOptions {
   Output output;
 };
 
+struct LogsOptions {
+  std::string node;
+  Duration timeout = 45s;
+  protocol::LogQuery query{.lines = 100};
+};
+
 // Puts one request into an EdgeNode's status, waits for the answer, and removes the request again.
 class DiagnosisRequest {
  public:
-  DiagnosisRequest(kube::BlockingClient& client, std::string node)
-      : client_(client), node_(std::move(node)) {}
+  // `for_logs` is null for a diagnosis.
+  DiagnosisRequest(kube::BlockingClient& client, std::string node, Json for_logs = {})
+      : client_(client), node_(std::move(node)), for_logs_(std::move(for_logs)) {}
 
-  // Gives `status.diagnosis`. It clears the request even if a signal ends the wait.
+  // Gives `status.diagnosis`, or its own part of that for logs. It clears the request even if a signal ends
+  // the wait.
   Result<Json> Send(Duration timeout) {
     EventLoop loop;
     const SignalRelay relay(loop, {SIGINT, SIGTERM, SIGHUP}, [this](int /*signal*/) { interrupted_ = true; });
@@ -44,7 +54,9 @@ class DiagnosisRequest {
   Result<Json> Await(EventLoop& loop, Duration timeout) {
     Timer pause(loop, [&] { loop.Stop(); });
     Result<Json> edge_node = SetState(api::kDiagnosisRequested);
-    if (!edge_node) return edge_node.error().In("cannot request a diagnosis");
+    if (!edge_node)
+      return edge_node.error().In(for_logs_.View().Exists() ? "cannot request logs"
+                                                            : "cannot request a diagnosis");
     const Instant start = ReadClocks().instant;
     while (edge_node && StateIn(*edge_node) != api::kDiagnosisAnswered) {
       const bool online = (*edge_node)["status"]["online"].Bool();
@@ -56,7 +68,8 @@ class DiagnosisRequest {
       edge_node = GetEdgeNode(client_, node_);
     }
     if (!edge_node) return edge_node;
-    return Json((*edge_node)["status"]["diagnosis"]);
+    const JsonView diagnosis = (*edge_node)["status"]["diagnosis"];
+    return Json(for_logs_.View().Exists() ? diagnosis["logRequests"][id_] : diagnosis);
   }
 
   // Whoever removes the last request also removes the answer. If this fails, the bridge cleans up later.
@@ -75,7 +88,10 @@ class DiagnosisRequest {
   }
 
   Result<Json> SetState(const Json& state) {
-    return Patch(api::DiagnosisPatch(Json::Object({{"requests", Json::Object({{id_, state}})}})));
+    Json fields = Json::Object({{"requests", Json::Object({{id_, state}})}});
+    if (for_logs_.View().Exists())
+      fields.Set("logRequests", Json::Object({{id_, state.View().Exists() ? for_logs_ : Json()}}));
+    return Patch(api::DiagnosisPatch(fields));
   }
 
   std::string StateIn(JsonView edge_node) const {
@@ -104,6 +120,7 @@ class DiagnosisRequest {
 
   kube::BlockingClient& client_;
   const std::string node_;
+  const Json for_logs_;
   const std::string id_ = Random(RandomSeed()).Id();
   bool interrupted_ = false;
 };
@@ -119,14 +136,51 @@ void Print(const DiagnoseOptions& options, JsonView answer, const protocol::Diag
   for (const std::string& line : diagnosis.log) fmt::print("{}\n", Printable(line));
 }
 
+Result<Json> GetNodeToAsk(kube::BlockingClient& client, const std::string& node) {
+  auto edge_node = GetEdgeNode(client, node);
+  if (edge_node && (*edge_node)["status"]["revoked"].Bool())
+    return Invalid("node {} is revoked, so the bridge does not talk to it", node);
+  return edge_node;
+}
+
+// The node seals its answer for a key that only this process has.
+Result<> ShowLogs(const SharedOptions& shared, const LogsOptions& options) {
+  auto access = kube::LoadAccess(shared.cluster);
+  if (!access) return Forward(access);
+  kube::BlockingClient client(*std::move(access));
+  const auto edge_node = GetNodeToAsk(client, options.node);
+  if (!edge_node) return Forward(edge_node);
+  const JsonView status = (*edge_node)["status"];
+  const auto unmet =
+      protocol::Unmet({std::string(protocol::kLogsCapability)}, status["capabilities"].Strings());
+  if (status["version"].Exists() && !unmet.empty())
+    return Invalid("AgentTooOld: {}", protocol::ExplainUnmet(unmet));
+
+  const PrivateKey key = PrivateKey::Generate();
+  Json request;
+  WriteDiagnose(protocol::Diagnose{.seal_for = key.Public(), .logs = options.query}, request);
+  const auto answer = DiagnosisRequest(client, options.node, std::move(request)).Send(options.timeout);
+  if (!answer) return Forward(answer);
+  const std::string sealed = FromBase64((*answer)["sealed"].String()).value_or("");
+  if (sealed.empty())
+    return Invalid("AgentTooOld: {}", protocol::ExplainUnmet({std::string(protocol::kLogsCapability)}));
+  const auto logs = protocol::UnsealDiagnosis(sealed, key);
+  if (!logs) return logs.error().In("the node's answer");
+  if (!logs->findings.empty()) return Invalid("{}", logs->findings.front().detail);
+  for (const std::string& line : logs->log) fmt::print("{}\n", Printable(line));
+  return {};
+}
+
+void DeclareNodeAndTimeout(CommandLine& line, std::string& node, Duration& timeout) {
+  line.Add("node", "The node", node).ValueName("NODE").Positional().Required().Check(CheckNodeArgument);
+  line.Add("timeout", "How long to wait for an online node to answer", timeout, 1s, 5min);
+}
+
 Result<> Diagnose(const SharedOptions& shared, const DiagnoseOptions& options) {
   auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   kube::BlockingClient client(*std::move(access));
-  const auto edge_node = GetEdgeNode(client, options.node);
-  if (!edge_node) return Forward(edge_node);
-  if ((*edge_node)["status"]["revoked"].Bool())
-    return Invalid("node {} is revoked, so the bridge does not talk to it", options.node);
+  if (const auto edge_node = GetNodeToAsk(client, options.node); !edge_node) return Forward(edge_node);
 
   const auto answer = DiagnosisRequest(client, options.node).Send(options.timeout);
   if (!answer) return Forward(answer);
@@ -142,16 +196,30 @@ Command DeclareDiagnose(CommandLine& program) {
   const auto options = std::make_shared<DiagnoseOptions>();
   CommandLine& line =
       program.Subcommand("diagnose", "Run a node's health checks, and show its jobs and recent log");
-  line.Add("node", "The node", options->node)
-      .ValueName("NODE")
-      .Positional()
-      .Required()
-      .Check(CheckNodeArgument);
-  line.Add("timeout", "How long to wait for an online node to answer", options->timeout, 1s, 5min);
+  DeclareNodeAndTimeout(line, options->node, options->timeout);
   options->output.Declare(line);
   line.Details("The node must be online. Exits with 1 if a check failed, and with 3 if no answer came.");
   line.Example("Find out why a node is stuck", "edge-1");
   return {line, [options](const SharedOptions& shared) { return Diagnose(shared, *options); }};
+}
+
+Command DeclareLogs(CommandLine& program) {
+  const auto options = std::make_shared<LogsOptions>();
+  CommandLine& line = program.Subcommand("logs", "Show the end of a service's log on a node");
+  DeclareNodeAndTimeout(line, options->node, options->timeout);
+  line.Add("target", "The service, as named in the agent's config (default: the node's default target)",
+           options->query.target)
+      .ValueName("NAME")
+      .Check([](std::string_view name) {
+        return IsObjectName(name) ? Result<>() : Invalid("is not a target's name");
+      });
+  line.Add("tail", "How many lines to show, as far as they fit in 60 KiB", options->query.lines, 1,
+           protocol::LogQuery::kLinesMax);
+  line.Details(
+      "The node runs the target's `logs` command, and seals the output for this command alone. It must be "
+      "online. Exits with 3 if no answer came.");
+  line.Example("See why a till does not start", "edge-1 --target till --tail 50");
+  return {line, [options](const SharedOptions& shared) { return ShowLogs(shared, *options); }};
 }
 
 }  // namespace edgejobs::cli

@@ -1,6 +1,5 @@
 #include "broker-bridge/cli/plans/edit_plan.h"
 
-#include "broker-bridge/cli/jobs/spec_diff.h"
 #include "broker-bridge/cli/jobs/warnings.h"
 #include "broker-bridge/cli/plans/preview.h"
 #include "broker-bridge/kube/collections.h"
@@ -8,25 +7,28 @@
 namespace edgejobs::cli {
 namespace {
 
-kube::Request PatchRequest(const api::PlanSnapshot& plan, const PlanEdit& edit, bool is_dry_run) {
-  Json metadata = Json::Object({{"resourceVersion", plan.resource_version}});
-  if (edit.undo_to) {
-    const Json number = *edit.undo_to > 0 ? Json(std::to_string(*edit.undo_to)) : Json();
-    metadata.Set("annotations", Json::Object({{api::kUndoAnnotation, number}}));
-  }
-  const Json patch =
-      Json::Object({{"metadata", metadata}, {"spec", MergePatchBetween(plan.spec_fields, edit.spec)}});
-  return kube::MergePatch(kube::NodePlans(), plan.ref.name, patch)
+// A merge patch would drop each null in `values`.
+kube::Request PatchRequest(JsonView plan, const PlanEdit& edit, bool is_dry_run) {
+  const JsonView metadata = plan["metadata"];
+  StringMap annotations = metadata["annotations"].StringMembers();
+  if (edit.undo_to) annotations.erase(std::string(api::kUndoAnnotation));
+  if (edit.undo_to > 0) annotations.emplace(api::kUndoAnnotation, std::to_string(*edit.undo_to));
+  const auto put = [](const char* path, Json value) {
+    return Json::Object({{"op", "add"}, {"path", path}, {"value", std::move(value)}});
+  };
+  const Json patch = Json::Array({put("/metadata/resourceVersion", metadata["resourceVersion"]),
+                                  put("/metadata/annotations", annotations), put("/spec", edit.spec)});
+  return kube::JsonPatch(kube::NodePlans(), metadata["name"].String(), patch)
       .Strict()
       .With("dryRun", is_dry_run ? "All" : "");
 }
 
 // Only an edit of the groups or of the nodes is worth a look at every node's labels.
 void WarnOfRegrouping(kube::BlockingClient& client, JsonView before, JsonView after) {
-  const Json patch = MergePatchBetween(before, after);
-  if (!patch["rollout"]["perGroup"].Exists() && !patch["nodeNames"].Exists() &&
-      !patch["labelSelector"].Exists())
-    return;
+  const auto grouping = [](JsonView spec) {
+    return Json::Array({spec["rollout"]["perGroup"], spec["nodeNames"], spec["labelSelector"]}).Dump();
+  };
+  if (grouping(before) == grouping(after)) return;
   if (const auto spec = api::ReadPlanSpec(after)) WarnOfPlan(client, *spec);
 }
 
@@ -44,7 +46,7 @@ Result<> EditPlan(const SharedOptions& shared, kube::BlockingClient& client, std
     const bool changes = edit->spec.Dump() != plan.spec_fields.Dump();
     const bool sends = changes && (!wait_flags.IsDryRun() || wait_flags.IsServerDryRun());
     const Result<Json> stored =
-        sends ? client.Send(PatchRequest(plan, *edit, wait_flags.IsDryRun())) : found->object;
+        sends ? client.Send(PatchRequest(found->object, *edit, wait_flags.IsDryRun())) : found->object;
     if (!stored && stored.error().kind == ErrorKind::kConflict && conflicts < kConflictsMax) continue;
     if (!stored) return Forward(stored);
     if (wait_flags.IsDryRun()) {

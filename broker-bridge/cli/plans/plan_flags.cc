@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker-bridge/api/config_spec.h"
 #include "broker-bridge/api/plan_spec.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
@@ -18,7 +19,8 @@ struct Part {
 };
 constexpr auto kParts = std::to_array<Part>({{"images", "images pin retryTimes"},
                                              {"version", "version image imageDigestGatter"},
-                                             {"values", "updateFields"},
+                                             {"values", "updateFields values removeFields fieldsFrom"},
+                                             {"files", "filesFrom"},
                                              {"image", "image"},
                                              {"digest", "imageDigestGatter"},
                                              {"target", "target"},
@@ -73,11 +75,7 @@ void PlanFlags::DeclareContent(CommandLine& line) {
       .Check(CheckImageName)
       .Under(kWorkHeading);
   pull_.Declare(line);
-  line.Add("set", "A value that the target's config should have, by its dotted path; may be repeated",
-           values_)
-      .ValueName("KEY=VALUE")
-      .Verbatim()
-      .Under(kWorkHeading);
+  config_.Declare(line, /*is_plan=*/true);
   line.Add("on-drift", "What to do about a node that ceases to match; the default is Repair", on_drift_)
       .ValueName("ACTION")
       .Choices({"Repair", "Report"})
@@ -86,7 +84,8 @@ void PlanFlags::DeclareContent(CommandLine& line) {
 
 void PlanFlags::DeclareRemovals(CommandLine& line) {
   const std::string heading = "What to take out of the plan (nodes keep what they have)";
-  line.Add("unset", "A key that --set has given a value; may be repeated", unset_keys_)
+  line.Add("unset", "A key of the config that the plan sets or removes, or file:NAME; may be repeated",
+           unset_keys_)
       .ValueName("KEY")
       .Verbatim()
       .Under(heading);
@@ -100,10 +99,7 @@ void PlanFlags::DeclareRemovals(CommandLine& line) {
 }
 
 void PlanFlags::Remove(Json& spec) const {
-  for (const std::string& key : unset_keys_) {
-    Json values = Json(spec["updateFields"]).Erase(key);
-    spec.Erase("updateFields").SetIfAny("updateFields", std::move(values));
-  }
+  for (const std::string& key : unset_keys_) EraseConfigPart(key, spec);
   for (const std::string& name : cleared_) {
     const Part& part = *std::ranges::find(kParts, name, &Part::name);
     for (const std::string_view field : Split(part.fields, ' ')) {
@@ -126,23 +122,20 @@ Result<> PlanFlags::ApplyContent(Json& spec) const {
       .SetIfAny("images", WithoutDuplicates(images_))
       .SetIfAny("onDrift", on_drift_);
   pull_.ApplyTo(spec);
-  auto values = ParseConfigValues(values_);
-  if (!values) return Forward(values);
-  values->merge(spec["updateFields"].StringMembers());
-  spec.SetIfAny("updateFields", *values);
+  if (auto applied = config_.ApplyTo(spec); !applied) return applied;
   return version_image_.ApplyTo(spec);
 }
 
 Result<Json> PlanFlags::Spec(JsonView before, const std::string& context_namespace) const {
   Json spec = before.Exists() ? Json(before) : Json::Object();
   for (const std::string& key : unset_keys_) {
-    if (!spec["updateFields"][key].Exists())
+    if (std::ranges::count(ConfigPartsOf(spec), key) == 0)
       fmt::print(stderr, "warning: --unset: the plan has no value for {}\n", Printable(key));
   }
   Remove(spec);
   if (const auto applied = ApplyContent(spec); !applied) return Forward(applied);
   work_.ApplyTo(spec, context_namespace);
-  if (!spec["images"].Exists() && !spec["version"].Exists() && !spec["updateFields"].Exists())
+  if (!spec["images"].Exists() && !spec["version"].Exists() && !api::HasConfigFields(spec))
     return Invalid("the plan would ask for nothing: give --version, --images or --set");
   if (const auto applied = pace_.ApplyTo(spec); !applied) return Forward(applied);
   if (const auto read = api::ReadPlanSpec(spec); !read) return Forward(read);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "broker-bridge/cli/jobs/config_flags.h"
 #include "broker-bridge/cli/jobs/spec_flags.h"
 #include "broker-bridge/cli/jobs/work_flags.h"
 
@@ -25,10 +26,10 @@ class PlanFlags {
   const CommandLine* line_ = nullptr;
   std::string version_;
   std::vector<std::string> images_;
-  std::vector<std::string> values_;
   std::string on_drift_;
   std::vector<std::string> unset_keys_;
   std::vector<std::string> cleared_;
+  ConfigFlags config_;
   VersionImageFlags version_image_;
   PullFlags pull_;
   WorkFlags work_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker-bridge/cli/jobs/config_flags.h"
 #include "broker-bridge/cli/views/plan_view.h"
 #include "broker-bridge/kube/collections.h"
 
@@ -29,6 +30,12 @@ Result<std::vector<api::Pause>> PausesOf(const api::PlanSnapshot& plan, kube::Bl
   return pauses;
 }
 
+// No revision keeps what its Secrets and ConfigMaps held.
+bool IsOnlyOfOtherSources(const api::PlanSnapshot& plan, const api::Revision& revision) {
+  return plan.spec && revision.content == plan.spec->content &&
+         revision.sources != plan.status->revisions.back().sources;
+}
+
 Result<api::Revision> RevisionToRestore(const api::PlanSnapshot& plan, int64_t number) {
   if (!plan.status) return Invalid("it has no revisions yet; is the bridge running?");
   if (plan.status->revisions.empty()) return Invalid("it has no revisions: {}", plan.status->reason);
@@ -39,6 +46,10 @@ Result<api::Revision> RevisionToRestore(const api::PlanSnapshot& plan, int64_t n
     return Invalid("it has no revision {}; it keeps those from {} to {}", number, revisions.front().number,
                    revisions.back().number);
   }
+  if (const auto last = revisions.rbegin(); revisions.size() > 1 && IsOnlyOfOtherSources(plan, last[1]))
+    return Invalid(
+        "its last revision came from a change of a Secret or a ConfigMap: put that back, or give "
+        "--to-revision");
   // The spec is compared, and not the last revision, since an edit may be invalid or not yet seen.
   const api::Revision* best = nullptr;
   for (const api::Revision& revision : revisions) {
@@ -94,15 +105,16 @@ Result<PlanEdit> RetryPlan(const api::PlanSnapshot& plan, kube::BlockingClient& 
 
 std::vector<std::string> KeysLeftBehind(JsonView before, JsonView after) {
   std::vector<std::string> keys;
-  for (const auto& [key, value] : before["updateFields"].Members()) {
-    if (!after["updateFields"][key].Exists()) keys.push_back(key);
-  }
+  std::ranges::set_difference(ConfigPartsOf(before), ConfigPartsOf(after), std::back_inserter(keys));
   return keys;
 }
 
 Result<PlanEdit> UndoPlan(const api::PlanSnapshot& plan, int64_t number) {
   const auto revision = RevisionToRestore(plan, number);
   if (!revision) return Forward(revision);
+  if (IsOnlyOfOtherSources(plan, *revision))
+    return Invalid("revision {} differs only in what a Secret or a ConfigMap held: put that back",
+                   revision->number);
   if (plan.spec && revision->content == plan.spec->content) return PlanEdit{plan.spec_fields};
   const std::string context = fmt::format("cannot go back to revision {}", revision->number);
   const auto content = WithRegistryToken(ContentOf(*revision), plan.spec_fields);

@@ -40,6 +40,7 @@ Table Summary(const JobView& view, const NodeView& node, const std::optional<api
   add("Version before the job", status.progress.historic_version);
   if (const std::string& version = status.progress.current_version; !version.empty())
     add("Version after the job", version + " (history: the node may run another version now)");
+  if (status.progress.new_keys) add("New keys", Join(*status.progress.new_keys, ", "));
   add("Transfer", Join(DescribeTraffic(TrafficOf(status.progress)), ", "));
   add("Fallback", TrafficOf(status.progress).note);
   if (edge_node) add("Device", DescribeConnection(*edge_node));

@@ -112,8 +112,14 @@ std::string DescribeWork(Kind kind, const protocol::TaskSpec& task) {
     return task.version.empty() ? "" : fmt::format("upgrade {} to {}", target, task.version);
   std::vector<std::string> parts;
   // A config's values may be secrets.
-  for (const auto& field : task.update_fields) parts.push_back(field.first);
-  if (!parts.empty()) return fmt::format("set {} in the config of {}", Join(parts, ", "), target);
+  std::vector<std::string> set;
+  std::ranges::remove_copy_if(task.config.Parts(), std::back_inserter(set), [&](const std::string& part) {
+    return std::ranges::count(task.config.remove_fields, part) > 0;
+  });
+  if (!set.empty()) parts.push_back("set " + Join(set, ", "));
+  if (!task.config.remove_fields.empty()) parts.push_back("remove " + Join(task.config.remove_fields, ", "));
+  if (!parts.empty()) return fmt::format("{} in the config of {}", Join(parts, " and "), target);
+  if (task.restart) return "restart " + target;
   if (!task.images.empty()) parts.push_back("pull " + Join(task.images, ", "));
   if (!task.remove_images.empty()) parts.push_back("remove " + Join(task.remove_images, ", "));
   if (const protocol::Prune& prune = task.prune; !prune.repositories.empty())
@@ -285,6 +291,9 @@ JobView ViewOf(Kind kind, JsonView job, api::NodeSetContents sets) {
   AddNodes(status, stored, view);
   view.notes = NotesOn(snapshot, view);
   AddFallbackNote(view);
+  // A mistyped key would otherwise look like any success.
+  if (!status.new_keys.empty())
+    view.notes.push_back("keys that were new in the config: " + Join(status.new_keys, ", "));
   if (!status.work.task.prune.repositories.empty()) AddPruningNote(view);
   if (packed && !snapshot.damage.empty()) {
     view.damage = "not every node is shown or counted, because the status is damaged: " + snapshot.damage;

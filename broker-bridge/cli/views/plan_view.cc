@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker-bridge/cli/jobs/config_flags.h"
 #include "broker-bridge/cli/views/phrases.h"
 #include "common/base/text.h"
 
@@ -70,8 +71,7 @@ std::string DescribeContent(JsonView content) {
     parts.push_back(fmt::format("{} {}{}{}", target, version, image.empty() ? "" : " from " + image,
                                 content["imageDigestGatter"].Exists() ? " by digest" : ""));
   }
-  std::vector<std::string> keys;
-  for (const auto& field : content["updateFields"].Members()) keys.push_back(field.first);
+  const std::vector<std::string> keys = ConfigPartsOf(content);
   if (!keys.empty()) parts.push_back(fmt::format("{} in the config of {}", Join(keys, ", "), target));
   return Join(parts, "; ");
 }

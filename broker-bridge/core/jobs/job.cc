@@ -287,8 +287,8 @@ bool Job::MayHaveLateNodes() const {
 
 void Job::Advance() {
   if (!run_) return;
-  const Result<> credentials = prerequisites_.WatchCredentials(Tracker());
-  if (!credentials && run_->HasNodesToDispatch()) run_->StopEarly(credentials.error().message);
+  const Result<> objects = prerequisites_.WatchObjects(Tracker());
+  if (!objects && run_->HasNodesToDispatch()) run_->StopEarly(objects.error().message);
   prerequisites_.RequestDigests(Tracker(), spec_);
   // Whatever blocked the run, its timers start again in full.
   const std::optional<BlockedReason> blocked = Blocked();

@@ -38,9 +38,7 @@ void AddLoss(Superseded& superseded, const std::string& hash, Fields fields) {
 
 Fields FieldsSetBy(const protocol::TaskSpec& task) {
   if (!task.version.empty()) return {"version"};
-  Fields fields;
-  for (const auto& [field, value] : task.update_fields) fields.insert(field);
-  return fields;
+  return task.config.Parts();
 }
 
 Fields FieldsLost(const Superseded& superseded, const std::string& node, const protocol::TaskSpec& task) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <unordered_map>
-
 #include <unordered_set>
+
 #include "broker-bridge/api/limits.h"
 #include "common/protocol/task_spec.h"
 
@@ -66,7 +66,7 @@ Result<std::vector<NodeStatus>> LateNodes(const RunRequest& request, const JobSt
   auto nodes = Merge(
       previous, std::move(selected), [](const NodeStatus& node) { return node.HasEnded(); }, is_late);
   if (std::ranges::all_of(nodes, &NodeStatus::HasEnded)) return Fail(ErrorKind::kNotFound, "no node is new");
-  for (const std::string& field : left_out.value_or(Fields())) task.update_fields.erase(field);
+  for (const std::string& field : left_out.value_or(Fields())) task.config.Erase(field);
   return nodes;
 }
 
@@ -198,6 +198,7 @@ Result<JobStatus> NextRun(const RunRequest& request, RunTrigger trigger, const J
     status.stage.number = previous.stage.number;
     status.ended_nodes_bytes = previous.ended_nodes_bytes;
     status.ended_nodes_traffic = previous.ended_nodes_traffic;
+    status.new_keys = previous.new_keys;
     if (trigger == RunTrigger::kLateNodes) status.forgiven_failures = previous.forgiven_failures;
   }
   if (SmallestStatusBytes(request.kind, status, /*packed=*/true) > request.status_bytes_max) {

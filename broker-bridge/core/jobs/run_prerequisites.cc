@@ -11,12 +11,17 @@ bool NeedsDigests(const StatusTracker& tracker) {
 
 }  // namespace
 
-Result<> RunPrerequisites::WatchCredentials(const StatusTracker& tracker) {
+Result<> RunPrerequisites::WatchObjects(const StatusTracker& tracker) {
   tracker.IsFinished() ? Leave() : Watch(tracker.Status().work);
-  return credentials_.value_or(Result<>());
+  const Result<> sources =
+      needs_sources_ ? context_.deliverables.CheckRead(tracker.Status().work.task.config) : Result<>();
+  return sources || sources.error().kind == ErrorKind::kUnavailable ? credentials_.value_or(Result<>())
+                                                                    : sources;
 }
 
 void RunPrerequisites::Watch(const Work& work) {
+  if (std::exchange(needs_sources_, work.task.config.HasSources()) || needs_sources_)
+    context_.deliverables.Need(job_.uid, work.task.config);
   std::vector<std::string> images =
       work.secret.empty() ? std::vector<std::string>() : ImagesNamedBy(work.task);
   if (work.secret == secret_ && images == images_) return;
@@ -63,6 +68,9 @@ bool RunPrerequisites::OnDigests(const StatusTracker& tracker, const Policy& pol
 
 std::optional<BlockedReason> RunPrerequisites::Missing(const StatusTracker& tracker) const {
   if (!secret_.empty() && !credentials_) return BlockedReason::kSecretUnread;
+  const Result<> sources =
+      needs_sources_ ? context_.deliverables.CheckRead(tracker.Status().work.task.config) : Result<>();
+  if (!sources && sources.error().kind == ErrorKind::kUnavailable) return BlockedReason::kSourcesUnread;
   if (NeedsDigests(tracker)) return BlockedReason::kDigestsUnknown;
   return std::nullopt;
 }

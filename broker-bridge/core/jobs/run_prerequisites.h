@@ -8,13 +8,15 @@
 
 namespace edgejobs::core {
 
-// What a run needs from outside before it can send a task: its registry credentials and its digests.
+// What a run needs from outside before it can send a task: its registry credentials, the sources of its
+// values, and its digests.
 class RunPrerequisites {
  public:
   RunPrerequisites(Context& context, protocol::JobRef job) : context_(context), job_(std::move(job)) {}
 
-  // Watches the Secret while the run needs it. Fails if the Secret has been read and cannot be used.
-  Result<> WatchCredentials(const StatusTracker& tracker);
+  // Watches the Secrets and ConfigMaps while the run needs them. Fails once it is clear that they cannot be
+  // used.
+  Result<> WatchObjects(const StatusTracker& tracker);
   // Asks the registry, if the run lacks its digests and a request is due.
   void RequestDigests(const StatusTracker& tracker, const JobSpec& spec);
   // Call before the job is dropped.
@@ -44,6 +46,7 @@ class RunPrerequisites {
   std::string secret_;                   // The one being watched,
   std::vector<std::string> images_;      // and for which images.
   std::optional<Result<>> credentials_;  // Unset until the Secret has been read.
+  bool needs_sources_ = false;
   std::optional<Resolution> resolution_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace edgejobs::core {
 
-// What the watch of one Secret has shown.
+// What a watch of Secrets or ConfigMaps has shown.
 struct SecretUpdate {
   enum class Type { kChanged, kDeleted, kListed, kFailed };
 

@@ -36,6 +36,14 @@ void Outbox::Enqueue(protocol::Message message, std::shared_ptr<const PrivateKey
     queued_.push_back({{std::move(message), std::move(signer)}});
 }
 
+void Outbox::EnqueueSealed(protocol::Message message, std::string text) {
+  const EdgeNode* recipient = nodes_.Find(message.node);
+  if (recipient == nullptr || !broker_up_ || queued_.size() - answered_.size() >= kQueuedMax) return;
+  queued_.push_back({{std::move(message),
+                      nullptr,
+                      {{recipient->key, std::make_shared<const std::string>(std::move(text))}}}});
+}
+
 bool Outbox::HasSpace() const { return queued_.size() - answered_.size() < kQueuedInBulkMax; }
 
 void Outbox::Answer(protocol::Message message) {
@@ -112,11 +120,12 @@ bool Outbox::PublishDismissal() {
   return true;
 }
 
-Outbox::Ticket Outbox::Publish(protocol::Message message, size_t bytes) {
+Outbox::Ticket Outbox::Publish(protocol::Message message, size_t bytes, std::string delivery) {
   std::optional<Send::Sealing> sealing;
   if (const auto* task = std::get_if<protocol::Task>(&message.body)) {
-    if (auto credentials = secrets_.CredentialsOf(JobOfRun(task->run));
-        credentials && !credentials->empty()) {
+    auto credentials = delivery.empty() ? secrets_.CredentialsOf(JobOfRun(task->run))
+                                        : std::make_shared<const std::string>(std::move(delivery));
+    if (credentials && !credentials->empty()) {
       const EdgeNode* recipient = nodes_.Find(message.node);
       if (recipient == nullptr) return published_;
       bytes += credentials->size();

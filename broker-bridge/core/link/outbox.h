@@ -35,11 +35,14 @@ class Outbox {
       : effects_(effects), topics_(topics), retain_(retain), nodes_(nodes), secrets_(secrets) {}
 
   void SetSigner(std::shared_ptr<const PrivateKey> signer) { signer_ = std::move(signer); }
+  const std::shared_ptr<const PrivateKey>& Signer() const { return signer_; }
   void OnBroker(bool up);
 
   // For a message to one node, which is repeated if it matters. It is dropped while the broker is down, and
   // if too many wait. It is signed with the newest key, unless another is given.
   void Enqueue(protocol::Message message, std::shared_ptr<const PrivateKey> signer = nullptr);
+  // The same, with a text that only the node may read.
+  void EnqueueSealed(protocol::Message message, std::string text);
   // Whoever enqueues for many nodes does so only while this holds.
   bool HasSpace() const;
   // As Enqueue, for what a node can draw at will. Only a few wait for each node, and they take no space.
@@ -54,8 +57,9 @@ class Outbox {
   void Offer(Lane lane, bool can_wait = false);
   void EndTurn(const IsWanted& is_wanted);
 
-  // These two are for lanes. `bytes` is about the size of a task's spec.
-  Ticket Publish(protocol::Message message, size_t bytes = 0);
+  // These two are for lanes. `bytes` is about the size of a task's spec. A task is sealed with its
+  // `delivery`, or else with its job's credentials.
+  Ticket Publish(protocol::Message message, size_t bytes = 0, std::string delivery = "");
   void Clear(std::string topic);
   // Whether the broker has it, or it was lost.
   bool HasLeft(Ticket ticket) const { return ticket <= left_; }

@@ -29,7 +29,15 @@ void DiagnosisCollector::OnEdgeNode(const api::EdgeNodeSnapshot& snapshot) {
 
   StringMap waiting = *snapshot.diagnosis_requests;
   std::erase_if(waiting, [](const auto& request) { return request.second == api::kDiagnosisAnswered; });
-  if (waiting.empty()) requests = {.expires_at = requests.expires_at};
+  const auto first = std::ranges::find_if(
+      snapshot.log_requests, [&](const auto& request) { return waiting.contains(request.first); });
+  std::optional<protocol::Diagnose> for_logs;
+  if (first != snapshot.log_requests.end()) {
+    for_logs = first->second;
+    waiting = {*waiting.find(first->first)};
+  }
+  if (waiting.empty() || for_logs != requests.for_logs)
+    requests = {.for_logs = for_logs, .expires_at = requests.expires_at};
   const auto is_new = [&](const auto& request) { return !requests.waiting.contains(request.first); };
   if (std::ranges::any_of(waiting, is_new)) {
     if (requests.nonce.empty()) requests.nonce = context_.random.Id();
@@ -49,8 +57,20 @@ void DiagnosisCollector::OnEdgeNodeDeleted(const std::string& node) {
 bool DiagnosisCollector::OnDiagnosis(const std::string& node, const protocol::Diagnosis& diagnosis) {
   const auto found = nodes_.find(node);
   if (found == nodes_.end() || found->second.nonce != diagnosis.nonce) return false;
-  WriteDiagnosis(diagnosis,
-                 found->second.answer.emplace(Json::Object({{"time", FormatTime(context_.now.wall)}})));
+  Requests& requests = found->second;
+  if (requests.for_logs) {
+    // Only the asker can open it.
+    const Json answer = Json::Object({{"sealed", ToBase64(diagnosis.sealed)}});
+    requests.answer =
+        Json::Object({{"logRequests", Json::Object({{requests.waiting.begin()->first, answer}})}});
+  } else {
+    // An agent of 0.1.0 seals nothing.
+    const auto opened = diagnosis.sealed.empty()
+                            ? diagnosis
+                            : protocol::UnsealDiagnosis(diagnosis.sealed, *context_.outbox.Signer());
+    if (!opened) return false;
+    WriteDiagnosis(*opened, requests.answer.emplace(Json::Object({{"time", FormatTime(context_.now.wall)}})));
+  }
   serve_at_.Set(node, context_.now.instant);
   return true;
 }
@@ -67,8 +87,12 @@ void DiagnosisCollector::Serve(const std::string& node, Requests& requests) {
                                   WithRequests(*requests.answer, requests.waiting, api::kDiagnosisAnswered));
 
   if (now >= requests.send_at) {
-    if (requests.sends == 0) context_.Info(fmt::format("asking node {} for a diagnosis", node));
-    context_.SendTo(node, protocol::Diagnose{requests.nonce});
+    if (requests.sends == 0)
+      context_.Info(fmt::format("asking node {} for {}", node, requests.for_logs ? "logs" : "a diagnosis"));
+    protocol::Diagnose request =
+        requests.for_logs.value_or(protocol::Diagnose{.seal_for = context_.outbox.Signer()->Public()});
+    request.nonce = requests.nonce;
+    context_.SendTo(node, std::move(request));
     requests.send_at = now + kRepeatFirst * (1 << std::min(requests.sends++, kRepeatDoublingsMax));
   }
   // So that the plugin can tell a silent node from a missing bridge.

@@ -10,8 +10,9 @@
 
 namespace edgejobs::core {
 
-// Fetches the diagnoses that operators ask for in an EdgeNode's status (see api/edge_node.h). All that counts
-// is in that status, so the next leader goes on from there. A node that nobody asks about costs nothing.
+// Fetches the diagnoses and logs that operators ask for in an EdgeNode's status (see api/edge_node.h). All
+// that counts is in that status, so the next leader goes on from there. A node that nobody asks about costs
+// nothing.
 class DiagnosisCollector {
  public:
   DiagnosisCollector(Context& context, EdgeNodeStatusWriter& statuses)
@@ -26,9 +27,10 @@ class DiagnosisCollector {
   Instant NextWake() const { return serve_at_.Earliest(); }
 
  private:
-  // All of one node's requests share one answer.
+  // A node's requests for logs are served one at a time, and first. All its others share one answer.
   struct Requests {
-    StringMap waiting;  // The state of each that has no answer.
+    StringMap waiting;  // The state of each that is being served.
+    std::optional<protocol::Diagnose> for_logs;
     std::string nonce;  // Empty while none waits.
     int sends = 0;
     Instant send_at = kNever;

@@ -186,10 +186,11 @@ void InventoryTracker::Advance(const RequestFor& request_for) {
       presence_.Ping(*node);
       continue;
     }
-    protocol::ShowInventory request = request_for(*node);
+    auto [request, deliveries] = request_for(*node);
     request.nonce = inquiry.nonce;
     if (const protocol::Inventory* known = Find(*node)) request.known_hash = known->hash;
-    context_.SendTo(*node, std::move(request));
+    deliveries.empty() ? context_.SendTo(*node, std::move(request))
+                       : context_.outbox.EnqueueSealed({*node, std::move(request)}, std::move(deliveries));
   }
 }
 

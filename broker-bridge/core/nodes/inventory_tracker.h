@@ -16,8 +16,12 @@ namespace edgejobs::core {
 // on the result that ends a current run, or echoes a nonce. Any other hash only prompts that request.
 class InventoryTracker {
  public:
-  // Gives the probes and the revisions of a node's plans.
-  using RequestFor = std::function<protocol::ShowInventory(const std::string& node)>;
+  // The probes and the revisions of a node's plans.
+  struct Request {
+    protocol::ShowInventory message;
+    std::string deliveries;  // To be sealed into it.
+  };
+  using RequestFor = std::function<Request(const std::string& node)>;
 
   InventoryTracker(Context& context, EdgeNodeStatusWriter& statuses, PresenceTracker& presence)
       : context_(context), statuses_(statuses), presence_(presence) {}

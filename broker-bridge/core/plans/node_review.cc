@@ -57,12 +57,19 @@ NodeReview::Node NodeReview::Examine(const std::string& name) {
 Match NodeReview::MatchOf(size_t step, const std::string& name, bool online) {
   const api::PlanStep& wanted = subject_.spec.steps[step];
   const protocol::Inventory* inventory = nodes_.inventories.Find(name);
-  // Nodes with equal inventories share one.
-  const auto [known, is_new] = matches_.try_emplace({step, inventory});
-  if (is_new) known->second = wanted.MatchOf(inventory);
-  if (known->second != Match::kNeedsProbe || !online) return known->second;
+  const std::string probe_id = wanted.probe ? nodes_.plans.ProbeIdOn(subject_.plan, *wanted.probe, name) : "";
+  if (wanted.probe && probe_id.empty()) return Match::kNeedsProbe;
+  Match match = Match::kNeedsProbe;
+  if (wanted.work.task.config.HasSources()) {
+    match = wanted.MatchOf(inventory, probe_id);
+  } else {
+    // Nodes with equal inventories share one.
+    const auto [known, is_new] = matches_.try_emplace({step, inventory});
+    match = is_new ? known->second = wanted.MatchOf(inventory) : known->second;
+  }
+  if (match != Match::kNeedsProbe || !online) return match;
   // A node with very many plans cannot be asked about all of them.
-  if (std::ranges::count(nodes_.plans.RequestFor(name).probes, *wanted.probe) == 0)
+  if (std::ranges::count(nodes_.plans.RequestFor(name).message.probes, probe_id, &protocol::Probe::id) == 0)
     return Match::kNeedsSuccess;
   nodes_.inventories.Ask(name);
   awaits_inventories_ = true;
@@ -142,7 +149,7 @@ void NodeReview::TellRevision(const std::string& name, Finding finding) {
   const bool gets_task =
       finding == Finding::kInJob || finding == Finding::kDiffers || finding == Finding::kRepairable;
   if (!gets_task && WouldRecord(*inventories.Find(name), revision) &&
-      std::ranges::count(nodes_.plans.RequestFor(name).plans, revision) > 0)
+      std::ranges::count(nodes_.plans.RequestFor(name).message.plans, revision) > 0)
     inventories.Ask(name);
 
   if (finding != Finding::kMatches || inventories.IsInDoubt(name)) return;

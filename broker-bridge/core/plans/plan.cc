@@ -59,16 +59,44 @@ void Plan::OnSeen(api::PlanSnapshot snapshot) {
   // Creation times alone are whole seconds.
   if (!has_epoch && new_epoch_ == 0)
     new_epoch_ = std::max(highest_epoch + 1, api::EpochAt(snapshot_->created));
-  const int64_t epoch = has_epoch ? snapshot_->status->epoch : new_epoch_;
-  highest_epoch = std::max(highest_epoch, epoch);
-  // A plan keeps its nodes through a mistake in its spec, whichever bridge leads.
-  if (const Result<api::PlanSpec>& claim = snapshot_->spec ? snapshot_->spec : snapshot_->kept_claim)
-    nodes_.plans.Set(name_, epoch, *claim, revision ? revision->id : "");
+  epoch_ = has_epoch ? snapshot_->status->epoch : new_epoch_;
+  highest_epoch = std::max(highest_epoch, epoch_);
+  ReadSources();
+  Claim();
+}
+
+// A plan keeps its nodes through a mistake in its spec, whichever bridge leads.
+void Plan::Claim() {
+  if (Result<api::PlanSpec>& claim = snapshot_->spec ? snapshot_->spec : snapshot_->kept_claim) {
+    claim->sources = sources_;
+    const std::optional<protocol::PlanRevision> revision = StoredRevision();
+    nodes_.plans.Set(name_, epoch_, *claim, revision ? revision->id : "");
+  }
   OpenGate();
+}
+
+// A change closes the gate before any job can send the new values, since they must go through the stages.
+void Plan::ReadSources() {
+  const Result<api::PlanSpec>& spec = snapshot_->spec ? snapshot_->spec : snapshot_->kept_claim;
+  Deliverables& deliverables = context_.deliverables;
+  const uint64_t changes = deliverables.Changes();
+  if (!spec || sources_as_of_ == std::tie(spec->content, changes)) return;
+  sources_as_of_ = {spec->content, changes};
+  const protocol::ConfigChange& change = spec->steps.back().work.task.config;
+  deliverables.Need(snapshot_->ref.uid, change);
+  const Result<> read = deliverables.CheckRead(change);
+  Result<std::string> sources = read ? Result<std::string>() : Forward(read);
+  if (read && change.HasSources()) sources = deliverables.Stamp(change);
+  const auto text = [](const Result<std::string>& stamp) { return stamp ? *stamp : stamp.error().message; };
+  if (text(std::exchange(sources_, sources)) == text(sources)) return;
+  ReviewBy(context_.now.instant);
+  Claim();
 }
 
 void Plan::OnDeleted(const std::string& uid) {
   if (!snapshot_ || snapshot_->ref.uid != uid) return;
+  context_.deliverables.Need(uid, {});
+  sources_as_of_ = {};
   snapshot_.reset();
   new_epoch_ = 0;
   lost_ = {};
@@ -154,6 +182,7 @@ Plan::Signs Plan::ReadSigns() const {
 }
 
 void Plan::Advance() {
+  if (snapshot_) ReadSources();
   OpenGate();
   if (context_.now.instant < NextWake()) return;
   review_at_ = kNever;
@@ -204,7 +233,9 @@ void Plan::Review() {
 
   if (plan.spec) lost_ = LostHistory(plan, Selected(), nodes_, context_.now.wall);
   OpenGate();
-  api::PlanStatus status = Revise(plan, lost_, new_epoch_, context_);
+  const std::optional<protocol::PlanRevision> stored = StoredRevision();
+  const bool has_config_job = stored && jobs_.Find(*stored, protocol::Kind::kConfigUpdate) != nullptr;
+  api::PlanStatus status = Revise(plan, lost_, new_epoch_, has_config_job, context_);
   if (plan.spec) return ReviewNodes(status);
   Summarize(plan, {}, context_.now.wall, status);
   WriteStatus(status);
@@ -214,7 +245,7 @@ std::vector<Plan::Step> Plan::StepsOf(const api::PlanStatus& status) const {
   std::vector<Step> steps;
   for (const api::PlanStep& wanted : snapshot_->spec->steps) {
     Step& step = steps.emplace_back(Step{wanted.kind});
-    if (status.revisions.empty() || status.revisions.back().content != snapshot_->spec->content) continue;
+    if (status.revisions.empty() || !status.revisions.back().IsOf(*snapshot_->spec)) continue;
     const api::Revision& revision = status.revisions.back();
     const protocol::PlanRevision ref = RevisionRef(name_, status, revision);
     step.seen = jobs_.Find(ref, step.kind);
@@ -349,8 +380,7 @@ bool Plan::WaitsForInventories(const NodeReview& review) {
 }
 
 // Marks each step that must not begin now. Gives the reason, if it is worth showing.
-std::string Plan::HoldBackNodes(std::vector<Step>& steps, const NodeReview& review,
-                                const api::Revision& revision) {
+std::string Plan::HoldBackNodes(std::vector<Step>& steps, const NodeReview& review, api::Revision& revision) {
   std::string reason;
   if (snapshot_->spec->policy.paused) reason = "the plan is paused";
   if (!revision.stop_reason.empty()) reason = "the revision has stopped";
@@ -368,8 +398,18 @@ std::string Plan::HoldBackNodes(std::vector<Step>& steps, const NodeReview& revi
     }
     if (!holds && has_nodes && has_run && !step.tracker->IsFinished() && !could_start)
       reason = "waiting for the run in progress of " + step.seen->ref.name;
-    if (const auto stage = has_run ? step.job->CurrentRun()->EmptyStage() : std::nullopt)
+    if (const auto stage = has_run ? step.job->CurrentRun()->EmptyStage() : std::nullopt) {
       step.skips_stage = review.MaySkipStage(index, *stage);
+      const Stage& empty = snapshot_->spec->steps[index].stages.at(*stage - 1);
+      // Nobody has asked for this revision, so it must not cut a soak or a pause short.
+      if (step.skips_stage && revision.interrupts && (empty.pause || empty.soak > 0s)) {
+        step.skips_stage = false;
+        revision.stop_reason = fmt::format(
+            "a Secret or a ConfigMap changed before the nodes of stage {} had passed it, and they have "
+            "nothing to change now",
+            *stage);
+      }
+    }
     step.is_held_back = holds;
     // The next step begins once this one has had its first run, unless that has stopped.
     const bool is_in_first_run =

@@ -89,6 +89,8 @@ class Plan {
   Duration ReviewGap() const;
   Duration InventoryWait() const;
   void OpenGate();
+  void ReadSources();
+  void Claim();
   const std::vector<std::string>& Selected();
 
   void Review();
@@ -99,8 +101,7 @@ class Plan {
   void Survey(const NodeReview& review);
   void RecordOutcome(const std::vector<Step>& steps, const NodeReview& review, api::Revision& revision,
                      int64_t retries);
-  std::string HoldBackNodes(std::vector<Step>& steps, const NodeReview& review,
-                            const api::Revision& revision);
+  std::string HoldBackNodes(std::vector<Step>& steps, const NodeReview& review, api::Revision& revision);
   std::optional<Effect> SteerJobs(std::vector<Step>& steps, const api::PlanStatus& status);
   void GiveNodes(Step& step);
   bool WaitsForInventories(const NodeReview& review);
@@ -116,6 +117,10 @@ class Plan {
   std::optional<api::PlanSnapshot> snapshot_;
   std::optional<protocol::PlanRevision> latest_revision_;  // It outlasts a deletion.
   int64_t new_epoch_ = 0;
+  int64_t epoch_ = 0;
+  // What the spec's `sources` was made from: its content, and the objects.
+  std::tuple<std::string, uint64_t> sources_as_of_;
+  Result<std::string> sources_;
   LostHistory lost_;  // As of the last review.
   PlanJobs jobs_;
 

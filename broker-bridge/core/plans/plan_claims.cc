@@ -1,9 +1,16 @@
 #include "broker-bridge/core/plans/plan_claims.h"
 
 #include <algorithm>
+
 #include "common/protocol/image_name.h"
 
 namespace edgejobs::core {
+namespace {
+
+// Its values and the digests of its files, sealed and in base64.
+constexpr size_t kProbeDeliveryBytesMax = 3 * protocol::kDeliveredFieldBytesMax;
+
+}  // namespace
 
 void PlanClaims::Set(const std::string& plan, int64_t epoch, const api::PlanSpec& spec,
                      std::string revision_id) {
@@ -19,9 +26,11 @@ void PlanClaims::Set(const std::string& plan, int64_t epoch, const api::PlanSpec
   for (const api::PlanStep& step : spec.steps) {
     if (step.probe) claim.probe_bytes += ToJson(claim.probes.emplace_back(*step.probe)).Dump().size();
     const protocol::TaskSpec& task = step.work.task;
+    if (task.config.HasSources()) claim.probe_bytes += kProbeDeliveryBytesMax;
     std::ranges::copy(ImagesNamedBy(task), std::back_inserter(claim.images));
     if (!task.version.empty() && task.repository.empty()) claim.version_without_image = task.version;
   }
+  if (spec.sources) claim.sources = *spec.sources;
   claim.claimed =
       api::ShortHash(Json::Array({epoch, std::move(selection), claim.target ? Json(*claim.target) : Json()}));
   Claim& stored = claims_[plan];
@@ -91,8 +100,17 @@ bool PlanClaims::HasLost(const std::string& plan, const std::string& node) const
          RivalOf(plan, node).value_or(Rival()).is_older;
 }
 
-protocol::ShowInventory PlanClaims::RequestFor(const std::string& node) const {
+std::string PlanClaims::ProbeIdOn(const std::string& plan, const protocol::Probe& probe,
+                                  const std::string& node) const {
+  if (!probe.config.HasSources()) return probe.id;
+  return claims_.at(plan).sources
+             ? api::ShortHash(Json(probe.id + deliverables_.StampFor(probe.config, node)))
+             : "";
+}
+
+InventoryTracker::Request PlanClaims::RequestFor(const std::string& node) const {
   protocol::ShowInventory request;
+  Json deliveries;
   const Labels labels = claims_.empty() ? Labels() : cache_.LabelsOf(node);
   size_t plans = 0;
   size_t bytes = 0;
@@ -102,9 +120,17 @@ protocol::ShowInventory PlanClaims::RequestFor(const std::string& node) const {
     if (claim.open) request.plans.push_back(*claim.open);
     if (bytes + claim.probe_bytes > protocol::kProbeBytesMax) continue;
     bytes += claim.probe_bytes;
-    request.probes.insert(request.probes.end(), claim.probes.begin(), claim.probes.end());
+    for (protocol::Probe probe : claim.probes) {
+      if (probe.id = ProbeIdOn(plan, probe, node); probe.id.empty()) continue;
+      if (probe.config.HasSources()) {
+        protocol::Delivery delivery = deliverables_.For(probe.config, node);
+        for (auto& [name, content] : delivery.files) content = Sha256Hex(content);
+        deliveries.Set(probe.id, ToJson(delivery));
+      }
+      request.probes.push_back(std::move(probe));
+    }
   }
-  return request;
+  return {std::move(request), deliveries.View().Exists() ? deliveries.Dump() : ""};
 }
 
 bool PlanClaims::IsCurrent(const std::string& revision_id) const {

@@ -13,8 +13,8 @@ namespace edgejobs::core {
 // Which nodes each plan has, and which revision it lets run. The plans write this, and their jobs read it.
 class PlanClaims {
  public:
-  PlanClaims(const NodeCache& cache, const InventoryTracker& inventories)
-      : cache_(cache), inventories_(inventories) {}
+  PlanClaims(const NodeCache& cache, const InventoryTracker& inventories, const Deliverables& deliverables)
+      : cache_(cache), inventories_(inventories), deliverables_(deliverables) {}
 
   // Of two plans, the one with the lower epoch is the older. `revision_id` is that of its current revision.
   void Set(const std::string& plan, int64_t epoch, const api::PlanSpec& spec, std::string revision_id);
@@ -37,7 +37,10 @@ class PlanClaims {
   std::optional<Rival> RivalOf(const std::string& plan, const std::string& node) const;
 
   // With the probes and the revisions of the node's plans, as far as they fit.
-  protocol::ShowInventory RequestFor(const std::string& node) const;
+  InventoryTracker::Request RequestFor(const std::string& node) const;
+  // The id that the plan's probe has on this node. It changes with the node's own values. It
+  // is empty while the plan's sources are unread.
+  std::string ProbeIdOn(const std::string& plan, const protocol::Probe& probe, const std::string& node) const;
   // Adds what any plan keeps of the repositories.
   void Spare(protocol::Prune& prune) const;
   bool IsCurrent(const std::string& revision_id) const;
@@ -57,12 +60,14 @@ class PlanClaims {
     std::optional<protocol::PlanRevision> open;
     std::vector<std::string> images;
     std::string version_without_image;
+    std::optional<std::string> sources;
   };
 
   static bool Selects(const Claim& claim, const std::string& node, const Labels& labels);
 
   const NodeCache& cache_;
   const InventoryTracker& inventories_;
+  const Deliverables& deliverables_;
   std::map<std::string, Claim> claims_;
   uint64_t changes_ = 0;
 };

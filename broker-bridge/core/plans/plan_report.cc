@@ -45,6 +45,9 @@ PlanVerdict JudgePlan(const api::PlanSnapshot& plan, const PlanSituation& situat
   const std::string& name = plan.ref.name;
   const api::PlanCounts& counts = status.counts;
   if (!plan.spec) return {PlanPhase::kInvalid, "the spec is invalid: " + plan.spec.error().message};
+  if (const Result<std::string>& sources = plan.spec->sources; !sources)
+    return {sources.error().kind == ErrorKind::kDenied ? PlanPhase::kInvalid : PlanPhase::kProgressing,
+            sources.error().message};
   if (status.restored) {
     return {PlanPhase::kRestored, fmt::format("{}, so it changes nothing; once its spec is what you want, "
                                               "run: kubectl edgejobs resume nodeplan/{}",

@@ -25,12 +25,16 @@ void AddRevision(const PlanSnapshot& plan, int64_t after_number, PlanStatus& sta
   api::Revision revision{.number = after_number + 1,
                          .id = context.random.Id(),
                          .time = std::chrono::floor<std::chrono::seconds>(context.now.wall),
-                         .content = plan.spec->content};
+                         .content = plan.spec->content,
+                         .sources = *plan.spec->sources};
   const auto earlier = std::ranges::find(status.revisions, plan.undo_to, &api::Revision::number);
-  if (earlier != status.revisions.end() && earlier->content == revision.content) {
+  if (earlier != status.revisions.end() && earlier->IsOf(*plan.spec)) {
     revision.undo_to = earlier->number;
     revision.skips_stages = earlier->rolled_out || earlier->skips_stages;
   }
+  if (!status.revisions.empty())
+    revision.interrupts =
+        status.revisions.back().content == revision.content && !status.revisions.back().rolled_out;
   status.revisions.push_back(std::move(revision));
   if (status.revisions.size() > api::kRevisionsMax) status.revisions.erase(status.revisions.begin());
   status.retry = plan.Retry();
@@ -44,19 +48,20 @@ const PlanStatus* SettledStatus(const PlanSnapshot& plan, const LostHistory& los
     return nullptr;
   const PlanStatus& status = *plan.status;
   const bool is_settled = !status.restored && !status.revisions.empty() &&
-                          status.revisions.back().content == plan.spec->content &&
-                          lost.Contradicts(status).empty();
+                          status.revisions.back().IsOf(*plan.spec) && lost.Contradicts(status).empty();
   return is_settled ? &status : nullptr;
 }
 
-PlanStatus Revise(const PlanSnapshot& plan, const LostHistory& lost, int64_t new_epoch, Context& context) {
+PlanStatus Revise(const PlanSnapshot& plan, const LostHistory& lost, int64_t new_epoch, bool has_config_job,
+                  Context& context) {
   PlanStatus status = StatusToGoOnFrom(plan, new_epoch);
   status.observed_generation = plan.generation;
   if (const std::string sign = lost.Contradicts(status); !sign.empty() && !status.restored)
     status.restored = Pause{"the cluster has gone back in time: " + sign, plan.Resume()};
   // After the number is lowered, as a sync from Git may do, raising it again counts.
   if (status.restored) status.restored->resume = std::min(status.restored->resume, plan.Resume());
-  if (!plan.spec || (status.restored && status.restored->resume == plan.Resume())) return status;
+  if (!plan.spec || !plan.spec->sources || (status.restored && status.restored->resume == plan.Resume()))
+    return status;
 
   int64_t number = status.revisions.empty() ? 0 : status.revisions.back().number;
   // The new revision must replace whatever the nodes have had, or they would refuse it.
@@ -65,11 +70,16 @@ PlanStatus Revise(const PlanSnapshot& plan, const LostHistory& lost, int64_t new
     if (highest->epoch > status.RevisionEpoch()) status.adopted_epoch = highest->epoch;
     number = std::max(number, highest->number);
   }
-  if (resumes || status.revisions.empty() || status.revisions.back().content != plan.spec->content) {
+  // No node has had the old values, and a new revision would begin the earlier steps' stages again.
+  if (!status.revisions.empty() && !status.revisions.back().rolled_out && !has_config_job &&
+      status.revisions.back().content == plan.spec->content)
+    status.revisions.back().sources = *plan.spec->sources;
+  if (resumes || status.revisions.empty() || !status.revisions.back().IsOf(*plan.spec)) {
     AddRevision(plan, number, status, context);
   } else if (plan.Retry() > std::exchange(status.retry, plan.Retry())) {
     ++status.retries;
     status.revisions.back().stop_reason.clear();
+    status.revisions.back().interrupts = false;
   }
   return status;
 }

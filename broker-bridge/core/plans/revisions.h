@@ -14,7 +14,7 @@ const api::PlanStatus* SettledStatus(const api::PlanSnapshot& plan, const LostHi
 // The status that follows from the plan's spec and from what nodes have reported. What a status only shows
 // stays as it was. `new_epoch` is for a plan that has none.
 api::PlanStatus Revise(const api::PlanSnapshot& plan, const LostHistory& lost, int64_t new_epoch,
-                       Context& context);
+                       bool has_config_job, Context& context);
 
 // Whether the two agree on all that a plan goes on from.
 bool HaveSameRecord(const api::PlanStatus& one, const api::PlanStatus& other);

@@ -74,7 +74,7 @@ void Dispatcher::OnStored() {
 Duration Dispatcher::TransferTime() const {
   const auto credentials = context_.secrets.CredentialsOf(job_);
   // They travel in base64.
-  return protocol::TransferTime(spec_bytes_ + (credentials ? credentials->size() * 4 / 3 : 0));
+  return protocol::TransferTime(spec_bytes_ + (credentials ? credentials->size() : delivery_bytes_) * 4 / 3);
 }
 
 std::vector<size_t> Dispatcher::Advance() {
@@ -135,6 +135,15 @@ protocol::TaskSpec Dispatcher::SpecToSend() const {
   return protocol::WithNewerAgentCheck(std::move(spec));
 }
 
+// A node that can get none is told why, and fails with that.
+std::string Dispatcher::DeliveryFor(const std::string& node) {
+  const protocol::ConfigChange& change = tracker_.Status().work.task.config;
+  if (!change.HasSources()) return "";
+  std::string delivery = ToJson(context_.deliverables.For(change, node)).Dump();
+  delivery_bytes_ = std::max(delivery_bytes_, delivery.size());
+  return delivery;
+}
+
 void Dispatcher::Send(size_t node, const PendingCommand& pending) {
   const std::string& name = tracker_.Node(node).name;
   protocol::RunRef run = RunOf(job_, tracker_.Status());
@@ -146,7 +155,8 @@ void Dispatcher::Send(size_t node, const PendingCommand& pending) {
   }
   switch (pending.command) {
     case Command::kTask:
-      leaving_[node] = {outbox.Publish({name, protocol::Task{std::move(run), SpecToSend()}}, spec_bytes_)};
+      leaving_[node] = {outbox.Publish({name, protocol::Task{std::move(run), SpecToSend()}}, spec_bytes_,
+                                       DeliveryFor(name))};
       break;
     case Command::kGoAhead:
       leaving_[node] = {

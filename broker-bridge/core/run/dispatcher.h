@@ -80,12 +80,14 @@ class Dispatcher {
   bool SendDue();
   bool SendClose(Instant due_by);
   protocol::TaskSpec SpecToSend() const;
+  std::string DeliveryFor(const std::string& node);
   void Send(size_t node, const PendingCommand& pending);
 
   Context& context_;
   const StatusTracker& tracker_;
   const protocol::JobRef job_;
-  size_t spec_bytes_ = 0;  // Measured once the run has its digests.
+  size_t spec_bytes_ = 0;      // Measured once the run has its digests.
+  size_t delivery_bytes_ = 0;  // Of the largest so far.
   bool needs_grants_ = false;
   bool requires_transfer_ = false;
   bool has_asked_for_grants_ = false;

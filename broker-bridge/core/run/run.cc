@@ -38,6 +38,7 @@ std::string Explain(BlockedReason blocked) {
     case BlockedReason::kBrokerDown: return "waiting for the bridge to reach the broker";
     case BlockedReason::kWritesFailing: return "waiting for the API server to accept a status write";
     case BlockedReason::kSecretUnread: return "waiting to read the Secret";
+    case BlockedReason::kSourcesUnread: return "waiting to read the Secrets and ConfigMaps";
     case BlockedReason::kDigestsUnknown: return "waiting for the registry to resolve the digests";
     case BlockedReason::kPlanWaits: return "waiting for its plan";
   }
@@ -562,6 +563,8 @@ bool Run::TakeFinal(size_t node, const protocol::TaskResult& result) {
   protocol::Traffic traffic = tracker_.Status().ended_nodes_traffic;
   (traffic += TrafficOf(result.progress)).note.clear();
   tracker_.Set(&JobStatus::ended_nodes_traffic, std::move(traffic));
+  if (const auto& keys = result.progress.new_keys)
+    tracker_.Set(&JobStatus::new_keys, protocol::MergeNewKeys(tracker_.Status().new_keys, *keys));
   return true;
 }
 

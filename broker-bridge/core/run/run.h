@@ -14,7 +14,14 @@
 namespace edgejobs::core {
 
 // What keeps a run from acting, through no fault of its nodes.
-enum class BlockedReason { kBrokerDown, kWritesFailing, kSecretUnread, kDigestsUnknown, kPlanWaits };
+enum class BlockedReason {
+  kBrokerDown,
+  kWritesFailing,
+  kSecretUnread,
+  kSourcesUnread,
+  kDigestsUnknown,
+  kPlanWaits
+};
 
 // One run of a job, and the only owner of its status. Its helpers read the status and return decisions, which
 // it applies. It starts from any status, new or stored, and works the same from either.

@@ -17,7 +17,8 @@ struct Nodes {
   Nodes(Context& context, EdgeNodeStatusWriter& statuses)
       : cache(context.node_cache),
         presence_tracker(context, statuses),
-        inventories(context, statuses, presence_tracker) {}
+        inventories(context, statuses, presence_tracker),
+        plans(cache, inventories, context.deliverables) {}
   Nodes(const Nodes&) = delete;
 
   const NodeCache& cache;
@@ -26,7 +27,7 @@ struct Nodes {
   NodeLockQueue locks{inventories};
   BusyNodes busy{cache};
   NewerJobs newer_jobs;
-  PlanClaims plans{cache, inventories};
+  PlanClaims plans;
   uint64_t changes = 0;                // Rises when a node is enrolled, relabelled, connects or leaves.
   std::set<std::string> stale_grants;  // The nodes whose downloads a run may now steer otherwise.
 };

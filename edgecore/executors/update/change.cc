@@ -24,12 +24,6 @@ Result<std::string> MountIdOf(const std::string& path) {
   return "";
 }
 
-bool IsLocked(const std::string& path) {
-  struct statx status {};
-  return statx(AT_FDCWD, path.c_str(), 0, 0, &status) == 0 &&
-         (status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0;
-}
-
 // Whether a rename can put another file in its place.
 Result<> CheckReplaceable(const std::string& destination) {
   const auto path = ResolveLinks(destination);
@@ -53,6 +47,18 @@ bool IsReadOnly(const std::string& path) {
   return access(nearest.c_str(), W_OK) != 0 && (errno == EROFS || errno == EPERM);
 }
 
+// In a system container, a sandboxed service may see the host's boot id. So the start of process 1 counts
+// too.
+std::string BootId() {
+  constexpr size_t kStartTimeField = 20;  // From the end of the program's name.
+  const std::string status = ReadFile("/proc/1/stat").value_or("");
+  const std::vector<std::string_view> fields =
+      Split(std::string_view(status).substr(status.rfind(')') + 1), ' ');
+  return ReadFile("/proc/sys/kernel/random/boot_id")
+      .value_or("")
+      .append(fields.size() > kStartTimeField ? fields[kStartTimeField] : "");
+}
+
 }  // namespace
 
 Result<Change> Change::Load(const DeviceContext& device, Workspace workspace, std::stop_token stop) {
@@ -70,6 +76,7 @@ Result<> Change::Enter(Phase phase) {
   if (stop.stop_requested()) return Fail(ErrorKind::kUnavailable, "the agent is stopping");
   Record next = record;
   next.phase = phase;
+  if (phase == Phase::kStarting && target.reboots) next.boot_id = BootId();
   if (auto saved = workspace.Save(next)) {
     device.unsaved_records.erase(workspace.Id());
   } else if (record.undoing && !target.IsSelf()) {
@@ -94,8 +101,16 @@ void Change::UnstageAll() const {
   for (const std::string& path : record.covered) Unstage(path);
 }
 
-std::vector<std::string> ReplacedFiles(const targets::Target& target, bool is_upgrade) {
-  if (!is_upgrade) return {target.config};
+Result<> Change::ForEachFolder(const std::function<Result<>(const FolderSwap&)>& act) const {
+  for (const Record::Folder& folder : record.folders) {
+    if (auto done = act(FolderSwap(folder, workspace.Id())); !done) return done;
+  }
+  return {};
+}
+
+bool Change::HasRebooted() const { return record.boot_id != BootId(); }
+
+std::vector<std::string> ProgramFiles(const targets::Target& target) {
   std::vector<std::string> destinations;
   if (target.IsSelf()) return destinations;
   for (const auto& [source, destination] : target.files) destinations.push_back(destination);
@@ -103,8 +118,7 @@ std::vector<std::string> ReplacedFiles(const targets::Target& target, bool is_up
 }
 
 Result<std::vector<std::string>> CoveredFiles(const targets::Target& target, bool is_upgrade,
-                                              const Workspace& workspace) {
-  std::vector<std::string> changing = ReplacedFiles(target, is_upgrade);
+                                              std::vector<std::string> changing, const Workspace& workspace) {
   // A new version of EdgeCore rewrites its config when it starts.
   if (is_upgrade && target.IsKubeEdge()) changing.push_back(target.config);
   for (const std::string& path : target.back_up) {
@@ -116,11 +130,12 @@ Result<std::vector<std::string>> CoveredFiles(const targets::Target& target, boo
 
   std::vector<std::string> covered;
   const std::string scratch = workspace.NewFileFor("");
-  for (const std::string& path : ReplacedFiles(target, true)) {
+  for (const std::string& path : ProgramFiles(target)) {
     // A config change leaves the programs alone, so it can do without their backup.
     if (is_upgrade || CanMirror(path, scratch)) covered.push_back(path);
   }
   if (!target.config.empty()) covered.push_back(target.config);
+  for (const auto& [name, path] : target.config_files) covered.push_back(path);
   covered.insert(covered.end(), target.back_up.begin(), target.back_up.end());
   for (const std::string& path : covered) {
     if (auto can = CanMirror(path, scratch); !can) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "common/crypto/keys.h"
+#include "edgecore/executors/update/folder_swap.h"
 #include "edgecore/executors/update/launcher_state.h"
 #include "edgecore/executors/update/workspace.h"
 #include "edgecore/runner/events.h"
@@ -27,6 +29,7 @@ struct DeviceContext {
   std::function<Result<>(Duration timeout, const std::stop_token& stop)> reach_bridge;
   // By workspace: the records of rollbacks that are ahead of the disk. Only for the thread that runs steps.
   mutable std::map<std::string, Record> unsaved_records;
+  std::optional<PrivateKey> node_key;
 };
 
 // A verdict, or none if the agent must restart before there can be one.
@@ -42,6 +45,9 @@ struct Change {
   // Brings the backup of every covered file up to date.
   Result<> BackUpFiles() const;
   void UnstageAll() const;
+  // Stops at the first failure.
+  Result<> ForEachFolder(const std::function<Result<>(const FolderSwap&)>& act) const;
+  bool HasRebooted() const;
 
   targets::Service Service() const { return {target, stop}; }
 
@@ -52,12 +58,13 @@ struct Change {
   std::stop_token stop;
 };
 
-// The files that a change replaces. An upgrade of `self` replaces none.
-std::vector<std::string> ReplacedFiles(const targets::Target& target, bool is_upgrade);
+// The files that an upgrade replaces. One of `self` replaces none.
+std::vector<std::string> ProgramFiles(const targets::Target& target);
 
-// The files that its backup stands for. It refuses one that the change could not replace or restore exactly.
-// It writes only to the workspace, so Check can refuse a change while its service still runs.
+// The files that the backup of a change stands for. It refuses one that it could not restore exactly, or one
+// of `changing` that it could not replace. It writes only to the workspace, so Check can refuse a change
+// while its service still runs.
 Result<std::vector<std::string>> CoveredFiles(const targets::Target& target, bool is_upgrade,
-                                              const Workspace& workspace);
+                                              std::vector<std::string> changing, const Workspace& workspace);
 
 }  // namespace edgejobs::update

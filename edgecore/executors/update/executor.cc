@@ -2,8 +2,11 @@
 
 #include "common/base/clock.h"
 #include "common/base/random.h"
+#include "common/base/text.h"
 #include "common/crypto/keys.h"
+#include "common/protocol/diagnosis.h"
 #include "edgecore/executors/update/steps.h"
+#include "edgecore/targets/known_secrets.h"
 
 namespace edgejobs::update {
 namespace {
@@ -14,6 +17,21 @@ using protocol::Action;
 
 // The download of an upgrade is long, and only Check's failure would show that it broke.
 constexpr int64_t kPullRetries = 2;
+
+Result<std::vector<std::string>> ReadLogs(const DeviceContext& device, const protocol::LogQuery& query,
+                                          std::vector<std::string> lines, const std::stop_token& stop) {
+  const auto target = device.catalog.Find(query.target);
+  if (!target) return Forward(target);
+  if (!(*target)->IsSelf()) {
+    const auto output = targets::Service(**target, stop).Logs(query.lines);
+    const auto masked = output ? MaskSecrets(**target, *output, device.node_key.value()) : output;
+    if (!masked) return Forward(masked);
+    const std::vector<std::string_view> printed = Split(Trim(*masked), '\n');
+    lines.assign(printed.begin(), Trim(*masked).empty() ? printed.begin() : printed.end());
+  }
+  lines.erase(lines.begin(), lines.end() - std::min<std::ptrdiff_t>(std::ssize(lines), query.lines));
+  return lines;
+}
 
 }  // namespace
 
@@ -56,7 +74,8 @@ UpdateExecutor::UpdateExecutor(EventLoop& loop, DeviceContext device, pull::Pull
         });
       }),
       steps_(loop),
-      health_checks_(loop) {
+      health_checks_(loop),
+      logs_(loop) {
   device_.reach_bridge = [this](Duration timeout, const std::stop_token& stop) {
     return probe_.Reach(timeout, stop);
   };
@@ -89,6 +108,18 @@ void UpdateExecutor::CheckHealth(const runner::CheckHealth& check) {
     return [this, health] {
       callbacks_.on_event(runner::HealthChecked{health.has_value(), health ? "" : health.error().message});
     };
+  });
+}
+
+void UpdateExecutor::SendLogs(const protocol::Diagnose& request, std::vector<std::string> own_log) {
+  logs_.Add([this, request, own_log = std::move(own_log)](const std::stop_token& stop) -> Worker::Then {
+    protocol::Diagnosis answer{request.nonce};
+    if (auto lines = ReadLogs(device_, *request.logs, own_log, stop)) {
+      answer.log = *std::move(lines);
+    } else {
+      answer.findings = {{"logs", protocol::Finding::Verdict::kFailed, lines.error().message}};
+    }
+    return [this, sealed = Seal(answer, *request.seal_for)] { callbacks_.send(sealed); };
   });
 }
 

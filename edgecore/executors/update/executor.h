@@ -33,7 +33,7 @@ class BridgeProbe {
   std::string connection_failure_;  // Guarded by mutex_.
 };
 
-// Runs the actions of upgrades and config changes, and the health checks of their targets.
+// Runs the actions of upgrades and config changes, and the health checks and logs of their targets.
 class UpdateExecutor final : public edgecore::Executor {
  public:
   struct Callbacks {
@@ -51,6 +51,8 @@ class UpdateExecutor final : public edgecore::Executor {
   void RenewCredentials(const runner::RenewCredentials& renewal) override;
   void Stop(const runner::Stop& stop) override;
   void CheckHealth(const runner::CheckHealth& check);
+  // For a request that has `logs`. `own_log` is that of the target `self`.
+  void SendLogs(const protocol::Diagnose& request, std::vector<std::string> own_log);
 
   void OnEcho(const protocol::Echo& echo) { probe_.OnEcho(echo); }
 
@@ -79,6 +81,7 @@ class UpdateExecutor final : public edgecore::Executor {
   // Last, so that their threads end before anything that they use.
   Worker steps_;
   Worker health_checks_;
+  Worker logs_;
 };
 
 }  // namespace edgejobs::update

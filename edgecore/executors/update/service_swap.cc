@@ -27,7 +27,20 @@ Result<> EnsureStarted(const Change& change) {
   return service.Start();
 }
 
+// It returns a success only in an agent that the device has started since.
+Result<> EnsureRebooted(const Change& change) {
+  if (change.HasRebooted()) return {};
+  if (auto started = change.Service().Start(); !started) return started;
+  targets::Pause(change.target.command_timeout, change.stop);
+  return Invalid("the device has not rebooted {} s after the start command of {}",
+                 WholeSeconds(change.target.command_timeout), change.target.name);
+}
+
 Result<> SwapInFiles(const Change& change) {
+  if (auto swapped =
+          change.ForEachFolder([](const FolderSwap& folder) { return folder.SwitchTo(/*new_tree=*/true); });
+      !swapped)
+    return swapped;
   for (const std::string& path : change.record.staged) {
     if (auto swapped = SwapIn(path); !swapped) return swapped;
   }
@@ -40,6 +53,8 @@ void NoteUndoFailure(Record& record, const Result<>& result) {
 
 // The service may well run without a file that cannot be restored.
 void RestoreFiles(Change& change) {
+  for (const Record::Folder& folder : change.record.folders)
+    NoteUndoFailure(change.record, FolderSwap(folder, change.workspace.Id()).SwitchTo(/*new_tree=*/false));
   for (const std::string& path : change.record.covered) {
     NoteUndoFailure(change.record, Mirror(change.workspace.BackupOf(path), path));
   }
@@ -55,7 +70,7 @@ Result<> Cycle(Change& change, bool resumed) {
   }
   if (record.phase == Phase::kStopping) {
     // Otherwise the old process could pass the health checks that are meant for the new one.
-    if (auto down = service.AwaitDown(); !down) return down;
+    if (auto down = change.target.reboots ? Result<>() : service.AwaitDown(); !down) return down;
     // Only now is a copy of a database sure to be whole and current.
     if (auto copied = change.BackUpFiles(); !copied) return copied;
     if (auto entered = change.Enter(Phase::kSwapping); !entered) return entered;
@@ -70,7 +85,10 @@ Result<> Cycle(Change& change, bool resumed) {
     resumed = false;
   }
   // After a power cut in kWatching too, nothing else may have started it.
-  if (auto started = resumed ? EnsureStarted(change) : service.Start(); !started) return started;
+  auto started = change.target.reboots ? EnsureRebooted(change)
+                 : resumed             ? EnsureStarted(change)
+                                       : service.Start();
+  if (!started) return started;
   if (auto entered = change.Enter(Phase::kWatching); !entered) return entered;
   return service.WatchHealth();
 }
@@ -92,10 +110,13 @@ Result<> CheckReplaced(const Change& change) {
     if (!is_new) return Forward(is_new);
     if (!*is_new) return Invalid("the change was undone: {} has its old content", path);
   }
-  return {};
+  return change.ForEachFolder([](const FolderSwap& folder) {
+    return folder.HasNewTree() ? Result<>()
+                               : Invalid("the change was undone: a folder does not have its new tree");
+  });
 }
 
-Result<> Swap(Change& change, const protocol::TaskSpec& spec) {
+Result<> Swap(Change& change, const std::string& version, const WantedConfig& config) {
   if (change.record.phase == Phase::kDone) return {};
   const bool resumed = change.record.phase != Phase::kPreparing;
   if (!resumed) {
@@ -103,17 +124,16 @@ Result<> Swap(Change& change, const protocol::TaskSpec& spec) {
   }
   if (auto cycled = Cycle(change, resumed); !cycled) return cycled;
   if (auto replaced = CheckReplaced(change); !replaced) return replaced;
-  auto checked = spec.version.empty() ? CheckValues(change.target, spec.update_fields)
-                                      : CheckRelease(change, spec.version);
+  auto checked = version.empty() ? CheckValues(change.target, config) : CheckRelease(change, version);
   if (!checked) return checked;
   return change.Enter(Phase::kDone);
 }
 
 }  // namespace
 
-Result<> SwapService(Change& change, const protocol::TaskSpec& spec) {
+Result<> SwapService(Change& change, const std::string& version, const WantedConfig& config) {
   if (!change.record.undoing) {
-    auto swapped = Swap(change, spec);
+    auto swapped = Swap(change, version, config);
     if (swapped) return swapped;
     change.record.failure = swapped.error().message;
   }

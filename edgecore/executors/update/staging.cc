@@ -30,6 +30,7 @@ using Attributes = std::map<std::string, std::string>;
 
 Result<Attributes> ReadAttributes(const Descriptor& file, const std::string& path) {
   Attributes attributes;
+  if (flistxattr(file.Get(), nullptr, 0) == 0) return attributes;
   std::string names(XATTR_LIST_MAX, '\0');
   const ssize_t names_bytes = flistxattr(file.Get(), names.data(), names.size());
   if (names_bytes < 0 && errno == ENOTSUP) return attributes;
@@ -77,15 +78,6 @@ struct OpenFile {
   FileMetadata metadata;
 };
 
-bool CopyBytes(const Descriptor& source, const Descriptor& copy) {
-  std::string chunk(kChunkBytes, '\0');
-  for (;;) {
-    const ssize_t count = read(source.Get(), chunk.data(), chunk.size());
-    if (count <= 0) return count == 0;
-    if (!WriteAll(copy, std::string_view(chunk).substr(0, count))) return false;
-  }
-}
-
 Result<OpenFile> OpenRegular(const std::string& path) {
   Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!file) return SystemError("read", path);
@@ -132,10 +124,27 @@ Result<bool> CompareBytes(const OpenFile& left, const OpenFile& right, const std
 
 }  // namespace
 
-Result<FileMetadata> FileMetadata::Of(const Descriptor& file, const std::string& path) {
+bool IsLocked(const std::string& path) {
+  struct statx status {};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &status) == 0 &&
+         (status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0;
+}
+
+bool CopyBytes(const Descriptor& source, const Descriptor& copy) {
+  std::string chunk(kChunkBytes, '\0');
+  for (;;) {
+    const ssize_t count = read(source.Get(), chunk.data(), chunk.size());
+    if (count <= 0) return count == 0;
+    if (!WriteAll(copy, std::string_view(chunk).substr(0, count))) return false;
+  }
+}
+
+Result<FileMetadata> FileMetadata::Of(const Descriptor& file, const std::string& path,
+                                      bool may_be_directory) {
   struct stat status {};
   if (fstat(file.Get(), &status) != 0) return SystemError("read", path);
-  if (!S_ISREG(status.st_mode)) return Invalid("{} is not a regular file", path);
+  if (!S_ISREG(status.st_mode) && !(may_be_directory && S_ISDIR(status.st_mode)))
+    return Invalid("{} is not a regular file", path);
   auto attributes = ReadAttributes(file, path);
   if (!attributes) return Forward(attributes);
   return FileMetadata{.size_bytes = status.st_size,
@@ -220,7 +229,12 @@ Result<> StageProgram(const std::string& source, const std::string& destination)
 Result<> StageText(std::string_view text, const std::string& destination) {
   const auto old = OpenRegular(destination);
   if (!old && !IsNotFound(old)) return Forward(old);
-  return StageWith(destination, old ? old->metadata.ForNewContent() : FileMetadata::Ours(kPrivateFile),
+  if (auto made = MakeDurableDirectory(DirectoryOf(destination), 0755); !made) return made;
+  struct stat directory {};
+  if (stat(DirectoryOf(destination).c_str(), &directory) != 0)
+    return SystemError("read the directory of", destination);
+  const FileMetadata fresh{.mode = 0640, .owner = directory.st_uid, .group = directory.st_gid};
+  return StageWith(destination, old ? old->metadata.ForNewContent() : fresh,
                    [&](const Descriptor& file) { return WriteAll(file, text); });
 }
 

@@ -16,9 +16,10 @@
 // returns. Where a destination is a symbolic link, the file that it leads to is meant.
 namespace edgejobs::update {
 
-// What a regular file has besides its bytes. In each call, `path` is only for messages.
+// What a file or a directory has besides its content. In each call, `path` is only for messages.
 struct FileMetadata {
-  static Result<FileMetadata> Of(const Descriptor& file, const std::string& path);
+  static Result<FileMetadata> Of(const Descriptor& file, const std::string& path,
+                                 bool may_be_directory = false);
   // That of a plain new file of this process.
   static FileMetadata Ours(mode_t mode);
 
@@ -50,7 +51,8 @@ Result<bool> IsStaged(const std::string& destination);
 // Stages a copy with the owner and extended attributes of the destination, if that exists. The mode is that
 // of `source`, unless the destination's mode guards a privilege or belongs to an access list.
 Result<> StageProgram(const std::string& source, const std::string& destination);
-// Stages text with the mode, owner and extended attributes of the destination. A new file is private.
+// Stages text with the mode, owner and extended attributes of the destination. A new file is for the owner
+// and the group of its directory alone.
 Result<> StageText(std::string_view text, const std::string& destination);
 
 // Does nothing if nothing is staged.
@@ -59,6 +61,10 @@ void Unstage(const std::string& destination);
 
 // False if either is missing.
 Result<bool> HaveSameBytes(const std::string& left_path, const std::string& right_path);
+// Whether it is immutable or append-only.
+bool IsLocked(const std::string& path);
+// If it gives false, errno says why.
+bool CopyBytes(const Descriptor& source, const Descriptor& copy);
 // Makes `destination` what `source` is, atomically: missing, or with the same bytes, mode, owner, extended
 // attributes and time of last change.
 Result<> Mirror(const std::string& source, const std::string& destination);

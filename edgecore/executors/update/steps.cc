@@ -12,6 +12,7 @@
 #include "edgecore/executors/update/self_swap.h"
 #include "edgecore/executors/update/service_swap.h"
 #include "edgecore/executors/update/staging.h"
+#include "edgecore/targets/known_secrets.h"
 
 namespace edgejobs::update {
 namespace {
@@ -42,7 +43,7 @@ Verdict NothingToChange(const targets::Service& service) {
 Verdict JudgeVersion(const targets::Service& service, const protocol::TaskSpec& spec) {
   const auto version = service.Version();
   Verdict verdict{.succeeded = true, .current_version = version.value_or("")};
-  if (version && spec.digests.empty() && IsSameVersion(*version, spec.version)) {
+  if (version && spec.digests.empty() && !spec.restart && IsSameVersion(*version, spec.version)) {
     verdict = NothingToChange(service);
     verdict.current_version = *version;
   } else if (spec.allow_downgrade) {
@@ -63,27 +64,27 @@ Verdict JudgeVersion(const targets::Service& service, const protocol::TaskSpec& 
   return verdict;
 }
 
-bool SetsJobSettings(const targets::Target& target, const StringMap& fields) {
-  return target.IsSelf() &&
-         std::ranges::any_of(fields, [](const auto& field) { return IsJobSetting(field.first); });
+Result<WantedConfig> WantedBy(const DeviceContext& device, const runner::Start& start) {
+  if (!start.spec.config.HasSources()) return WantedConfigOf(start.spec.config, {});
+  const auto delivery = protocol::UnsealJson(start.sealed_credentials, device.node_key.value());
+  return delivery ? WantedConfigOf(start.spec.config, *delivery)
+                  : delivery.error().In("the values for this node");
 }
 
-// The new texts of a config change. A file whose values stay has none.
-struct EditedTexts {
-  std::optional<std::string> config;
-  std::optional<std::string> job_settings;
+Result<NewTexts> NewTextsOf(const DeviceContext& device, const targets::Target& target,
+                            const runner::Start& start) {
+  const auto wanted = WantedBy(device, start);
+  auto texts = wanted ? EditFiles(device.state_directory, target, *wanted) : Forward(wanted);
+  if (!texts || wanted->secrets.empty()) return texts;
+  // Before any of the target's commands runs, since it may have them already.
+  const Result<> remembered = targets::RememberSecrets(target, wanted->secrets, device.node_key.value());
+  return remembered ? texts : Forward(remembered);
+}
 
-  bool ChangesNothing() const { return !config && !job_settings; }
-};
-
-Result<EditedTexts> EditFiles(const std::string& state_directory, const targets::Target& target,
-                              const StringMap& fields) {
-  auto config = EditedConfig(target, fields);
-  if (!config) return Forward(config);
-  if (!SetsJobSettings(target, fields)) return EditedTexts{*std::move(config)};
-  auto job_settings = EditedJobSettings(JobSettingsPath(state_directory), fields);
-  if (!job_settings) return Forward(job_settings);
-  return EditedTexts{*std::move(config), *std::move(job_settings)};
+std::vector<std::string> PathsOf(const NewTexts& texts) {
+  std::vector<std::string> paths;
+  for (const auto& [path, text] : texts.by_path) paths.push_back(path);
+  return paths;
 }
 
 Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
@@ -92,26 +93,38 @@ Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
   if (!found) return Forward(found);
   const targets::Target& target = **found;
   Plan plan;
+  Record record{.target = target.name};
+  std::vector<std::string> changing;
   if (IsUpgrade(start)) {
-    if (target.files.empty())
-      return Invalid("target {} lists no files, so it cannot be upgraded", target.name);
+    if (target.files.empty() && target.directories.empty())
+      return Invalid("target {} lists no files or directories, so it cannot be upgraded", target.name);
     auto image = targets::ChooseImage(target, start.spec.repository, start.spec.version);
     if (!image) return Forward(image);
     Verdict verdict = JudgeVersion({target, stop}, start.spec);
     if (verdict.ends_flow) return Plan{std::move(verdict)};
     plan.image = *std::move(image);
+    auto folders = FoldersOf(target);
+    if (!folders) return Forward(folders);
+    record.folders = *std::move(folders);
+    changing = ProgramFiles(target);
   } else {
-    const auto edited = EditFiles(device.state_directory, target, start.spec.update_fields);
-    if (!edited) return Forward(edited);
-    if (edited->ChangesNothing()) return Plan{NothingToChange({target, stop})};
+    const auto texts = NewTextsOf(device, target, start);
+    if (!texts) return Forward(texts);
+    changing = PathsOf(*texts);
+    if (changing.empty() && !start.spec.restart) return Plan{NothingToChange({target, stop})};
     plan.verdict = Verdict{.succeeded = true};
   }
   if (target.IsSelf() && !device.launcher.HasLauncher()) {
     return Invalid("the agent can change itself only when edgejobs-launcher has started it");
   }
   const Workspace workspace = WorkspaceOf(device, start);
-  if (auto created = workspace.Create({.target = target.name}); !created) return Forward(created);
-  if (auto covered = CoveredFiles(target, IsUpgrade(start), workspace); !covered) return Forward(covered);
+  if (auto created = workspace.Create(record); !created) return Forward(created);
+  if (auto covered = CoveredFiles(target, IsUpgrade(start), changing, workspace); !covered)
+    return Forward(covered);
+  for (const Record::Folder& folder : record.folders) {
+    if (auto swappable = FolderSwap(folder, workspace.Id()).CheckSwappable(); !swappable)
+      return Forward(swappable);
+  }
   return plan;
 }
 
@@ -128,33 +141,49 @@ Result<> CheckDigest(const DeviceContext& device, const StringMap& wanted, const
                  digests.empty() ? "unknown" : Join(digests, " or "), digest->second);
 }
 
-Result<> CopyFiles(containerd::ImageFiles& reader, const Change& change, const protocol::TaskSpec& spec,
+// `path` is one that the target lists, or a library of the agent.
+Result<> SaveFromImage(Change& change, const std::string& path, const Descriptor& file) {
+  if (const auto listed = change.target.files.find(path); listed != change.target.files.end())
+    return SaveCopy(file, change.workspace.NewFileFor(listed->second));
+  const auto folder = std::ranges::find(change.record.folders, path, &Record::Folder::source);
+  if (folder == change.record.folders.end()) return SaveLibrary(change, path, file);
+  const auto id = FolderSwap(*folder, change.workspace.Id()).Stage(file, path);
+  if (!id) return Forward(id);
+  folder->new_id = *id;
+  return change.Enter(Phase::kPreparing);
+}
+
+Result<> CopyFiles(containerd::ImageFiles& reader, Change& change, const protocol::TaskSpec& spec,
                    const std::string& image) {
   const auto found = reader.Find(image);
   if (!found) return Forward(found);
   if (auto checked = CheckDigest(change.device, spec.digests, image, found->digests); !checked)
     return checked;
-  std::vector<std::string> paths;
-  for (const auto& [source, destination] : change.target.files) paths.push_back(source);
-  const std::string libraries = change.target.IsSelf() ? LibrariesInImage(change.target) : "";
-  return reader.Read(*found, paths, libraries,
+  containerd::ImageFiles::Wanted wanted{.files_in =
+                                            change.target.IsSelf() ? LibrariesInImage(change.target) : ""};
+  for (const auto& [source, destination] : change.target.files) wanted.files.push_back(source);
+  for (const Record::Folder& folder : change.record.folders) wanted.directories.push_back(folder.source);
+  return reader.Read(*found, std::move(wanted),
                      [&](const std::string& path, const Descriptor& file) -> Result<> {
-                       const auto listed = change.target.files.find(path);
-                       const auto saved = listed == change.target.files.end()
-                                              ? SaveLibrary(change, path, file)
-                                              : SaveCopy(file, change.workspace.NewFileFor(listed->second));
+                       const Result<> saved = SaveFromImage(change, path, file);
                        // A full disk must not look like a containerd that is worth waiting for.
                        return saved ? saved : Invalid("{}", saved.error().message);
                      });
 }
 
 // A tag such as 1.2.3-alpine names a build that the program's own version does not tell from any other.
-Result<bool> IsInstalledAlready(const Change& change, const std::string& version, const std::string& tag) {
+Result<bool> HasNothingToInstall(const Change& change, const std::string& version,
+                                 const protocol::TaskSpec& spec) {
+  if (spec.restart) return false;
   // An agent from a package has other bytes than the same release from an image.
-  if (change.target.IsSelf()) return IsSameVersion(version, tag);
-  if (!FitsTag(version, tag)) return false;
+  if (change.target.IsSelf()) return IsSameVersion(version, spec.version);
+  if (!FitsTag(version, spec.version)) return false;
   for (const auto& [source, destination] : change.target.files) {
     auto same = HaveSameBytes(change.workspace.NewFileFor(destination), destination);
+    if (!same || !*same) return same;
+  }
+  for (const Record::Folder& folder : change.record.folders) {
+    auto same = FolderSwap(folder, change.workspace.Id()).IsAlreadySame();
     if (!same || !*same) return same;
   }
   return true;
@@ -169,48 +198,61 @@ Verdict BackUp(Change& change, const runner::Start& start) {
 
   Record& record = change.record;
   record.from_version = IsUpgrade(start) ? verdict.current_version : change.Service().Version().value_or("");
-  auto covered = CoveredFiles(target, IsUpgrade(start), change.workspace);
+  const auto texts = IsUpgrade(start) ? NewTexts() : NewTextsOf(change.device, target, start);
+  if (!texts) return VerdictOf(Forward(texts));
+  record.staged = IsUpgrade(start) ? ProgramFiles(target) : PathsOf(*texts);
+  auto covered = CoveredFiles(target, IsUpgrade(start), record.staged, change.workspace);
   if (!covered) return VerdictOf(Forward(covered));
-  record.staged = ReplacedFiles(target, IsUpgrade(start));
+
   record.covered = *std::move(covered);
-  if (SetsJobSettings(target, start.spec.update_fields)) {
-    record.covered.push_back(record.staged.emplace_back(JobSettingsPath(change.device.state_directory)));
-  }
-  Result<> saved = change.BackUpFiles();
+  if (const std::string settings = JobSettingsPath(change.device.state_directory);
+      texts->by_path.contains(settings))
+    record.covered.push_back(settings);
+  Result<> saved = change.ForEachFolder(&FolderSwap::CheckSwappable);
+  if (saved) saved = change.BackUpFiles();
   if (saved) saved = change.Enter(Phase::kPreparing);
   return saved ? verdict : VerdictOf(saved);
 }
 
-// The config is staged even if only the job settings change, since its rename commits the change.
-Result<> StageTexts(const Change& change, const EditedTexts& texts) {
-  const auto config = texts.config ? Result<std::string>(*texts.config) : ReadFile(change.target.config);
-  if (!config) return Forward(config);
-  if (auto staged = StageText(*config, change.target.config); !staged || !texts.job_settings) return staged;
-  return StageText(*texts.job_settings, JobSettingsPath(change.device.state_directory));
+// These two give whether there is anything to swap in.
+Result<bool> StageRelease(const Change& change, const protocol::TaskSpec& spec) {
+  if (auto waits = change.ForEachFolder(&FolderSwap::CheckStaged); !waits) return Forward(waits);
+  const auto installed = HasNothingToInstall(change, change.record.from_version, spec);
+  if (!installed) return installed;
+  if (*installed) return false;
+  // An agent on trial would read a config that is left staged.
+  change.UnstageAll();
+  Result<> staged = change.target.IsSelf() ? FillSpareBank(change) : Result<>();
+  for (const std::string& path : change.record.staged) {
+    if (staged) staged = StageProgram(change.workspace.NewFileFor(path), path);
+  }
+  return staged ? Result<bool>(true) : Forward(staged);
 }
 
-// Gives whether there is anything to swap in.
-Result<bool> Stage(const Change& change, const runner::Start& start) {
-  if (IsUpgrade(start)) {
-    const auto installed = IsInstalledAlready(change, change.record.from_version, start.spec.version);
-    if (!installed) return installed;
-    if (*installed) return false;
-    // An agent on trial would read a config that is left staged.
-    change.UnstageAll();
-    Result<> staged = change.target.IsSelf() ? FillSpareBank(change) : Result<>();
-    for (const std::string& path : change.record.staged) {
-      if (staged) staged = StageProgram(change.workspace.NewFileFor(path), path);
-    }
-    return staged ? Result<bool>(true) : Forward(staged);
+Result<bool> StageConfig(Change& change, const WantedConfig& wanted, bool restarts) {
+  const targets::Target& target = change.target;
+  auto texts = EditFiles(change.device.state_directory, target, wanted);
+  if (!texts) return Forward(texts);
+  if (texts->by_path.empty() && !restarts) return false;
+  // The agent's own config is staged even if it stays as it is, and first, since its rename commits the
+  // change.
+  if (target.IsSelf() && !texts->by_path.contains(target.config)) {
+    const auto config = ReadFile(target.config);
+    if (!config) return Forward(config);
+    texts->by_path[target.config] = *config;
   }
-  const std::string& config = change.target.config;
-  if (change.record.staged.empty() || change.record.staged.front() != config)
-    return Invalid("the target's config has moved since its backup");
-  const auto edited = EditFiles(change.device.state_directory, change.target, start.spec.update_fields);
-  if (!edited) return Forward(edited);
-  if (edited->ChangesNothing()) return false;
-  if (auto staged = StageTexts(change, *edited); !staged) return Forward(staged);
-  const auto staged_path = StagedPathOf(config);
+  Record& record = change.record;
+  record.staged = PathsOf(*texts);
+  std::stable_partition(record.staged.begin(), record.staged.end(),
+                        [&](const std::string& path) { return path == target.config; });
+  record.new_keys = texts->new_keys;
+  for (const std::string& path : record.staged) {
+    if (std::ranges::count(record.covered, path) == 0)
+      return Invalid("the target's config has moved since its backup");
+    if (auto staged = StageText(texts->by_path.at(path), path); !staged) return Forward(staged);
+  }
+  if (!texts->by_path.contains(target.config)) return true;
+  const auto staged_path = StagedPathOf(target.config);
   if (!staged_path) return Forward(staged_path);
   if (auto valid = change.Service().Validate(*staged_path); !valid) {
     return valid.error().In("the new config was rejected");
@@ -224,8 +266,11 @@ StepResult StepResultOf(const Result<SelfSwap>& swap) {
 }
 
 StepResult Apply(Change& change, const runner::Start& start) {
+  const auto wanted = WantedBy(change.device, start);
+  if (!wanted) return VerdictOf(Forward(wanted));
   if (change.record.phase == Phase::kPreparing) {
-    const auto staged = Stage(change, start);
+    const auto staged = IsUpgrade(start) ? StageRelease(change, start.spec)
+                                         : StageConfig(change, *wanted, start.spec.restart);
     if (!staged || !*staged) {
       change.UnstageAll();
       return staged ? NothingToChange(change.Service())
@@ -234,7 +279,8 @@ StepResult Apply(Change& change, const runner::Start& start) {
   }
   const std::string version = IsUpgrade(start) ? start.spec.version : "";
   StepResult result = change.target.IsSelf() ? StepResultOf(SwapSelf(change, version))
-                                             : VerdictOf(SwapService(change, start.spec));
+                                             : VerdictOf(SwapService(change, version, *wanted));
+  if (result && result->succeeded) result->new_keys = change.record.new_keys;
   if (result && result->succeeded && IsUpgrade(start)) {
     result->current_version = change.Service().Version().value_or(version);
     result->historic_version = change.record.from_version;
@@ -249,13 +295,22 @@ StepResult RollBack(Change& change, const runner::Start& start) {
   return result;
 }
 
+Result<> CleanUpFolders(const Record& record, const Workspace& workspace) {
+  for (const Record::Folder& folder : record.folders) {
+    if (auto cleaned = FolderSwap(folder, workspace.Id()).CleanUp(); !cleaned) return cleaned;
+  }
+  return {};
+}
+
 Result<> CleanUp(const DeviceContext& device, const Workspace& workspace, const std::stop_token& stop) {
   auto change = Change::Load(device, workspace, stop);
   if (!change) {
     // Whatever a change left midway is the operator's only way back.
     const auto record = workspace.Load();
     const bool needed = record ? record->IsMidway() : record.error().kind != ErrorKind::kNotFound;
-    return needed ? Forward(change) : workspace.Remove();
+    if (needed) return Forward(change);
+    const Result<> cleaned = CleanUpFolders(record.value_or(Record()), workspace);
+    return cleaned ? workspace.Remove() : cleaned;
   }
   if (change->record.IsMidway() && !change->target.IsSelf()) {
     log::Warning("rolling back a change of {} that no job accounts for", change->target.name);
@@ -267,6 +322,7 @@ Result<> CleanUp(const DeviceContext& device, const Workspace& workspace, const 
   change->UnstageAll();
   // An older record must never be found without its backup.
   if (device.unsaved_records.contains(workspace.Id())) return Invalid("its record cannot be saved");
+  if (auto cleaned = CleanUpFolders(change->record, workspace); !cleaned) return cleaned;
   // A run that changed nothing must not push out a backup that differs from what is there.
   if (change->record.phase != Phase::kPreparing) {
     if (auto kept = workspace.Archive(change->record, change->target.keep_backups); !kept) return kept;
@@ -283,7 +339,7 @@ Plan PlanChange(const DeviceContext& device, const runner::Start& start, const s
 
 Verdict TakeFiles(const DeviceContext& device, const runner::Start& start, const std::string& image,
                   const std::stop_token& stop) {
-  const auto change = Change::Load(device, WorkspaceOf(device, start), stop);
+  auto change = Change::Load(device, WorkspaceOf(device, start), stop);
   if (!change) return VerdictOf(Forward(change));
   containerd::ImageFiles reader(device.runtime_sockets, stop);
   Result<> copied = CopyFiles(reader, *change, start.spec, image);
@@ -292,8 +348,7 @@ Verdict TakeFiles(const DeviceContext& device, const runner::Start& start, const
     copied = CopyFiles(reader, *change, start.spec, image);
   }
   const std::string version = change->Service().Version().value_or("");
-  const Result<bool> installed =
-      copied ? IsInstalledAlready(*change, version, start.spec.version) : Forward(copied);
+  const Result<bool> installed = copied ? HasNothingToInstall(*change, version, start.spec) : Forward(copied);
   Verdict verdict = !installed   ? VerdictOf(Forward(installed))
                     : *installed ? NothingToChange(change->Service())
                                  : Verdict{.succeeded = true};
@@ -306,12 +361,6 @@ StepResult Perform(const DeviceContext& device, const runner::Start& start, cons
   if (!change) return VerdictOf(Forward(change));
   if (start.action == protocol::Action::kBackUp) return BackUp(*change, start);
   return start.action == protocol::Action::kRollBack ? RollBack(*change, start) : Apply(*change, start);
-}
-
-bool HasValues(const std::string& state_directory, const targets::Target& target, const StringMap& fields) {
-  if (!target.IsSelf()) return CheckValues(target, fields).has_value();
-  const auto edited = EditFiles(state_directory, target, fields);
-  return edited && edited->ChangesNothing();
 }
 
 void CleanUpWorkspaces(const DeviceContext& device, const std::set<std::string>& unfinished,

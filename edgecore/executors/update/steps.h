@@ -8,7 +8,7 @@
 #include "edgecore/runner/effects.h"
 
 // The actions of upgrades and config changes. They block, and must run one at a time. Each is safe to repeat
-// after a crash at any point. Those of Check write only to the run's workspace.
+// after a crash at any point. Those of Check write only to the run's workspace, and beside each folder.
 namespace edgejobs::update {
 
 // Check's first part: a verdict, or else the image that an upgrade goes on to pull.
@@ -24,9 +24,6 @@ runner::Verdict TakeFiles(const DeviceContext& device, const runner::Start& star
 
 // BackUp, Upgrade, Update or RollBack.
 StepResult Perform(const DeviceContext& device, const runner::Start& start, const std::stop_token& stop);
-
-// Whether a config change with these fields would have nothing to do.
-bool HasValues(const std::string& state_directory, const targets::Target& target, const StringMap& fields);
 
 // Removes the workspaces of all runs but `unfinished`, and prunes backups. A change that was left midway,
 // because the journal was lost, is rolled back first. It blocks, and must not run beside a step.

@@ -16,6 +16,22 @@ constexpr EnumNames<Phase, 6> kPhases{{"Preparing", "Stopping", "Swapping", "Sta
 
 std::string Hash(std::string_view text) { return Sha256Hex(text).substr(0, kHashDigits); }
 
+Json WriteFolder(const Record::Folder& folder) {
+  return Json::Object({{"source", folder.source},
+                       {"path", folder.path},
+                       {"kept", folder.kept},
+                       {"newID", static_cast<int64_t>(folder.new_id)}});
+}
+
+std::vector<Record::Folder> ReadFolders(JsonView list) {
+  std::vector<Record::Folder> folders;
+  for (const JsonView folder : list.Items()) {
+    folders.push_back({folder["source"].String(), folder["path"].String(), folder["kept"].Strings(),
+                       static_cast<uint64_t>(folder["newID"].Integer())});
+  }
+  return folders;
+}
+
 }  // namespace
 
 std::string Workspace::IdOf(const runner::RunKey& run) {
@@ -56,7 +72,10 @@ Result<Record> Workspace::Load() const {
                 .phase = *phase,
                 .undoing = object["undoing"].Bool(),
                 .failure = object["failure"].String(),
-                .undo_failure = object["undoFailure"].String()};
+                .undo_failure = object["undoFailure"].String(),
+                .folders = ReadFolders(object["folders"]),
+                .boot_id = object["bootID"].String(),
+                .new_keys = object["newKeys"].Strings()};
 }
 
 Result<> Workspace::Save(const Record& record) const {
@@ -65,6 +84,8 @@ Result<> Workspace::Save(const Record& record) const {
   object.SetIfAny("fromVersion", record.from_version).SetIfAny("covered", record.covered);
   object.SetIfAny("staged", record.staged).SetIfAny("undoing", record.undoing);
   object.SetIfAny("failure", record.failure).SetIfAny("undoFailure", record.undo_failure);
+  object.SetIfAny("folders", Json::ArrayOf(record.folders, WriteFolder));
+  object.SetIfAny("bootID", record.boot_id).SetIfAny("newKeys", record.new_keys);
   return ReplaceFile(Path("record.json"), object.Dump(), kPrivateFile);
 }
 

@@ -12,6 +12,14 @@ namespace edgejobs::update {
 enum class Phase { kPreparing, kStopping, kSwapping, kStarting, kWatching, kDone };
 
 struct Record {
+  // One that an upgrade replaces whole.
+  struct Folder {
+    std::string source;  // In the image.
+    std::string path;
+    std::vector<std::string> kept;  // Relative to it.
+    uint64_t new_id = 0;            // It tells the new tree from the old, wherever a crash has left them.
+  };
+
   std::string target;
   std::string from_version;          // Empty if the target could not tell.
   std::vector<std::string> covered;  // What the backup stands for. One that has no copy was missing.
@@ -20,6 +28,9 @@ struct Record {
   bool undoing = false;
   std::string failure;  // Why a service's change is undone.
   std::string undo_failure;
+  std::vector<Folder> folders;
+  std::string boot_id;  // For a target that reboots: that of the boot in which kStarting began.
+  std::vector<std::string> new_keys;
 
   // Whether the target may be neither as it was nor new and healthy.
   bool IsMidway() const { return phase != Phase::kPreparing && phase != Phase::kDone; }

@@ -246,6 +246,35 @@ TEST_F(OldRelease, AnAgentGoesOnWithTheOpenRunThatTheOtherReleaseLeft) {
     EXPECT_THAT(Demo(stack_, node).Starts(), ElementsAre("v1.0.0", "v2.0.0"));
 }
 
+TEST_F(OldRelease, AnOldAgentRefusesEachNewKindOfChangeAndChangesNothing) {
+  UpgradeCluster();
+  stack_.MustKubectl({"create", "secret", "generic", "words", "--from-literal=key=word"});
+  stack_.MustKubectl({"label", "secret", "words", "edgejobs.io/deliverable=true"});
+  const Demo demo(stack_, "edge-1");
+  const std::string config = demo.Config();
+  const auto refusal = [&](const Argv& arguments) {
+    const Outcome outcome =
+        stack_.Run(Concat(Concat({ProgramPath("kubectl-edgejobs")}, arguments), {"--target", "demo"}));
+    EXPECT_EQ(outcome.exit_code, 1);
+    return outcome.out + outcome.err;
+  };
+  for (const Argv& flags : std::vector<Argv>{{"--set-json", "a=1"},
+                                             {"--unset", "a"},
+                                             {"--from-name", "a"},
+                                             {"--from-secret", "a=words:key"},
+                                             {"--file", "a=secret:words:key"},
+                                             {"--restart"}})
+    EXPECT_THAT(refusal(Concat({"config", "greeting=new", "--nodes", "edge-1"}, flags)),
+                HasSubstr("AgentTooOld"))
+        << flags[0];
+  EXPECT_THAT(refusal({"restart", "--nodes", "edge-1"}), HasSubstr("AgentTooOld"));
+  EXPECT_THAT(refusal({"logs", "edge-1"}), HasSubstr("AgentTooOld"));
+  EXPECT_EQ(demo.Config(), config);
+  EXPECT_THAT(demo.Starts(), ElementsAre("v1.0.0"));
+  EXPECT_THAT(stack_.Run({ProgramPath("kubectl-edgejobs"), "diagnose", "edge-1"}).out,
+              HasSubstr("is node edge-1"));
+}
+
 TEST_F(OldRelease, AnOldAgentForgoesASavingButDropsNoLimit) {
   UpgradeCluster();
   Install("edge-2", Today());

@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "common/crypto/keys.h"
+#include "tests/simulation/parts/target.h"
 
 namespace edgejobs::simulation {
 
@@ -13,8 +14,7 @@ namespace {
 
 // Each kind has one of the three fields.
 Goal ReadGoal(JsonView task) {
-  return {.content = task["images"].At(0).String() + task["version"].String() +
-                     task["updateFields"]["greeting"].String(),
+  return {.content = task["images"].At(0).String() + task["version"].String() + GreetingIn(task),
           .pulls_always = task["imagePullPolicy"].String() == "Always",
           .removes_image = task["removeImages"].Exists(),
           .resolves_digest = task["resolveDigests"].Bool()};

@@ -164,9 +164,22 @@ void Agent::Work(const runner::Start& start, int64_t action, Duration left) {
   });
 }
 
+// They may have been sealed for the device that this one has replaced.
+bool Agent::HasItsValues(const runner::Start& start) {
+  if (!start.spec.config.HasSources() || start.action != protocol::Action::kCheck) return true;
+  const auto delivery = protocol::UnsealJson(start.sealed_credentials, KeyOf(node_.Signer()));
+  if (!delivery) return false;
+  world_.timeline.Tally("secret delivered");
+  world_.timeline.Require(protocol::ReadDelivery(*delivery).fields["greeting"] == SecretOf(Name()),
+                          Rule::kTruth, "{} has not been given its own secret for {}", Name(),
+                          Label(start.run));
+  return true;
+}
+
 runner::Verdict Agent::Finish(const runner::Start& start) {
   const bool is_bad = start.action == protocol::Action::kUpgrade && IsBadVersion(start.spec.version);
-  const bool succeeded = !is_bad && !world_.faults.Strikes(Hazard::kActionFails, Name());
+  const bool succeeded =
+      !is_bad && HasItsValues(start) && !world_.faults.Strikes(Hazard::kActionFails, Name());
   runner::Verdict verdict{succeeded, succeeded ? "" : "it broke"};
   if (start.action == protocol::Action::kPull) {
     for (const std::string& image : start.spec.images)

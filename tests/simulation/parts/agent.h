@@ -34,6 +34,7 @@ class Agent {
   void Handle(runner::Event event);
   void Step(runner::Event event);
   void Work(const runner::Start& start, int64_t action, Duration left);
+  bool HasItsValues(const runner::Start& start);
   runner::Verdict Finish(const runner::Start& start);
   const std::string& Name() const { return process_.Name(); }
 
@@ -48,7 +49,9 @@ class Agent {
   void Perform(const runner::SaveTrust& save);
   void Perform(const log::Line& note);
   void Perform(const runner::CheckSelf& check);
-  void Perform(const runner::SendDiagnosis& send) { Perform(runner::Send{protocol::Diagnosis{send.nonce}}); }
+  void Perform(const runner::SendDiagnosis& send) {
+    Perform(runner::Send{protocol::Diagnosis{send.request.nonce}});
+  }
   void Perform(const runner::SavePlans& save);
   void Perform(const runner::TakeInventory& look);
   void Perform(runner::AbandonInventory /*abandon*/) { look_.reset(); }

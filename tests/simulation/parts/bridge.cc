@@ -259,8 +259,7 @@ void Bridge::ShowSecret() {
 void Bridge::Perform(core::Send send) {
   protocol::Message& message = send.message;
   if (const auto& sealing = send.sealing) {
-    std::get<protocol::Task>(message.body).sealed_credentials =
-        SealFor(sealing->recipient, *sealing->text, world_.dice.Below(2));
+    SealedPartOf(message.body) = SealFor(sealing->recipient, *sealing->text, world_.dice.Below(2));
   }
   if (world_.sabotage == Sabotage::kSkipKeyChain && std::holds_alternative<protocol::RotateKey>(message.body))
     return;
@@ -364,6 +363,17 @@ void Bridge::Perform(const core::PatchEdgeNode& patch) {
 void Bridge::Perform(const core::WatchSecret& /*watch*/) {
   watches_secret_ = true;
   process_.After(world_.dice.OneOf<Duration>({0ms, 30ms, 2s}), [this] { ShowSecret(); });
+}
+
+void Bridge::ShowDeliverable() {
+  process_.After(world_.dice.OneOf<Duration>({0ms, 30ms, 2s}), [this] {
+    if (!deliverables_) return;
+    Json data = Json::Object({{"newcomer", ToBase64(std::to_string(world_.deliverable_changes))}});
+    for (const Node& node : world_.nodes) data.Set(node.Name(), ToBase64(SecretOf(node.Name())));
+    Tell().OnDeliverable(*deliverables_, "words",
+                         {core::SecretUpdate::Type::kChanged, Json::Object({{"data", data}})});
+    Tell().OnDeliverable(*deliverables_, "", {core::SecretUpdate::Type::kListed});
+  });
 }
 
 void Bridge::Perform(const core::ResolveDigests& resolve) {

@@ -25,6 +25,7 @@ class Bridge {
   void JumpClock() { process_.JumpClock(); }
   // Reads the fleet directory again.
   void ReloadKeys();
+  void ShowDeliverable();
   void Relist() { watches_.Relist(); }
 
   bool IsAlive() const { return process_.IsAlive(); }
@@ -77,6 +78,11 @@ class Bridge {
   void Perform(const core::PatchEdgeNode& patch);
   void Perform(const core::WatchSecret& watch);
   void Perform(const core::UnwatchSecret& /*unwatch*/) { watches_secret_ = false; }
+  void Perform(const core::WatchDeliverables& watch) {
+    deliverables_ = watch.kind;
+    ShowDeliverable();
+  }
+  void Perform(const core::UnwatchDeliverables& /*unwatch*/) { deliverables_.reset(); }
   void Perform(const core::CreateEvent& create);
   void Perform(core::EventResult /*result*/) {}
   void Perform(const log::Line& line);
@@ -102,6 +108,7 @@ class Bridge {
   bool broker_up_ = false;
   Secret secret_;
   bool watches_secret_ = false;
+  std::optional<core::DeliverableKind> deliverables_;  // Those that it watches.
   std::map<std::string, std::string> uids_by_name_;    // For Sabotage::kIdentifyByName.
   std::map<protocol::JobRef, protocol::RunRef> runs_;  // For Sabotage::kIdentifyByNumber.
   // For Sabotage::kGoAheadBeforeWrite, by run and node.

@@ -2,9 +2,26 @@
 
 namespace edgejobs::simulation {
 
+namespace {
+
+std::string GreetingOf(const protocol::ConfigChange& change) {
+  return change.HasSources() ? kSecretGreeting : change.IsEmpty() ? "" : change.update_fields.at("greeting");
+}
+
+}  // namespace
+
+void AddGreeting(const std::string& greeting, Json& fields) {
+  protocol::ConfigChange change{{{"greeting", greeting}}};
+  if (greeting == kSecretGreeting)
+    change = {.fields_from = {{"greeting", {protocol::Source::Type::kSecret, "default/words", "{node}"}}}};
+  WriteConfigChange(change, fields);
+}
+
+std::string GreetingIn(JsonView fields) { return GreetingOf(protocol::ReadConfigChange(fields)); }
+
 std::string ContentOf(const protocol::TaskSpec& spec) {
   if (!spec.images.empty()) return spec.images.front();
-  return spec.update_fields.empty() ? spec.version : spec.update_fields.begin()->second;
+  return spec.version + GreetingOf(spec.config);
 }
 
 std::string DigestOf(const protocol::TaskSpec& spec) {
@@ -23,7 +40,7 @@ protocol::Inventory Target::Describe(const std::vector<protocol::Probe>& probes)
       .targets = {{"service", version_ == kBroken ? "" : version_, !IsBroken(), /*is_default=*/true}},
       .images = std::move(images)};
   for (const protocol::Probe& probe : probes)
-    inventory.probes.push_back({probe.id, probe.fields.at("greeting") == greeting_});
+    inventory.probes.push_back({probe.id, GreetingOf(probe.config) == greeting_});
   return inventory;
 }
 

@@ -1,11 +1,18 @@
 #pragma once
 
+#include <set>
 #include <string>
 
-#include <set>
 #include "edgecore/runner/effects.h"
 
 namespace edgejobs::simulation {
+
+// The content of a config change whose greeting is each node's own, from a Secret.
+inline constexpr const char* kSecretGreeting = "secret";
+inline std::string SecretOf(const std::string& node) { return "password-of-" + node; }
+// Adds a config's greeting to a spec, and reads it back from a spec or a task.
+void AddGreeting(const std::string& greeting, Json& fields);
+std::string GreetingIn(JsonView fields);
 
 // The image, version or greeting that a task asks for.
 std::string ContentOf(const protocol::TaskSpec& spec);

@@ -59,6 +59,19 @@ void CutNodeOff(World& world) {
   node.CutOff(AWhile(world));
 }
 
+// The first node is the likely fetcher.
+void ShareAnUplink(World& world) {
+  world.workload.ShareAnUplink();
+  if (world.dice.OneIn(3))
+    world.timeline.After(world.dice.Between(1s, 8s), [&world] { world.nodes.front().CutOff(5min); });
+}
+
+// No node's own value changes, so each revision that follows is one that nobody has asked for.
+void ChangeDeliverable(World& world) {
+  ++world.deliverable_changes;
+  for (Bridge* bridge : world.LiveBridges()) bridge->ShowDeliverable();
+}
+
 void CrashNode(World& world) {
   Node& node = AnyNode(world);
   node.Crash(AWhile(world));
@@ -162,7 +175,7 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"rollback overtakes", 1,
      [](World& world) { world.workload.OvertakePausedJob(world.dice.Between(0s, 15s)); }},
     {"jobs share a site", 1, [](World& world) { world.workload.ShareASite(); }},
-    {"jobs share an uplink", 1, [](World& world) { world.workload.ShareAnUplink(); }},
+    {"jobs share an uplink", 1, ShareAnUplink},
     {"changed by hand", 3, ChangeByHand},
     {"plan revised", 3, [](World& world) { world.plan_owner.Revise(); }},
     {"plan undone", 2, [](World& world) { world.plan_owner.Undo(); }},
@@ -180,6 +193,7 @@ constexpr auto kIncidents = std::to_array<Incident>({
     {"tag moved", 3, [](World& world) { ++world.tag_moves; }},
     {"labels edited", 4, [](World& world) { world.workload.EditLabels(); }},
     {"Secret changed", 2, [](World& world) { world.workload.ChangeSecret(); }},
+    {"deliverable changed", 2, ChangeDeliverable},
     {"Secret missing", 1, [](World& world) { world.api.SetSecret(std::nullopt); }},
 });
 

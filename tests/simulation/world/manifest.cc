@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tests/simulation/parts/target.h"
+
 namespace edgejobs::simulation {
 namespace {
 
@@ -24,7 +26,7 @@ void AddGoal(Kind kind, const Goal& goal, Json& fields) {
     fields.Set("imageDigestGatter",
                Json::Object({{"registryAPI", Json::Object({{"host", "registry.example"}})}}));
   } else {
-    fields.Set("updateFields", Json::Object({{"greeting", goal.content}}));
+    AddGreeting(goal.content, fields);
   }
 }
 
@@ -111,15 +113,15 @@ std::optional<TimeZone> TimeZoneOf(const std::string& node) {
 
 Manifest ManifestOf(Kind kind, JsonView spec) {
   const JsonView fields = InfoOf(kind).changes_target ? spec : spec["imagePrePullTemplate"];
-  Manifest manifest{.kind = kind,
-                    .node_names = fields["nodeNames"].Strings(),
-                    .goal = {.content = fields["images"].At(0).String() + fields["version"].String() +
-                                        fields["updateFields"]["greeting"].String(),
-                             .resolves_digest = fields["imageDigestGatter"].Exists()},
-                    .concurrency = static_cast<size_t>(fields["concurrency"].Integer()),
-                    .timeout = SecondsIn(fields["timeoutSeconds"]),
-                    .tolerance_percent = std::stoul(fields["failureTolerate"].String()),
-                    .plan = protocol::ReadPlanRevision(spec["plan"]).value()};
+  Manifest manifest{
+      .kind = kind,
+      .node_names = fields["nodeNames"].Strings(),
+      .goal = {.content = fields["images"].At(0).String() + fields["version"].String() + GreetingIn(fields),
+               .resolves_digest = fields["imageDigestGatter"].Exists()},
+      .concurrency = static_cast<size_t>(fields["concurrency"].Integer()),
+      .timeout = SecondsIn(fields["timeoutSeconds"]),
+      .tolerance_percent = std::stoul(fields["failureTolerate"].String()),
+      .plan = protocol::ReadPlanRevision(spec["plan"]).value()};
   ReadRollout(spec["rollout"], manifest);
   return manifest;
 }
@@ -166,7 +168,7 @@ void ChooseGoal(Dice& dice, Manifest& manifest) {
   } else if (manifest.kind == Kind::kNodeUpgrade) {
     goal.content = dice.OneOf({"v2.0.0", "v3.0.0"});
   } else {
-    goal.content = dice.OneOf({"hello", "howdy"});
+    goal.content = dice.OneOf({"hello", "howdy", kSecretGreeting});
   }
   const bool pulls = manifest.kind != Kind::kConfigUpdate;
   goal.resolves_digest = pulls && !manifest.is_wide && dice.OneIn(5);

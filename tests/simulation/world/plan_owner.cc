@@ -1,5 +1,6 @@
 #include "tests/simulation/world/plan_owner.h"
 
+#include "tests/simulation/parts/target.h"
 #include "tests/simulation/world/world.h"
 
 namespace edgejobs::simulation {
@@ -12,7 +13,7 @@ Json PlanSpecOf(const PlanManifest& manifest) {
   Json spec = SpecOf(upgrade);
   if (content.version.empty()) spec.Erase("version").Erase("image").Erase("imageDigestGatter");
   if (!content.image.empty()) spec.Set("images", Json::Array({content.image}));
-  if (!content.greeting.empty()) spec.Set("updateFields", Json::Object({{"greeting", content.greeting}}));
+  if (!content.greeting.empty()) AddGreeting(content.greeting, spec);
   return spec.Set("onDrift", manifest.reports_drift ? "Report" : "Repair");
 }
 
@@ -36,7 +37,7 @@ void PlanOwner::ChooseContent(PlanManifest& manifest) {
   PlanManifest::Content& content = manifest.content = {};
   if (dice.OneIn(4))
     content.image = dice.OneOf({"registry.example/sidecar:v1", "registry.example/sidecar:v2"});
-  if (dice.OneIn(4)) content.greeting = dice.OneOf({"hi", "welcome"});
+  if (dice.OneIn(4)) content.greeting = dice.OneOf({"hi", "welcome", kSecretGreeting});
   if ((!content.image.empty() || !content.greeting.empty()) && dice.OneIn(3)) return;
   content.version = fmt::format("v{}.0.{}", !is_calm_ && dice.OneIn(5) ? 13 : 10, ++versions_);
   // The one that each device has at first.

@@ -48,6 +48,7 @@ struct World {
   const Setup setup;
   size_t key_rotations = 0;
   int tag_moves = 0;  // Each gives every tag in the registry a new digest.
+  int deliverable_changes = 0;
   Faults faults{*this};
   Checks checks{timeline};
   PlanChecks plan_checks{timeline, checks};

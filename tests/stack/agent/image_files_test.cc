@@ -31,11 +31,11 @@ StringMap PullAndRead(const Stack& node, const std::string& image) {
   node.MustCtr(kNode, {"leases", "delete", "--sync", "collect"});
   containerd::ImageFiles reader({node.RuntimeSocket(kNode)}, {});
   StringMap files;
-  Must(
-      reader.Read(Must(reader.Find(image)), {}, "/app", [&](const std::string& path, const Descriptor& file) {
-        files[path] = Must(ReadFile(fmt::format("/proc/self/fd/{}", file.Get())));
-        return Result<>();
-      }));
+  Must(reader.Read(Must(reader.Find(image)), {.files_in = "/app"},
+                   [&](const std::string& path, const Descriptor& file) {
+                     files[path] = Must(ReadFile(fmt::format("/proc/self/fd/{}", file.Get())));
+                     return Result<>();
+                   }));
   return files;
 }
 

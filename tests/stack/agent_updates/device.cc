@@ -17,6 +17,7 @@
 #include "tests/support/raw_image.h"
 #include "tests/support/run_until.h"
 #include "tests/support/stack.h"
+#include "tests/support/strings.h"
 
 namespace edgejobs::test {
 namespace {
@@ -136,6 +137,21 @@ void Push(const std::string& image, const std::string& path, std::string_view te
            "docker://" + image});
 }
 
+constexpr std::string_view kThreeFiles = "mkdir lib && echo 1 | tee main lib/old lib/both";
+constexpr std::string_view kFourFiles =
+    R"(mkdir lib data && echo 2 | tee main lib/new lib/both lib/more data/seed
+ln lib/new lib/twin && ln -s /etc/passwd lib/far && chown -h 12:34 lib lib/far main && chmod 4750 main && chmod 751 .
+setfattr -n user.kind -v till main lib)";
+
+void PushTreeTo(const Stack& stack, const std::string& tag, std::string_view version,
+                std::string_view script) {
+  const TempDir work;
+  MustRun({"sh", "-ec", fmt::format("mkdir \"$0\"; cd \"$0\"\n{}", script), work.Path("app")});
+  MustRun({"tar", "--create", "--xattrs", "--file", work.Path("tar"), "--directory", work.Path(), "app"});
+  PushRaw(stack, "changes/service:" + tag,
+          {.layers = {{{"/bin/program", Program(version)}}}, .tars = {work.Path("tar")}});
+}
+
 struct Surroundings {
   Surroundings() {
     const auto service = [&](const char* tag, const std::string& text, int layers = 1) {
@@ -155,6 +171,9 @@ struct Surroundings {
     service("1.30.3-site2", Program("1.30.3+site2"));
     service("1.30.3-site3", Program("1.30.3+site1"));
     service("1.31.0-alpine", Program("1.31.0"));
+    PushTreeTo(stack, "v10.0.0", "v10.0.0", kThreeFiles);
+    PushTreeTo(stack, "v11.0.0", "v11.0.0", kFourFiles);
+    PushTreeTo(stack, "v12.0.0", "v11.0.0", kFourFiles);
     const auto edgecore = [&](const char* tag, const std::string& text) {
       Push(stack.Env("REGISTRY") + "/changes/edgecore:" + tag, "/usr/local/bin/edgecore", text, 1);
     };
@@ -172,6 +191,9 @@ struct Surroundings {
     WriteProgram(new_device, "bin/agent", Agent("v1.0.0"));
     WriteProgram(new_device, "service/program", Program("v1.0.0"));
     new_device.Write("service/config.yaml", kConfig);
+    new_device.Write("service/app/first", "0");
+    new_device.Write("service/app/data/sales/1", "sold");
+    MustRun({"setfattr", "-n", "user.kind", "-v", "first", new_device.Path("service/app/first")});
     MustRun({new_device.Path("bin/systemctl"), "start"});
     WriteProgram(new_device, "kubeedge/edgecore", EdgeCore("v1.21.0"));
     new_device.Write("kubeedge/edgecore.yaml", "modules:\n  edgeHub:\n    heartbeat: 15\n");
@@ -201,12 +223,26 @@ std::string Repository(std::string_view name) {
 
 std::string DigestOf(const std::string& image) { return Around().stack.DigestOf(image); }
 
-Device::Device(const std::string& demo_settings, const std::string& agent_settings) : node_(NewName("node")) {
+void PushTree(const std::string& version, std::string_view script) {
+  PushTreeTo(Around().stack, version, version, script);
+}
+
+std::string DescribeTree(const std::string& path) {
+  return MustRun(
+      {"sh", "-ec",
+       R"sh(cd "$0"; find . -path ./data -prune -o -printf '%p %y %m %U:%G %T@ %l' \( -type f -printf ' %n %s' -o -true \) -printf '\n' | sort
+find . -path ./data -prune -o ! -type l -print | sort | xargs getfattr --dump)sh",
+       path});
+}
+
+Device::Device(std::string_view demo_settings, const std::string& agent_settings) : node_(NewName("node")) {
   const mqtt::BrokerAccess access{.addresses = {Around().broker.Address()}};
   folder.Write("join.yaml", FormatJoinFile({node_, access, topics_, node_key_, {bridge_key_.Public()}}));
+  std::string settings(demo_settings);
+  while (settings.find("ROOT") != std::string::npos) settings = Replaced(settings, "ROOT", folder.Path());
   folder.Write("agent.yaml", fmt::format(kAgentConfig, folder.Path(), Around().stack.RuntimeSocket("edge-1"),
-                                         Repository("service"), Repository("agent"), demo_settings,
-                                         agent_settings, Repository("edgecore")));
+                                         Repository("service"), Repository("agent"), settings, agent_settings,
+                                         Repository("edgecore")));
   MustRun({"cp", "-a", Around().new_device.Path("."), folder.Path()});
 
   link_ = Must(mqtt::Client::Open(
@@ -279,7 +315,8 @@ protocol::TaskResult Device::Dispatch(protocol::Kind kind, protocol::TaskSpec sp
   run_ = {{kind, job, job}, 1};
   result = {};
   releases_ = false;
-  Send(protocol::Task{run_, std::move(spec)});
+  std::string sealed = spec.config.HasSources() ? node_key_.Public().Seal(ToJson(delivery).Dump()) : "";
+  Send(protocol::Task{run_, std::move(spec), std::move(sealed)});
   Await([&] { return result.hold || result.IsFinal(); });
   return result;
 }
@@ -298,7 +335,7 @@ protocol::TaskResult Device::Upgrade(const std::string& target, const std::strin
 }
 
 protocol::TaskResult Device::Update(const std::string& target, StringMap fields) {
-  Dispatch(protocol::Kind::kConfigUpdate, {.target = target, .update_fields = std::move(fields)});
+  Dispatch(protocol::Kind::kConfigUpdate, {.target = target, .config = {std::move(fields)}});
   return Finish();
 }
 

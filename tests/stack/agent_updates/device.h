@@ -17,8 +17,19 @@ namespace edgejobs::test {
 //            "+site1" and "+site2", and -site3 "+site1"; 1.31.0-alpine prints 1.31.0; v8.0.0 is for s390x
 //   edgecore v1.22.0; v1.23.0 exits soon after its start
 //   agent    v2.0.0, v2.1.0; v3.0.0 crashes; v4.0.0 hangs; v5.0.0 never connects
+//
+// Its versions from v10.0.0 have the tree /app too: v10.0.0 has three files, and v11.0.0 four, with owners,
+// links and attributes. v12.0.0 is the same, and holds v11.0.0.
 std::string Repository(std::string_view name);
+// Pushes a version of the service, whose /app is what a shell script makes in an empty directory.
+void PushTree(const std::string& version, std::string_view script);
+// All that `find` and `getfattr` tell of a tree, but for what is in "data".
+std::string DescribeTree(const std::string& path);
 std::string DigestOf(const std::string& image);
+
+// The settings that give the target `demo` the folder "service/app", and the file "service/tls/cert".
+inline constexpr std::string_view kWithTree = "directories: {/app: ROOT/service/app}\n    keep: [data]";
+inline constexpr std::string_view kWithFile = "configFiles: {cert: ROOT/service/tls/cert}";
 
 // A device under a temporary root: edgejobs-test-agent v1.0.0 under the launcher, with a real broker and a
 // real containerd. This object speaks for the bridge, and for a service manager that restarts the launcher.
@@ -30,8 +41,9 @@ std::string DigestOf(const std::string& image);
 // Its target `kubeedge` is a stand-in for EdgeCore v1.21.0 in "kubeedge/", which has its own "starts".
 class Device {
  public:
-  // `demo_settings` and `agent_settings` are further lines of the agent's config.
-  explicit Device(const std::string& demo_settings = "", const std::string& agent_settings = "");
+  // `demo_settings` and `agent_settings` are further lines of the agent's config. In the first, ROOT is
+  // `folder`.
+  explicit Device(std::string_view demo_settings = "", const std::string& agent_settings = "");
 
   // Sends a task, and gives its first result that holds or is final.
   protocol::TaskResult Dispatch(protocol::Kind kind, protocol::TaskSpec spec);
@@ -55,6 +67,7 @@ class Device {
   protocol::TaskResult result;  // The last of the last task.
   protocol::Presence presence;
   bool echoes = true;
+  protocol::Delivery delivery;  // For tasks that have sources.
 
  private:
   void Launch();

@@ -328,6 +328,7 @@ struct Crash {
   protocol::Kind kind;
   protocol::TaskSpec spec;
   std::vector<std::string> flows;  // How it may end. The first is how it ends with no crash.
+  std::string_view settings;
 };
 
 class Crashes : public testing::TestWithParam<Crash> {
@@ -360,9 +361,18 @@ class Crashes : public testing::TestWithParam<Crash> {
     EXPECT_EQ(log.find("is on trial"), log.rfind("is on trial"));
   }
 
+  static void ExpectWholeTree(Device& device, const std::string& before, bool changed) {
+    const std::string tree = DescribeTree(device.folder.Path("service/app"));
+    EXPECT_EQ(tree == before, !changed) << tree;
+    EXPECT_EQ(Exists(device.folder.Path("service/app/lib/more")), changed);
+    EXPECT_EQ(device.folder.Read("service/app/data/sales/1"), "sold");
+  }
+
   // Gives whether the change has that many points.
   static bool KillAt(int fuse, const Crash& crash) {
-    Device device;
+    Device device(crash.settings);
+    device.delivery.files["cert"] = "PEM";
+    const std::string tree = DescribeTree(device.folder.Path("service/app"));
     device.folder.Write("fuse", std::to_string(fuse));
     {
       // The devices share one containerd, in which only one agent at a time can read an image.
@@ -378,10 +388,15 @@ class Crashes : public testing::TestWithParam<Crash> {
     EXPECT_THAT(crash.flows, testing::Contains(FlowOf(result)));
     const bool changed = result.outcome == protocol::Outcome::kSuccessful;
     (crash.spec.target == "self" ? ExpectWholeAgent : ExpectWholeService)(device, crash.spec, changed);
+    ExpectWholeTree(device, tree, changed && crash.settings == kWithTree);
+    EXPECT_EQ(ReadFile(device.folder.Path("service/tls/cert")).value_or("none"),
+              changed && crash.settings == kWithFile ? "PEM" : "none");
     if (crash.kind == kNodeUpgrade) {
       EXPECT_EQ(result.progress.current_version, changed ? crash.spec.version : "v1.0.0");
     }
-    EXPECT_EQ(MustRun({"find", device.folder.Path(), "-name", ".edgejobs-new.*"}), "");
+    EXPECT_EQ(
+        MustRun({"find", device.folder.Path(), "-name", ".edgejobs-*", "!", "-name", ".edgejobs-previous.*"}),
+        "");
     if (crashed) return true;
     EXPECT_EQ(FlowOf(result), crash.flows.front());
     EXPECT_GT(fuse, 10);
@@ -401,17 +416,22 @@ TEST_P(Crashes, BeforeAndAfterEveryStepLeaveTheNodeWholeAndTheResultTrue) {
   for (std::future<void>& lane : lanes) lane.get();
 }
 
+protocol::TaskSpec WithCertificate(const std::string& greeting) {
+  return {.config = {.update_fields = {{"greeting", greeting}},
+                     .files_from = {{"cert", {protocol::Source::Type::kSecret, "default/tls", "cert"}}}}};
+}
+
 INSTANTIATE_TEST_SUITE_P(
     , Crashes,
     testing::Values(
         Crash{"DemoUpgrade", kNodeUpgrade, {.version = "v2.0.0"}, {kUpgraded}},
         Crash{"DemoRollBack", kNodeUpgrade, {.version = "v5.0.0"}, {kUpgradeUndone}},
-        Crash{"DemoUpdate",
-              kConfigUpdate,
-              {.update_fields = {{"modules.edgeHub.heartbeat", "20"}}},
-              {kUpdated}},
-        Crash{
-            "DemoUpdateRollBack", kConfigUpdate, {.update_fields = {{"greeting", "sick"}}}, {kUpdateUndone}},
+        Crash{"DemoUpdate", kConfigUpdate, {.config = {{{"modules.edgeHub.heartbeat", "20"}}}}, {kUpdated}},
+        Crash{"DemoUpdateRollBack", kConfigUpdate, {.config = {{{"greeting", "sick"}}}}, {kUpdateUndone}},
+        Crash{"TreeUpgrade", kNodeUpgrade, {.version = "v11.0.0"}, {kUpgraded}, kWithTree},
+        Crash{"TreeRollBack", kNodeUpgrade, {.version = "v12.0.0"}, {kUpgradeUndone}, kWithTree},
+        Crash{"FileUpdate", kConfigUpdate, WithCertificate("hi"), {kUpdated}, kWithFile},
+        Crash{"FileRollBack", kConfigUpdate, WithCertificate("sick"), {kUpdateUndone}, kWithFile},
         Crash{"SelfUpgrade",
               kNodeUpgrade,
               {.target = "self", .version = "v2.0.0"},
@@ -419,13 +439,12 @@ INSTANTIATE_TEST_SUITE_P(
         Crash{"SelfRollBack", kNodeUpgrade, {.target = "self", .version = "v3.0.0"}, {kUpgradeUndone}},
         Crash{"SelfUpdate",
               kConfigUpdate,
-              {.target = "self", .update_fields = {{"presenceInterval", "7"}, {"minFreeDiskPercent", "1"}}},
+              {.target = "self", .config = {{{"presenceInterval", "7"}, {"minFreeDiskPercent", "1"}}}},
               {kUpdated, kUpdateUndone}},
-        Crash{
-            "SelfUpdateRollBack",
-            kConfigUpdate,
-            {.target = "self", .update_fields = {{"broker", fmt::format("mqtt://127.0.0.1:{}", FreePort())}}},
-            {kUpdateUndone}}),
+        Crash{"SelfUpdateRollBack",
+              kConfigUpdate,
+              {.target = "self", .config = {{{"broker", fmt::format("mqtt://127.0.0.1:{}", FreePort())}}}},
+              {kUpdateUndone}}),
     [](const auto& test) { return test.param.name; });
 
 }  // namespace

@@ -140,9 +140,10 @@ TEST_F(Diagnose, NoSecretLeavesTheDevice) {
   ASSERT_THAT(agent->Output(), AllOf(HasSubstr("file-secret"), HasSubstr("job-secret")));
 
   const MqttObserver observer(stack_, "edgejobs/v1/nodes/vault/control/up");
-  EXPECT_EQ(Ask({"vault"})->Wait(), 0);
+  const auto asked = Ask({"vault", "-o", "json"});
+  EXPECT_EQ(asked->Wait(), 0);
   observer.CatchUp();
-  const std::string sent = observer.OfType("diagnosis").at(0).payload;
+  const std::string sent = observer.OfType("diagnosis").at(0).payload + asked->Output();
   EXPECT_THAT(sent,
               AllOf(HasSubstr("validate command of demo exited with code 1"), HasSubstr("demo/sidecar")));
   EXPECT_THAT(sent, AllOf(Not(HasSubstr("-secret")), Not(HasSubstr(join.node_key.ToText())),

@@ -155,7 +155,7 @@ TEST_F(Plans, TheApiServerRefusesAPlanWithoutWorkOrNodes) {
   const auto refusal = [&](std::string_view spec) {
     return stack_.Kubectl({"apply", "-f", "-"}, PlanManifest(name_, spec)).err;
   };
-  EXPECT_THAT(refusal("{nodeNames: [edge-1]}"), HasSubstr("give images, version or updateFields"));
+  EXPECT_THAT(refusal("{nodeNames: [edge-1]}"), HasSubstr("give images, version, or config values or files"));
   EXPECT_THAT(refusal("{version: v2.0.0}"), HasSubstr("give either nodeNames or labelSelector"));
   Plan("version: v2.0.0, rollout: {window: {timeZone: Mars/Olympus}}");
   EXPECT_THAT(AwaitPlanPhase(stack_, name_, "Invalid")["reason"].String(), HasSubstr("Mars/Olympus"));

@@ -48,6 +48,13 @@ int Rename(const char* from, const char* to) {
   return Step([&] { return RealRename(from, to); });
 }
 
+using Exchanger = int(int, const char*, int, const char*, unsigned);
+Exchanger RealExchange asm("__real_renameat2");
+Exchanger Exchange asm("__wrap_renameat2");
+int Exchange(int one_in, const char* one, int other_in, const char* other, unsigned flags) {
+  return Step([&] { return RealExchange(one_in, one, other_in, other, flags); });
+}
+
 using Spawner = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const posix_spawnattr_t*,
                     char* const*, char* const*);
 Spawner RealSpawn asm("__real_posix_spawnp");

@@ -199,9 +199,12 @@ TEST(FileLimits, SizeNestingAndAliases) {
 TEST(FileLimits, TheConfigEditor) {
   StringMap fields;
   for (const std::string& key : Numbered(config_edit::kFieldsMax, "key")) fields[key] = "value";
-  ExpectUnderCaps("accepted", [&] { return Verdict(config_edit::ApplyUpdates(AliasBomb(), fields)); });
+  ExpectUnderCaps("accepted", [&] {
+    return Verdict(config_edit::ApplyUpdates(AliasBomb(), config_edit::EditsOf(fields)));
+  });
   fields["more"] = "value";
-  ExpectUnderCaps("over the limit of 256", [&] { return Verdict(config_edit::ApplyUpdates("", fields)); });
+  ExpectUnderCaps("over the limit of 256",
+                  [&] { return Verdict(config_edit::ApplyUpdates("", config_edit::EditsOf(fields))); });
 }
 
 }  // namespace

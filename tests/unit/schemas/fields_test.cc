@@ -44,7 +44,10 @@ Fields Described(JsonView schema, const std::string& path = "") {
     fields.merge(Described(member, path + "." + name));
   }
   if (schema["items"].Exists()) fields.merge(Described(schema["items"], path + "[]"));
-  if (schema["additionalProperties"].Exists()) fields.insert(path + ".*");
+  if (schema["additionalProperties"].Exists() || schema["x-kubernetes-preserve-unknown-fields"].Bool()) {
+    fields.insert(path + ".*");
+    fields.merge(Described(schema["additionalProperties"], path + ".*"));
+  }
   return fields;
 }
 
@@ -76,7 +79,8 @@ Json Without(const std::string& field, JsonView value, const std::string& path =
   if (!value.IsObject()) return value;
   Json object = Json::Object();
   for (const auto& [name, member] : value.Members()) {
-    if (path + "." + name != field) object.Set(name, Without(field, member, path + "." + name));
+    const std::string own = path + "." + (field.starts_with(path + ".*") ? "*" : name);
+    if (own != field) object.Set(name, Without(field, member, own));
   }
   return object;
 }
@@ -113,6 +117,12 @@ std::vector<std::string> MessageSchemaFiles() {
 const WallTime kTime(500'000h);
 const protocol::RunRef kRun{{protocol::Kind::kImagePrePull, "job", "u1"}, 3};
 const protocol::PlanRevision kRevision{"tills", 5, 2, "r1"};
+constexpr const char* kConfigFields = R"(updateFields: {a.b: c}, values: {d: '1'}, removeFields: [e],
+    fieldsFrom: {f: {nodeName: true}, g: {label: shop}, h: {secret: {name: n/s, key: k}},
+                 i: {configMap: {name: n/c, key: k}}},
+    filesFrom: {j: {secret: {name: n/s, key: k}}, k: {configMap: {name: n/c, key: k}}})";
+const Json kConfigSpec = Must(ParseYaml(fmt::format("{{{}}}", kConfigFields)));
+const protocol::ConfigChange kConfig = protocol::ReadConfigChange(kConfigSpec);
 const protocol::TaskSpec kTask{.check_items = {"cpu"},
                                .images = {"a"},
                                .retry_times = 2,
@@ -126,11 +136,12 @@ const protocol::TaskSpec kTask{.check_items = {"cpu"},
                                .repository = "r.example/a",
                                .digests = {{"arm", "sha256:2"}},
                                .allow_downgrade = true,
-                               .update_fields = {{"a.b", "1"}},
+                               .config = kConfig,
                                .lockstep = true,
                                .requirements = {"MinFreeDisk"},
                                .plan = kRevision,
-                               .prune = {{"r.example/a"}, 2, {"r.example/a:v1"}, {"v1.0.0"}}};
+                               .prune = {{"r.example/a"}, 2, {"r.example/a:v1"}, {"v1.0.0"}},
+                               .restart = true};
 const protocol::Inventory kInventory{.hash = "h1",
                                      .targets = {{"till", "v2.0.0", true, true}},
                                      .images = protocol::ImageList{{"r.example/a:v1", "sha256:1", true}},
@@ -155,7 +166,8 @@ const protocol::Progress kProgress{.actions = {{Action::kCheck, true, "slow", "2
                                                .absent = true}},
                                    .current_version = "v2",
                                    .historic_version = "v1",
-                                   .traffic = protocol::Traffic{3, 4, 5, "fell back"}};
+                                   .traffic = protocol::Traffic{3, 4, 5, "fell back"},
+                                   .new_keys = std::vector<std::string>{"a.b"}};
 const protocol::Diagnosis kDiagnosis{"n1",
                                      {{"tls", protocol::Finding::Verdict::kFailed, "expired", "renew it"}},
                                      {{kRun, "Failure", "2026-03-01T12:00:00Z", "no"}},
@@ -169,6 +181,8 @@ std::vector<protocol::Body> FullMessages() {
   sent.needs_grants = true;
   const std::string blob = "sha256:" + std::string(64, 'a');
   const protocol::Peer peer{"edge-2", PrivateKey::Generate().Public().ToText(), {"10.0.0.2:7"}};
+  protocol::Diagnosis diagnosis = kDiagnosis;
+  diagnosis.sealed = "sealed";
   return {protocol::Task{kRun, sent, "sealed"},
           protocol::TransferRequest{"n1", 5, {{kRun, true, {blob}, {"edge-2"}, 9}}, {"[fd00::1]:7"}},
           protocol::TransferGrant{
@@ -196,9 +210,9 @@ std::vector<protocol::Body> FullMessages() {
           protocol::ShowCertificate{"n1"},
           protocol::Certificate{"n1", "PEM"},
           protocol::RenewCertificate{"PEM"},
-          protocol::Diagnose{"n1"},
-          kDiagnosis,
-          protocol::ShowInventory{"n1", "h0", {{"p1", {"a"}, true, "till", {{"a.b", "1"}}}}, {kRevision}},
+          protocol::Diagnose{"n1", PrivateKey::Generate().Public(), protocol::LogQuery{"till", 5}},
+          diagnosis,
+          protocol::ShowInventory{"n1", "h0", {{"p1", {"a"}, true, "till", kConfig}}, {kRevision}, "sealed"},
           protocol::InventoryReport{"n1", {"h1", kInventory}}};
 }
 
@@ -206,6 +220,8 @@ api::JobStatus FullStatus(const KindInfo& kind) {
   protocol::Progress progress = kProgress;
   if (!kind.lists_images) progress.images = {};
   if (!kind.changes_target) progress.current_version = progress.historic_version = "";
+  const bool has_keys = kind.kind == protocol::Kind::kConfigUpdate;
+  if (!has_keys) progress.new_keys = {};
   const api::NodeStatus waiting{
       "a",     api::NodePhase::kPending, api::ReasonCode::kPaused, 1, {{Action::kBackUp, 2}}, "a1", "why",
       progress};
@@ -235,7 +251,8 @@ api::JobStatus FullStatus(const KindInfo& kind) {
           .order = 9,
           .superseded = {{{"version"}, {"0123456789"}}},
           .cancelled = true,
-          .ended_nodes_traffic = {10, 11, 12}};
+          .ended_nodes_traffic = {10, 11, 12},
+          .new_keys = has_keys ? *progress.new_keys : std::vector<std::string>()};
 }
 
 // A spec with either of the two ways to select nodes. Only the one by name confirms the job "u1".
@@ -252,12 +269,12 @@ Json FullSpec(const KindInfo& kind, bool by_name) {
                    "checkItems: [cpu], imageDigestGatter: {{amd64: '{0}', arm64: '{0}', arm: '{0}', "
                    "value: '{0}', registryAPI: {{host: r.example, token: t}}}}",
                    "sha256:" + std::string(64, 'a'))},
-      {protocol::Kind::kConfigUpdate, "updateFields: {a.b: c}"}};
+      {protocol::Kind::kConfigUpdate, kConfigFields}};
   std::string fields = fmt::format("{}, {}, concurrency: 2, timeoutSeconds: 9, failureTolerate: 25%",
                                    work.at(kind.kind), by_name ? "nodeNames: [a]" : selector);
   if (kind.changes_target) {
     fields += fmt::format(
-        ", target: demo, requireConfirmation: true, "
+        ", target: demo, requireConfirmation: true, restart: true, "
         "confirmation: {{all: true, nodeNames: [a], run: 2, uid: {}}}",
         by_name ? "u1" : "u2");
   }
@@ -366,7 +383,9 @@ TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
   patch.Set("spec", Json::Object({{"publicKey", "abcdefgh"}}));
   EXPECT_TRUE(api::ReadEdgeNodeStatus(patch) == status);
   EXPECT_TRUE(api::ReadNodeInventory(patch) == inventory);
-  Json diagnosis = Must(ParseYaml("{requests: {asker: Answered}, time: then}"));
+  Json diagnosis =
+      Must(ParseYaml("{requests: {asker: Answered}, time: then, logRequests: {asker: {sealFor: k, logs: "
+                     "{target: t, lines: 1}, sealed: s}}}"));
   WriteDiagnosis(kDiagnosis, diagnosis);
   ExpectSameFields(CrdSchema("EdgeNode", "status"),
                    {patch["status"], api::DiagnosisPatch(diagnosis)["status"]});
@@ -376,13 +395,14 @@ TEST(Fields, EachOfAPlansSpecReachesThePlanOrItsJobs) {
   const auto full = [](bool by_name) {
     Json spec = FullSpec(InfoOf(protocol::Kind::kNodeUpgrade), by_name);
     Json rollout = spec["rollout"];
-    for (const char* field : {"allowDowngrade", "confirmation", "plan", "ttlSecondsAfterFinished"})
+    for (const char* field : {"allowDowngrade", "confirmation", "plan", "restart", "ttlSecondsAfterFinished"})
       spec.Erase(field);
     for (const char* field : {"cancelled", "supersede", "continuous"}) rollout.Erase(field);
     // The default of a plan is true.
     rollout.Set("perGroup", Json(rollout["perGroup"]).Set("acrossJobs", false));
     spec.Set("images", Json::Array({"a"})).Set("pin", true).Set("retryTimes", 2).Set("onDrift", "Report");
-    return spec.Set("updateFields", Json::Object({{"a.b", "c"}})).Set("rollout", rollout);
+    for (const auto& [field, value] : kConfigSpec.View().Members()) spec.Set(field, value);
+    return spec.Set("rollout", rollout);
   };
   const auto read_as_text = [](const Json& spec) -> std::string {
     const api::PlanSnapshot plan = api::ReadPlan(Json::Object({{"spec", spec}}));
@@ -407,26 +427,28 @@ TEST(Fields, EachOfAPlansSpecReachesThePlanOrItsJobs) {
 }
 
 TEST(Fields, APlansStatusHasThoseOfItsCrdAndIsReadBack) {
-  const Json content = Must(ParseYaml(
-      "{images: [a], pin: true, target: till, version: v2.0.0, image: r.example/a, updateFields: {a: b}, "
+  Json content = Must(ParseYaml(
+      "{images: [a], pin: true, target: till, version: v2.0.0, image: r.example/a, "
       "imageDigestGatter: {amd64: d, arm64: d, arm: d, value: d, registryAPI: {host: r.example}}}"));
-  const api::PlanStatus status{.identity = "tills/u1",
-                               .observed_generation = 3,
-                               .epoch = 5,
-                               .revisions = {{2, "r1", kTime, content.Dump(), 1, true, true, "stopped"}},
-                               .retry = 4,
-                               .retries = 1,
-                               .restored = api::Pause{"restored", 6},
-                               .adopted_epoch = 7,
-                               .phase = api::PlanPhase::kRestored,
-                               .reason = "why",
-                               .counts = {{1, 2, 3, 4, 5, 6, 7}, 8},
-                               .differing = {{"a", api::PlanNodeState::kDrifted, "has v1"}},
-                               .without_inventory = {"b"},
-                               .jobs = {{protocol::Kind::kNodeUpgrade, "job"}},
-                               .conflict = "with another",
-                               .ready_changed_at = kTime + 1s,
-                               .conflict_changed_at = kTime + 2s};
+  for (const auto& [field, value] : kConfigSpec.View().Members()) content.Set(field, value);
+  const api::PlanStatus status{
+      .identity = "tills/u1",
+      .observed_generation = 3,
+      .epoch = 5,
+      .revisions = {{2, "r1", kTime, content.Dump(), 1, true, true, "stopped", "s1", true}},
+      .retry = 4,
+      .retries = 1,
+      .restored = api::Pause{"restored", 6},
+      .adopted_epoch = 7,
+      .phase = api::PlanPhase::kRestored,
+      .reason = "why",
+      .counts = {{1, 2, 3, 4, 5, 6, 7}, 8},
+      .differing = {{"a", api::PlanNodeState::kDrifted, "has v1"}},
+      .without_inventory = {"b"},
+      .jobs = {{protocol::Kind::kNodeUpgrade, "job"}},
+      .conflict = "with another",
+      .ready_changed_at = kTime + 1s,
+      .conflict_changed_at = kTime + 2s};
   const Json written = WritePlanStatus(status);
   ExpectSameFields(CrdSchema("NodePlan", "status"), {written});
   EXPECT_TRUE(api::ReadPlan(Json::Object({{"status", written}})).status == status);
@@ -463,7 +485,8 @@ TEST(Fields, TheSourceNamesNoneThatTheSchemasLack) {
   std::set<std::string> names{"annotations",    "creationTimestamp", "deletionTimestamp",
                               "finalizers",     "generation",        "name",
                               "resourceVersion"};
-  names.insert("stragglers");  // In the plugin's own output.
+  names.insert("stragglers");          // In the plugin's own output.
+  names.insert({"files", "failure"});  // In a sealed delivery.
   for (const std::string& field : described) names.insert(field.substr(field.rfind('.') + 1));
 
   const std::regex use(R"re((?:\[|\.Set\(|\.SetIfAny\(|\.Erase\()"(\w+)")re");

@@ -9,12 +9,11 @@ namespace {
 
 TEST(Capabilities, OnlyTheAgentsOwnNewKeyRequiresOne) {
   const StringMap fields{{"minFreeDiskPercent", "20"}};
-  EXPECT_THAT(RequirementsOf({.target = "self", .update_fields = fields}),
-              testing::ElementsAre("MinFreeDisk"));
+  EXPECT_THAT(RequirementsOf({.target = "self", .config = {fields}}), testing::ElementsAre("MinFreeDisk"));
   for (const TaskSpec& spec : std::vector<TaskSpec>{
-           {.target = "till", .update_fields = fields},
-           {.update_fields = fields},
-           {.target = "self", .update_fields = {{"logLevel", "debug"}}},
+           {.target = "till", .config = {fields}},
+           {.config = {fields}},
+           {.target = "self", .config = {{{"logLevel", "debug"}}}},
            {.target = "self", .version = "v9.0.0", .digests = {{"value", "sha256:1"}}, .lockstep = true},
            {.images = {"app"}, .pull_always = true, .pin = true, .remove_images = {"old"}}}) {
     EXPECT_THAT(RequirementsOf(spec), testing::IsEmpty()) << ToJson(spec).Dump();

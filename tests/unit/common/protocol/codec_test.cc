@@ -57,6 +57,12 @@ class Codec : public ::testing::Test {
 
 TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
   const Peer peer{"edge-2", key_.Public().ToText(), {"[2001:db8::7]:5050"}};
+  using enum Source::Type;
+  const ConfigChange config{
+      .values = {{"a", "[0.5]"}},
+      .remove_fields = {"b"},
+      .fields_from = {{"c", {kNodeName}}, {"d", {kLabel, "shop"}}, {"e", {kSecret, "default/db", "{node}"}}},
+      .files_from = {{"cert", {kConfigMap, "default/ca", "ca.crt"}}}};
   const Body bodies[] = {
       kTask,
       Task{{{Kind::kConfigUpdate, kLongestName, "u"}, 1}},
@@ -84,7 +90,7 @@ TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
             .repository = "r.example/a",
             .digests = {{"arm", "sha256:1"}},
             .allow_downgrade = true,
-            .update_fields = {{"a.b", "1,2"}}}},
+            .config = {{{"a.b", "1,2"}}}}},
       TaskResult{.run = kRun,
                  .attempt = "a1",
                  .progress = {.images = {{.image = "a",
@@ -117,7 +123,7 @@ TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
       RenewCertificate{"PEM\n"},
       ShowInventory{"n1"},
       ShowInventory{
-          "n1", "h1", {{"p1", {"a"}}, {.id = "p2", .fields = {{"a.b", "1"}}}}, {{"tills", 1, 2, "r1"}}},
+          "n1", "h1", {{"p1", {"a"}}, {.id = "p2", .config = {{{"a.b", "1"}}}}}, {{"tills", 1, 2, "r1"}}},
       InventoryReport{"n1"},
       InventoryReport{"n1", {"h1", Inventory{.hash = "h1", .targets = {{"till"}}, .images = ImageList()}}},
       TransferRequest{"n1"},
@@ -125,7 +131,12 @@ TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
       TransferGrant{"n1", 7, {{kRun, false, "the job is paused"}}},
       TransferGrant{
           "n1", 8, {{kRun, true, "", true, true, "r.example/p", true, 4096, peer}}, {{peer.key, {kBlob}}}},
+      Task{kRun, {.config = config, .restart = true}, "sealed"},
+      TaskResult{.run = kRun, .attempt = "a1", .progress = {.new_keys = std::vector<std::string>{"a.b"}}},
+      ShowInventory{.nonce = "n1", .probes = {{.id = "p1", .config = config}}, .sealed_deliveries = "sealed"},
       Diagnose{"n1"},
+      Diagnose{"n1", key_.Public(), LogQuery{"till", 50}},
+      Diagnosis{.nonce = "n1", .sealed = "sealed"},
       Diagnosis{"n1"},
       Diagnosis{"n1",
                 {{"tls", Finding::Verdict::kFailed, "expired", "renew it"}, {"dns"}},

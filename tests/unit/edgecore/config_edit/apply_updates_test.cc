@@ -22,8 +22,8 @@ struct Row {
 };
 
 std::string Outcome(const std::string& yaml, const StringMap& fields, Format format = Format::kYaml) {
-  const auto edited = ApplyUpdates(yaml, fields, format);
-  return edited ? *edited : "refused: " + edited.error().message;
+  const auto edited = ApplyUpdates(yaml, EditsOf(fields), format);
+  return edited ? edited->text : "refused: " + edited.error().message;
 }
 
 std::string WithCrlf(std::string_view text) {
@@ -197,9 +197,9 @@ TEST(ConfigEdit, RefusesByName) {
 }
 
 TEST(ConfigEdit, NamesTheTopLevelKeys) {
-  EXPECT_THAT(TopLevelKeys({{"b.c", ""}, {"b.d", ""}, {"\\targets[0].x", ""}, {"a\\.b", ""}}).value(),
+  EXPECT_THAT(TopLevelKeys({{"b.c", {}}, {"b.d", {}}, {"\\targets[0].x", {}}, {"a\\.b", {}}}).value(),
               ElementsAre("a.b", "b", "targets"));
-  EXPECT_FALSE(TopLevelKeys({{"[0]", ""}}));
+  EXPECT_FALSE(TopLevelKeys({{"[0]", {}}}));
 }
 
 constexpr std::string_view kLayouts = R"(# head

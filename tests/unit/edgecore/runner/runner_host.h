@@ -100,7 +100,9 @@ class RunnerHost {
         [&](const runner::Send& send) { return Sent(send.body); },
         [](const runner::DeliverEcho& delivery) { return "deliver echo " + delivery.echo.nonce; },
         [](runner::CheckSelf) { return std::string("check self"); },
-        [](const runner::SendDiagnosis& send) { return "diagnosis " + send.nonce; },
+        [](const runner::SendDiagnosis& send) {
+          return (send.request.logs ? "logs " : "diagnosis ") + send.request.nonce;
+        },
         [&](const runner::SaveTrust& save) {
           if (!disk_fault) trust = save.state;
           Feed(runner::TrustSaved{disk_fault});

@@ -63,6 +63,21 @@ TEST(Versions, AreFoundInWhatProgramsPrint) {
   EXPECT_EQ(FindVersion("build 7"), std::nullopt);
 }
 
+TEST(Targets, KeepTakesAFinalSlashButNoPattern) {
+  const auto keeping = [](std::string_view paths) {
+    return Read(
+        fmt::format("till:\n  directories: {{/app: /opt/till}}\n  keep: {}\n  stop: [a]\n  start: [a]\n"
+                    "  health: [a]\n  version: [a]\n",
+                    paths));
+  };
+  const Catalog catalog = Must(keeping("[data/, /opt/till/log/]"));
+  EXPECT_THAT(Must(catalog.Find("till"))->keep, testing::ElementsAre("data", "/opt/till/log"));
+  EXPECT_THAT(keeping(R"(["*.db"])").error().message,
+              testing::AllOf(HasSubstr("line 3"), HasSubstr("is a pattern")));
+  for (const char* outside : {"[../etc]", "[/etc/till]", "[/]", "[/opt/till/]"})
+    EXPECT_FALSE(keeping(outside)) << outside;
+}
+
 // The `kubeedge` target, with its files under `root`.
 Target KubeEdgeUnder(const test::TempDir& root, std::string_view more) {
   const Catalog catalog = Must(Read(fmt::format(

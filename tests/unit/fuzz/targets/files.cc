@@ -69,23 +69,28 @@ bool CheckBrokerAddress(std::string_view input) {
   return true;
 }
 
-// The input is a line `key=value`, and then the file.
+// The input is a line, and then the file. The line is `key=text`, `key:=json`, or `key` to remove it.
 template <config_edit::Format format>
 bool CheckConfigEdit(std::string_view input) {
+  using enum config_edit::Edit::Kind;
   const size_t line_end = input.find('\n');
-  const size_t equals = input.find('=');
-  if (line_end == kNone || equals > line_end) return false;
-  const StringMap fields{
-      {std::string(input.substr(0, equals)), std::string(input.substr(equals + 1, line_end - equals - 1))}};
-  const std::string_view yaml = input.substr(line_end + 1);
-  const auto edited = config_edit::ApplyUpdates(yaml, fields, format);
+  if (line_end == kNone) return false;
+  const std::string_view line = input.substr(0, line_end);
+  std::string key(line.substr(0, line.find('=')));
+  config_edit::Edit edit{.kind = kRemoval};
+  if (key.size() < line.size())
+    edit = {std::string(line.substr(key.size() + 1)), key.ends_with(':') ? kJson : kText};
+  if (edit.kind == kJson) key.pop_back();
+  const config_edit::Edits fields{{key, edit}};
+  const std::string_view file = input.substr(line_end + 1);
+  const auto edited = config_edit::ApplyUpdates(file, fields, format);
   if (!edited) return false;
-  Require(format != config_edit::Format::kJson || Json::Parse(*edited), "JSON stays JSON");
+  Require(format != config_edit::Format::kJson || Json::Parse(edited->text), "JSON stays JSON");
   Require(config_edit::TopLevelKeys(fields).has_value(), "an applied field has a top-level key");
-  const auto untouched = config_edit::ApplyUpdates(yaml, {}, format);
-  Require(untouched && *untouched == yaml, "no field changes no byte");
-  const auto twice = config_edit::ApplyUpdates(*edited, fields, format);
-  Require(twice && *twice == *edited, "a second edit changes no byte");
+  const auto untouched = config_edit::ApplyUpdates(file, {}, format);
+  Require(untouched && untouched->text == file, "no field changes no byte");
+  const auto twice = config_edit::ApplyUpdates(edited->text, fields, format);
+  Require(twice && twice->text == edited->text && twice->new_keys.empty(), "a second edit changes no byte");
   return true;
 }
 
@@ -106,7 +111,21 @@ std::vector<Target> FileTargets() {
   const std::string yaml =
       "# head\na: &x\n  b: 'é' # why\n  c:\n  - 1\n  - {d: true, e: }\nf: [\"\\n\", ~]\ng: |+\n  text\n";
   const std::string json = R"({ "a": {"b": "\ud83d\ude00\"", "c": [1, {"e": null}]}, "f": -0.5e1 })";
+  const std::string toml =
+      "t = 'é' # why\nd.e = 1979-05-27\n[a.b]\nc = [1, {e = 0x1f}]\n\n[[s]]\nn = \"\"\"\nx\"\"\"\n[[s]]\n";
+  const std::string ini = "top: 1\n[a.b]\n  c = \"x y\" ; why\n  flag\n[d]\ne=1\n  2\n";
+  const std::string env = "# head\nexport A='x\ny' # why\nB=\"$A\\\"\"\nC = d e\nF\n";
   return {
+      {"toml-edit",
+       CheckConfigEdit<config_edit::Format::kToml>,
+       {"a.b.c[1].e=2\n" + toml, "a.x=\"\n" + toml, "s[2].n=y\n" + toml, "a:={\"k\":[1.5]}\n" + toml,
+        "s\n" + toml, "d.e\n" + toml}},
+      {"ini-edit",
+       CheckConfigEdit<config_edit::Format::kIni>,
+       {"a.b.c=z\n" + ini, "a.b.flag=1\n" + ini, "n.k=$(x)\n" + ini, "d.e\n" + ini}},
+      {"env-edit",
+       CheckConfigEdit<config_edit::Format::kEnv>,
+       {"A=it's\n" + env, "B=$(x)\n" + env, "G:=1\n" + env, "C\n" + env}},
       {"yaml", CheckYaml, {yaml + "h:\n  <<: *x\n", "\ufeffa: 1\r\n"}},
       {"join-file", CheckJoinFile, {SampleJoinFile()}},
       {"kubeconfig",
@@ -119,10 +138,12 @@ std::vector<Target> FileTargets() {
       {"config-edit",
        CheckConfigEdit<config_edit::Format::kYaml>,
        {"a.c[1].e=x, \"y\"\n" + yaml, "a.c={1,no}\n" + yaml, "h.i\\.j[0]=5\n" + yaml, "g=null\n" + yaml,
-        "a.c[2].k=é\n" + yaml, "a=0.70\na: 0.9\n", "a=0600\na: 0644\n"}},
+        "a.c[2].k=é\n" + yaml, "a.c[1].d\n" + yaml, "g:={\"k\":{},\"l\":[1]}\n" + yaml, "a=0.70\na: 0.9\n",
+        "a=0600\na: 0644\n"}},
       {"json-edit",
        CheckConfigEdit<config_edit::Format::kJson>,
-       {"a.c[1].e=x, \"y\"\n" + json, "a.c={1,no}\n" + json, "f=2e3\n" + json, "h.i[0]=é\n" + json}},
+       {"a.c[1].e=x, \"y\"\n" + json, "a.c={1,no}\n" + json, "f=2e3\n" + json, "a.b\n" + json,
+        "h.i[0]=é\n" + json}},
       {"version", CheckVersion, {"k3s v1.30.3-rc.1+k3s1 (abc)", "1.02_b3.", "2026.1.5.7-alpine3.20"}},
   };
 }

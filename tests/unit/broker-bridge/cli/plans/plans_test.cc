@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "broker-bridge/cli/jobs/spec_diff.h"
 #include "broker-bridge/cli/jobs/warnings.h"
 #include "broker-bridge/cli/plans/plan_flags.h"
@@ -17,6 +19,19 @@ using testing::HasSubstr;
 
 Json FromYaml(const std::string& text) { return test::Must(ParseYaml(text)); }
 
+Json MergePatchBetween(JsonView before, JsonView after) {
+  if (!before.IsObject() || !after.IsObject()) return after;
+  std::set<std::string> keys;
+  for (const JsonView object : {before, after}) {
+    for (const auto& member : object.Members()) keys.insert(member.first);
+  }
+  Json patch = Json::Object();
+  for (const std::string& key : keys) {
+    if (before[key].Dump() != after[key].Dump()) patch.Set(key, MergePatchBetween(before[key], after[key]));
+  }
+  return patch;
+}
+
 // What the flags change in the spec, as a merge patch, or the error.
 std::string ChangeBy(const std::string& arguments, const Json& spec) {
   CommandLine program("plugin", "");
@@ -26,6 +41,14 @@ std::string ChangeBy(const std::string& arguments, const Json& spec) {
     return parsed.error().message;
   const auto changed = flags.Spec(spec, "shop");
   return changed ? MergePatchBetween(spec, *changed).Dump() : changed.error().message;
+}
+
+TEST(PlanFlags, RefusesANumberThatKubernetesWouldRewrite) {
+  const Json spec = FromYaml("{nodeNames: [a], version: v1.0.0}");
+  for (const std::string number : {"2.0", "[1,{\"a\":1e3}]", "12345678901234567890"})
+    EXPECT_THAT(ChangeBy("--set-json n=" + number, spec), HasSubstr("Kubernetes would rewrite")) << number;
+  EXPECT_EQ(ChangeBy(R"(--set-json n=[0.5,-9007199254740993,"2.0"])", spec),
+            R"({"values":{"n":[0.5,-9007199254740993,"2.0"]}})");
 }
 
 TEST(PlanFlags, AnEditChangesOnlyWhatIsGiven) {
@@ -148,8 +171,8 @@ TEST(OpposingPlans, KeepAnotherVersionOrValueOrTheImage) {
   };
   EXPECT_EQ(kept({.version = "v1.0.0"}), "the version v2.0.0");
   EXPECT_EQ(kept({.version = "2.0.0"}), "");
-  EXPECT_EQ(kept({.update_fields = {{"theme", "light"}}}), "another value of theme");
-  EXPECT_EQ(kept({.update_fields = {{"theme", "dark"}, {"lang", "de"}}}), "");
+  EXPECT_EQ(kept({.config = {{{"theme", "light"}}}}), "another value of theme");
+  EXPECT_EQ(kept({.config = {{{"theme", "dark"}, {"lang", "de"}}}}), "");
   EXPECT_EQ(kept({.remove_images = {"library/nginx:latest"}}), "the image library/nginx:latest");
   EXPECT_EQ(kept({.remove_images = {"nginx:1"}}), "");
 }

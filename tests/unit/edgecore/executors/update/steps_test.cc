@@ -68,7 +68,7 @@ class StepsTest : public testing::Test {
   test::TempDir folder;
   DeviceContext device{.state_directory = folder.Path("state")};
   runner::Start start{.run = {{protocol::Kind::kConfigUpdate, "job", "job"}, 1},
-                      .spec = {.target = "demo", .update_fields = {{"greeting", "new"}}}};
+                      .spec = {.target = "demo", .config = {{{"greeting", "new"}}}}};
   Workspace workspace{device.state_directory, Workspace::IdOf(runner::KeyOf(start.run))};
   std::string record_path = fmt::format("state/changes/{}/record.json", workspace.Id());
 };
@@ -149,7 +149,10 @@ TEST_F(StepsTest, ARollBackGoesOnPastAFileThatItCannotRestore) {
 }
 
 TEST_F(StepsTest, AStopThatLeavesTheOldProcessRunningIsNoSuccess) {
-  Must(device.catalog.Read(Must(ParseYamlTree("demo: {stop: ['true'], start: ['true']}"))));
+  device.catalog = {};
+  Must(device.catalog.Read(Must(ParseYamlTree(fmt::format(
+      "demo: {{config: {}/config, stop: ['true'], start: ['true'], health: ['true'], startTimeout: 1}}",
+      folder.Path())))));
   EXPECT_THAT(Do(kUpdate).reason, HasSubstr("still healthy"));
   EXPECT_EQ(folder.Read("config"), kOld);
 }
@@ -203,17 +206,17 @@ TEST_F(StepsTest, AFileThatCannotBeReadIsNotTakenForMissing) {
 
 TEST_F(StepsTest, AConfigIsEditedInItsOwnFormatOrRefused) {
   const auto edit = [&](std::string_view name, std::string_view text) {
-    const auto edited = EditedConfig({.name = "a", .config = folder.Write(name, text)}, {{"theme", "dark"}});
-    return edited ? edited->value_or("") : edited.error().message;
+    const std::string path = folder.Write(name, text);
+    const auto edited = EditFiles("", {.name = "a", .config = path}, {{{"theme", {"dark"}}}});
+    return edited ? edited->by_path.at(path) : edited.error().message;
   };
   for (const char* name : {"a.json", "settings", "a.yaml"}) {
     EXPECT_EQ(edit(name, R"({"vat": 19.0})"), R"({"vat": 19.0, "theme": "dark"})");
   }
   EXPECT_EQ(edit("a.conf", "a: 1\n"), "a: 1\ntheme: dark\n");
   EXPECT_THAT(edit("a.json", "{a: 1}"), HasSubstr("not valid JSON"));
-  for (const auto& [name, text] :
-       StringMap{{"a.toml", ""}, {".env", "URL=a: b\n"}, {"a.conf", "#a = 1\n"}, {"a.cfg", "[a]\n"}}) {
-    EXPECT_THAT(edit(name, text), HasSubstr("only YAML and JSON")) << name;
+  for (const auto& [name, text] : StringMap{{"a.xml", ""}, {"a.conf", "#a = 1\n"}, {"a.cfg", "[a]\n"}}) {
+    EXPECT_THAT(edit(name, text), HasSubstr("does not tell its format")) << name;
   }
 }
 
@@ -227,8 +230,8 @@ TEST(OwnConfig, AJobCannotSendThePasswordToAnyHost) {
                   .state_directory = folder.Path()}};
     Must(edgecore::Settle(options, {"--config", folder.Write("config", "logLevel: info\n")}));
     const targets::Target& self = *Must(options.agent.targets.Find("self"));
-    EXPECT_EQ(EditedConfig(self, {{"broker", "mqtts://b.test"}}).has_value(), password.empty());
-    EXPECT_TRUE(EditedConfig(self, {{"logLevel", "debug"}}));
+    EXPECT_EQ(EditFiles("", self, {{{"broker", {"mqtts://b.test"}}}}).has_value(), password.empty());
+    EXPECT_TRUE(EditFiles("", self, {{{"logLevel", {"debug"}}}}));
   }
 }
 

@@ -1,0 +1,2 @@
+edgejobs_test(services_test LABEL stack COST 60 LIBRARIES edgejobs_config_edit edgejobs_test_schemas edgejobs_test_support NEEDS programs)
+edgejobs_test_versions(services_test containerd Services.ATree*)
