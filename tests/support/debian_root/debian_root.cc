@@ -66,7 +66,7 @@ std::string DebianRoot::Install(const std::string& deb) const {
 }
 
 void DebianRoot::Boot(const std::string& shared_folder) {
-  Apt({"install", "systemd", "dbus"});
+  if (!system_) Apt({"install", "systemd", "dbus"});
   system_.emplace(Argv{SourcePath("tests/support/debian_root/boot-root"), folder_.Path(), shared_folder});
   const auto child = [](const std::string& parent, const char* name) {
     return std::string(Trim(Run({"pgrep", "--parent", parent, "--exact", name}).out));

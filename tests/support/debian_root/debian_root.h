@@ -29,6 +29,8 @@ class DebianRoot {
 
   // Boots systemd in it, which sees `shared_folder` at its own path.
   void Boot(const std::string& shared_folder);
+  // Whether it has shut down, which is also how a reboot ends here. Boot then goes on.
+  bool IsDown() { return !system_->IsRunning(); }
 
  private:
   static std::string OwnSuite();

@@ -1,0 +1,1 @@
+edgejobs_test(recipes_test LABEL full LIBRARIES edgejobs_debian_root edgejobs_test_support NEEDS programs)
