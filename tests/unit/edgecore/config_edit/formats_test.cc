@@ -122,6 +122,10 @@ TEST(ConfigFormats, ACommentStaysWithItsItemWhenAListGrows) {
   ExpectCases(Format::kYaml, {{"a: [1, 2 # two\n  ]\n", {{"a[2]", {"3"}}}, "a: [1, 2, # two\n  3\n  ]\n"}});
 }
 
+TEST(ConfigFormats, TomlRefusesALetterWhereItExpectsASpace) {
+  EXPECT_THAT(ResultOf("a = 1 é\n", {{"a", {"2"}}}, Format::kToml), testing::HasSubstr("not valid TOML"));
+}
+
 TEST(ConfigFormats, IniKeepsItsDialect) {
   ExpectCases(
       Format::kIni,
