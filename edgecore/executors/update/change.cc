@@ -102,10 +102,7 @@ void Change::UnstageAll() const {
 }
 
 Result<> Change::ForEachFolder(const std::function<Result<>(const FolderSwap&)>& act) const {
-  for (const Record::Folder& folder : record.folders) {
-    if (auto done = act(FolderSwap(folder, workspace.Id())); !done) return done;
-  }
-  return {};
+  return update::ForEachFolder(record, workspace, act);
 }
 
 bool Change::HasRebooted() const { return record.boot_id != BootId(); }

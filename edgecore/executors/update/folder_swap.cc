@@ -9,8 +9,8 @@
 
 #include <algorithm>
 #include <cstdio>
-
 #include <set>
+
 #include "common/base/text.h"
 #include "edgecore/executors/update/staging.h"
 #include "edgecore/executors/update/trees.h"
@@ -241,6 +241,14 @@ Result<> FolderSwap::CleanUp() const {
   const std::string previous = Beside(folder_.path, "previous");
   const Result<> removed = RemoveTree(previous);
   return removed ? Move(holder_, previous) : removed;
+}
+
+Result<> ForEachFolder(const Record& record, const Workspace& workspace,
+                       const std::function<Result<>(const FolderSwap&)>& act) {
+  for (const Record::Folder& folder : record.folders) {
+    if (auto done = act(FolderSwap(folder, workspace.Id())); !done) return done;
+  }
+  return {};
 }
 
 }  // namespace edgejobs::update

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -40,5 +41,9 @@ class FolderSwap {
   std::string holder_;
   std::string spare_;  // The tree that is not in the folder's place.
 };
+
+// Stops at the first failure.
+Result<> ForEachFolder(const Record& record, const Workspace& workspace,
+                       const std::function<Result<>(const FolderSwap&)>& act);
 
 }  // namespace edgejobs::update

@@ -121,10 +121,8 @@ Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
   if (auto created = workspace.Create(record); !created) return Forward(created);
   if (auto covered = CoveredFiles(target, IsUpgrade(start), changing, workspace); !covered)
     return Forward(covered);
-  for (const Record::Folder& folder : record.folders) {
-    if (auto swappable = FolderSwap(folder, workspace.Id()).CheckSwappable(); !swappable)
-      return Forward(swappable);
-  }
+  if (auto swappable = ForEachFolder(record, workspace, &FolderSwap::CheckSwappable); !swappable)
+    return Forward(swappable);
   return plan;
 }
 
@@ -295,13 +293,6 @@ StepResult RollBack(Change& change, const runner::Start& start) {
   return result;
 }
 
-Result<> CleanUpFolders(const Record& record, const Workspace& workspace) {
-  for (const Record::Folder& folder : record.folders) {
-    if (auto cleaned = FolderSwap(folder, workspace.Id()).CleanUp(); !cleaned) return cleaned;
-  }
-  return {};
-}
-
 Result<> CleanUp(const DeviceContext& device, const Workspace& workspace, const std::stop_token& stop) {
   auto change = Change::Load(device, workspace, stop);
   if (!change) {
@@ -309,7 +300,7 @@ Result<> CleanUp(const DeviceContext& device, const Workspace& workspace, const 
     const auto record = workspace.Load();
     const bool needed = record ? record->IsMidway() : record.error().kind != ErrorKind::kNotFound;
     if (needed) return Forward(change);
-    const Result<> cleaned = CleanUpFolders(record.value_or(Record()), workspace);
+    const Result<> cleaned = ForEachFolder(record.value_or(Record()), workspace, &FolderSwap::CleanUp);
     return cleaned ? workspace.Remove() : cleaned;
   }
   if (change->record.IsMidway() && !change->target.IsSelf()) {
@@ -322,7 +313,7 @@ Result<> CleanUp(const DeviceContext& device, const Workspace& workspace, const 
   change->UnstageAll();
   // An older record must never be found without its backup.
   if (device.unsaved_records.contains(workspace.Id())) return Invalid("its record cannot be saved");
-  if (auto cleaned = CleanUpFolders(change->record, workspace); !cleaned) return cleaned;
+  if (auto cleaned = change->ForEachFolder(&FolderSwap::CleanUp); !cleaned) return cleaned;
   // A run that changed nothing must not push out a backup that differs from what is there.
   if (change->record.phase != Phase::kPreparing) {
     if (auto kept = workspace.Archive(change->record, change->target.keep_backups); !kept) return kept;
