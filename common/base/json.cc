@@ -1,8 +1,9 @@
 #include "common/base/json.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <limits>
-#include <nlohmann/json.hpp>
 
 namespace edgejobs {
 namespace {
@@ -175,5 +176,7 @@ Json& Json::Add(Json item) {
   Value().push_back(std::move(item.Value()));
   return *this;
 }
+
+bool IsUtf8(const std::string& bytes) { return Json::Parse(Json(bytes).Dump())->View().String() == bytes; }
 
 }  // namespace edgejobs

@@ -110,4 +110,7 @@ class Json {
   std::unique_ptr<nlohmann::json> value_;  // Null stands for JSON's null.
 };
 
+// Whether JSON can carry these bytes as they are.
+bool IsUtf8(const std::string& bytes);
+
 }  // namespace edgejobs

@@ -8,7 +8,6 @@
 namespace edgejobs::protocol {
 namespace {
 
-constexpr std::string_view kFilePart = "file:";
 constexpr EnumNames<Source::Type, 4> kSourceTypes{{"nodeName", "label", "secret", "configMap"}};
 
 Json WriteSources(const Sources& sources) {

@@ -11,6 +11,8 @@
 
 namespace edgejobs::protocol {
 
+inline constexpr std::string_view kFilePart = "file:";
+
 // Where the bridge finds a value or a file for each node.
 struct Source {
   enum class Type { kNodeName, kLabel, kSecret, kConfigMap };

@@ -30,7 +30,7 @@ Result<StringMap> ParseAssignments(const std::vector<std::string>& changes) {
                      values.size() + 1);
     }
     const std::string key = change.substr(0, end);
-    if (Json::Parse(Json(change).Dump())->View().String() != change) {
+    if (!IsUtf8(change)) {
       return Invalid("change {} is not UTF-8", values.size() + 1);
     }
     if (!values.emplace(key, change.substr(end + 1)).second)
@@ -85,7 +85,7 @@ class ConfigParts {
   explicit ConfigParts(Json& fields) : fields_(fields) {}
 
   Result<> Add(std::string_view field, const std::string& key, Json value) {
-    const std::string part = field == "filesFrom" ? "file:" + key : key;
+    const std::string part = field == "filesFrom" ? std::string(protocol::kFilePart) + key : key;
     if (!named_.insert(part).second) return Invalid("{} is set twice", api::Quoted(key));
     EraseConfigPart(part, fields_);
     Json entries = fields_[field];
@@ -175,14 +175,14 @@ std::vector<std::string> ConfigPartsOf(JsonView fields) {
 }
 
 void EraseConfigPart(const std::string& part, Json& fields) {
-  constexpr std::string_view kFile = "file:";
+  using protocol::kFilePart;
   for (const std::string_view field : api::kConfigFields) {
-    if (!fields[field].Exists() || (field == "filesFrom" && !part.starts_with(kFile))) continue;
+    if (!fields[field].Exists() || (field == "filesFrom" && !part.starts_with(kFilePart))) continue;
     std::vector<std::string> keys = fields[field].Strings();
     std::erase(keys, part);
     Json rest = fields[field].IsArray()
                     ? Json(keys)
-                    : Json(fields[field]).Erase(field == "filesFrom" ? part.substr(kFile.size()) : part);
+                    : Json(fields[field]).Erase(field == "filesFrom" ? part.substr(kFilePart.size()) : part);
     fields.Erase(field).SetIfAny(field, std::move(rest));
   }
 }

@@ -152,7 +152,7 @@ Result<std::string> Deliverables::ValueOf(const Source& source, const std::strin
   const auto value = Find(source, node, labels);
   if (!value) return Forward(value);
   const std::string& bytes = (*value)->bytes;
-  if (is_file || Json::Parse(Json(bytes).Dump())->View().String() == bytes) return bytes;
+  if (is_file || IsUtf8(bytes)) return bytes;
   return Invalid("the key {} of {} is not UTF-8, so it can only be delivered as a file", source.key,
                  source.name);
 }

@@ -13,10 +13,13 @@ bool NeedsDigests(const StatusTracker& tracker) {
 
 Result<> RunPrerequisites::WatchObjects(const StatusTracker& tracker) {
   tracker.IsFinished() ? Leave() : Watch(tracker.Status().work);
-  const Result<> sources =
-      needs_sources_ ? context_.deliverables.CheckRead(tracker.Status().work.task.config) : Result<>();
+  const Result<> sources = CheckSources(tracker);
   return sources || sources.error().kind == ErrorKind::kUnavailable ? credentials_.value_or(Result<>())
                                                                     : sources;
+}
+
+Result<> RunPrerequisites::CheckSources(const StatusTracker& tracker) const {
+  return needs_sources_ ? context_.deliverables.CheckRead(tracker.Status().work.task.config) : Result<>();
 }
 
 void RunPrerequisites::Watch(const Work& work) {
@@ -68,8 +71,7 @@ bool RunPrerequisites::OnDigests(const StatusTracker& tracker, const Policy& pol
 
 std::optional<BlockedReason> RunPrerequisites::Missing(const StatusTracker& tracker) const {
   if (!secret_.empty() && !credentials_) return BlockedReason::kSecretUnread;
-  const Result<> sources =
-      needs_sources_ ? context_.deliverables.CheckRead(tracker.Status().work.task.config) : Result<>();
+  const Result<> sources = CheckSources(tracker);
   if (!sources && sources.error().kind == ErrorKind::kUnavailable) return BlockedReason::kSourcesUnread;
   if (NeedsDigests(tracker)) return BlockedReason::kDigestsUnknown;
   return std::nullopt;

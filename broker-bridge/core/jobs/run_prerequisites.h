@@ -39,6 +39,7 @@ class RunPrerequisites {
     int failures = 0;
   };
 
+  Result<> CheckSources(const StatusTracker& tracker) const;
   void Watch(const Work& work);
 
   Context& context_;
