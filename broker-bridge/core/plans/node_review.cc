@@ -50,6 +50,9 @@ NodeReview::Node NodeReview::Examine(const std::string& name) {
     node.finding = ExamineStep(node.step, name, node.online);
     if (node.finding == Finding::kMatches) ++node.step;
   }
+  node.is_changing = node.finding == Finding::kInJob &&
+                     InfoOf(subject_.spec.steps[node.step].kind).changes_target &&
+                     RecordOf(node.step, name)->phase == NodePhase::kInProgress;
   if (node.online && node.has_inventory && subject_.open) TellRevision(name, node.finding);
   return node;
 }
@@ -235,7 +238,7 @@ std::optional<bool> NodeReview::MaySkipStage(size_t step, size_t number) const {
 }
 
 PlanNodeState NodeReview::StateOf(const Node& node, bool is_held_up) {
-  if (!node.online) return PlanNodeState::kOffline;
+  if (!node.online && !node.is_changing) return PlanNodeState::kOffline;
   switch (node.finding) {
     case Finding::kMatches: return PlanNodeState::kMatching;
     case Finding::kInJob: return PlanNodeState::kUpdating;

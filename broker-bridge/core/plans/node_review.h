@@ -68,6 +68,7 @@ class NodeReview {
     uint8_t step = 0;  // The first that it does not have.
     bool online = false;
     bool has_inventory = false;
+    bool is_changing = false;  // A change may restart its agent, or the device, and can still fail.
   };
 
   // The plan's nodes that a stage selects.
