@@ -15,4 +15,13 @@ edgejobs_library(edgejobs_bridge_host FOLDERS host
 add_executable(edgejobs-bridge host/main.cc)
 target_link_libraries(edgejobs-bridge PRIVATE edgejobs_bridge_host)
 
+# It runs inside Mosquitto, which has no sanitizer, and OpenSSL may call it after Mosquitto has unloaded it.
+add_library(edgejobs-mosquitto MODULE mosquitto_plugin/plugin.cc)
+set_target_properties(edgejobs-mosquitto PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+  CXX_VISIBILITY_PRESET default)
+target_compile_options(edgejobs-mosquitto PRIVATE -fno-sanitize=all)
+target_link_options(edgejobs-mosquitto PRIVATE -fno-sanitize=all LINKER:-z,nodelete)
+target_link_libraries(edgejobs-mosquitto PRIVATE OpenSSL::SSL)
+add_dependencies(edgejobs-bridge edgejobs-mosquitto)
+
 add_subdirectory(cli)

@@ -13,7 +13,7 @@ set(pure_symbols
   "_ITM_.*" "_Unwind_.*" "operator .*" "(typeinfo|vtable|VTT) for .*" "([a-z ]+ )?(std|fmt)::.*"
   "(mem|str|is|to)[a-z]+" bcmp abort localeconv snprintf ceil floor round fnmatch "crypto_.*" "sodium_.*"
   compress2 compressBound uncompress
-  "ASN1_TIME_.*" BIO_free BIO_new_mem_buf ERR_clear_error PEM_read_bio_X509 X509_free X509_get0_notAfter)
+  "ASN1_(TIME|STRING)_.*" BIO_free BIO_new_mem_buf ERR_clear_error PEM_read_bio_X509 X509_free "X509_get0_.*")
 # Of those, the ways to the system.
 set(impure_symbols
   ".*(clock::now|std::thread|filesystem|file(buf|name)|fstream|random_device|std::c(in|out|err|log)$|v?print\\().*")

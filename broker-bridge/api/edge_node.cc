@@ -1,4 +1,5 @@
 #include "broker-bridge/api/edge_node.h"
+
 #include "common/base/text.h"
 #include "common/protocol/diagnosis.h"
 
@@ -37,6 +38,16 @@ Json InventoryPatch(const NodeInventory& inventory, const std::string& key) {
 }
 
 }  // namespace
+
+Json WriteEdgeNode(NewNode node) {
+  node.labels.insert({{std::string(kEdgeLabel), ""}, {"node-role.kubernetes.io/agent", ""}});
+  return Json::Object(
+      {{"apiVersion", kEdgeNodeApiVersion},
+       {"kind", "EdgeNode"},
+       {"metadata", Json::Object({{"name", node.name}, {"labels", node.labels}})
+                        .SetIfAny("annotations", node.annotations)},
+       {"spec", Json::Object({{"publicKey", node.key.ToText()}}).SetIfAny("timeZone", node.time_zone)}});
+}
 
 Result<EdgeNode> ReadEdgeNode(JsonView edge_node) {
   const auto key = PublicKey::FromText(edge_node["spec"]["publicKey"].String());
@@ -81,23 +92,24 @@ EdgeNodeSnapshot ReadEdgeNodeSnapshot(JsonView edge_node) {
 Revocation ReadRevocation(JsonView revocation) {
   const auto key = PublicKey::FromText(revocation["spec"]["publicKey"].String());
   return {revocation["metadata"]["name"].String(), revocation["spec"]["node"].String(),
-          key ? key->ToText() : ""};
+          key ? key->ToText() : "", revocation["spec"]["observer"].String()};
 }
 
 EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node) {
   const JsonView status = edge_node["status"];
   const std::vector<std::string> capabilities = status["capabilities"].Strings();
   return {.online = status["online"].Bool(),
-          .since = status["since"].String(),
+          .since = ParseTime(status["since"].String()),
           .version = status["version"].String(),
           .architecture = status["architecture"].String(),
           .signing_key = status["signingKey"].String(),
-          .certificate_expiry = status["certificateExpiry"].String(),
+          .certificate_expiry = ParseTime(status["certificateExpiry"].String()),
           .shared_join_file = status["sharedJoinFile"].Bool(),
           .capabilities = capabilities.empty() ? Shared<std::vector<std::string>>() : capabilities,
           .revoked = status["revoked"].Bool(),
           .dropped_messages = status["droppedMessages"].Integer(),
-          .last_drop_time = status["lastDropTime"].String()};
+          .last_drop_time = ParseTime(status["lastDropTime"].String()),
+          .authority = status["authority"].String()};
 }
 
 Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource_version) {
@@ -106,15 +118,16 @@ Json EdgeNodeStatusPatch(const EdgeNodeStatus& status, std::string_view resource
   const auto true_or_null = [](bool value) { return value ? Json(true) : Json(); };
   Json fields =
       Json::Object({{"online", status.online},
-                    {"since", or_null(status.since)},
+                    {"since", or_null(FormatTimeIfAny(status.since))},
                     {"version", or_null(status.version)},
                     {"architecture", or_null(status.architecture)},
                     {"capabilities", status.capabilities ? Json(*status.capabilities) : Json()},
                     {"signingKey", or_null(status.signing_key)},
-                    {"certificateExpiry", or_null(status.certificate_expiry)},
+                    {"certificateExpiry", or_null(FormatTimeIfAny(status.certificate_expiry))},
+                    {"authority", or_null(status.authority)},
                     {"sharedJoinFile", true_or_null(status.shared_join_file)},
                     {"droppedMessages", status.dropped_messages != 0 ? status.dropped_messages : Json()},
-                    {"lastDropTime", or_null(status.last_drop_time)}});
+                    {"lastDropTime", or_null(FormatTimeIfAny(status.last_drop_time))}});
   if (!resource_version.empty()) fields.Set("revoked", true_or_null(status.revoked));
   return StatusPatch(std::move(fields), resource_version);
 }

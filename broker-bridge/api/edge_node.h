@@ -52,16 +52,17 @@ struct NodeInventory {
 
 struct EdgeNodeStatus {
   bool online = false;
-  std::string since;
+  std::optional<WallTime> since;  // The times are whole seconds.
   std::string version;
   std::string architecture;
   std::string signing_key;
-  std::string certificate_expiry;
+  std::optional<WallTime> certificate_expiry;
   bool shared_join_file = false;
   Shared<std::vector<std::string>> capabilities;  // Unset if there are none.
   bool revoked = false;
   int64_t dropped_messages = 0;  // Those that were over its budget.
-  std::string last_drop_time;
+  std::optional<WallTime> last_drop_time;
+  std::string authority;  // The CA of that certificate, if the bridge has had reason to ask.
 
   bool operator==(const EdgeNodeStatus&) const = default;
 };
@@ -82,8 +83,19 @@ struct Revocation {
   std::string name;
   std::string node;
   std::string key;  // As PublicKey::ToText gives it. An observer's has none, and is for the broker alone.
+  std::string observer;
 };
 
+// What an EdgeNode is created from.
+struct NewNode {
+  std::string name;
+  PublicKey key;
+  Labels labels;
+  std::string time_zone;
+  StringMap annotations;
+};
+
+Json WriteEdgeNode(NewNode node);
 Result<EdgeNode> ReadEdgeNode(JsonView edge_node);
 EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node);
 // That of an earlier device reads as none.

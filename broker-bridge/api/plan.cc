@@ -33,6 +33,8 @@ PlanCounts ReadCounts(JsonView summary) {
   return counts;
 }
 
+constexpr size_t kAuthorBytesMax = 253;
+
 Json WriteRevision(const Revision& revision) {
   Json entry = Json::Object({{"revision", revision.number},
                              {"id", revision.id},
@@ -40,7 +42,8 @@ Json WriteRevision(const Revision& revision) {
                              {"content", Json::Parse(revision.content).value_or(Json::Object())}});
   entry.SetIfAny("undoTo", revision.undo_to).SetIfAny("skipsStages", revision.skips_stages);
   entry.SetIfAny("rolledOut", revision.rolled_out).SetIfAny("stopReason", revision.stop_reason);
-  return entry.SetIfAny("sources", revision.sources).SetIfAny("interrupts", revision.interrupts);
+  entry.SetIfAny("sources", revision.sources).SetIfAny("interrupts", revision.interrupts);
+  return entry.SetIfAny("author", revision.author);
 }
 
 WallTime TimeOrZero(JsonView time) { return ParseTime(time.String()).value_or(WallTime()); }
@@ -55,7 +58,8 @@ Revision ReadRevision(JsonView entry) {
           .rolled_out = entry["rolledOut"].Bool(),
           .stop_reason = entry["stopReason"].String(),
           .sources = entry["sources"].String(),
-          .interrupts = entry["interrupts"].Bool()};
+          .interrupts = entry["interrupts"].Bool(),
+          .author = entry["author"].String()};
 }
 
 Json WritePlanConditions(const PlanStatus& status) {
@@ -121,6 +125,7 @@ PlanSnapshot ReadPlan(JsonView plan) {
                         .labels = metadata["labels"].StringMembers(),
                         .annotated_identity = annotations[kIdentityAnnotation].String(),
                         .undo_to = ParseInteger(annotations[kUndoAnnotation].String()).value_or(0),
+                        .author = Shorten(annotations[kAuthorAnnotation].String(), kAuthorBytesMax),
                         .spec_fields = plan["spec"],
                         .spec = ReadPlanSpec(plan["spec"])};
   if (plan["status"]["identity"].Exists()) snapshot.status = ReadPlanStatus(plan["status"]);

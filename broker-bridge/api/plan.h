@@ -19,6 +19,9 @@ inline constexpr std::string_view kPlanLabel = "edgejobs.io/plan";
 // On a plan: the number of the revision that its spec goes back to.
 inline constexpr std::string_view kUndoAnnotation = "edgejobs.io/undo-to";
 
+// On a job: who created it. On a plan: who last changed more of its spec than `rollout`.
+inline constexpr std::string_view kAuthorAnnotation = "edgejobs.io/author";
+
 inline constexpr size_t kRevisionsMax = 10;
 inline constexpr size_t kPlanNodesListedMax = 50;
 
@@ -87,8 +90,9 @@ struct Revision {
   bool rolled_out = false;    // It has passed its stages, and only late nodes are left.
   std::string stop_reason;    // If set, no node gets it until a retry.
   std::string sources;        // As in PlanSpec.
-  bool interrupts =
-      false;  // Only its sources are new, and the one before was still in its stages. A retry unsets it.
+  // Only its sources are new, and the one before was still in its stages. A retry unsets it.
+  bool interrupts = false;
+  std::string author;  // Empty if the plan named none, or if only its sources have changed.
 
   bool IsOf(const PlanSpec& spec) const { return content == spec.content && spec.sources == sources; }
   bool operator==(const Revision&) const = default;
@@ -137,6 +141,7 @@ struct PlanSnapshot {
   Labels labels;
   std::string annotated_identity;
   int64_t undo_to = 0;
+  std::string author;
   Json spec_fields;
   Result<PlanSpec> spec;
   std::optional<PlanStatus> status;

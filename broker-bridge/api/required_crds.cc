@@ -33,11 +33,13 @@ constexpr auto kJobFields = std::to_array<std::string_view>({"spec.rollout.offli
                                                              "status.task.restart"});
 constexpr auto kEdgeNodeFields = std::to_array<std::string_view>(
     {"spec.publicKey", "status.online", "status.sharedJoinFile", "status.revoked", "status.diagnosis",
-     "status.capabilities", "status.droppedMessages", "status.inventory"});
+     "status.capabilities", "status.droppedMessages", "status.inventory", "status.authority"});
 constexpr auto kRevocationFields = std::to_array<std::string_view>({"spec.publicKey"});
 constexpr auto kNodeSetFields = std::to_array<std::string_view>({"spec.nodeNames"});
 
-constexpr auto kNodePlanFields = std::to_array<std::string_view>({"status.revisions"});
+constexpr auto kNodePlanFields = std::to_array<std::string_view>({"status.revisions.author"});
+constexpr auto kTokenFields = std::to_array<std::string_view>({"status.counted"});
+constexpr auto kRequestFields = std::to_array<std::string_view>({"spec.denied"});
 
 constexpr auto kRequiredCrds = std::to_array<RequiredCrd>({
     {"imageprepulljobs.operations.kubeedge.io", kJobFields},
@@ -47,6 +49,8 @@ constexpr auto kRequiredCrds = std::to_array<RequiredCrd>({
     {"revocations.edgejobs.io", kRevocationFields},
     {"nodesets.edgejobs.io", kNodeSetFields},
     {"nodeplans.edgejobs.io", kNodePlanFields},
+    {"enrollmenttokens.edgejobs.io", kTokenFields},
+    {"enrollmentrequests.edgejobs.io", kRequestFields},
 });
 
 bool HasField(JsonView schema, std::string_view path) {

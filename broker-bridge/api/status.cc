@@ -41,6 +41,7 @@ constexpr auto kReasonCodes = std::to_array<ReasonCodeInfo>({
     {ReasonCode::kRefused, "Refused", "the node could not accept the task"},
     {ReasonCode::kAgentTooOld, "AgentTooOld",
      "the node's agent is too old for this job: upgrade the agent to the bridge's version, then retry"},
+    {ReasonCode::kUnsigned, "Unsigned", "an image has no signature by a key in the node's signedImages"},
     {ReasonCode::kCancelled, "Cancelled", "the task was cancelled"},
     {ReasonCode::kTimedOut, "TimedOut", "the node timed out"},
     {ReasonCode::kStayedOffline, "StayedOffline", "the node stayed offline until the wait for it timed out"},
@@ -72,7 +73,8 @@ bool FollowsDispatch(ReasonCode reason_code) {
   return reason_code == ReasonCode::kActionFailed || reason_code == ReasonCode::kRefused ||
          reason_code == ReasonCode::kAgentTooOld || reason_code == ReasonCode::kCancelled ||
          reason_code == ReasonCode::kTimedOut || reason_code == ReasonCode::kJournalLost ||
-         reason_code == ReasonCode::kTooFewHealthy || reason_code == ReasonCode::kUnhealthy;
+         reason_code == ReasonCode::kTooFewHealthy || reason_code == ReasonCode::kUnhealthy ||
+         reason_code == ReasonCode::kUnsigned;
 }
 
 ReasonCode ParseReasonCode(std::string_view name) {

@@ -44,6 +44,7 @@ enum class ReasonCode {
   kActionFailed,
   kRefused,
   kAgentTooOld,
+  kUnsigned,
   kCancelled,
   kTimedOut,
   kStayedOffline,

@@ -12,6 +12,9 @@ imagePullSecrets: []
 crds:
   install: true
 
+# Keeps each team to the nodes with its label, and records authors. See docs/tasks/access.md.
+admissionPolicy: false
+
 bridge:
   replicas: 2
   # The namespaces whose Secrets and ConfigMaps a job may use. The bridge can read none elsewhere.
@@ -46,6 +49,7 @@ mosquitto:
     type: LoadBalancer
     port: 8883
     nodePort: 0  # Any free one if 0.
+    websocketPort: 0  # A second port, for wss:// addresses. None if 0.
     annotations: {}
     loadBalancerSourceRanges: []
   resources:

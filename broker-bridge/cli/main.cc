@@ -14,6 +14,20 @@ void DeclareSharedFlags(CommandLine& program, SharedOptions& shared) {
       .ValueName("FILE");
   program.Add("context", "The kubeconfig context, as for kubectl", shared.cluster.context)
       .ValueName("CONTEXT");
+  program.Add("server", "The API server's address, as for kubectl", shared.cluster.server).ValueName("URL");
+  program
+      .Add("certificate-authority", "The API server's CA, as for kubectl",
+           shared.cluster.certificate_authority)
+      .ValueName("FILE");
+  program
+      .Add("token",
+           "A bearer token for the API server, as for kubectl; other users of this machine can see it",
+           shared.cluster.token)
+      .ValueName("TOKEN");
+  program.Add("as", "The user to impersonate, as for kubectl", shared.cluster.as).ValueName("USER");
+  program.Add("as-group", "A group to impersonate, as for kubectl; may be repeated", shared.cluster.as_groups)
+      .ValueName("GROUP")
+      .Verbatim();
   program
       .Add("fleet-dir",
            "The fleet directory, which holds the fleet's keys and settings; $EDGEJOBS_FLEET_DIR also sets it",
@@ -34,8 +48,10 @@ std::vector<Command> DeclareCommands(CommandLine& program) {
   declare("Steer jobs and plans", {DeclareConfirm, DeclarePause, DeclareResume, DeclareRetry, DeclareCancel});
   declare("Look at jobs and plans", {DeclareWatch, DeclareStatus});
   declare("Look at nodes", {DeclareNodes, DeclareInventory, DeclareDiagnose, DeclareLogs});
-  declare("Set up the fleet", {DeclareInit, DeclareExport, DeclareEnroll, DeclareRevoke, DeclareObserver,
-                               DeclareSync, DeclareRotateKey, DeclareRenewCertificates});
+  declare("Add and remove devices",
+          {DeclareToken, DeclareApprove, DeclareDeny, DeclareEnroll, DeclareRevoke});
+  declare("Set up the fleet", {DeclareInit, DeclareExport, DeclareObserver, DeclareSync, DeclareSetBroker,
+                               DeclareRotateKey, DeclareRotateCa, DeclareRenewCertificates});
   declare("Other", {DeclareCompletion});
   return commands;
 }

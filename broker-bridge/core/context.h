@@ -38,6 +38,7 @@ struct Settings {
   std::set<protocol::Kind> disabled_kinds;
   std::vector<std::string> secret_namespaces;
   Duration certificate_lifetime{};
+  bool broker_takes_revocations = false;  // It may be a Mosquitto with our plugin.
   Router::Decoder decode = protocol::Decode;
 };
 

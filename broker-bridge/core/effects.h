@@ -36,6 +36,11 @@ struct ClearTask {
   std::string topic;
 };
 
+// Publish the serial numbers of their certificates, for the broker's plugin. It takes no credit.
+struct PublishRevocations {
+  std::vector<api::Revocation> revocations;
+};
+
 // Ask the broker for all retained tasks. Each goes to OnPublication.
 struct SweepTasks {};
 
@@ -130,6 +135,15 @@ struct PatchEdgeNode {
   Json patch;
 };
 
+// One write of an enrolment by token. Answer with OnEnrollmentWritten.
+struct WriteEnrollment {
+  enum class Step { kCountUses, kCreateRequest, kCreateNode, kDeleteRequest };
+
+  Step step = Step::kCountUses;
+  std::string name;  // The token's for the first, and else the request's.
+  Json body;         // A merge patch for the token's status, the object to create, or the uid.
+};
+
 // Watch the Secret "namespace/name", and tell OnSecret what the watch shows.
 struct WatchSecret {
   std::string secret;
@@ -201,14 +215,23 @@ struct IssueCertificate {
   Duration lifetime;
 };
 
+// Have the CA issue the device's first certificate, and put that in a join file. Answer with
+// OnJoinFileIssued.
+struct IssueJoinFile {
+  std::string node;
+  protocol::Enroll request;
+  Duration lifetime;
+};
+
 // Count what became of a Kubernetes Event.
 enum class EventResult { kStored, kFailed, kDropped };
 
-using Effect = std::variant<Send, ClearTask, SweepTasks, WriteStatus, CreateNodeSet, ReadNodeSets,
-                            DeleteNodeSet, AnnotateJob, ReadJob, PatchJob, DeleteJob, PatchPlan,
-                            WritePlanStatus, CreatePlanJob, ReplacePlanJobSpec, CancelPlanJob, PatchEdgeNode,
-                            WatchSecret, UnwatchSecret, WatchDeliverables, UnwatchDeliverables, CreateEvent,
-                            ResolveDigests, IssueCertificate, EventResult, log::Line>;
+using Effect =
+    std::variant<Send, ClearTask, SweepTasks, WriteStatus, CreateNodeSet, ReadNodeSets, DeleteNodeSet,
+                 AnnotateJob, ReadJob, PatchJob, DeleteJob, PatchPlan, WritePlanStatus, CreatePlanJob,
+                 ReplacePlanJobSpec, CancelPlanJob, PatchEdgeNode, WatchSecret, UnwatchSecret,
+                 WatchDeliverables, UnwatchDeliverables, CreateEvent, ResolveDigests, IssueCertificate,
+                 IssueJoinFile, WriteEnrollment, PublishRevocations, EventResult, log::Line>;
 using Effects = std::vector<Effect>;
 
 // Whether a request failed only because someone else changed or deleted the object first. Its watch is then

@@ -32,6 +32,7 @@ void Engine::OnBroker(Now now, bool up) {
   context_.now = now;
   context_.broker_up = up;
   context_.outbox.OnBroker(up);
+  if (up) edge_nodes_.OnBrokerUp();
   nodes_.presence_tracker.OnBrokerChanged();
   Interrupt();
 }
@@ -125,12 +126,14 @@ void Engine::OnEdgeNode(Now now, api::EdgeNodeSnapshot snapshot) {
 void Engine::OnEdgeNodeDeleted(Now now, const std::string& name) {
   context_.now = now;
   edge_nodes_.OnEdgeNodeDeleted(name);
+  enrollments_.OnEdgeNodeDeleted();
   diagnoses_.OnEdgeNodeDeleted(name);
   node_statuses_.OnEdgeNodeDeleted(name);
 }
 
 void Engine::OnNodeChanged(const std::string& node, bool connection_changed) {
   ++nodes_.changes;
+  enrollments_.OnNodeChanged();
   if (connection_changed) nodes_.inventories.Forget(node);
   // While a watch is behind, the cache may be too. Every run looks at all its nodes afterwards.
   if (!api_server_up_) return;
@@ -179,6 +182,8 @@ bool Engine::OnMessage(const protocol::Message& message) {
         transfers_.OnRequest(node, request);
         return true;
       },
+      // While a watch is behind, the device gets no answer, and asks again.
+      [&](const protocol::Enroll& ask) { return !api_server_up_ || enrollments_.OnEnroll(node, ask); },
       [](const auto& /*only_the_bridge_sends*/) { return false; },
   };
   return std::visit(handlers, message.body);
@@ -344,6 +349,7 @@ Effects Engine::Advance(Now now, const Credit& credit) {
 
 void Engine::AdvanceNodes() {
   node_statuses_.WriteRevocations();
+  enrollments_.Advance();
   nodes_.presence_tracker.Advance();
   while (const auto node = nodes_.presence_tracker.TakeSilent())
     OnNodeChanged(*node, /*connection_changed=*/true);
@@ -422,9 +428,9 @@ Instant Engine::EarliestWake() const {
   if (!KnowsAllJobs()) return wake;
   if (context_.secrets.HasChanges()) return context_.now.instant;
   wake = std::min({wake, nodes_.presence_tracker.NextWake(), nodes_.inventories.NextWake(), plans_.NextWake(),
-                   sender_budget_.NextWake(), transfers_.NextWake(), orphans_.NextWake(), budget_.NextWake(),
-                   ttl_controller_.NextWake(), set_collector_.NextWake(),
-                   MaySweep() ? retained_tasks_.NextWake() : kNever});
+                   sender_budget_.NextWake(), enrollments_.NextWake(), transfers_.NextWake(),
+                   orphans_.NextWake(), budget_.NextWake(), ttl_controller_.NextWake(),
+                   set_collector_.NextWake(), MaySweep() ? retained_tasks_.NextWake() : kNever});
   for (const auto& [ref, job] : jobs_) {
     wake = std::min(wake, job.NextWake());
     // A write that is due already waits for the budget, or for another write's answer.

@@ -15,6 +15,7 @@
 #include "broker-bridge/core/nodes/credential_rotator.h"
 #include "broker-bridge/core/nodes/diagnosis_collector.h"
 #include "broker-bridge/core/nodes/edge_node_controller.h"
+#include "broker-bridge/core/nodes/enrollment_controller.h"
 #include "broker-bridge/core/plans/plan_controller.h"
 #include "broker-bridge/core/transfers/transfer_controller.h"
 
@@ -42,6 +43,7 @@ class Engine {
     context_.now = now;
     context_.deliverables.SetKey(keys.signing_keys.back());
     rotator_.OnKeys(keys);
+    enrollments_.OnKeys(keys);
   }
   // The API server is up once every watch has listed its objects and is following them.
   void OnApiServer(Now now, bool up);
@@ -67,6 +69,13 @@ class Engine {
   void OnEdgeNodeDeleted(Now now, const std::string& name);
   void OnRevocation(const api::Revocation& revocation) { edge_nodes_.OnRevocation(revocation); }
   void OnRevocationDeleted(const std::string& name) { edge_nodes_.OnRevocationDeleted(name); }
+  // One that was deleted, or cannot be read, has no value.
+  void OnToken(const std::string& name, std::optional<api::Token> token) {
+    enrollments_.OnToken(name, std::move(token));
+  }
+  void OnEnrollmentRequest(const std::string& name, std::optional<api::EnrollmentRequest> request) {
+    enrollments_.OnRequest(name, std::move(request));
+  }
   // One that was deleted has no labels.
   void OnKubernetesNode(Now now, const std::string& name, std::optional<Labels> labels) {
     context_.now = now;
@@ -108,6 +117,13 @@ class Engine {
     context_.now = now;
     rotator_.OnIssued(request, pem);
   }
+  void OnEnrollmentWritten(Now now, const WriteEnrollment& write, const Result<>& written) {
+    context_.now = now;
+    enrollments_.OnWritten(write, written);
+  }
+  void OnJoinFileIssued(const IssueJoinFile& issue, const Result<std::string>& join_file) {
+    enrollments_.OnIssued(issue, join_file);
+  }
 
   Effects Advance(Now now, const Credit& credit);
   Instant NextWake() const;
@@ -147,7 +163,8 @@ class Engine {
   bool api_server_up_ = false;
 
   SenderBudget sender_budget_{context_.now};
-  Router router_{context_.settings.topics, context_.settings.decode, context_.node_cache, sender_budget_};
+  Router router_{context_.settings.topics, context_.settings.decode, context_.node_cache, sender_budget_,
+                 [this](const std::string& token) { return enrollments_.KeyOfToken(token); }};
   RetainedTasks retained_tasks_{context_.effects, context_.now, context_.outbox,
                                 std::bind_front(&Engine::LooksAfterTask, this)};
   Instant caught_up_at_;  // When the host last had no backlog.
@@ -156,7 +173,8 @@ class Engine {
   Nodes nodes_{context_, node_statuses_};
   EdgeNodeController edge_nodes_{context_, node_statuses_, nodes_.presence_tracker,
                                  std::bind_front(&Engine::OnNodeChanged, this)};
-  CredentialRotator rotator_{context_, nodes_.presence_tracker};
+  EnrollmentController enrollments_{context_, edge_nodes_};
+  CredentialRotator rotator_{context_, nodes_.presence_tracker, node_statuses_};
   DiagnosisCollector diagnoses_{context_, node_statuses_};
 
   std::map<protocol::JobRef, Job> jobs_;

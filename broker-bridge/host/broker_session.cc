@@ -27,7 +27,11 @@ Result<> BrokerSession::Open(int64_t publishes_per_second) {
       {.on_up = [this] { OnConnection(true); },
        .on_down = [this] { OnConnection(false); },
        .on_message = [this](const mqtt::Publication& received) { OnPublication(received); },
-       .pick_certificate = [this] { return keyring_.BridgeCertificate(); },
+       .pick_certificates =
+           [this](mqtt::BrokerAccess& broker) {
+             broker.certificate_pem = keyring_.BridgeCertificate();
+             broker.ca_pem = keyring_.Fleet().broker.ca_pem;
+           },
        .on_acknowledged = [this] { engine_.Tell(); }});
   if (!client) return Forward(client);
   client_ = *std::move(client);
@@ -53,6 +57,16 @@ void BrokerSession::Send(core::Send& send) {
 
 void BrokerSession::Clear(const core::ClearTask& clear) {
   client_->Publish({clear.topic, "", /*retained=*/true});
+}
+
+void BrokerSession::Revoke(const core::PublishRevocations& publish) {
+  std::string lines;
+  for (const api::Revocation& revocation : publish.revocations) {
+    const auto key = PublicKey::FromText(revocation.key);
+    lines += (key ? pki::SerialOfNode(*key) : pki::SerialOfObserver(revocation.observer)) + "\n";
+    if (lines.size() >= protocol::kMessageBytesMax / 2 || &revocation == &publish.revocations.back())
+      client_->Publish({fleet_.topics.OfRevocations(), std::exchange(lines, "")});
+  }
 }
 
 void BrokerSession::Sweep() { client_->FetchRetained(fleet_.topics.TasksFilter()); }

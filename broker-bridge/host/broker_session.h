@@ -26,6 +26,7 @@ class BrokerSession {
   void Send(core::Send& send);
   void Clear(const core::ClearTask& clear);
   void Sweep();
+  void Revoke(const core::PublishRevocations& publish);
 
  private:
   void OnConnection(bool up);

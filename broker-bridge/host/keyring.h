@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "broker-bridge/core/nodes/credential_rotator.h"
-#include "broker-bridge/pki/fleet.h"
+#include "broker-bridge/pki/certificates.h"
 #include "common/async/event_loop.h"
 
 namespace edgejobs::bridge {
@@ -18,9 +18,12 @@ class Keyring {
   Keyring(EventLoop& loop, std::string fleet_dir, const pki::Fleet& fleet,
           std::function<void(const core::FleetKeys&)> on_keys);
 
+  // As it was last read.
+  const pki::Fleet& Fleet() const { return fleet_; }
   const std::string& BridgeCertificate() const { return bridge_.certificate; }
   // Or why the bridge cannot renew certificates.
   const Result<pki::KeyPair>& Ca() const { return ca_; }
+  Result<std::string> IssueJoinFile(const core::IssueJoinFile& issue) const;
 
  private:
   void Reload();
@@ -30,7 +33,9 @@ class Keyring {
   const std::string fleet_dir_;
   const std::function<void(const core::FleetKeys&)> on_keys_;
   core::FleetKeys keys_;
+  pki::Fleet fleet_;
   pki::KeyPair bridge_;
+  std::optional<pki::Issuer> issuer_;
   Result<pki::KeyPair> ca_ = Invalid("the fleet directory cannot be read");
   // What was last logged on each subject, so that it is said once.
   std::string directory_warning_;

@@ -19,17 +19,35 @@ Result<std::vector<registry::Query>> QueriesOf(const core::ResolveDigests& resol
   return registry::QueriesFor(images, *credentials);
 }
 
+core::Settings SettingsOf(const Options& options, const pki::Fleet& fleet) {
+  core::Settings settings = options.ForEngine(fleet.topics, fleet.broker.retain);
+  // Another's broker may drop a client for a topic that it does not know.
+  settings.broker_takes_revocations = fleet.certifies_broker && fleet.issues_client_certificates;
+  return settings;
+}
+
+kube::Request RequestOf(const core::WriteEnrollment& write) {
+  using enum core::WriteEnrollment::Step;
+  if (write.step == kDeleteRequest)
+    return kube::Delete(kube::EnrollmentRequests(), write.name, {write.body.View().String()});
+  kube::Request request =
+      write.step == kCountUses
+          ? kube::MergePatch(kube::Tokens(), write.name, write.body).Subresource("status")
+          : kube::Create(write.step == kCreateNode ? kube::EdgeNodes() : kube::EnrollmentRequests(),
+                         write.body);
+  return std::move(request).Strict().MetadataOnly();
+}
+
 }  // namespace
 
 LeaderTerm::LeaderTerm(EventLoop& loop, const Options& options, const pki::Fleet& fleet, kube::Access access,
                        metrics::Counters& counters, std::function<void(const Error&)> on_fatal)
     : options_(options),
-      fleet_(fleet),
       on_fatal_(std::move(on_fatal)),
       counters_(counters),
       client_(loop, std::move(access)),
       engine_(
-          loop, options.ForEngine(fleet.topics, fleet.broker.retain), [this] { return broker_.Credit(); },
+          loop, SettingsOf(options, fleet), [this] { return broker_.Credit(); },
           [this](core::Effect& effect) {
             std::visit([this](auto& typed) { this->Perform(typed); }, effect);
           }),
@@ -44,7 +62,7 @@ metrics::Term LeaderTerm::Read() const {
           .broker_up = broker_.IsConnected(),
           .objects = watches_.CountObjects(),
           .bridge_expiry = ExpiryOf(keyring_.BridgeCertificate()),
-          .authority_expiry = ExpiryOf(fleet_.broker.ca_pem)};
+          .authority_expiry = ExpiryOf(keyring_.Fleet().broker.ca_pem)};
 }
 
 // Retained presence arrives on connecting, and can be verified only once the EdgeNodes are known.
@@ -185,6 +203,12 @@ void LeaderTerm::Perform(const core::PatchEdgeNode& patch) {
           [this, node = patch.node](const Result<Json>& reply) {
             engine_.Tell().OnEdgeNodePatched(ReadClocks(), node, WithoutValue(reply));
           });
+}
+
+void LeaderTerm::Perform(const core::WriteEnrollment& write) {
+  Request(RequestOf(write), [this, write](const Result<Json>& reply) {
+    engine_.Tell().OnEnrollmentWritten(ReadClocks(), write, WithoutValue(reply));
+  });
 }
 
 void LeaderTerm::Perform(const core::CreateEvent& create) {

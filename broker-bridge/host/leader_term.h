@@ -48,6 +48,11 @@ class LeaderTerm {
   void Perform(const core::CreateEvent& create);
   void Perform(const core::ResolveDigests& resolve);
   void Perform(const core::IssueCertificate& issue);
+  void Perform(const core::IssueJoinFile& issue) {
+    engine_.Tell().OnJoinFileIssued(issue, keyring_.IssueJoinFile(issue));
+  }
+  void Perform(const core::WriteEnrollment& write);
+  void Perform(const core::PublishRevocations& publish) { broker_.Revoke(publish); }
   void Perform(core::EventResult result) { ++counters_.events[result]; }
   void Perform(const log::Line& line) { log::Write(line.level, line.text); }
 
@@ -59,7 +64,6 @@ class LeaderTerm {
   void OnWritten(const core::JobRequest& request, const Result<Json>& reply);
 
   const Options& options_;
-  const pki::Fleet& fleet_;
   std::function<void(const Error&)> on_fatal_;
   metrics::Counters& counters_;
   kube::Client client_;

@@ -36,6 +36,7 @@ Watches::Watches(kube::Client& client, const std::string& job_selector, EngineDr
                  metrics::Counters& counters, std::function<void()> on_current)
     : client_(client), engine_(engine), on_current_(std::move(on_current)), collector_(counters) {
   WatchNodes();
+  WatchEnrollment();
   WatchNodeSets();
   for (const protocol::KindInfo& info : protocol::AllKinds()) WatchJobs(info.kind, job_selector);
   WatchPlans(job_selector);
@@ -111,6 +112,22 @@ void Watches::WatchNodeSets() {
   Add({.collection = kube::NodeSets(), .metadata_only = true},
       {.on_object = on_set,
        .on_deleted = [this](const kube::ObjectId& id) { engine_.Tell().OnNodeSetDeleted(id.name); }});
+}
+
+void Watches::WatchEnrollment() {
+  const auto watch = [this](kube::Collection collection, auto read, auto tell) {
+    const auto on_object = [this, read, tell](JsonView object) {
+      auto value = read(object);
+      (engine_.Tell().*tell)(object["metadata"]["name"].String(),
+                             value ? std::optional(*std::move(value)) : std::nullopt);
+    };
+    Add({.collection = std::move(collection), .page_size = kEdgeNodesPerPage},
+        {.on_object = on_object, .on_deleted = [this, tell](const kube::ObjectId& id) {
+           (engine_.Tell().*tell)(id.name, std::nullopt);
+         }});
+  };
+  watch(kube::Tokens(), api::ReadToken, &core::Engine::OnToken);
+  watch(kube::EnrollmentRequests(), api::ReadRequest, &core::Engine::OnEnrollmentRequest);
 }
 
 void Watches::WatchNodes() {

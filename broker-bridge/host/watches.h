@@ -38,6 +38,7 @@ class Watches {
   void WatchJobs(protocol::Kind kind, const std::string& selector);
   void WatchPlans(const std::string& selector);
   void WatchNodeSets();
+  void WatchEnrollment();
   void WatchNodes();
   void ReportHealth();
 

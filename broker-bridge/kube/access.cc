@@ -180,17 +180,47 @@ Result<Access> WithUser(Access access, JsonView user, const std::string& file, J
   return access;
 }
 
-}  // namespace
-
-Result<Access> LoadAccess(const AccessOptions& options) {
+Result<Access> FindAccess(const AccessOptions& options) {
   Kubeconfig kubeconfig;
   for (const std::string& file : KubeconfigFiles(options)) {
     if (const Result<> added = kubeconfig.Add(file); !added) return Forward(added);
   }
   if (kubeconfig.IsEmpty() && options.kubeconfig.empty() && options.context.empty()) {
-    return LoadServiceAccount(options.service_account_directory);
+    return options.server.empty() ? LoadServiceAccount(options.service_account_directory)
+                                  : Access{.origin = "--server"};
   }
   return kubeconfig.Resolve(options.context);
+}
+
+}  // namespace
+
+Result<Access> LoadAccess(const AccessOptions& options) {
+  Result<Access> access = FindAccess(options);
+  if (!access) return access;
+  if (!options.server.empty() || !options.certificate_authority.empty()) {
+    const auto given =
+        ReadCluster(Json::Object({{"server", options.server.empty() ? access->server : options.server},
+                                  {"certificate-authority", options.certificate_authority}}),
+                    "./");
+    if (!given) return given.error().In("the cluster of --server and --certificate-authority");
+    if (!options.server.empty()) access->tls_server_name.clear();
+    access->server = given->server;
+    if (!given->ca_pem.empty()) access->skip_tls_verify = false;
+    if (!given->ca_pem.empty()) access->ca_pem = given->ca_pem;
+  }
+  if (!options.token.empty()) {
+    if (options.token.find_first_of("\r\n") != std::string::npos) return Invalid("--token has a line break");
+    // The API server would go by a certificate first.
+    access->certificate = access->key = {};
+    access->plugin.reset();
+    access->basic_auth.clear();
+    access->token = {.content = options.token};
+  }
+  if (options.as.empty()) return options.as_groups.empty() ? access : Invalid("--as-group needs --as");
+  auto headers = ReadImpersonation(Json::Object({{"as", options.as}, {"as-groups", options.as_groups}}));
+  if (!headers) return Forward(headers);
+  access->impersonation_headers = *std::move(headers);
+  return access;
 }
 
 Result<> Kubeconfig::Add(const std::string& path) {

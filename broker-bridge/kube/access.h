@@ -76,6 +76,12 @@ class Kubeconfig {
 struct AccessOptions {
   std::string kubeconfig;  // --kubeconfig
   std::string context;     // --context
+  // These override the kubeconfig, as kubectl's flags of these names do.
+  std::string server;
+  std::string certificate_authority;
+  std::string token;
+  std::string as;
+  std::vector<std::string> as_groups;
   std::string service_account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";
 };
 

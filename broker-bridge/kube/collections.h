@@ -11,6 +11,10 @@ inline Collection JobsOf(protocol::Kind kind) {
 }
 inline Collection EdgeNodes() { return {std::string(api::kEdgeNodeApiVersion), "edgenodes"}; }
 inline Collection Revocations() { return {std::string(api::kEdgeNodeApiVersion), "revocations"}; }
+inline Collection Tokens() { return {std::string(api::kEdgeNodeApiVersion), "enrollmenttokens"}; }
+inline Collection EnrollmentRequests() {
+  return {std::string(api::kEdgeNodeApiVersion), "enrollmentrequests"};
+}
 inline Collection NodePlans() { return {std::string(api::kEdgeNodeApiVersion), "nodeplans"}; }
 inline Collection NodeSets() { return {std::string(api::kEdgeNodeApiVersion), "nodesets"}; }
 

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/crypto/openssl.h"
+#include "common/crypto/pem.h"
 
 namespace edgejobs::pki {
 namespace {
@@ -42,6 +45,21 @@ bool IsIpAddress(const std::string& host) {
   return inet_pton(AF_INET, host.c_str(), &parsed) == 1 || inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
 }
 
+Result<std::string> AlternativeNames(const std::vector<std::string>& hosts) {
+  std::vector<std::string> names;
+  for (const std::string& host : hosts) {
+    if (auto checked = CheckHost(host); !checked) return Forward(checked);
+    const std::string name = (IsIpAddress(host) ? "IP:" : "DNS:") + ToLower(host);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  }
+  return Join(names, ",");
+}
+
+// Of two certificates for one key, a node and a sync both take the one that expires later.
+Duration Outlasting(const std::string& pem, Duration lifetime) {
+  return std::max<Duration>(lifetime, ExpiryOf(pem).value_or(WallTime()) - ReadClocks().wall + 2s);
+}
+
 bool SetDates(X509* certificate, Duration lifetime) {
   return ASN1_TIME_set(X509_getm_notBefore(certificate), 0) != nullptr &&
          X509_time_adj_ex(X509_getm_notAfter(certificate), 0, WholeSeconds(lifetime), nullptr) != nullptr;
@@ -68,6 +86,7 @@ bool Sign(X509* certificate, Profile profile, const Signer& signer) {
     profile.extensions.emplace_back(NID_authority_key_identifier, "keyid");
   for (const auto& [id, value] : profile.extensions) {
     const openssl::Extension extension(X509V3_EXT_conf_nid(nullptr, &context, id, value.c_str()));
+    X509_EXTENSION_free(X509_delete_ext(certificate, X509_get_ext_by_NID(certificate, id, -1)));
     if (!extension || X509_add_ext(certificate, extension.get(), -1) != 1) return false;
   }
   return X509_sign(certificate, signer.key, EVP_sha256()) > 0;
@@ -99,6 +118,13 @@ Result<KeyPair> Make(const Profile& profile, const std::optional<Signer>& signer
        PEM_write_bio_PrivateKey(key_pem.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1);
   if (!made) return Cannot("make a certificate for " + profile.common_name);
   return KeyPair{TextOf(certificate_pem), makes_key ? TextOf(key_pem) : ""};
+}
+
+Profile CaProfile(std::string name, Duration lifetime) {
+  return {.common_name = std::move(name),
+          .lifetime = lifetime,
+          .extensions = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                         {NID_key_usage, "critical,keyCertSign,cRLSign"}}};
 }
 
 Result<KeyPair> Issue(const Signer& ca, Profile profile) {
@@ -146,15 +172,67 @@ bool Describe(X509_CRL* list, X509* ca, size_t length) {
          X509_CRL_add1_ext_i2d(list, NID_crl_number, number.get(), 0, 0) == 1;
 }
 
+Result<std::string> MakeOneList(const KeyPair& ca, const Serials& serials) {
+  const openssl::Certificate certificate = openssl::ReadCertificate(ca.certificate);
+  const openssl::Key key = openssl::ReadKey(ca.key);
+  if (!certificate || !key) return openssl::Cannot("read the CA");
+  const List list(X509_CRL_new());
+  const openssl::Buffer pem(BIO_new(BIO_s_mem()));
+  const bool made =
+      list && pem && Describe(list.get(), certificate.get(), serials.size()) &&
+      std::ranges::all_of(serials, [&](const std::string& serial) { return AddEntry(list.get(), serial); }) &&
+      X509_CRL_sign(list.get(), key.get(), EVP_sha256()) > 0 &&
+      PEM_write_bio_X509_CRL(pem.get(), list.get()) == 1;
+  if (!made) return openssl::Cannot("make the revocation list");
+  return openssl::TextOf(pem);
+}
+
+// `verify` is one of OpenSSL's functions of that name.
+bool IsSignedByAnyOf(const std::string& cas_pem, const std::function<int(EVP_PKEY*)>& verify) {
+  const bool is_signed = std::ranges::any_of(SplitPem(cas_pem), [&](const std::string& pem) {
+    const Certificate ca = openssl::ReadCertificate(pem);
+    return ca && verify(X509_get0_pubkey(ca.get())) == 1;
+  });
+  ERR_clear_error();
+  return is_signed;
+}
+
 }  // namespace
 
 Result<KeyPair> MakeCa() {
   // The random part keeps two fleets apart on a broker that trusts both.
-  return Make({.common_name = fmt::format("EdgeJobs authority {:016x}", RandomSeed()),
-               .lifetime = kCaLifetime,
-               .extensions = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                              {NID_key_usage, "critical,keyCertSign,cRLSign"}}},
+  return Make(CaProfile(fmt::format("EdgeJobs authority {:016x}", RandomSeed()), kCaLifetime), std::nullopt);
+}
+
+Result<std::vector<KeyPair>> SplitCas(const KeyPair& cas) {
+  const std::vector<std::string> keys = SplitPem(cas.key);
+  std::vector<KeyPair> pairs;
+  for (const std::string& certificate : SplitPem(cas.certificate)) {
+    const auto key = std::ranges::find_if(
+        keys, [&](const std::string& one) { return CheckKeyPair(certificate, one).has_value(); });
+    if (key == keys.end())
+      return Invalid("ca.key lacks the key of the CA {} in ca.crt", AuthorityOf(certificate));
+    pairs.push_back({certificate, *key});
+  }
+  if (pairs.empty()) return Invalid("ca.crt holds no certificate");
+  return pairs;
+}
+
+Result<KeyPair> MakeSuccessor(const KeyPair& ca) {
+  const Certificate certificate = openssl::ReadCertificate(ca.certificate);
+  if (!certificate) return Cannot("read the CA");
+  return Make(CaProfile(CommonNameOf(certificate.get()), Outlasting(ca.certificate, kCaLifetime)),
               std::nullopt);
+}
+
+Result<std::string> MakeLink(const KeyPair& ca, const KeyPair& successor) {
+  const Certificate certificate = openssl::ReadCertificate(ca.certificate);
+  const Key key = openssl::ReadKey(ca.key);
+  if (!certificate || !key) return Cannot("read the CA");
+  Profile profile = CaProfile(CommonNameOf(certificate.get()), kCaLifetime);
+  profile.public_key = PublicHalfOf(successor.key).value_or("none");
+  const auto link = Make(profile, Signer{certificate.get(), key.get()});
+  return link ? Result<std::string>(link->certificate) : Forward(link);
 }
 
 struct Issuer::Ca {
@@ -178,15 +256,11 @@ Result<KeyPair> Issuer::IssueClient(std::string_view identity, Duration lifetime
 }
 
 Result<KeyPair> Issuer::IssueServer(const std::vector<std::string>& hosts) const {
-  std::vector<std::string> names;
-  for (const std::string& host : hosts) {
-    if (auto checked = CheckHost(host); !checked) return Forward(checked);
-    const std::string name = (IsIpAddress(host) ? "IP:" : "DNS:") + ToLower(host);
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-  }
+  const auto names = AlternativeNames(hosts);
+  if (!names) return Forward(names);
   return Issue({ca_->certificate.get(), ca_->key.get()},
                {.common_name = std::string(kBrokerIdentity),
-                .extensions = {{NID_ext_key_usage, "serverAuth"}, {NID_subject_alt_name, Join(names, ",")}}});
+                .extensions = {{NID_ext_key_usage, "serverAuth"}, {NID_subject_alt_name, *names}}});
 }
 
 Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view identity, Duration lifetime,
@@ -201,22 +275,49 @@ Result<KeyPair> IssueServerCertificate(const KeyPair& ca, const std::vector<std:
 }
 
 Result<std::string> RenewCertificate(const KeyPair& ca, const std::string& certificate_pem,
-                                     std::string_view identity, Duration lifetime) {
+                                     std::string_view identity, Duration lifetime,
+                                     const std::vector<std::string>& hosts) {
+  const Certificate issuer = openssl::ReadCertificate(ca.certificate);
   const Key key = openssl::ReadKey(ca.key);
-  if (!key) return Cannot("read the CA");
+  if (!issuer || !key) return Cannot("read the CA");
   const Certificate certificate = openssl::ReadCertificate(certificate_pem);
   if (!certificate) return Cannot("read the certificate");
-  if (X509_verify(certificate.get(), key.get()) != 1) {
-    ERR_clear_error();
+  if (!IsSignedByAnyOf(ca.certificate,
+                       [&](EVP_PKEY* signer) { return X509_verify(certificate.get(), signer); }))
     return Invalid("it comes from another CA");
-  }
   if (CommonNameOf(certificate.get()) != identity) return Invalid("its common name is not {}", identity);
+  const auto names = AlternativeNames(hosts);
+  if (!names) return Forward(names);
+  Profile changes;
+  if (!hosts.empty()) changes.extensions.emplace_back(NID_subject_alt_name, *names);
+  if (!hosts.empty() || AuthorityOf(certificate_pem) != AuthorityOf(ca.certificate))
+    lifetime = Outlasting(certificate_pem, lifetime);
   const Buffer pem(BIO_new(BIO_s_mem()));
   const bool renewed = pem && SetDates(certificate.get(), lifetime) &&
-                       X509_sign(certificate.get(), key.get(), EVP_sha256()) > 0 &&
+                       Sign(certificate.get(), changes, {issuer.get(), key.get()}) &&
                        PEM_write_bio_X509(pem.get(), certificate.get()) == 1;
   if (!renewed) return Cannot("renew the certificate");
-  return TextOf(pem);
+  std::vector<std::string> chain = SplitPem(certificate_pem);
+  chain.front() = TextOf(pem);
+  return Join(chain, "");
+}
+
+std::vector<std::string> HostsOf(const std::string& certificate_pem) {
+  const Certificate certificate = openssl::ReadCertificate(certificate_pem);
+  const std::unique_ptr<GENERAL_NAMES, Freeing<GENERAL_NAMES_free>> names(static_cast<GENERAL_NAMES*>(
+      certificate ? X509_get_ext_d2i(certificate.get(), NID_subject_alt_name, nullptr, nullptr) : nullptr));
+  std::vector<std::string> hosts;
+  for (int place = 0; place < sk_GENERAL_NAME_num(names.get()); ++place) {
+    int type = 0;
+    const auto* value = static_cast<const ASN1_STRING*>(
+        GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), place), &type));
+    std::array<char, INET6_ADDRSTRLEN> address{};
+    if (type == GEN_DNS) hosts.emplace_back(value->data, value->data + value->length);
+    if (type == GEN_IPADD && inet_ntop(value->length == 4 ? AF_INET : AF_INET6, value->data, address.data(),
+                                       address.size()) != nullptr)
+      hosts.emplace_back(address.data());
+  }
+  return hosts;
 }
 
 Result<> CheckHost(std::string_view host) {
@@ -232,30 +333,26 @@ std::string SerialOfNode(const PublicKey& key) { return SerialOf(key.ToText()); 
 std::string SerialOfObserver(std::string_view name) { return SerialOf(fmt::format("observer {}", name)); }
 
 Result<std::string> MakeRevocationList(const KeyPair& ca, const Serials& serials) {
-  const openssl::Certificate certificate = openssl::ReadCertificate(ca.certificate);
-  const openssl::Key key = openssl::ReadKey(ca.key);
-  if (!certificate || !key) return openssl::Cannot("read the CA");
-  const List list(X509_CRL_new());
-  const openssl::Buffer pem(BIO_new(BIO_s_mem()));
-  const bool made =
-      list && pem && Describe(list.get(), certificate.get(), serials.size()) &&
-      std::ranges::all_of(serials, [&](const std::string& serial) { return AddEntry(list.get(), serial); }) &&
-      X509_CRL_sign(list.get(), key.get(), EVP_sha256()) > 0 &&
-      PEM_write_bio_X509_CRL(pem.get(), list.get()) == 1;
-  if (!made) return openssl::Cannot("make the revocation list");
-  return openssl::TextOf(pem);
+  const auto cas = SplitCas(ca);
+  if (!cas) return Forward(cas);
+  std::string lists;
+  for (const KeyPair& each : *cas) {
+    auto list = MakeOneList(each, serials);
+    if (!list) return list;
+    lists += *list;
+  }
+  return lists;
 }
 
 Result<Serials> ReadRevocationList(const std::string& pem, const std::string& ca_pem) {
-  const openssl::Certificate ca = openssl::ReadCertificate(ca_pem);
-  if (!ca) return openssl::Cannot("read the CA");
-  const List list(
-      PEM_read_bio_X509_CRL(openssl::Reading(pem).get(), nullptr, openssl::NoPassphrase, nullptr));
-  if (!list) return openssl::Cannot("read the revocation list");
-  if (X509_CRL_verify(list.get(), X509_get0_pubkey(ca.get())) != 1) {
-    ERR_clear_error();
-    return Invalid("the revocation list comes from another CA");
+  // Each CA's list has the same entries.
+  List list;
+  for (const std::string& block : SplitPem(pem)) {
+    list.reset(PEM_read_bio_X509_CRL(openssl::Reading(block).get(), nullptr, openssl::NoPassphrase, nullptr));
+    if (!list || IsSignedByAnyOf(ca_pem, std::bind_front(X509_CRL_verify, list.get()))) break;
+    if (pem.ends_with(block)) return Invalid("the revocation list comes from another CA");
   }
+  if (!list) return openssl::Cannot("read the revocation list");
   Serials serials;
   const auto* entries = X509_CRL_get_REVOKED(list.get());
   for (int index = 0; index < sk_X509_REVOKED_num(entries); ++index) {

@@ -29,6 +29,17 @@ struct Holder {
 
 Result<KeyPair> MakeCa();
 
+// While the CA is being replaced, ca.crt and ca.key each hold two, the new one first. Whatever takes a CA
+// here takes those, and signs with the new one.
+
+// Each CA with its key, the newest first.
+Result<std::vector<KeyPair>> SplitCas(const KeyPair& cas);
+// It has a new key and the same name, and expires later.
+Result<KeyPair> MakeSuccessor(const KeyPair& ca);
+// The successor's key, certified by the CA before it. A broker that shows it is trusted by the devices that
+// know only that CA. The name is the same, so this passes the CA's limit on the length of a path.
+Result<std::string> MakeLink(const KeyPair& ca, const KeyPair& successor);
+
 // Good only for a client, so that a stolen device cannot pose as the broker. `identity` is the common name.
 Result<KeyPair> IssueClientCertificate(const KeyPair& ca, std::string_view identity,
                                        Duration lifetime = kCertificateLifetime, const Holder& holder = {});
@@ -56,9 +67,13 @@ class Issuer {
 
 // The same certificate for the same key, good for `lifetime` from now. It keeps its serial number, so that
 // one revocation covers every renewal. It may have expired. Fails unless `ca` issued it for the common
-// name `identity`.
+// name `identity`. With `hosts`, it names those in place of its own. Its chain stays.
 Result<std::string> RenewCertificate(const KeyPair& ca, const std::string& certificate_pem,
-                                     std::string_view identity, Duration lifetime);
+                                     std::string_view identity, Duration lifetime,
+                                     const std::vector<std::string>& hosts = {});
+
+// Those that a server's certificate names.
+std::vector<std::string> HostsOf(const std::string& certificate_pem);
 
 // Whether a server's certificate can name `host`.
 Result<> CheckHost(std::string_view host);
@@ -74,10 +89,11 @@ using Serials = std::set<std::string>;
 std::string SerialOfNode(const PublicKey& key);
 std::string SerialOfObserver(std::string_view name);
 
-// In PEM. It is valid from 1970 to 9999, since a broker refuses every client while its list is not.
+// In PEM, once for each CA. It is valid from 1970 to 9999, since a broker refuses every client while its list
+// is not.
 Result<std::string> MakeRevocationList(const KeyPair& ca, const Serials& serials);
 
-// Fails unless the holder of `ca_pem` signed it.
+// Fails unless one of these CAs signed it.
 Result<Serials> ReadRevocationList(const std::string& pem, const std::string& ca_pem);
 
 }  // namespace edgejobs::pki

@@ -62,14 +62,19 @@ std::string DefaultFleetDir() {
   return EnvironmentVariable("HOME") + "/.config/edgejobs";
 }
 
-Result<Fleet> LoadFleet(const std::string& dir) {
-  const auto settings = ReadSettings(fmt::format("{}/{}", dir, kSettingsFile));
+Result<FleetSettings> LoadSettings(const std::string& dir) {
+  auto settings = ReadSettings(fmt::format("{}/{}", dir, kSettingsFile));
   if (!settings && settings.error().kind == ErrorKind::kNotFound) {
     return Fail(
         ErrorKind::kNotFound,
         "there is no {} in {}; run `kubectl edgejobs init`, or give the fleet directory as --fleet-dir",
         kSettingsFile, dir);
   }
+  return settings;
+}
+
+Result<Fleet> LoadFleet(const std::string& dir) {
+  const auto settings = LoadSettings(dir);
   if (!settings) return Forward(settings);
   const auto signing_keys = ReadSigningKeys(fmt::format("{}/{}", dir, kSigningKeysFile));
   if (!signing_keys) return Forward(signing_keys);
@@ -88,7 +93,21 @@ Result<Fleet> LoadFleet(const std::string& dir) {
       .topics = settings->topics,
       .signing_keys = *signing_keys,
       .issues_client_certificates = settings->issues_client_certificates,
+      .certifies_broker = settings->broker_ca.empty(),
   };
+}
+
+JoinDocument JoinFor(const Fleet& fleet, const std::string& node, const PublicKey& key,
+                     const std::string& certificate) {
+  const mqtt::BrokerAccess& broker = fleet.broker;
+  return {.node = node,
+          .broker = {.addresses = broker.addresses,
+                     .ca_pem = broker.ca_pem,
+                     .certificate_pem = certificate,
+                     .retain = broker.retain},
+          .topics = fleet.topics,
+          .public_key = key,
+          .bridge_keys = {fleet.signing_keys.back().Public()}};
 }
 
 Result<KeyPair> LoadKeyPair(const std::string& dir, std::string_view name) {

@@ -6,6 +6,7 @@
 
 #include "common/base/result.h"
 #include "common/crypto/keys.h"
+#include "common/enroll/join_file.h"
 #include "common/mqtt/broker_access.h"
 #include "common/protocol/topics.h"
 
@@ -41,6 +42,7 @@ struct Fleet {
   protocol::Topics topics;
   std::vector<PrivateKey> signing_keys;  // At least one; the newest is last.
   bool issues_client_certificates = true;
+  bool certifies_broker = true;  // The broker's certificate is from ca.crt.
 };
 
 // A certificate and its key, in PEM.
@@ -54,6 +56,12 @@ std::string DefaultFleetDir();
 
 // Reads fleet.yaml, signing-keys.yaml, ca.crt, bridge.crt and bridge.key, and never the CA's key.
 Result<Fleet> LoadFleet(const std::string& dir);
+
+Result<FleetSettings> LoadSettings(const std::string& dir);
+
+// A join file with a certificate, but without the bridge's credentials or any key.
+JoinDocument JoinFor(const Fleet& fleet, const std::string& node, const PublicKey& key,
+                     const std::string& certificate);
 
 // Reads NAME.crt and NAME.key, and checks that they belong together.
 Result<KeyPair> LoadKeyPair(const std::string& dir, std::string_view name);

@@ -26,6 +26,12 @@ max_inflight_messages 65534
 set_tcp_nodelay true
 )";
 
+constexpr std::string_view kPlugin = R"(
+# Disconnects a revoked device at once, with no restart.
+plugin {plugin}
+plugin_opt_crlfile {dir}/{revoked}
+)";
+
 constexpr std::string_view kPersistence = R"(
 persistence true
 persistence_location {data}/
@@ -88,7 +94,7 @@ std::string FleetListener(const MosquittoSettings& settings) {
 
 Result<std::string> FormatMosquittoConfig(const MosquittoSettings& settings) {
   using fmt::arg;
-  for (const std::string& path : {settings.fleet_dir, settings.data_dir}) {
+  for (const std::string& path : {settings.fleet_dir, settings.data_dir, settings.plugin}) {
     if (path.find_first_of("\r\n") != std::string::npos) {
       return Invalid("{} cannot hold a path with a line break in it", kMosquittoConfigFile);
     }
@@ -97,6 +103,9 @@ Result<std::string> FormatMosquittoConfig(const MosquittoSettings& settings) {
                                       arg("broker", kBrokerPair), arg("revoked", kRevocationListFile));
   std::string config = fmt::format(kGeneral, arg("user", settings.user), arg("dir", settings.fleet_dir),
                                    arg("acl", kMosquittoAclFile));
+  if (!settings.plugin.empty())
+    config += fmt::format(kPlugin, arg("plugin", settings.plugin), arg("dir", settings.fleet_dir),
+                          arg("revoked", kRevocationListFile));
   if (!settings.data_dir.empty()) config += fmt::format(kPersistence, arg("data", settings.data_dir));
   config +=
       "\n# For the bridge and the nodes. Each client's identifier is its user name, so none can evict "

@@ -31,6 +31,7 @@ struct MosquittoSettings {
   int64_t port = 0;
   bool websockets = false;
   int64_t observer_port = 0;  // Zero for no observers' listener.
+  std::string plugin;         // The path of edgejobs-mosquitto.so, if this machine has it.
 };
 
 // Fails for a path that Mosquitto's format cannot hold.

@@ -26,14 +26,18 @@ Result<Serials> ListIn(const Files& files) {
 }
 
 // Signing is not repeatable, so a list that is complete stays as it is.
-Result<std::string> MergeRevocationList(const Files& ours, const Files& theirs, Serials revoked) {
+Result<std::string> MergeRevocationList(const Files& ours, const Files& theirs, const KeyPair& ca,
+                                        Serials revoked) {
   revoked.merge(RevokedIn(ours));
   revoked.merge(RevokedIn(theirs));
   for (const Files* files : {&theirs, &ours}) {
-    if (const auto listed = ListIn(*files); listed && *listed == revoked)
-      return ContentOf(*files, kRevocationListFile);
+    const std::string list = ContentOf(*files, kRevocationListFile);
+    const auto is_listed_by = [&](const std::string& one) {
+      return ReadRevocationList(list, one).value_or(Serials{""}) == revoked;
+    };
+    const std::vector<std::string> cas = SplitPem(ca.certificate);
+    if (SplitPem(list).size() == cas.size() && std::ranges::all_of(cas, is_listed_by)) return list;
   }
-  const KeyPair ca = PairIn(ours, kCaPair);
   if (auto checked = CheckKeyPair(ca.certificate, ca.key); !checked) {
     return checked.error().In("signing it needs ca.crt and ca.key");
   }
@@ -70,10 +74,29 @@ Result<std::string> MergeObservers(const Files& ours, const Files& theirs) {
   return observers->empty() ? "" : FormatObservers(*observers);
 }
 
+// A CA's successor expires later, and is at last alone in ca.crt.
+bool HasNewerCa(const Files& files, const Files& other) {
+  const auto age = [](const Files& copy) {
+    const std::string pem = PairIn(copy, kCaPair).certificate;
+    return std::pair(ExpiryOf(pem), -std::ssize(SplitPem(pem)));
+  };
+  return age(files) > age(other);
+}
+
+// Whether `newer` has skipped a CA of `older`, to which nodes may have moved.
+bool HasForked(const Files& newer, const Files& older) {
+  const std::vector<std::string> cas = SplitPem(PairIn(newer, kCaPair).certificate);
+  const std::string other = PairIn(older, kCaPair).certificate;
+  return cas.size() > 1 && AuthorityOf(other) != AuthorityOf(cas[0]) && ExpiryOf(other) > ExpiryOf(cas[1]);
+}
+
 // Certificates for different keys are not renewals of each other, and both stay.
-std::string LaterCertificate(const KeyPair& ours, const KeyPair& theirs) {
+std::string LaterCertificate(const KeyPair& ours, const KeyPair& theirs, const KeyPair& ca) {
   if (ours.key != theirs.key) return "";
-  return ExpiryOf(ours.certificate) > ExpiryOf(theirs.certificate) ? ours.certificate : theirs.certificate;
+  const auto age = [&](const std::string& pem) {
+    return std::pair(AuthorityOf(pem) == AuthorityOf(ca.certificate), ExpiryOf(pem));
+  };
+  return age(ours.certificate) > age(theirs.certificate) ? ours.certificate : theirs.certificate;
 }
 
 }  // namespace
@@ -102,7 +125,7 @@ bool AreOneFleet(const Files& ours, const Files& theirs) {
     const auto found = files.find(fmt::format("{}.crt", kCaPair));
     return found != files.end() ? DecodeText(found->second).value_or("") : "";
   };
-  return !ca(ours).empty() && ca(ours) == ca(theirs);
+  return !ca(ours).empty() && (ca(ours) == ca(theirs) || WithSuccessor(ca(ours), ca(theirs)) != ca(ours));
 }
 
 Json SecretDataOf(const Files& files) {
@@ -134,12 +157,33 @@ Merged Merge(const Files& ours, const Files& theirs, const Serials& revoked) {
     if (!content) merged.errors.push_back(fmt::format("{}: {}", name, content.error().message));
     if (content && !content->empty()) merged.files.emplace(name, *content);
   };
-  take(kRevocationListFile, MergeRevocationList(ours, theirs, revoked));
   take(kSigningKeysFile, MergeSigningKeys(ours, theirs));
   take(kObserversFile, MergeObservers(ours, theirs));
-  for (const std::string_view pair : {kBridgePair, kBrokerPair, kObserverPair}) {
-    take(fmt::format("{}.crt", pair), LaterCertificate(PairIn(ours, pair), PairIn(theirs, pair)));
+  const bool is_behind = HasNewerCa(theirs, ours);
+  if (is_behind ? HasForked(theirs, ours) : HasForked(ours, theirs)) {
+    take("ca.crt",
+         Invalid("`rotate-ca` has given each copy a new CA of its own; the bridge uses the Secret's, so put "
+                 "the Secret's ca.crt, ca.key, ca.crl and broker.crt in the directory"));
+    return merged;
   }
+  KeyPair ca = PairIn(is_behind ? theirs : ours, kCaPair);
+  // A crash may have come between the two files.
+  if (const std::string other = PairIn(is_behind ? ours : theirs, kCaPair).key;
+      !CheckKeyPair(ca.certificate, ca.key) && !ca.key.empty() && CheckKeyPair(ca.certificate, other))
+    ca.key = other;
+  if (is_behind || HasNewerCa(ours, theirs)) take("ca.crt", ca.certificate);
+  // A copy may be meant to lack the key.
+  if (ours.contains("ca.key") && theirs.contains("ca.key")) take("ca.key", ca.key);
+  take(kRevocationListFile, MergeRevocationList(ours, theirs, ca, revoked));
+  for (const std::string_view pair : {kBridgePair, kBrokerPair, kObserverPair}) {
+    take(fmt::format("{}.crt", pair), LaterCertificate(PairIn(ours, pair), PairIn(theirs, pair), ca));
+  }
+  // The addresses go with the names that they need.
+  const std::string broker = ContentOf(merged.files, "broker.crt");
+  if (!broker.empty() &&
+      HostsOf(PairIn(ours, kBrokerPair).certificate) != HostsOf(PairIn(theirs, kBrokerPair).certificate))
+    take(kSettingsFile,
+         ContentOf(broker == PairIn(ours, kBrokerPair).certificate ? ours : theirs, kSettingsFile));
   return merged;
 }
 

@@ -37,7 +37,8 @@ struct Merged {
 };
 
 // Merges two copies of one fleet's files, such as an operator's directory and the Secret, and loses no
-// revocation, signing key, renewal or observer of either. `theirs` may be empty. ca.crl also gains `revoked`.
+// revocation, signing key, CA, renewal or observer of either. `theirs` may be empty. ca.crl also gains
+// `revoked`.
 Merged Merge(const Files& ours, const Files& theirs, const Serials& revoked);
 
 // What ca.crl lists. A missing or damaged one lists nothing.

@@ -142,6 +142,11 @@ Result<> SyncDirectoryOf(const std::string& path) {
   return {};
 }
 
+uint64_t InodeOf(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
 bool Exists(const std::string& path) {
   if (access(path.c_str(), F_OK) == 0) return true;
   return errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG && errno != EACCES;

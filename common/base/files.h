@@ -59,6 +59,9 @@ Result<std::vector<std::string>> NamesIn(const std::string& directory);
 // Makes a rename or a new file in the directory that holds `path` survive a power cut.
 Result<> SyncDirectoryOf(const std::string& path);
 
+// Zero if there is nothing. It follows no link.
+uint64_t InodeOf(const std::string& path);
+
 // False if `path` is missing, or closed to this user. If the disk cannot say, it is true, so that the caller
 // goes on to read the file and reports that failure.
 bool Exists(const std::string& path);

@@ -28,6 +28,9 @@ struct Now {
 
 // RFC 3339 in UTC, to the second: "2026-03-01T12:00:00Z".
 std::string FormatTime(WallTime time);
+inline std::string FormatTimeIfAny(std::optional<WallTime> time) { return time ? FormatTime(*time) : ""; }
+// What FormatTime keeps of it.
+inline WallTime ToTheSecond(WallTime time) { return std::chrono::floor<std::chrono::seconds>(time); }
 // Takes RFC 3339 with any offset, and drops fractions of a second.
 std::optional<WallTime> ParseTime(std::string_view text);
 

@@ -58,6 +58,10 @@ inline Key ReadKey(std::string_view pem) {
   return Key(PEM_read_bio_PrivateKey(Reading(pem).get(), nullptr, NoPassphrase, nullptr));
 }
 
+inline Key ReadPublicKey(std::string_view pem) {
+  return Key(PEM_read_bio_PUBKEY(Reading(pem).get(), nullptr, NoPassphrase, nullptr));
+}
+
 inline Integer IntegerOf(const std::string& hex) {
   BIGNUM* parsed = nullptr;
   BN_hex2bn(&parsed, hex.c_str());

@@ -1,4 +1,5 @@
 #include "common/crypto/pem.h"
+
 #include "common/crypto/openssl.h"
 
 namespace edgejobs {
@@ -64,6 +65,63 @@ Result<std::string> PublicHalfOf(std::string_view key_pem) {
   ERR_clear_error();
   if (!written) return Invalid("the TLS key is cut off or not in PEM form");
   return openssl::TextOf(sink);
+}
+
+std::vector<std::string> SplitPem(std::string_view pem) {
+  std::vector<std::string> blocks;
+  for (size_t begin = pem.find("-----BEGIN"); begin != std::string_view::npos;) {
+    const size_t end = pem.find("-----BEGIN", begin + 1);
+    blocks.emplace_back(pem.substr(begin, end - begin));
+    begin = end;
+  }
+  return blocks;
+}
+
+std::string AuthorityOf(std::string_view pem) {
+  const openssl::Certificate certificate = openssl::ReadCertificate(pem);
+  ERR_clear_error();
+  const ASN1_OCTET_STRING* id = certificate ? X509_get0_authority_key_id(certificate.get()) : nullptr;
+  if (certificate && id == nullptr) id = X509_get0_subject_key_id(certificate.get());
+  std::string digits;
+  for (int byte = 0; id != nullptr && byte < std::min(ASN1_STRING_length(id), 8); ++byte)
+    digits += fmt::format("{:02x}", ASN1_STRING_get0_data(id)[byte]);
+  return digits;
+}
+
+std::string WithSuccessor(std::string_view cas_pem, std::string_view successor_pem) {
+  const openssl::Certificate successor = openssl::ReadCertificate(successor_pem);
+  std::string others;
+  bool is_succeeded = false;
+  for (const std::string& pem : SplitPem(cas_pem)) {
+    const openssl::Certificate ca = openssl::ReadCertificate(pem);
+    const bool is_namesake = successor && ca && X509_subject_name_cmp(ca.get(), successor.get()) == 0;
+    is_namesake ? void(is_succeeded = true) : void(others += pem);
+  }
+  ERR_clear_error();
+  return is_succeeded ? std::string(successor_pem) + others : std::string(cas_pem);
+}
+
+Result<> CheckPublicKey(std::string_view pem) {
+  if (openssl::ReadPublicKey(pem)) return {};
+  ERR_clear_error();
+  return Invalid("it holds no public key in PEM");
+}
+
+bool IsSignedBy(std::string_view public_key_pem, std::string_view message, std::string_view signature) {
+  const auto bytes = [](std::string_view text) {
+    return reinterpret_cast<const unsigned char*>(text.data());
+  };
+  const openssl::Key key = openssl::ReadPublicKey(public_key_pem);
+  const std::unique_ptr<EVP_MD_CTX, openssl::Freeing<EVP_MD_CTX_free>> context(EVP_MD_CTX_new());
+  const bool is_signed =
+      key && context &&
+      EVP_DigestVerifyInit(context.get(), nullptr,
+                           EVP_PKEY_is_a(key.get(), "ED25519") == 1 ? nullptr : EVP_sha256(), nullptr,
+                           key.get()) == 1 &&
+      EVP_DigestVerify(context.get(), bytes(signature), signature.size(), bytes(message), message.size()) ==
+          1;
+  ERR_clear_error();
+  return is_signed;
 }
 
 }  // namespace edgejobs

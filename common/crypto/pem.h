@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/result.h"
 #include "common/base/time.h"
@@ -20,8 +21,23 @@ Result<> CheckKeyPair(std::string_view certificate_pem, std::string_view key_pem
 // When the first certificate expires, if there is one.
 std::optional<WallTime> ExpiryOf(std::string_view pem);
 
+// Each certificate or key in the text.
+std::vector<std::string> SplitPem(std::string_view pem);
+
+// Sixteen hex digits that name the key which has signed the first certificate. A CA's own certificate gives
+// its own.
+std::string AuthorityOf(std::string_view pem);
+
+// The CAs with `successor` in place of those that have its name. It adds none to CAs that have no such.
+std::string WithSuccessor(std::string_view cas_pem, std::string_view successor_pem);
+
 // A new P-256 key.
 Result<std::string> MakeTlsKey();
+
+// An ECDSA, RSA or Ed25519 key.
+Result<> CheckPublicKey(std::string_view pem);
+// Whether that key has signed the message. The first two kinds sign its SHA-256.
+bool IsSignedBy(std::string_view public_key_pem, std::string_view message, std::string_view signature);
 
 // In DER.
 Result<std::string> PublicHalfOf(std::string_view key_pem);

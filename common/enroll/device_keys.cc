@@ -27,6 +27,17 @@ Result<DeviceKeys> MakeDeviceKeys() {
   return DeviceKeys{PrivateKey::Generate(), *tls_key};
 }
 
+Result<DeviceKeys> DeviceKeysIn(const std::string& state_directory, bool renew) {
+  if (state_directory.empty()) return Invalid("--state-dir cannot be empty");
+  const std::string path = DeviceKeysPath(state_directory);
+  if (!renew && Exists(path)) return ReadDeviceKeys(path);
+  auto keys = MakeDeviceKeys();
+  if (!keys) return keys;
+  if (auto made = MakeDurableDirectory(state_directory, 0700); !made) return Forward(made);
+  if (auto saved = ReplaceFile(path, FormatDeviceKeys(*keys), kPrivateFile); !saved) return Forward(saved);
+  return keys;
+}
+
 std::string FormatDeviceKeys(const DeviceKeys& keys) {
   return WriteVersioned("This device's own keys. They never need to leave it.", kKeysVersion,
                         Json::Object({{"nodeKey", keys.node_key.ToText()}, {"tlsKey", keys.tls_key_pem}}));

@@ -16,6 +16,9 @@ struct DeviceKeys {
 
 std::string DeviceKeysPath(const std::string& state_directory);
 
+// Those in the state directory. It makes new ones there if there are none, or if `renew` is set.
+Result<DeviceKeys> DeviceKeysIn(const std::string& state_directory, bool renew);
+
 Result<DeviceKeys> MakeDeviceKeys();
 std::string FormatDeviceKeys(const DeviceKeys& keys);
 // Fails with kNotFound if there is no such file.

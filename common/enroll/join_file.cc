@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/crypto/pem.h"
 #include "common/enroll/device_keys.h"
+#include "common/enroll/token_file.h"
 #include "common/flags/versioned_file.h"
 
 namespace edgejobs {
@@ -41,15 +42,7 @@ Result<Fields> ReadFields(std::string_view bytes) {
   file.Add("node-public-key", "", fields.public_key);
   file.Add("bridge-keys", "", fields.bridge_keys).Required();
   file.Add("checksum", "", fields.checksum).Required();
-  Settings& broker = file.Section("broker");
-  broker.Add("addresses", "", fields.broker.addresses).Required();
-  broker.Add("authority", "", fields.broker.ca_pem);
-  broker.Add("certificate", "", fields.broker.certificate_pem);
-  broker.Add("key", "", fields.broker.key_pem);
-  broker.Add("username", "", fields.broker.username);
-  broker.Add("password", "", fields.broker.password);
-  broker.Add("proxy", "", fields.broker.proxy);
-  broker.Add("retain", "", fields.broker.retain);
+  DeclareBroker(file, fields.broker);
   if (auto read = ReadVersioned(bytes, kVersion, file); !read) return Forward(read);
   if (fields.node_key.empty() == fields.public_key.empty()) {
     return Invalid("it must have either \"nodeKey\" or \"nodePublicKey\"");
@@ -110,26 +103,43 @@ Result<JoinFile> PairWithDeviceKeys(const JoinDocument& join, const std::string&
 
 }  // namespace
 
+Settings& DeclareBroker(Settings& file, mqtt::BrokerAccess& access) {
+  Settings& broker = file.Section("broker");
+  broker.Add("addresses", "", access.addresses).Required();
+  broker.Add("authority", "", access.ca_pem);
+  broker.Add("certificate", "", access.certificate_pem);
+  broker.Add("key", "", access.key_pem);
+  broker.Add("username", "", access.username);
+  broker.Add("password", "", access.password);
+  broker.Add("proxy", "", access.proxy);
+  broker.Add("retain", "", access.retain);
+  return broker;
+}
+
+Json WriteBroker(const mqtt::BrokerAccess& access) {
+  Json broker = Json::Object({{"addresses", access.addresses}, {"retain", access.retain}});
+  broker.SetIfAny("authority", access.ca_pem)
+      .SetIfAny("certificate", access.certificate_pem)
+      .SetIfAny("key", access.key_pem)
+      .SetIfAny("username", access.username)
+      .SetIfAny("password", access.password)
+      .SetIfAny("proxy", access.proxy);
+  return broker;
+}
+
 std::string FormatJoinFile(const JoinFile& join) {
   return FormatJoinDocument(
       {join.node, join.broker, join.topics, join.node_key.Public(), join.node_key, join.bridge_keys});
 }
 
 std::string FormatJoinDocument(const JoinDocument& join) {
-  Json broker = Json::Object({{"addresses", join.broker.addresses}, {"retain", join.broker.retain}});
-  broker.SetIfAny("authority", join.broker.ca_pem)
-      .SetIfAny("certificate", join.broker.certificate_pem)
-      .SetIfAny("key", join.broker.key_pem)
-      .SetIfAny("username", join.broker.username)
-      .SetIfAny("password", join.broker.password)
-      .SetIfAny("proxy", join.broker.proxy);
   const Json fields = Json::Object({
       {"node", join.node},
       {"topicPrefix", join.topics.Prefix()},
       {join.node_key ? "nodeKey" : "nodePublicKey",
        join.node_key ? join.node_key->ToText() : join.public_key.ToText()},
       {"bridgeKeys", Json::ArrayOf(join.bridge_keys, [](const PublicKey& key) { return key.ToText(); })},
-      {"broker", broker},
+      {"broker", WriteBroker(join.broker)},
   });
   // The checksum comes last, so that a file cut off at any point lacks it.
   return WriteVersioned(join.node_key
@@ -171,6 +181,12 @@ Result<JoinDocument> ParseJoinDocument(std::string_view bytes) {
 
 Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string& state_directory) {
   const auto bytes = ReadFile(path);
+  const bool is_token = bytes && IsToken(*bytes);
+  if (const std::string own = OwnJoinPath(state_directory);
+      (is_token || IsNotFound(bytes)) && path != own && Exists(own))
+    return ReadJoinFileWithKeys(own, state_directory);
+  if (is_token)
+    return Fail(ErrorKind::kUnavailable, "{} is a token, and this device is not enrolled yet", path);
   if (!bytes) return Forward(bytes);
   const auto join = ParseJoinDocument(*bytes);
   if (!join) {

@@ -7,6 +7,7 @@
 
 #include "common/base/result.h"
 #include "common/crypto/keys.h"
+#include "common/flags/settings.h"
 #include "common/mqtt/broker_access.h"
 #include "common/protocol/topics.h"
 
@@ -38,7 +39,15 @@ std::string FormatJoinDocument(const JoinDocument& join);
 // An error names the cause and quotes no secret.
 Result<JoinDocument> ParseJoinDocument(std::string_view bytes);
 
-// If the file holds no keys, this adds those that the device keeps in `state_directory`.
+// The section `broker`, which a token has too. The first gives the section.
+Settings& DeclareBroker(Settings& file, mqtt::BrokerAccess& access);
+Json WriteBroker(const mqtt::BrokerAccess& access);
+
+// Where a device keeps the join file that a token has brought it.
+inline std::string OwnJoinPath(const std::string& state_directory) { return state_directory + "/join.yaml"; }
+
+// If the file holds no keys, this adds those that the device keeps in `state_directory`. If it is a token or
+// is missing, the device's own join file counts. With a token and no such file, it fails with kUnavailable.
 Result<JoinFile> ReadJoinFileWithKeys(const std::string& path, const std::string& state_directory);
 
 }  // namespace edgejobs

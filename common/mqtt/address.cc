@@ -85,4 +85,9 @@ std::string Address::ToText() const {
                      alpn.empty() ? "" : kAlpnQuery, alpn);
 }
 
+bool AllUseTls(const std::vector<std::string>& addresses) {
+  return std::ranges::all_of(
+      addresses, [](const std::string& text) { return Address::Parse(text).value_or(Address()).tls; });
+}
+
 }  // namespace edgejobs::mqtt

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/result.h"
 
@@ -30,5 +31,7 @@ struct Address {
   static Result<Address> Parse(std::string_view text);
   std::string ToText() const;
 };
+
+bool AllUseTls(const std::vector<std::string>& addresses);
 
 }  // namespace edgejobs::mqtt

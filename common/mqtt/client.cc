@@ -77,7 +77,7 @@ class ReconnectingClient final : public Client {
       parameters.will = handlers_.make_will();
       parameters.will->retained = parameters.will->retained && retain_;
     }
-    if (handlers_.pick_certificate) parameters.settings.broker.certificate_pem = handlers_.pick_certificate();
+    if (handlers_.pick_certificates) handlers_.pick_certificates(parameters.settings.broker);
     connection_ = std::make_shared<Connection>(
         std::move(parameters),
         Connection::Signals{OnLoop(&ReconnectingClient::ComeUp), OnLoop(&ReconnectingClient::Deliver),
@@ -96,7 +96,9 @@ class ReconnectingClient final : public Client {
     up_since_ = ReadClocks().instant;
     failures_ = 0;
     Current() = {Current().route};
-    log::Info("connected to the broker at {} (MQTT {})", Current().route.ToText(), mqtt5_ ? "5" : "3.1.1");
+    log::Write(settings_.is_brief ? log::Level::kDebug : log::Level::kInfo,
+               fmt::format("connected to the broker at {} (MQTT {})", Current().route.ToText(),
+                           mqtt5_ ? "5" : "3.1.1"));
     guard_.Post([this] { Deliver(); });
     if (handlers_.on_up) handlers_.on_up();
   }
@@ -146,7 +148,8 @@ class ReconnectingClient final : public Client {
     current_ = (current_ + 1) % targets_.size();
     // The wait grows with each round of all the addresses.
     retry_.SetAfter(kBackoff.Wait(drops_ + failures_ / static_cast<int>(targets_.size()), random_));
-    if (up_since && handlers_.on_down) handlers_.on_down();
+    const bool has_tried_all = settings_.is_brief && failures_ % std::ssize(targets_) == 0;
+    if ((up_since || has_tried_all) && handlers_.on_down) handlers_.on_down();
   }
 
   // True if the same address may take us with 3.1.1, a will that is not retained, or a shorter keep-alive.
@@ -173,6 +176,7 @@ class ReconnectingClient final : public Client {
 
   void NoteLoss(const DisconnectReason& reason, Duration lasted) {
     drops_ = lasted < kSettledAfter ? drops_ + 1 : 0;
+    if (settings_.is_brief) return log::Debug("lost the broker: {}", reason.cause);
     const bool puzzling = drops_ >= kDropsBeforeHint && reason.code == kNoAnswer;
     log::Warning("lost the broker at {}: {}; reconnecting{}", Current().route.ToText(), reason.cause,
                  puzzling ? ". It keeps dropping us at once: check that no other device or program connects "

@@ -21,6 +21,9 @@ struct ClientSettings {
   // While connecting it gets twice as long.
   Duration silence_max = 10s;
   int64_t publishes_per_second = 0;  // Zero is no limit.
+  // Coming up and being evicted are routine, and are logged only for debugging. `on_down` also comes whenever
+  // all addresses have failed.
+  bool is_brief = false;
 };
 
 // All are called on the event loop, and never from inside a call to the client.
@@ -32,8 +35,9 @@ struct ClientHandlers {
   std::function<void()> on_down;
   // A payload over protocol::kMessageBytesMax is withheld by the broker, or cut to one byte over that.
   std::function<void(const Publication&)> on_message;
-  // Before each attempt, after make_will, for a certificate that goes with the settings' key. May be unset.
-  std::function<std::string()> pick_certificate;
+  // Before each attempt, after make_will, to change the certificate and the CA in a copy of the settings. May
+  // be unset.
+  std::function<void(BrokerAccess&)> pick_certificates;
   // After CurrentLoad, once the broker has acknowledged a good part of what waited. May be unset.
   std::function<void()> on_acknowledged;
 };

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/crypto/keys.h"
 #include "common/protocol/diagnosis.h"
+#include "common/protocol/enrollment.h"
 #include "common/protocol/task_spec.h"
 #include "common/protocol/transfer.h"
 
@@ -124,7 +125,8 @@ Result<Body> ReadResult(JsonView body) {
                     .bytes_pulled = body["bytesPulled"].Integer(),
                     .hold = *std::move(hold),
                     .requirements_met = *std::move(met),
-                    .inventory = *std::move(inventory)};
+                    .inventory = *std::move(inventory),
+                    .lacks_signature = body["unsigned"].Bool()};
 }
 
 Result<Body> ReadPresence(JsonView body) {
@@ -196,7 +198,9 @@ Result<Body> ReadCertificate(JsonView body) {
   return Certificate{*std::move(nonce), body["certificate"].String()};
 }
 
-Result<Body> ReadRenewCertificate(JsonView body) { return RenewCertificate{body["certificate"].String()}; }
+Result<Body> ReadRenewCertificate(JsonView body) {
+  return RenewCertificate{body["certificate"].String(), body["authority"].String()};
+}
 
 Result<Body> ReadDiagnosisBody(JsonView body) {
   auto nonce = ReadToken(body, "nonce");
@@ -265,6 +269,8 @@ constexpr std::array<BodyType, std::variant_size_v<Body>> kBodyTypes{{
     {"inventory", ReadInventoryReport},
     {"transferRequest", ReadWithNonce<TransferRequest, ReadTransferRequest>},
     {"transferGrant", ReadWithNonce<TransferGrant, ReadTransferGrant>},
+    {"enroll", ReadWithNonce<Enroll, ReadEnroll>},
+    {"enrollment", ReadWithNonce<Enrollment, ReadEnrollment>},
 }};
 
 struct BodyWriter {
@@ -284,7 +290,7 @@ struct BodyWriter {
     body.SetIfAny("reason", Shorten(result.reason, kReasonBytesMax))
         .SetIfAny("bytesPulled", result.bytes_pulled);
     if (result.hold) body.Set("hold", WriteHold(*result.hold));
-    body.SetIfAny("requires", result.requirements_met);
+    body.SetIfAny("requires", result.requirements_met).SetIfAny("unsigned", result.lacks_signature);
     WriteProgress(result.progress, reason_bytes_max, body);
     // A result that must be cut has no room for the list, which the bridge then asks for.
     WriteInventoryNews(
@@ -316,7 +322,9 @@ struct BodyWriter {
   void operator()(const Certificate& shown) const {
     body.Set("nonce", shown.nonce).Set("certificate", shown.pem);
   }
-  void operator()(const RenewCertificate& renewal) const { body.Set("certificate", renewal.pem); }
+  void operator()(const RenewCertificate& renewal) const {
+    body.Set("certificate", renewal.pem).SetIfAny("authority", renewal.authority);
+  }
   void operator()(const Diagnose& request) const { WriteDiagnose(request, body.Set("nonce", request.nonce)); }
   void operator()(const Diagnosis& diagnosis) const {
     WriteDiagnosis(diagnosis,
@@ -335,6 +343,10 @@ struct BodyWriter {
   }
   void operator()(const TransferGrant& grant) const {
     WriteTransferGrant(grant, body.Set("nonce", grant.nonce));
+  }
+  void operator()(const Enroll& request) const { WriteEnroll(request, body.Set("nonce", request.nonce)); }
+  void operator()(const Enrollment& answer) const {
+    WriteEnrollment(answer, body.Set("nonce", answer.nonce));
   }
   void operator()(const Ping& ping) const { body.Set("nonce", ping.nonce); }
   void operator()(const Challenge& challenge) const { body.Set("nonce", challenge.nonce); }

@@ -120,6 +120,20 @@ Result<ImageName> ParseImage(std::string_view image) {
   return name;
 }
 
+Result<std::string> ParseRepository(std::string_view text) {
+  const auto name = ParseImage(text);
+  if (!name) return Forward(name);
+  if (!name->IsOnlyRepository()) return Invalid("\"{}\" must have no tag or digest", text);
+  return name->ToText();
+}
+
+Result<std::string> ParseRepositoryPattern(std::string_view text) {
+  if (!text.ends_with("/*")) return ParseRepository(text);
+  auto example = ParseRepository(fmt::format("{}x/x", text.substr(0, text.size() - 1)));
+  if (example) example->resize(example->size() - 3);
+  return example;
+}
+
 std::string NormalizeImage(std::string_view image) {
   if (IsBareId(image)) return fmt::format("{}{}", kIdPrefix, image);
   const auto name = ParseImage(image);

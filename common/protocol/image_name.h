@@ -38,6 +38,16 @@ std::string ChainId(const std::string& parent, const std::string& diff_id);
 // registry.
 Result<ImageName> ParseImage(std::string_view image);
 
+// With its registry spelled out. Refuses a tag or a digest.
+Result<std::string> ParseRepository(std::string_view text);
+// A pattern is a repository, or ends in "/*" for all below a path. This gives the first in full, and for the
+// second all that comes before its "*".
+Result<std::string> ParseRepositoryPattern(std::string_view text);
+// Takes both as these two give them.
+inline bool MatchesPattern(std::string_view repository, std::string_view pattern) {
+  return pattern.ends_with('/') ? repository.starts_with(pattern) : repository == pattern;
+}
+
 // The name to give to CRI. An ID of 64 hex digits gains "sha256:". A name that does not parse comes back
 // untouched, for the runtime to judge.
 std::string NormalizeImage(std::string_view image);

@@ -107,6 +107,7 @@ struct TaskResult {
   std::optional<Hold> hold;
   std::vector<std::string> requirements_met;  // Those of the task. An agent of 0.1.0 echoes none.
   InventoryNews inventory;                    // Only in a final result, and from after the run's end.
+  bool lacks_signature = false;  // It has failed because the node's `signedImages` refuses an image.
 
   bool IsFinal() const { return outcome != Outcome::kInProgress; }
   bool operator==(const TaskResult&) const = default;
@@ -211,6 +212,8 @@ struct Certificate {
 // From the bridge: a certificate for the same key that expires later.
 struct RenewCertificate {
   std::string pem;
+  // The fleet's CA, which takes the place of any with its name once the broker accepts both.
+  std::string authority;
 
   bool operator==(const RenewCertificate&) const = default;
 };
@@ -337,10 +340,36 @@ struct TransferGrant {
   bool operator==(const TransferGrant&) const = default;
 };
 
+// From a device that has a token, and signed with that. It is no node yet, so its topics are those of a seat.
+struct Enroll {
+  std::string seat;
+  std::string nonce;
+  std::string challenge;  // The latest that the bridge has given, if any.
+  PublicKey key;
+  std::string tls_key;      // In DER.
+  StringMap device;         // What it says of itself.
+  std::string proof;        // Its own key's signature. See enrollment.h.
+  std::string signing_key;  // The fingerprint of the bridge key that it trusts.
+
+  bool operator==(const Enroll&) const = default;
+};
+
+// The bridge's answer.
+struct Enrollment {
+  enum class State { kChallenged, kRecording, kWaiting, kEnrolled };
+
+  std::string seat;
+  std::string nonce;
+  State state = State::kChallenged;
+  std::string text;  // The challenge, nothing, what it waits for, or its join file.
+
+  bool operator==(const Enrollment&) const = default;
+};
+
 using Body =
     std::variant<Task, Cancel, Close, TaskResult, Presence, Ping, Pong, Challenge, Echo, GoAhead, HealthCheck,
                  HealthReport, RotateKey, ShowCertificate, Certificate, RenewCertificate, Diagnose, Diagnosis,
-                 ShowInventory, InventoryReport, TransferRequest, TransferGrant>;
+                 ShowInventory, InventoryReport, TransferRequest, TransferGrant, Enroll, Enrollment>;
 
 struct Message {
   std::string node;  // Who it is for, or from.

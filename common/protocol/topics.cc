@@ -80,6 +80,8 @@ std::string Topics::Of(const Message& message) const {
           [&](const InventoryReport&) { return Under(WireName(node), "control/up"); },
           [&](const TransferRequest&) { return Under(WireName(node), "control/up"); },
           [&](const TransferGrant&) { return Under(WireName(node), "control/down"); },
+          [&](const Enroll& request) { return Under(request.seat, "control/up"); },
+          [&](const Enrollment& answer) { return OfAnswersTo(answer.seat); },
           [&](const auto& order) { return OfTask(node, order.run.job.kind, order.run.job.name); },
       },
       message.body);

@@ -27,6 +27,9 @@ class Topics {
 
   std::string Of(const Message& message) const;
   std::string OfTask(std::string_view node, Kind kind, std::string_view job) const;
+  std::string OfAnswersTo(std::string_view seat) const { return Under(seat, "control/down"); }
+  // Where the bridge tells the broker's plugin which certificates are revoked.
+  std::string OfRevocations() const { return prefix_ + "/broker/revoked"; }
 
   // The wire name of the node that `topic` belongs to, or nothing if the topic is not one of ours.
   std::string_view NodeOf(std::string_view topic) const;

@@ -20,15 +20,20 @@ Platform ReadPlatform(JsonView object) {
   return platform;
 }
 
-Result<Document> Fetch(Repository& repository, std::string_view folder, const std::string& reference) {
-  const auto reply =
-      repository.Send({.url = fmt::format("{}/{}", folder, reference), .accept = kManifestTypes});
+Result<std::string> FetchBytes(Repository& repository, std::string_view folder,
+                               const std::string& reference) {
+  auto reply = repository.Send({.url = fmt::format("{}/{}", folder, reference), .accept = kManifestTypes});
   if (!reply) return Forward(reply);
   if (reply->status != kOk) return Invalid("the registry answered HTTP {}", reply->status);
-  Document document{DigestOfBytes(reply->body), Json::Parse(reply->body).value_or(Json())};
-  if (IsDigest(reference) && reference != document.digest)
+  if (folder != "referrers" && IsDigest(reference) && reference != DigestOfBytes(reply->body))
     return Invalid("the registry's answer does not have the digest {}", reference);
-  return document;
+  return std::move(reply->body);
+}
+
+Result<Document> Fetch(Repository& repository, std::string_view folder, const std::string& reference) {
+  const auto bytes = FetchBytes(repository, folder, reference);
+  if (!bytes) return Forward(bytes);
+  return Document{DigestOfBytes(*bytes), Json::Parse(*bytes).value_or(Json())};
 }
 
 }  // namespace
@@ -66,6 +71,14 @@ Result<Document> GetDocument(Repository& repository, const std::string& referenc
   if (document && document->content["schemaVersion"].Integer() != 2)
     return Invalid("the registry's answer is not an image's manifest");
   return document;
+}
+
+Result<std::string> GetBlob(Repository& repository, const std::string& digest) {
+  return FetchBytes(repository, "blobs", digest);
+}
+
+Result<Document> GetReferrers(Repository& repository, const std::string& digest) {
+  return Fetch(repository, "referrers", digest);
 }
 
 Result<std::vector<ListedManifest>> ListManifests(Repository& repository, const Document& document) {

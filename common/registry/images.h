@@ -57,6 +57,11 @@ Result<std::string> LookUpDigest(Repository& repository);
 // What comes for a digest is checked against it.
 Result<Document> GetDocument(Repository& repository, const std::string& reference);
 
+// For a small blob. It is checked against its digest.
+Result<std::string> GetBlob(Repository& repository, const std::string& digest);
+// The index of the manifests that have this subject, by the referrers API.
+Result<Document> GetReferrers(Repository& repository, const std::string& digest);
+
 // The manifests for Linux that a document is or lists. A manifest by itself names no platform.
 struct ListedManifest {
   std::string digest;

@@ -1,26 +1,8 @@
-#include <sys/stat.h>
-
-#include "common/base/files.h"
 #include "common/enroll/device_keys.h"
 #include "edgecore/commands/commands.h"
 #include "edgecore/host/options.h"
 
 namespace edgejobs::edgecore {
-namespace {
-
-// Keys that exist are kept, since a join file may already depend on them.
-Result<DeviceKeys> KeysIn(const std::string& state_directory, bool renew) {
-  if (state_directory.empty()) return Invalid("--state-dir cannot be empty");
-  const std::string path = DeviceKeysPath(state_directory);
-  if (!renew && Exists(path)) return ReadDeviceKeys(path);
-  auto keys = MakeDeviceKeys();
-  if (!keys) return keys;
-  if (auto made = MakeDirectory(state_directory, S_IRWXU); !made) return Forward(made);
-  if (auto saved = ReplaceFile(path, FormatDeviceKeys(*keys), kPrivateFile); !saved) return Forward(saved);
-  return keys;
-}
-
-}  // namespace
 
 int RunRequest(const Arguments& arguments) {
   Options options;
@@ -34,7 +16,7 @@ int RunRequest(const Arguments& arguments) {
   Declare(line, options);
   if (const auto exit_code = line.Parse(WithUsualConfig(line, arguments))) return *exit_code;
 
-  const auto keys = KeysIn(options.agent.state_directory, new_keys);
+  const auto keys = DeviceKeysIn(options.agent.state_directory, new_keys);
   const auto request = keys ? FormatJoinRequest(node, *keys) : Forward(keys);
   if (!request) return PrintFailure("request", request.error());
   fmt::print("{}", *request);

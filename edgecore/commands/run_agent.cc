@@ -6,6 +6,7 @@
 #include "edgecore/executors/update/staging.h"
 #include "edgecore/host/agent.h"
 #include "edgecore/host/options.h"
+#include "edgecore/host/token_enrollment.h"
 #include "edgecore/launcher/contract.h"
 
 namespace edgejobs::edgecore {
@@ -40,14 +41,26 @@ Result<> TakeJobSettings(const Options& options, const Arguments& arguments, Com
 // Gives the exit code.
 Result<int> Serve(Options& options, const Arguments& arguments, CommandLine& line) {
   if (auto taken = TakeJobSettings(options, arguments, line); !taken) return Forward(taken);
-  auto join = Settle(options, arguments);
-  if (!join) return Forward(join);
-  if (options.validate) return 0;
+  if (auto settled = SettleSettings(options, arguments); !settled) return Forward(settled);
+  auto join = LoadJoin(options);
+  if (!join && join.error().kind != ErrorKind::kUnavailable) return Forward(join);
+  if (options.validate) return join || LoadToken(options) ? Result<int>(0) : Forward(LoadToken(options));
 
   log::KeepRecent(kRecentLogBytesMax);
   const Descriptor join_in_use = MarkInUse(options.agent.join_path);
   EventLoop loop;
   loop.StopOnSignals();
+  if (!join) {
+    const auto token = LoadToken(options);
+    const auto enrolled = token
+                              ? EnrollByToken(loop, *token, options.node_name, options.agent.state_directory)
+                              : Forward(token);
+    if (!enrolled || !*enrolled) return enrolled ? Result<int>(0) : Forward(enrolled);
+    if (join = LoadJoin(options); !join) return Forward(join);
+  }
+  if (const auto definitions = options.agent.targets.Find(targets::kDefinitions);
+      definitions && !(*definitions)->load_failure.empty())
+    log::Error("ignoring the installed definitions: {}", (*definitions)->load_failure);
   const auto agent = Agent::Start(loop, *std::move(join), options.agent);
   if (!agent) return Forward(agent);
   const Descriptor directory_in_use = MarkInUse(options.agent.state_directory);

@@ -3,6 +3,7 @@
 #include "edgecore/control/socket.h"
 #include "edgecore/doctor/run_list.h"
 #include "edgecore/host/options.h"
+#include "edgecore/host/token_enrollment.h"
 #include "edgecore/journal/journal.h"
 #include "edgecore/runner/runner.h"
 
@@ -38,7 +39,11 @@ Result<Status> ReadStatus(Options& options, const Arguments& arguments) {
   if (reply) return Status{AgentState::kRunning, protocol::ReadRuns((*reply)["runs"])};
   if (reply.error().kind == ErrorKind::kDenied) return Forward(reply);
   auto status = ReadJournal(options, arguments);
-  if (status) {
+  const std::string& directory = options.agent.state_directory;
+  if (const std::string state = DescribeEnrollment(directory);
+      !state.empty() && !Exists(OwnJoinPath(directory))) {
+    fmt::print(stderr, "{}\n", Printable(state));
+  } else if (status) {
     fmt::print(stderr, "The agent {}, so this is from its journal.\n",
                status->agent == AgentState::kRunning ? "does not answer" : "is not running");
   }

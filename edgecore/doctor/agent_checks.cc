@@ -6,6 +6,7 @@
 #include "edgecore/doctor/redaction.h"
 #include "edgecore/doctor/run_list.h"
 #include "edgecore/host/process.h"
+#include "edgecore/host/trust_file.h"
 
 namespace edgejobs::doctor {
 
@@ -34,7 +35,7 @@ void AgentChecks::BeginRound() {
   if (device_checks_) return;
   DeviceSetup device = device_;
   device.join = agent_.join;
-  device.join->broker.certificate_pem = agent_.runner.CertificatePem();
+  edgecore::UseCertificate(agent_.runner.Certificate(), device.join->broker);
   device_checks_.emplace(loop_, worker_, agent_.runtime, device,
                          [this](Findings findings, const std::vector<std::string>& /*reachable*/) {
                            of_device_ = std::move(findings);

@@ -13,6 +13,7 @@
 #include "common/mqtt/netcheck/probe.h"
 #include "common/protocol/diagnosis.h"
 #include "edgecore/executors/pull/usage.h"
+#include "edgecore/host/token_enrollment.h"
 #include "edgecore/journal/journal.h"
 
 namespace edgejobs::doctor {
@@ -97,6 +98,16 @@ Finding CheckJoinFile(const std::string& path, const std::string& state_director
   if (stat(path.c_str(), &file) == 0 && S_ISFIFO(file.st_mode))
     return kJoinFile.Skipped(path + " is a pipe, which can be read only once");
   const auto join = ReadJoinFileWithKeys(path, state_directory);
+  if (!join && join.error().kind == ErrorKind::kUnavailable) {
+    const auto token = edgecore::ReadToken(path);
+    if (!token) return kJoinFile.Failed(token.error().message, "put a whole token or a join file at " + path);
+    const std::string state = edgecore::DescribeEnrollment(state_directory);
+    return kJoinFile.Failed(
+        state.empty() ? join.error().message : state,
+        fmt::format("keep the agent running, and see `kubectl get enrollmentrequests`; if `kubectl edgejobs "
+                    "token list` lacks {}, the device needs a new token",
+                    token->name));
+  }
   if (!join) {
     return kJoinFile.Failed(join.error().message,
                             join.error().kind == ErrorKind::kDenied

@@ -13,8 +13,8 @@ namespace {
 void ApplyTrustFile(JoinFile& join, const std::string& state_directory) {
   const edgecore::TrustFile trust(join, state_directory);
   const bool expired = trust.State().accepted.expiry < ReadClocks().wall;
-  const std::string& renewed = trust.State().renewed.pem;
-  join.broker.certificate_pem = expired && !renewed.empty() ? renewed : trust.Certificate();
+  const runner::ClientCertificate& renewed = trust.State().renewed;
+  edgecore::UseCertificate(expired && !renewed.pem.empty() ? renewed : trust.State().accepted, join.broker);
   join.bridge_keys = trust.BridgeKeys();
 }
 

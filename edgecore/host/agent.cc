@@ -79,7 +79,8 @@ Agent::Agent(EventLoop& loop, JoinFile join, const AgentSettings& settings, jour
                         .runtime_sockets = settings.runtime_sockets,
                         .architecture = std::string(kArchitecture),
                         .launcher = settings.launcher,
-                        .node_key = join_.node_key},
+                        .node_key = join_.node_key,
+                        .signed_images = settings.actions.signed_images},
                        pull_executor_,
                        {.on_event = [this](runner::Event event) { Handle(std::move(event)); },
                         .send = [this](protocol::Body body) { Perform(runner::Send{std::move(body)}); },
@@ -124,7 +125,8 @@ Result<> Agent::Connect() {
              Handle(runner::Disconnected{});
            },
        .on_message = [this](const mqtt::Publication& publication) { OnMessage(publication); },
-       .pick_certificate = [this] { return runner_.CertificatePem(); }});
+       .pick_certificates =
+           [this](mqtt::BrokerAccess& broker) { UseCertificate(runner_.Certificate(), broker); }});
   if (!client) return client.error().In("the join file's broker settings");
   client_ = *std::move(client);
   return {};

@@ -54,7 +54,9 @@ class Agent {
   void Perform(const runner::CheckHealth& check) { update_executor_.CheckHealth(check); }
   void Perform(const runner::Send& send);
   void Perform(const runner::SaveTrust& save);
-  void Perform(const runner::InspectCertificate& inspect) { Step(trust_file_.Inspect(inspect.pem)); }
+  void Perform(const runner::InspectCertificate& inspect) {
+    Step(trust_file_.Inspect(inspect.pem, inspect.authority));
+  }
   void Perform(const runner::RejectRenewal& rejection);
   void Perform(runner::Reconnect);
   void Perform(const runner::DeliverEcho& delivery);

@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "edgecore/executors/pull/usage.h"
 #include "edgecore/executors/update/edited_config.h"
+#include "edgecore/host/process.h"
 #include "edgecore/targets/service.h"
 
 namespace edgejobs::edgecore {
@@ -20,19 +21,6 @@ std::optional<int64_t> DiskPercentOf(const std::string& directory) {
   const Result<pull::Usage> usage = pull::ReadDiskUsage(directory);
   if (!usage || usage->total == 0) return std::nullopt;
   return static_cast<int64_t>(std::ceil(usage->Percent()));
-}
-
-std::string OperatingSystem() {
-  constexpr std::string_view kKey = "PRETTY_NAME=";
-  const std::string release =
-      ReadFile(Exists("/etc/os-release") ? "/etc/os-release" : "/usr/lib/os-release").value_or("");
-  for (const std::string_view line : Split(release, '\n')) {
-    if (!line.starts_with(kKey)) continue;
-    std::string name(Trim(line.substr(kKey.size())));
-    std::erase_if(name, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
-    return name;
-  }
-  return "";
 }
 
 protocol::Inventory LookAtDevice(const targets::Catalog& catalog, const std::string& state_directory,

@@ -5,20 +5,16 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/enroll/device_keys.h"
 #include "common/mqtt/address.h"
 #include "edgecore/doctor/device_checks.h"
 #include "edgecore/host/process.h"
+#include "edgecore/host/token_enrollment.h"
 
 namespace edgejobs::edgecore {
 namespace {
 
 constexpr int64_t kParallelPullsMax = 64;
-
-bool AllUseTls(const mqtt::BrokerAccess& broker) {
-  return std::ranges::all_of(broker.addresses, [](const std::string& text) {
-    return mqtt::Address::Parse(text).value_or(mqtt::Address{}).tls;
-  });
-}
 
 // With another runtime under EdgeCore, upgrades still work through any containerd, and so the agent can still
 // be replaced.
@@ -37,18 +33,18 @@ void FollowEdgeCoresRuntime(AgentSettings& agent) {
 }
 
 bool WouldTellAnyHostItsPassword(const mqtt::BrokerAccess& broker) {
-  return !broker.password.empty() && (broker.ca_pem.empty() || !AllUseTls(broker));
+  return !broker.password.empty() && (broker.ca_pem.empty() || !mqtt::AllUseTls(broker.addresses));
 }
 
 // A job can set `broker`, and must not be able to make the node send its password in the clear.
-Result<> UseBrokers(const std::vector<std::string>& brokers, JoinFile& join) {
-  const bool all_tls = AllUseTls(join.broker);
+Result<> UseBrokers(const std::vector<std::string>& brokers, mqtt::BrokerAccess& broker) {
+  const bool all_tls = mqtt::AllUseTls(broker.addresses);
   for (const std::string& text : brokers) {
     const auto address = mqtt::Address::Parse(text);
     if (!address) return Forward(address);
     if (all_tls && !address->tls) return Invalid("the join file's addresses use TLS, so these must too");
   }
-  if (!brokers.empty()) join.broker.addresses = brokers;
+  if (!brokers.empty()) broker.addresses = brokers;
   return {};
 }
 
@@ -108,7 +104,11 @@ std::optional<Word> FindConfigFlag(const std::vector<std::string>& arguments) {
 void Declare(CommandLine& line, Options& options) {
   AgentSettings& agent = options.agent;
   pull::CheckSettings& check = agent.actions.check;
-  line.Add("join", "The join file that `kubectl edgejobs enroll` wrote", agent.join_path).ValueName("FILE");
+  line.Add("join", "The join file that `kubectl edgejobs enroll` wrote, or a token", agent.join_path)
+      .ValueName("FILE");
+  line.Add("node-name", "The name to ask for with a token (default: the host name)", options.node_name)
+      .ValueName("NAME")
+      .Check(CheckNodeName);
   line.Add("broker", "Broker addresses to use instead of those in the join file", options.brokers)
       .ValueName("URL");
   line.Add("state-dir", "The state directory, for the journal and backups", agent.state_directory)
@@ -144,13 +144,10 @@ void Declare(CommandLine& line, Options& options) {
            options.default_target)
       .ValueName("NAME");
   line.Section("targets", [&agent](const YamlNode& targets) { return agent.targets.Read(targets); });
+  line.Section("signedImages",
+               [&agent](const YamlNode& list) { return agent.actions.signed_images.Read(list); });
   line.Add("validate", "Check the settings and the join file, and exit", options.validate);
   line.AddLogLevel();
-}
-
-Result<JoinFile> Settle(Options& options, const std::vector<std::string>& arguments) {
-  if (auto settled = SettleSettings(options, arguments); !settled) return Forward(settled);
-  return LoadJoin(options);
 }
 
 Result<> SettleSettings(Options& options, const std::vector<std::string>& arguments) {
@@ -189,8 +186,15 @@ Result<JoinFile> LoadJoin(Options& options) {
   if (!join) return join;
   agent.join_digest = doctor::DigestOf(*join);
   if (WouldTellAnyHostItsPassword(join->broker)) agent.targets.LockOwnBroker();
-  if (auto used = UseBrokers(options.brokers, *join); !used) return used.error().In("--broker");
+  if (auto used = UseBrokers(options.brokers, join->broker); !used) return used.error().In("--broker");
   return join;
+}
+
+Result<TokenFile> LoadToken(const Options& options) {
+  auto token = ReadToken(options.agent.join_path);
+  if (!token) return token;
+  if (auto used = UseBrokers(options.brokers, token->broker); !used) return used.error().In("--broker");
+  return token;
 }
 
 std::string ConfigIn(const std::vector<std::string>& arguments) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "common/enroll/join_file.h"
+#include "common/enroll/token_file.h"
 #include "common/flags/command_line.h"
 #include "common/protocol/transfer.h"
 #include "edgecore/containerd/sockets.h"
@@ -31,6 +31,7 @@ struct AgentSettings {
 // The agent's flags and config file.
 struct Options {
   std::vector<std::string> brokers;
+  std::string node_name;
   std::string runtime_socket;
   std::vector<std::string> kinds;
   std::string default_target;
@@ -42,13 +43,12 @@ struct Options {
 
 void Declare(CommandLine& line, Options& options);
 
-// Completes `options.agent` once the command line is read, and gives the join file with the options applied.
-// `arguments` are the program's own, without its name.
-Result<JoinFile> Settle(Options& options, const std::vector<std::string>& arguments);
-
-// The two halves of Settle.
+// Completes `options.agent` once the command line is read. `arguments` are the program's own, without its
+// name.
 Result<> SettleSettings(Options& options, const std::vector<std::string>& arguments);
+// These two give the file with the options applied. The second is for when the first fails with kUnavailable.
 Result<JoinFile> LoadJoin(Options& options);
+Result<TokenFile> LoadToken(const Options& options);
 
 // What `--config` names, or nothing.
 std::string ConfigIn(const std::vector<std::string>& arguments);

@@ -7,7 +7,9 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+
 #include "common/base/files.h"
+#include "common/base/text.h"
 #include "edgecore/packaging/bundle_layout.h"
 
 #ifdef __GLIBC__
@@ -46,6 +48,19 @@ void UseOwnResolver() {
 #ifdef __GLIBC__
   if (IsBundled()) __nss_configure_lookup("hosts", "files dns");
 #endif
+}
+
+std::string OperatingSystem() {
+  constexpr std::string_view kKey = "PRETTY_NAME=";
+  const std::string release =
+      ReadFile(Exists("/etc/os-release") ? "/etc/os-release" : "/usr/lib/os-release").value_or("");
+  for (const std::string_view line : Split(release, '\n')) {
+    if (!line.starts_with(kKey)) continue;
+    std::string name(Trim(line.substr(kKey.size())));
+    std::erase_if(name, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
+    return name;
+  }
+  return "";
 }
 
 }  // namespace edgejobs::edgecore

@@ -34,4 +34,7 @@ std::vector<std::string> FindTransferHelper();
 // library. Call it before any thread starts.
 void UseOwnResolver();
 
+// As /etc/os-release names it.
+std::string OperatingSystem();
+
 }  // namespace edgejobs::edgecore

@@ -1,5 +1,7 @@
 #include "edgecore/host/trust_file.h"
 
+#include <algorithm>
+
 #include "common/base/files.h"
 #include "common/base/log.h"
 #include "common/crypto/pem.h"
@@ -20,6 +22,7 @@ std::string KeysOrigin(const JoinFile& join) {
 
 TrustFile::TrustFile(const JoinFile& join, const std::string& state_directory)
     : path_(state_directory + "/trust.yaml"),
+      authorities_path_(state_directory + "/authorities.yaml"),
       key_pem_(join.broker.key_pem),
       keys_origin_(KeysOrigin(join)),
       certificate_origin_(Sha256Hex(join.broker.certificate_pem)),
@@ -54,12 +57,28 @@ Result<> TrustFile::Load() {
   }
   if (keys_origin == keys_origin_ && !keys.empty()) state_.bridge_keys = std::move(keys);
   if (certificate_origin != certificate_origin_) return {};
-  if (const auto found = Inspect(accepted); !found.failure) state_.accepted = found.certificate;
-  if (const auto found = Inspect(renewed); !found.failure) state_.renewed = found.certificate;
+  std::vector<std::string> authorities;
+  Settings more;
+  more.Add("authorities", "", authorities);
+  // Without them, the join file's CA still leads to the broker.
+  std::ignore = ReadVersioned(ReadFile(authorities_path_).value_or(""), kFormatVersion, more);
+  for (const auto& [pem, certificate] :
+       {std::pair(&accepted, &state_.accepted), std::pair(&renewed, &state_.renewed)}) {
+    const auto own = std::ranges::find(authorities, AuthorityOf(*pem), AuthorityOf);
+    if (const auto found = Inspect(*pem, own == authorities.end() ? "" : *own); !found.failure)
+      *certificate = found.certificate;
+  }
   return {};
 }
 
 Result<> TrustFile::Save(const runner::TrustState& state) const {
+  std::vector authorities{state.accepted.authority, state.renewed.authority};
+  std::erase(authorities, "");
+  if (!authorities.empty()) {
+    const std::string text = WriteVersioned("The CAs of the certificates in trust.yaml.", kFormatVersion,
+                                            Json::Object({{"authorities", authorities}}));
+    if (auto saved = ReplaceFile(authorities_path_, text, kPrivateFile); !saved) return saved;
+  }
   Json fields = Json::Object(
       {{"keysOrigin", keys_origin_},
        {"bridgeKeys", Json::ArrayOf(state.bridge_keys, [](const PublicKey& key) { return key.ToText(); })},
@@ -71,10 +90,16 @@ Result<> TrustFile::Save(const runner::TrustState& state) const {
       kPrivateFile);
 }
 
-runner::CertificateInspected TrustFile::Inspect(const std::string& certificate_pem) const {
+runner::CertificateInspected TrustFile::Inspect(const std::string& certificate_pem,
+                                                const std::string& authority_pem) const {
   const Result<> fits = CheckKeyPair(certificate_pem, key_pem_);
   if (!fits) return {.failure = fits.error().message};
-  return {{certificate_pem, ExpiryOf(certificate_pem)}};
+  return {{certificate_pem, ExpiryOf(certificate_pem), authority_pem}};
+}
+
+void UseCertificate(const runner::ClientCertificate& certificate, mqtt::BrokerAccess& broker) {
+  broker.certificate_pem = certificate.pem;
+  if (!certificate.authority.empty()) broker.ca_pem = WithSuccessor(broker.ca_pem, certificate.authority);
 }
 
 }  // namespace edgejobs::edgecore

@@ -21,12 +21,14 @@ class TrustFile {
   const std::string& Certificate() const { return state_.accepted.pem; }
 
   Result<> Save(const runner::TrustState& state) const;
-  runner::CertificateInspected Inspect(const std::string& certificate_pem) const;
+  runner::CertificateInspected Inspect(const std::string& certificate_pem,
+                                       const std::string& authority_pem = "") const;
 
  private:
   Result<> Load();
 
   const std::string path_;
+  const std::string authorities_path_;  // 0.1.0 would refuse a trust.yaml with more keys.
   const std::string key_pem_;
   // Digests of the join file's parts. They are apart so that a certificate pasted into the join file does
   // not bring back a retired key.
@@ -34,5 +36,8 @@ class TrustFile {
   const std::string certificate_origin_;
   runner::TrustState state_;
 };
+
+// Makes a copy of the join file's settings use it, and the CA that came with it.
+void UseCertificate(const runner::ClientCertificate& certificate, mqtt::BrokerAccess& broker);
 
 }  // namespace edgejobs::edgecore

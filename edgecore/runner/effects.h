@@ -70,6 +70,7 @@ struct SaveTrust {
 // CertificateInspected.
 struct InspectCertificate {
   std::string pem;
+  std::string authority;
 };
 
 // Count the bridge's RenewCertificate among the rejected messages.

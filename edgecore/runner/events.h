@@ -48,6 +48,7 @@ struct Verdict {
   std::string current_version;   // If given, it replaces that of the run.
   std::string historic_version;  // Likewise.
   std::vector<std::string> new_keys;
+  bool lacks_signature = false;
 };
 
 // Follows Start, at any later time.

@@ -65,6 +65,8 @@ void EndAction(Entry& entry, Verdict verdict, WallTime time) {
   if (!verdict.historic_version.empty()) progress.historic_version = std::move(verdict.historic_version);
   if (!verdict.new_keys.empty()) progress.new_keys = protocol::MergeNewKeys(verdict.new_keys);
 
+  entry.result.lacks_signature |= verdict.lacks_signature;
+
   entry.starts = 1;
   entry.has_go_ahead = false;
   if (!verdict.ends_flow && protocol::NextAction(entry.result.run.job.kind, progress.actions)) return;

@@ -38,6 +38,7 @@ struct Entry {
 struct ClientCertificate {
   std::string pem;  // Empty if there is none.
   std::optional<WallTime> expiry;
+  std::string authority;  // If set, the fleet's CA as it was when this was issued.
 };
 
 // The join file's bridge keys and certificate, or what the bridge has replaced them with.

@@ -74,30 +74,31 @@ void Runner::On(Disconnected disconnected) {
 }
 
 void Runner::On(const Received& received) {
-  const Overloaded route{
-      [this](const protocol::Task& task) {
-        runs_.On(task);
-        grants_.OnBridgeHeard();
-      },
-      [this](const protocol::TransferGrant& grant) { grants_.On(grant); },
-      [this](const protocol::GoAhead& go_ahead) { runs_.On(go_ahead); },
-      [this](const protocol::Cancel& cancel) { runs_.On(cancel); },
-      [this](const protocol::Close& close) { runs_.On(close); },
-      [this](const protocol::HealthCheck& check) { health_.On(check); },
-      [this](const protocol::Diagnose& request) { diagnoses_.On(request); },
-      [this](const protocol::ShowInventory& request) { inventory_.On(request); },
-      [this](const protocol::Ping& ping) {
-        presence_.inventory_hash = inventory_.Hash();
-        context_.Emit(Send{protocol::Pong{ping.nonce, presence_}});
-      },
-      [this](const protocol::Echo& echo) { context_.Emit(DeliverEcho{echo}); },
-      [this](const protocol::ShowCertificate& request) { trust_.On(request); },
-      [this](const protocol::RenewCertificate& renewal) { context_.Emit(InspectCertificate{renewal.pem}); },
-      [this](const protocol::RotateKey& rotation) {
-        trust_.On(rotation);
-        SendPresence();
-      },
-      [](const auto& /*what only nodes send*/) {}};
+  const Overloaded route{[this](const protocol::Task& task) {
+                           runs_.On(task);
+                           grants_.OnBridgeHeard();
+                         },
+                         [this](const protocol::TransferGrant& grant) { grants_.On(grant); },
+                         [this](const protocol::GoAhead& go_ahead) { runs_.On(go_ahead); },
+                         [this](const protocol::Cancel& cancel) { runs_.On(cancel); },
+                         [this](const protocol::Close& close) { runs_.On(close); },
+                         [this](const protocol::HealthCheck& check) { health_.On(check); },
+                         [this](const protocol::Diagnose& request) { diagnoses_.On(request); },
+                         [this](const protocol::ShowInventory& request) { inventory_.On(request); },
+                         [this](const protocol::Ping& ping) {
+                           presence_.inventory_hash = inventory_.Hash();
+                           context_.Emit(Send{protocol::Pong{ping.nonce, presence_}});
+                         },
+                         [this](const protocol::Echo& echo) { context_.Emit(DeliverEcho{echo}); },
+                         [this](const protocol::ShowCertificate& request) { trust_.On(request); },
+                         [this](const protocol::RenewCertificate& renewal) {
+                           context_.Emit(InspectCertificate{renewal.pem, renewal.authority});
+                         },
+                         [this](const protocol::RotateKey& rotation) {
+                           trust_.On(rotation);
+                           SendPresence();
+                         },
+                         [](const auto& /*what only nodes send*/) {}};
   std::visit(route, received.body);
 }
 

@@ -27,8 +27,8 @@ class Runner {
 
   // Call it before each attempt to connect. Gives that attempt's last will, and chooses its certificate.
   protocol::Presence BeginConnection();
-  // That of the latest attempt to connect. Empty if the node has none.
-  const std::string& CertificatePem() const { return trust_.Certificate().pem; }
+  // That of the latest attempt to connect. Its PEM is empty if the node has none.
+  const ClientCertificate& Certificate() const { return trust_.Certificate(); }
   // Only a message that one of these has signed may become a Received event.
   const std::vector<PublicKey>& BridgeKeys() const { return trust_.BridgeKeys(); }
 

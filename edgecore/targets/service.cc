@@ -6,6 +6,7 @@
 
 #include "common/async/subprocess.h"
 #include "common/base/clock.h"
+#include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/protocol/versions.h"
@@ -84,6 +85,11 @@ std::string Service::Quote(std::string_view output) const {
 
 Result<std::string> Service::Version() const {
   if (target_.IsSelf()) return std::string(edgejobs::Version());
+  if (target_.IsDefinitions()) {
+    auto version =
+        ReadFile(fmt::format("{}/{}", target_.directories.begin()->second, kDefinitionsVersionFile));
+    return IsNotFound(version) ? "v0.0.0" : version;
+  }
   if (target_.IsKubeEdge() && target_.version.empty()) return EdgeCoreVersion(target_);
   const auto output = Run("version", target_.version);
   if (!output) return output;

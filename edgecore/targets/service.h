@@ -25,7 +25,10 @@ class Service {
   Result<std::string> Logs(int64_t lines) const;
 
   // One health check.
-  Result<> CheckHealth() const { return Succeeds("health", target_.health); }
+  Result<> CheckHealth() const {
+    return target_.load_failure.empty() ? Succeeds("health", target_.health)
+                                        : Invalid("{}", target_.load_failure);
+  }
   // Until a check passes. None starts after `timeout`, and none outlasts the target's start timeout.
   Result<> AwaitHealth(Duration timeout) const;
   // Until a check fails, as it must once the service has stopped.

@@ -18,6 +18,8 @@ namespace {
 constexpr int64_t kBackupsMax = 100;
 constexpr size_t kNameBytesMax = 63;
 
+constexpr std::string_view kDefinitionsInImage = "/targets.d";
+
 Target KubeEdge() {
   const std::string program = "/usr/local/bin/edgecore";
   const std::string database = "/var/lib/kubeedge/edgecore.db";
@@ -50,22 +52,6 @@ bool IsPlainRelative(std::string_view path) {
 Result<> CheckAbsolute(std::string_view path) {
   if (path.starts_with('/') && IsPlainRelative(path.substr(1))) return {};
   return Invalid("\"{}\" must be an absolute path, without a final slash or \"..\"", path);
-}
-
-// With its registry spelled out.
-Result<std::string> ParseRepository(std::string_view text) {
-  const auto name = ParseImage(text);
-  if (!name) return Forward(name);
-  if (!name->IsOnlyRepository()) return Invalid("\"{}\" must have no tag or digest", text);
-  return name->ToText();
-}
-
-// A repository in full, or for a pattern all that comes before its "*".
-Result<std::string> ParseAllowed(std::string_view text) {
-  if (!text.ends_with("/*")) return ParseRepository(text);
-  auto example = ParseRepository(fmt::format("{}x/x", text.substr(0, text.size() - 1)));
-  if (example) example->resize(example->size() - 3);
-  return example;
 }
 
 Result<> ReadFiles(const YamlNode& map, Target& target) {
@@ -156,7 +142,7 @@ Result<> ReadTarget(const YamlNode& map, Target& target) {
   };
   Settings fields;
   fields.Add("image", "", target.image).Check(passes(ParseRepository));
-  fields.Add("repositories", "", target.repositories).Check(passes(ParseAllowed));
+  fields.Add("repositories", "", target.repositories).Check(passes(ParseRepositoryPattern));
   fields.Section("files", [&](const YamlNode& files) -> Result<> {
     const auto read = ReadFiles(files, target);
     return read ? read : read.error().In(fmt::format("line {}: files", files.line));
@@ -183,6 +169,16 @@ Result<> ReadTarget(const YamlNode& map, Target& target) {
   fields.Add("validate", "", target.validate);
   fields.Add("version", "", target.version);
   if (auto read = fields.Read(map); !read) return read;
+  // A config of 0.1.0 may describe a service of this name.
+  if (target.name == kDefinitions && target.start.empty()) {
+    const bool has_other_keys = std::ranges::any_of(map.children, [](const YamlNode& member) {
+      return member.key != "image" && member.key != "repositories" && member.key != "localConfirmation";
+    });
+    if (has_other_keys)
+      return Invalid("line {}: it takes only `image`, `repositories` and `localConfirmation`", map.line);
+    target.directories[std::string(kDefinitionsInImage)];
+    return {};
+  }
   for (std::string& kept : target.keep) {
     if (kept.ends_with('/')) kept.pop_back();
   }
@@ -240,12 +236,16 @@ Result<> Catalog::Read(const YamlNode& targets) {
   return {};
 }
 
+// Editors and package managers leave their copies beside a file.
+bool IsDropIn(std::string_view name) {
+  return !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml"));
+}
+
 Result<> Catalog::ReadDropIns(const std::string& directory) {
   const auto names = NamesIn(directory);
   if (!names) return Forward(names);
   for (const std::string& name : *names) {
-    // Editors and package managers leave their copies beside a file.
-    if (name.starts_with('.') || (!name.ends_with(".yaml") && !name.ends_with(".yml"))) continue;
+    if (!IsDropIn(name)) continue;
     const std::string path = fmt::format("{}/{}", directory, name);
     const auto bytes = ReadFile(path);
     if (!bytes) return Forward(bytes);
@@ -265,7 +265,32 @@ Result<> Catalog::ReadDropIns(const std::string& directory) {
   return {};
 }
 
+Result<Catalog> Catalog::WithDefinitions(const std::string& folder) const {
+  Catalog catalog = *this;
+  for (const std::string& name : defined_) {
+    catalog.configured_.erase(name);
+    catalog.targets_.erase(name);
+  }
+
+  const std::set<std::string> own = catalog.configured_;
+  if (auto read = catalog.ReadDropIns(folder); !read) return Forward(read);
+  if (const auto found = catalog.Find(""); !found) return found.error().In("defaultTarget");
+  catalog.defined_.clear();
+  std::ranges::set_difference(catalog.configured_, own,
+                              std::inserter(catalog.defined_, catalog.defined_.end()));
+  return catalog;
+}
+
 void Catalog::UseStateDirectory(const std::string& directory) {
+  if (const auto found = Find(kDefinitions); found && (*found)->IsDefinitions()) {
+    const std::string folder = fmt::format("{}/{}", directory, kDefinitions);
+    auto loaded = WithDefinitions(folder);
+    if (loaded) *this = *std::move(loaded);
+    Target& definitions = targets_.find(kDefinitions)->second;
+    definitions.directories.begin()->second = folder;
+    definitions.loaded_inode = InodeOf(folder);
+    if (!loaded) definitions.load_failure = loaded.error().message;
+  }
   for (auto& [name, target] : targets_) target.secrets_path = fmt::format("{}/secrets/{}", directory, name);
 }
 
@@ -274,7 +299,9 @@ Result<> Catalog::Complete(std::string chosen, std::string own_config, Arguments
   self.config = std::move(own_config);
   self.validate = std::move(validate_own_config);
   if (chosen.empty()) chosen = targets_.find(kKubeEdge)->second.IsInstalled() ? kKubeEdge : kSelf;
-  if (const auto found = Find(chosen); !found) return found.error().In("--default-target");
+  // The first definitions may still have to bring it.
+  if (const auto found = Find(chosen); !found && !targets_.contains(kDefinitions))
+    return found.error().In("--default-target");
   default_ = std::move(chosen);
   return {};
 }
@@ -319,8 +346,8 @@ Result<std::string> ChooseImage(const Target& target, std::string_view repositor
   const auto wanted = ParseRepository(repository);
   if (!wanted) return wanted.error().In("image");
   const auto allows = [&](std::string_view text) {
-    const auto allowed = ParseAllowed(text);
-    return allowed && (allowed->ends_with('/') ? wanted->starts_with(*allowed) : *wanted == *allowed);
+    const auto allowed = ParseRepositoryPattern(text);
+    return allowed && MatchesPattern(*wanted, *allowed);
   };
   if (!allows(target.image) && std::ranges::none_of(target.repositories, allows)) {
     return Invalid(

@@ -14,6 +14,9 @@
 namespace edgejobs::targets {
 
 inline constexpr std::string_view kSelf = "self";
+inline constexpr std::string_view kDefinitions = "definitions";
+// In its folder, beside the drop-in files.
+inline constexpr std::string_view kDefinitionsVersionFile = ".version";
 inline constexpr std::string_view kKubeEdge = "kubeedge";
 // In a `validate` command, this stands for the file to judge.
 inline constexpr std::string_view kConfigPlaceholder = "{config}";
@@ -48,8 +51,12 @@ struct Target {
   Arguments logs;
   bool reboots = false;      // Its `start` reboots the device.
   std::string secrets_path;  // See known_secrets.h.
+  // For `definitions`: the folder that this agent has started with, and why it could not use that.
+  uint64_t loaded_inode = 0;
+  std::string load_failure;
 
   bool IsSelf() const { return name == kSelf; }
+  bool IsDefinitions() const { return name == kDefinitions && !directories.empty() && start.empty(); }
   bool IsKubeEdge() const { return name == kKubeEdge; }
   // Whether its config and all of its files are on the disk.
   bool IsInstalled() const;
@@ -67,8 +74,10 @@ class Catalog {
   Result<> Read(const YamlNode& targets);
   // Takes the `targets` of each YAML file in the directory, which need not exist.
   Result<> ReadDropIns(const std::string& directory);
-  // Call it once all are read.
+  // Call it once all are read. It adds the definitions that jobs have installed there, if it can use them.
   void UseStateDirectory(const std::string& directory);
+  // This catalog with the drop-in files of that folder in place of its definitions.
+  Result<Catalog> WithDefinitions(const std::string& folder) const;
 
   // Tells `self` how this agent was started, and settles the default: `chosen`, else `kubeedge` if it is
   // installed, else `self`.
@@ -87,11 +96,15 @@ class Catalog {
  private:
   std::map<std::string, Target, std::less<>> targets_;
   std::set<std::string> configured_;
+  std::set<std::string> defined_;  // Those of them that come from definitions.
   std::string default_{kSelf};
 };
 
 // "<repository>:<version>", if the version is valid and the target allows the repository. An empty one is the
 // target's default.
 Result<std::string> ChooseImage(const Target& target, std::string_view repository, std::string_view version);
+
+// Whether a file of this name is read as a drop-in file.
+bool IsDropIn(std::string_view name);
 
 }  // namespace edgejobs::targets

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
@@ -12,7 +11,7 @@
 #include "edgecore/host/process.h"
 #include "edgecore/transfer/blob_fetcher.h"
 #include "edgecore/transfer/layer_plan.h"
-#include "edgecore/transfer/registry_hosts.h"
+#include "edgecore/transfer/node_registry.h"
 
 namespace edgejobs::transfer {
 namespace {
@@ -21,13 +20,6 @@ using registry::Image;
 using registry::ListedPatch;
 
 constexpr const char* kTarType = "application/vnd.oci.image.layer.v1.tar";
-
-registry::Settings NodeSettings() {
-  return {.follows_plain_http = true,
-          .program = "the node",
-          .ca_advice = "name the registry's CA in containerd's hosts.toml",
-          .insecure_list = "containerd's hosts.toml"};
-}
 
 // The thread's root is the old image, so no path and no link leads out of it.
 class FilesAtRoot final : public patch::OldFiles {
@@ -97,9 +89,7 @@ class ImageTransfer {
   Result<> Connect(const std::string& image, std::optional<registry::Repository>& repository) {
     const auto name = ParseImage(image);
     if (!name) return Forward(name);
-    const std::string& chosen = order_.containerd_config;
-    auto hosts = ReadRegistryHosts(chosen.empty() ? FindContainerdConfig(store_.Socket()) : chosen,
-                                   store_.Version(), name->registry);
+    auto hosts = HostsFor(order_, store_, name->registry);
     if (!hosts) return Forward(hosts);
     // The job's credentials are for the image's registry.
     const bool is_same = !images_ || images_->Name().registry == name->registry;
@@ -114,10 +104,8 @@ class ImageTransfer {
     if (!top) return Forward(top);
     const auto listed = ListManifests(*images_, *top);
     if (!listed) return Forward(listed);
-    utsname kernel{};
-    uname(&kernel);
-    const registry::ListedManifest* chosen = ChooseManifest(*listed, edgecore::kArchitecture, kernel.machine);
-    if (chosen == nullptr) return Invalid("the image has no manifest for linux/{}", edgecore::kArchitecture);
+    const auto chosen = ManifestForThisNode(*listed);
+    if (!chosen) return Forward(chosen);
     auto image = GetImage(*images_, *top, *chosen);
     if (!image) return Forward(image);
     image_ = *std::move(image);

@@ -1,5 +1,5 @@
-// edgejobs-transfer: the agent's helper that moves images. It runs only while a job needs it, so that its
-// libraries cost the idle agent no memory.
+// edgejobs-transfer: the agent's helper that moves images and checks their signatures. It runs only while a
+// job needs it, so that its libraries cost the idle agent no memory.
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -9,6 +9,7 @@
 #include "edgecore/host/process.h"
 #include "edgecore/transfer/image_transfer.h"
 #include "edgecore/transfer/share_server.h"
+#include "edgecore/transfer/verification.h"
 
 namespace edgejobs::transfer {
 namespace {
@@ -20,6 +21,11 @@ constexpr int kExitWrongUse = 2;
   const Permits permits;
   TransferImage(order, permits);
   std::_Exit(0);
+}
+
+// It waits for the agent to end it, so that its exit cannot overtake its answer.
+[[noreturn]] void Verify() {
+  for (;;) WriteLine(ToLine(VerifyImage(pull::ReadVerifyOrder(ReadLine()))));
 }
 
 [[noreturn]] void Share() {
@@ -38,6 +44,7 @@ int Main(std::string_view mode) {
   edgecore::UseOwnResolver();
   std::signal(SIGPIPE, SIG_IGN);
   if (mode == "pull") Pull();
+  if (mode == "verify") Verify();
   if (mode == "share") Share();
   fmt::print(stderr,
              "edgejobs-transfer is a helper of edgejobs-edgecore, which starts it when a job needs it\n");

@@ -25,6 +25,7 @@ spec:
     - {name: Time zone, type: string, jsonPath: .spec.timeZone, priority: 1}
     - {name: Signing key, type: string, jsonPath: .status.signingKey, priority: 1}
     - {name: Certificate expiry, type: string, jsonPath: .status.certificateExpiry, priority: 1}
+    - {name: CA, type: string, jsonPath: .status.authority, priority: 1}
     - {name: Shared join file, type: boolean, jsonPath: .status.sharedJoinFile, priority: 1}
     - {name: Dropped, type: integer, jsonPath: .status.droppedMessages, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -61,6 +62,7 @@ spec:
               architecture: {type: string, description: "Its processor: amd64, arm64 or arm."}
               signingKey: {type: string, description: The fingerprint of the bridge's key that it trusts.}
               certificateExpiry: {type: string, format: date-time, description: When its client certificate expires.}
+              authority: {type: string, description: The CA that issued that certificate. The bridge asks for it only while the CA is being replaced.}
               sharedJoinFile: {type: boolean, description: True while two devices run with this node's join file.}
               droppedMessages: {type: integer, description: "How many of its messages the bridge has dropped, because it sent too much."}
               lastDropTime: {type: string, format: date-time, description: When the bridge last dropped one.}

@@ -396,7 +396,7 @@ items:
                               NoTimeZone, OtherJob, GroupBusy, WaitingHealthy, WaitingSite,
                               WaitingConfirmation, WaitingLocalConfirmation, Stopped, NotFound,
                               NotEdgeNode, NotEnrolled, Revoked, ActionFailed, Refused, Cancelled, TimedOut,
-                              AgentTooOld, StayedOffline, JournalLost, TooFewHealthy, Superseded, Deferred,
+                              AgentTooOld, Unsigned, StayedOffline, JournalLost, TooFewHealthy, Superseded, Deferred,
                               Restored, StatusDamaged or Unhealthy.
                             type: string
                           stage: {type: integer, description: The listed stage that took the node.}
@@ -855,6 +855,7 @@ items:
                       undoTo: {type: integer, description: The revision that it went back to.}
                       sources: {type: string, description: Changes with what its Secrets and ConfigMaps hold. Nothing can be guessed from it.}
                       interrupts: {type: boolean, description: "Only those have changed, and the revision before was still in its stages."}
+                      author: {type: string, description: "The user whose edit began it, from the annotation edgejobs.io/author."}
                       skipsStages: {type: boolean, description: That revision had passed its stages.}
                       rolledOut: {type: boolean, description: "It has passed its stages, and only late nodes are left."}
                       stopReason: {type: string, description: Why no more nodes get it.}

@@ -17,12 +17,13 @@ spec:
     additionalPrinterColumns:
     - {name: Node, type: string, jsonPath: .spec.node}
     - {name: Observer, type: string, jsonPath: .spec.observer}
+    - {name: Token, type: string, jsonPath: .spec.token}
     - {name: Public key, type: string, jsonPath: .spec.publicKey, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
         description: >-
-          A device's key or an observer that is refused for good. `kubectl edgejobs revoke` creates it, and names it
+          A device's key, a token or an observer that is refused for good. `kubectl edgejobs revoke` creates it, and names it
           after the serial number of the certificate.
         type: object
         required: [spec]
@@ -44,4 +45,5 @@ spec:
                 description: That EdgeNode's labels, which `enroll --replace` restores if it has been deleted.
                 type: object
                 additionalProperties: {type: string}
+              token: {type: string, description: The EnrollmentToken that had the key.}
               observer: {type: string, description: The name that `kubectl edgejobs observer` was given.}

@@ -1,4 +1,4 @@
-# All that the bridge may do. It cannot create a plan or enroll a device.
+# All that the bridge may do. It cannot create a plan or a token, or change a node's key.
 apiVersion: v1
 kind: Namespace
 metadata: {name: edgejobs}
@@ -18,8 +18,17 @@ rules:
   resources: [imageprepulljobs/status, nodeupgradejobs/status, configupdatejobs/status]
   verbs: [update]
 - apiGroups: [edgejobs.io]
-  resources: [edgenodes, revocations]
+  resources: [revocations, enrollmenttokens]
   verbs: [list, watch]
+- apiGroups: [edgejobs.io]
+  resources: [edgenodes]
+  verbs: [list, watch, create]  # For tokens that approve by themselves.
+- apiGroups: [edgejobs.io]
+  resources: [enrollmentrequests]
+  verbs: [list, watch, create, delete]
+- apiGroups: [edgejobs.io]
+  resources: [teams]
+  verbs: [use]  # For the admission policy.
 - apiGroups: [edgejobs.io]
   resources: [nodeplans]
   verbs: [list, watch, patch]  # For our annotation.
@@ -30,7 +39,7 @@ rules:
   resources: [nodesets]
   verbs: [get, list, watch, create, delete]
 - apiGroups: [edgejobs.io]
-  resources: [edgenodes/status]
+  resources: [edgenodes/status, enrollmenttokens/status]
   verbs: [patch]
 - apiGroups: [""]
   resources: [nodes]
@@ -45,6 +54,8 @@ rules:
   - revocations.edgejobs.io
   - nodesets.edgejobs.io
   - nodeplans.edgejobs.io
+  - enrollmenttokens.edgejobs.io
+  - enrollmentrequests.edgejobs.io
   verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,4 +1,4 @@
-# Installs kube-apiserver, kubectl, helm and a kubelet, which Debian does not package in a recent version.
+# Installs kube-apiserver, kubectl, helm, cosign and a kubelet, which Debian does not package in a recent version.
 
 kubernetes_version=1.34.1
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
@@ -77,4 +77,12 @@ install_helm() {
   say "Installing helm ${helm_version%.*} in $kubernetes_home, which needs root."
   fetch_with_conda "$1" "kubernetes-helm=${helm_version%.*}" helm || fetch_helm_release "$1"
   put_in_place "$1" helm
+}
+
+# install_cosign WORK_FOLDER
+install_cosign() {
+  if find_kubernetes cosign >/dev/null; then return; fi
+  say "Installing cosign 3 in $kubernetes_home, which needs root."
+  fetch_with_conda "$1" cosign=3 cosign || die "cannot install cosign from conda-forge; put cosign 3 in PATH"
+  put_in_place "$1" cosign
 }

@@ -43,8 +43,10 @@ enum class Sabotage {
   kIgnoreOlderPlans,
   kKeepHighestRate,
   kIgnoreSites,
+  kCountWithoutFence,
+  kForgetCounted,
 };
-inline constexpr EnumNames<Sabotage, 29> kSabotages{{"none",
+inline constexpr EnumNames<Sabotage, 31> kSabotages{{"none",
                                                      "publish-before-write",
                                                      "write-without-fence",
                                                      "report-before-journal",
@@ -72,7 +74,9 @@ inline constexpr EnumNames<Sabotage, 29> kSabotages{{"none",
                                                      "look-only-after-jobs",
                                                      "ignore-older-plans",
                                                      "keep-highest-rate",
-                                                     "ignore-sites"}};
+                                                     "ignore-sites",
+                                                     "count-without-fence",
+                                                     "forget-counted"}};
 
 enum class Rule {
   kSlots,
@@ -105,13 +109,14 @@ enum class Rule {
   kConvergence,
   kBandwidth,
   kFetchers,
+  kEnrollment,
 };
-inline constexpr EnumNames<Rule, 30> kRules{
-    {"slots",       "holds",      "wholeness",  "gates",       "stages",    "runs",
-     "finality",    "truth",      "verdict",    "timeouts",    "dismissal", "journal",
-     "secrecy",     "rest",       "healing",    "success",     "restores",  "replacements",
-     "superseding", "revocation", "rotation",   "flow",        "node-sets", "steering",
-     "inventory",   "plans",      "withdrawal", "convergence", "bandwidth", "fetchers"}};
+inline constexpr EnumNames<Rule, 31> kRules{
+    {"slots",     "holds",     "wholeness", "gates",        "stages",      "runs",       "finality",
+     "truth",     "verdict",   "timeouts",  "dismissal",    "journal",     "secrecy",    "rest",
+     "healing",   "success",   "restores",  "replacements", "superseding", "revocation", "rotation",
+     "flow",      "node-sets", "steering",  "inventory",    "plans",       "withdrawal", "convergence",
+     "bandwidth", "fetchers",  "enrollment"}};
 
 struct Violation {
   Rule rule;
@@ -135,6 +140,8 @@ struct Report {
 
 // Not for several threads at once.
 Report Simulate(const Options& options);
+// The same for a world of devices that have only a token.
+Report SimulateEnrollment(const Options& options);
 
 // Each is a name in Tallies.
 std::vector<std::string_view> FaultNames();

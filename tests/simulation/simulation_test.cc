@@ -131,6 +131,21 @@ TEST(Simulation, KeepsTheGuaranteesThroughEveryFault) {
   }
 }
 
+TEST(Simulation, EachEnrollmentLeavesOneNodeAndOneUse) {
+  Tallies tallies;
+  for (uint64_t seed = 1; seed <= kSeeds / 4; ++seed) {
+    const Report report = SimulateEnrollment({.seed = seed});
+    ASSERT_FALSE(report.violation) << report.violation->text
+                                   << "\nreplay it with: edgejobs-simulate --trace --seed " << seed;
+    for (const auto& [what, count] : report.tallies) tallies[what] += count;
+  }
+  for (const char* state :
+       {"device enrolled", "applicant killed", "applicant evicted", "enrolling bridge killed",
+        "enrolling broker killed", "two bridges enroll", "request approved", "token used up",
+        "name contested", "count conflict", "enrollment reply lost", "enroll replayed"})
+    EXPECT_GT(tallies[state], 0) << state;
+}
+
 TEST(Simulation, ASeedAlwaysTellsTheSameStory) {
   std::string previous;
   for (uint64_t seed = 1; seed <= 20; ++seed) {
@@ -144,9 +159,10 @@ TEST(Simulation, ASeedAlwaysTellsTheSameStory) {
 
 // Whether some seed, which passes when left alone, breaks `rule` under the sabotage.
 bool Catches(Sabotage sabotage, Rule rule) {
+  const auto simulate = rule == Rule::kEnrollment ? SimulateEnrollment : Simulate;
   for (uint64_t seed = 1; seed <= kSeeds; ++seed) {
-    const auto violation = Simulate({.seed = seed, .sabotage = sabotage}).violation;
-    if (violation && violation->rule == rule) return !Simulate({.seed = seed}).violation;
+    const auto violation = simulate({.seed = seed, .sabotage = sabotage}).violation;
+    if (violation && violation->rule == rule) return !simulate({.seed = seed}).violation;
   }
   return false;
 }
@@ -258,6 +274,14 @@ TEST(Sabotage, IgnoringSitesGivesOneTwoFetchers) {
 
 TEST(Sabotage, IgnoringNewerJobsAppliesAWithdrawnChange) {
   EXPECT_TRUE(Catches(Sabotage::kIgnoreNewerJobs, Rule::kSuperseding));
+}
+
+TEST(Sabotage, CountingWithoutTheFenceLosesAUse) {
+  EXPECT_TRUE(Catches(Sabotage::kCountWithoutFence, Rule::kEnrollment));
+}
+
+TEST(Sabotage, ForgettingWhoWasCountedTakesASecondUse) {
+  EXPECT_TRUE(Catches(Sabotage::kForgetCounted, Rule::kEnrollment));
 }
 
 }  // namespace

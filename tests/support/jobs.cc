@@ -63,7 +63,12 @@ StringMap NodeStates(JsonView status) {
 
 void AwaitOnline(const Stack& stack, const std::string& node, bool online) {
   const std::string path = "/apis/edgejobs.io/v1/edgenodes/" + node;
-  if (Eventually([&] { return StatusAt(stack, path)["online"].Bool() == online; })) return;
+  // A device that has a token has no EdgeNode at first.
+  const auto has_changed = [&] {
+    const auto read = Json::Parse(stack.Kubectl({"get", "--raw", path}).out);
+    return read && (*read)["status"]["online"].Bool() == online;
+  };
+  if (Eventually(has_changed)) return;
   throw std::runtime_error(fmt::format("{} never showed as {}", node, online ? "online" : "offline"));
 }
 

@@ -1,7 +1,12 @@
 {{- if .Values.mosquitto.enabled }}
 {{- $name := list . "edgejobs-broker" }}
 {{- $broker := .Values.mosquitto }}
-{{- $files := (.Files.Glob "files/mosquitto/*").AsConfig }}
+{{- $config := .Files.Get "files/mosquitto/mosquitto.conf" }}
+{{- if $broker.service.websocketPort }}
+  {{- $listener := regexFind "(?s)listener 8883\n.*" $config }}
+  {{- $config = print $config "\n" (replace "listener 8883" "listener 8443\nprotocol websockets" $listener) }}
+{{- end }}
+{{- $files := toYaml (dict "mosquitto.conf" $config "run-mosquitto" (.Files.Get "files/mosquitto/run-mosquitto")) }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "edgejobs.metadata" $name | nindent 2 }}
@@ -28,7 +33,11 @@ spec:
         image: {{ $broker.image | default (include "edgejobs.image" .) | quote }}
         {{- include "edgejobs.container" (list . $broker) | nindent 8 }}
         command: [sh, /config/run-mosquitto, /config/mosquitto.conf, /secret, /keys]
-        ports: [{name: mqtts, containerPort: 8883}]
+        ports:
+        - {name: mqtts, containerPort: 8883}
+        {{- if $broker.service.websocketPort }}
+        - {name: wss, containerPort: 8443}
+        {{- end }}
         # The container ends when Mosquitto does. Later probes would only fill its log with TLS errors.
         startupProbe:
           tcpSocket: {port: mqtts}
@@ -73,4 +82,7 @@ spec:
     {{- with $broker.service.nodePort }}
     nodePort: {{ . }}
     {{- end }}
+  {{- with $broker.service.websocketPort }}
+  - {name: wss, port: {{ . }}, targetPort: wss}
+  {{- end }}
 {{- end }}

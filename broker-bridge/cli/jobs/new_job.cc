@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "broker-bridge/api/spec.h"
+#include "broker-bridge/cli/author.h"
 #include "broker-bridge/cli/jobs/selected_nodes.h"
 #include "broker-bridge/cli/jobs/spec_diff.h"
 #include "broker-bridge/cli/jobs/spec_flags.h"
@@ -103,7 +104,7 @@ class NewJob {
 
   // Creates the job, or finds the one that the same command has created before.
   Result<Stored> Store(kube::BlockingClient& client, const Json& manifest) const {
-    const auto created = client.Send(kube::Create(kube::JobsOf(kind_), manifest)
+    const auto created = client.Send(kube::Create(kube::JobsOf(kind_), WithAuthor(client, manifest))
                                          .Strict()
                                          .With("dryRun", wait_flags_.IsDryRun() ? "All" : ""));
     if (created) return Stored{*created, true};

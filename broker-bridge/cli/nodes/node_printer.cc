@@ -57,9 +57,9 @@ Json NodeEntry(const EdgeNodeView& node) {
   Json entry = Json::Object({{"name", node.name},
                              {"online", status.online},
                              {"trouble", PartOfEach(node.problems, &Problem::code)}});
-  entry.SetIfAny("since", status.since).SetIfAny("version", status.version);
+  entry.SetIfAny("since", FormatTimeIfAny(status.since)).SetIfAny("version", status.version);
   entry.SetIfAny("architecture", status.architecture)
-      .SetIfAny("certificateExpiry", status.certificate_expiry);
+      .SetIfAny("certificateExpiry", FormatTimeIfAny(status.certificate_expiry));
   entry.SetIfAny("signingKey", status.signing_key).SetIfAny("labels", node.labels);
   entry.SetIfAny("timeZone", node.time_zone);
   if (node.inventory) entry.Set("inventory", InventoryEntry(*node.inventory));
@@ -69,7 +69,7 @@ Json NodeEntry(const EdgeNodeView& node) {
 std::string NodeCsvLine(const EdgeNodeView& node) {
   const api::EdgeNodeStatus& status = node.status;
   const protocol::Inventory& inventory = InventoryOrEmpty(node);
-  return CsvLine({node.name, status.online ? "true" : "false", status.since, status.version,
+  return CsvLine({node.name, status.online ? "true" : "false", FormatTimeIfAny(status.since), status.version,
                   status.architecture, Join(PartOfEach(node.problems, &Problem::code), ","),
                   JoinTargets(inventory), DiskUse(inventory, ""), inventory.os, inventory.kernel,
                   inventory.runtime, node.time_zone, JoinLabels(node.labels)});
@@ -86,18 +86,18 @@ std::vector<std::string> NodePrinter::Heading() const {
 
 std::vector<std::string> NodePrinter::Row(const EdgeNodeView& node) const {
   const api::EdgeNodeStatus& status = node.status;
-  const auto since = ParseTime(status.since);
+
   std::vector<std::string> row{node.name,
                                status.online ? "Online" : "Offline",
-                               since ? FormatSpan(now_ - *since) : "",
+                               status.since ? FormatSpan(now_ - *status.since) : "",
                                status.version,
                                status.architecture,
                                Join(PartOfEach(node.problems, &Problem::text), ", ")};
   if (with_inventory_)
     row.insert(row.end(), {JoinTargets(InventoryOrEmpty(node)), DiskUse(InventoryOrEmpty(node), "%")});
   if (output_.IsWide())
-    row.insert(row.end(),
-               {node.time_zone, status.certificate_expiry, status.signing_key, JoinLabels(node.labels)});
+    row.insert(row.end(), {node.time_zone, FormatTimeIfAny(status.certificate_expiry), status.signing_key,
+                           JoinLabels(node.labels)});
   for (std::string& cell : row) {
     if (cell.empty()) cell = "<none>";
   }

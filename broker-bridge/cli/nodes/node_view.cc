@@ -34,11 +34,11 @@ std::vector<Problem> ProblemsOf(const EdgeNodeView& node, bool has_valid_key, Wa
   if (status.version.empty()) problems.push_back({"NeverConnected", "never connected"});
   if (node.Inventory() != nullptr) AddInventoryProblems(*node.Inventory(), problems);
   if (status.shared_join_file) problems.push_back({"SharedJoinFile", "two devices share its join file"});
-  if (const auto dropped = ParseTime(status.last_drop_time); dropped && now < *dropped + kDropNotice) {
+  if (const auto dropped = status.last_drop_time; dropped && now < *dropped + kDropNotice) {
     problems.push_back(
         {"SendsTooMuch", fmt::format("sends too much: {} of its messages dropped", status.dropped_messages)});
   }
-  const auto expiry = ParseTime(status.certificate_expiry);
+  const auto expiry = status.certificate_expiry;
   if (expiry && *expiry <= now) {
     problems.push_back({"CertificateExpired", "certificate expired"});
   } else if (expiry && *expiry < now + kExpiryNotice) {
@@ -76,9 +76,8 @@ EdgeNodeView ViewOfEdgeNode(JsonView edge_node, WallTime now) {
                     .status = std::move(snapshot.status),
                     .inventory = std::move(snapshot.inventory)};
   if (!view.status.online) {
-    const std::string& since = view.status.since;
-    view.offline_since =
-        ParseTime(since.empty() ? edge_node["metadata"]["creationTimestamp"].String() : since);
+    const std::optional<WallTime> since = view.status.since;
+    view.offline_since = since ? since : ParseTime(edge_node["metadata"]["creationTimestamp"].String());
   }
   view.problems = ProblemsOf(view, snapshot.node.has_value(), now);
   return view;

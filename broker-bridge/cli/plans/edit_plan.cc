@@ -1,5 +1,6 @@
 #include "broker-bridge/cli/plans/edit_plan.h"
 
+#include "broker-bridge/cli/author.h"
 #include "broker-bridge/cli/jobs/warnings.h"
 #include "broker-bridge/cli/plans/preview.h"
 #include "broker-bridge/kube/collections.h"
@@ -8,7 +9,9 @@ namespace edgejobs::cli {
 namespace {
 
 // A merge patch would drop each null in `values`.
-kube::Request PatchRequest(JsonView plan, const PlanEdit& edit, bool is_dry_run) {
+kube::Request PatchRequest(kube::BlockingClient& client, Json plan, const PlanEdit& edit, bool is_dry_run) {
+  if (Json(plan["spec"]).Erase("rollout").Dump() != Json(edit.spec).Erase("rollout").Dump())
+    plan = WithAuthor(client, std::move(plan));
   const JsonView metadata = plan["metadata"];
   StringMap annotations = metadata["annotations"].StringMembers();
   if (edit.undo_to) annotations.erase(std::string(api::kUndoAnnotation));
@@ -46,7 +49,8 @@ Result<> EditPlan(const SharedOptions& shared, kube::BlockingClient& client, std
     const bool changes = edit->spec.Dump() != plan.spec_fields.Dump();
     const bool sends = changes && (!wait_flags.IsDryRun() || wait_flags.IsServerDryRun());
     const Result<Json> stored =
-        sends ? client.Send(PatchRequest(found->object, *edit, wait_flags.IsDryRun())) : found->object;
+        sends ? client.Send(PatchRequest(client, found->object, *edit, wait_flags.IsDryRun()))
+              : found->object;
     if (!stored && stored.error().kind == ErrorKind::kConflict && conflicts < kConflictsMax) continue;
     if (!stored) return Forward(stored);
     if (wait_flags.IsDryRun()) {

@@ -10,7 +10,7 @@
 #include "common/base/table.h"
 #include "common/base/text.h"
 
-// history and undo, which show a plan's revisions and go back to one.
+// history and undo, which show what was asked of the fleet and take a plan back.
 namespace edgejobs::cli {
 namespace {
 
@@ -25,18 +25,31 @@ struct UndoOptions {
   WaitFlags wait_flags;
 };
 
-void DeclarePlanArgument(CommandLine& line, std::string& plan) {
-  line.Add("plan", "The plan's name, or nodeplan/NAME", plan)
+Setting& DeclarePlanArgument(CommandLine& line, std::string& plan) {
+  return line.Add("plan", "The plan's name, or nodeplan/NAME", plan)
       .ValueName("PLAN")
       .Positional()
-      .Required()
       .Check([](std::string_view argument) { return WithoutValue(PlanNameOf(argument)); });
+}
+
+Result<> ShowChanges(kube::BlockingClient& client, const Output& output) {
+  const auto changes = ReadChanges(client);
+  if (!changes) return Forward(changes);
+  if (output.IsDocument()) {
+    output.Print(ChangesDocument(*changes));
+  } else if (changes->empty()) {
+    fmt::print(stderr, "There are no jobs or plans.\n");
+  } else {
+    Print(ListChanges(*changes, StdoutDisplay()));
+  }
+  return {};
 }
 
 Result<> ShowHistory(const SharedOptions& shared, const HistoryOptions& options) {
   auto access = kube::LoadAccess(shared.cluster);
   if (!access) return Forward(access);
   kube::BlockingClient client(*std::move(access));
+  if (options.plan.empty()) return ShowChanges(client, options.output);
   const auto found = FindPlan(client, options.plan);
   if (!found) return Forward(found);
   const PlanView view = ViewOfPlan(found->object);
@@ -77,8 +90,9 @@ Result<> Undo(const SharedOptions& shared, const UndoOptions& options) {
 
 Command DeclareHistory(CommandLine& program) {
   const auto options = std::make_shared<HistoryOptions>();
-  CommandLine& line = program.Subcommand("history", "List a plan's last ten revisions");
-  line.Details("Config values may be secrets, so only -o json and -o yaml show them.");
+  CommandLine& line =
+      program.Subcommand("history", "List who changed what and when, or one plan's last ten revisions");
+  line.Details("Config values may be secrets, so only a plan's -o json and -o yaml show them.");
   DeclarePlanArgument(line, options->plan);
   options->output.Declare(line);
   return {line, [options](const SharedOptions& shared) { return ShowHistory(shared, *options); }};
@@ -92,7 +106,7 @@ Command DeclareUndo(CommandLine& program) {
       "the "
       "plan. If that revision had passed its stages, they are skipped.");
   line.Example("Go back to the latest revision that rolled out", "tills");
-  DeclarePlanArgument(line, options->plan);
+  DeclarePlanArgument(line, options->plan).Required();
   line.Add("to-revision",
            "The revision, as `history` lists it (default: the latest other one that rolled out)",
            options->revision, 1, INT32_MAX);

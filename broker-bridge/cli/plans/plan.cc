@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "broker-bridge/cli/author.h"
 #include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/jobs/warnings.h"
 #include "broker-bridge/cli/plans/edit_plan.h"
@@ -59,8 +60,9 @@ class PlanCommand {
     const Result<Json> stored =
         is_dry_run && !wait_flags_.IsServerDryRun()
             ? manifest
-            : client.Send(
-                  kube::Create(kube::NodePlans(), manifest).Strict().With("dryRun", is_dry_run ? "All" : ""));
+            : client.Send(kube::Create(kube::NodePlans(), WithAuthor(client, manifest))
+                              .Strict()
+                              .With("dryRun", is_dry_run ? "All" : ""));
     if (IsNotFound(stored)) return MissingKind(api::kPlanKind);
     if (!stored) return Forward(stored);
     if (is_dry_run) {

@@ -6,13 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "broker-bridge/api/edge_node.h"
 #include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/setup/broker_credentials.h"
 #include "broker-bridge/cli/setup/enroll_plan.h"
 #include "broker-bridge/cli/setup/fleet_secret.h"
 #include "broker-bridge/cli/setup/key_files.h"
-#include "broker-bridge/kube/collections.h"
 #include "broker-bridge/pki/certificates.h"
 #include "broker-bridge/pki/fleet.h"
 #include "common/base/files.h"
@@ -94,54 +92,16 @@ Result<std::string> JoinFileBuilder::Build(const Enrollment& enrollment) const {
                         ? issuer_->IssueClient(protocol::WireName(node.name), certificate_lifetime_, holder)
                         : certificate_.value_or(pki::KeyPair());
   if (!pair) return pair.error().In(node.name);
-  JoinDocument join{.node = node.name,
-                    .broker = fleet_.broker,
-                    .topics = fleet_.topics,
-                    .public_key = enrollment.key,
-                    .node_key = enrollment.private_key,
-                    .bridge_keys = {fleet_.signing_keys.back().Public()}};
-  join.broker.certificate_pem = pair->certificate;
+  JoinDocument join = pki::JoinFor(fleet_, node.name, enrollment.key, pair->certificate);
+  join.node_key = enrollment.private_key;
+  join.broker.username = fleet_.broker.username;
+  join.broker.password = fleet_.broker.password;
   join.broker.key_pem = pair->key;
   return FormatJoinDocument(join);
 }
 
 bool ChangesCluster(const Enrollment& enrollment) {
   return enrollment.step == Step::kCreate || enrollment.step == Step::kReplace;
-}
-
-kube::Request CreateRequest(const Enrollment& enrollment) {
-  StringMap labels = enrollment.node.labels;
-  labels.insert({{std::string(api::kEdgeLabel), ""}, {"node-role.kubernetes.io/agent", ""}});
-  Json spec = Json::Object({{"publicKey", enrollment.key.ToText()}});
-  spec.SetIfAny("timeZone", enrollment.node.time_zone);
-  return kube::Create(kube::EdgeNodes(),
-                      Json::Object({
-                          {"apiVersion", api::kEdgeNodeApiVersion},
-                          {"kind", "EdgeNode"},
-                          {"metadata", Json::Object({{"name", enrollment.node.name}, {"labels", labels}})},
-                          {"spec", spec},
-                      }))
-      .Strict();
-}
-
-// The patch applies only if the EdgeNode still has the old key. A resourceVersion would not do as the
-// condition, since the bridge keeps writing the status.
-kube::Request ReplaceKeyRequest(const Enrollment& enrollment, const EnrolledNode& old) {
-  const auto operation = [](const char* verb, const std::string& path, Json value) {
-    return Json::Object({{"op", verb}, {"path", path}, {"value", std::move(value)}});
-  };
-  Json patch = Json::Array({operation("test", "/spec/publicKey", old.key_text),
-                            operation("replace", "/spec/publicKey", enrollment.key.ToText())});
-  if (!enrollment.node.time_zone.empty())
-    patch.Add(operation("add", "/spec/timeZone", enrollment.node.time_zone));
-  // One by one, so that a label which someone has set meanwhile stays. JSON Pointer writes "/" as "~1".
-  if (old.labels.empty()) patch.Add(operation("add", "/metadata/labels", Json::Object()));
-  for (const auto& [key, value] : enrollment.node.labels) {
-    std::string pointer = key;
-    if (const size_t slash = pointer.find('/'); slash != std::string::npos) pointer.replace(slash, 1, "~1");
-    patch.Add(operation("add", "/metadata/labels/" + pointer, value));
-  }
-  return kube::JsonPatch(kube::EdgeNodes(), enrollment.node.name, patch).Strict();
 }
 
 Result<> SavePendingFiles(const std::vector<Enrollment>& plan, const JoinFileBuilder& builder) {
@@ -172,9 +132,9 @@ Result<> WriteEdgeNodes(std::vector<Enrollment>& plan, const EnrollmentRecords& 
                         const kube::Access& access) {
   std::vector<kube::Request> requests;
   for (const Enrollment& enrollment : plan) {
-    if (enrollment.step == Step::kCreate) requests.push_back(CreateRequest(enrollment));
-    if (enrollment.step == Step::kReplace)
-      requests.push_back(ReplaceKeyRequest(enrollment, records.nodes.at(enrollment.node.name)));
+    const NodeToEnroll& node = enrollment.node;
+    if (ChangesCluster(enrollment))
+      requests.push_back(WriteNodeRequest({node.name, enrollment.key, node.labels, node.time_zone}, records));
   }
   const std::vector<Result<>> outcomes = SendAll(access, requests);
   if (std::ranges::all_of(outcomes, [](const Result<>& outcome) { return outcome.has_value(); })) return {};

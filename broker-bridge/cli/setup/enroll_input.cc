@@ -179,17 +179,6 @@ std::optional<Heading> TakeHeading(std::vector<Line>& lines, NodeList& list) {
 // A file's name has at most 255 bytes, and must leave room for its endings.
 constexpr size_t kFileStemBytesMax = 200;
 
-Result<> CheckOutput(std::string_view path) {
-  if (path == "-" || path.ends_with('/'))
-    return Invalid("must be the path of a file; for a directory, use --output-dir");
-  return {};
-}
-
-Result<> CheckLabel(std::string_view label) {
-  StringMap labels;
-  return AddLabel(label, labels);
-}
-
 Result<std::string> ReadInput(const std::string& path) { return ReadFile(path == "-" ? "/dev/stdin" : path); }
 
 Result<JoinRequest> ReadRequest(const std::string& path) {
@@ -223,10 +212,70 @@ Result<NodeList> ParseNodeList(std::string_view bytes) {
   return list;
 }
 
-void EnrollFlags::Declare(Settings& command) {
+Result<> CheckOutput(std::string_view path) {
+  if (path == "-" || path.ends_with('/'))
+    return Invalid("must be the path of a file; for a directory, use --output-dir");
+  return {};
+}
+
+Result<> CheckLabel(std::string_view label) {
+  StringMap labels;
+  return AddLabel(label, labels);
+}
+
+Result<StringMap> ParseLabels(const std::vector<std::string>& labels) {
+  StringMap parsed;
+  for (const std::string& label : labels) {
+    if (auto added = AddLabel(label, parsed); !added) return Forward(added);
+  }
+  return parsed;
+}
+
+void NodeListFlags::Declare(Settings& command) {
   command.Add("name", "The names of the nodes", names_).Positional().Check(CheckNodeName);
   command.Add("from", "A text or CSV file that lists nodes, with a name and any labels on each line", list_)
       .ValueName("FILE");
+  command.Add("label", "A label for every EdgeNode; may be repeated", labels_)
+      .ValueName("KEY=VALUE")
+      .Check(CheckLabel);
+  command
+      .Add("time-zone", "Where the devices are, such as Europe/Berlin, for jobs with --time-zone node",
+           time_zone_)
+      .ValueName("ZONE")
+      .Check(CheckTimeZone);
+}
+
+Result<ListedNode> NodeListFlags::Common() const {
+  const auto labels = ParseLabels(labels_);
+  return labels ? Result<ListedNode>({"", *labels, time_zone_}) : Forward(labels);
+}
+
+Result<std::vector<ListedNode>> NodeListFlags::Load() const {
+  const auto common = Common();
+  if (!common) return Forward(common);
+  const auto bytes = HasList() ? ReadInput(list_) : "";
+  if (!bytes) return Forward(bytes);
+  auto list = HasList() ? ParseNodeList(*bytes) : NodeList();
+  if (!list) return list.error().In(list_);
+  for (const int line : list->title_lines) {
+    fmt::print(stderr, "warning: {}: line {} is above the table's heading, so it is skipped as a title\n",
+               list_, line);
+  }
+  std::vector<ListedNode> nodes;
+  nodes.reserve(names_.size() + list->nodes.size());
+  for (const std::string& name : names_) nodes.push_back({name});
+  nodes.insert(nodes.end(), list->nodes.begin(), list->nodes.end());
+  std::set<std::string> names;
+  for (ListedNode& node : nodes) {
+    if (!names.insert(node.name).second) return Invalid("{} is named twice", node.name);
+    node.labels.insert(common->labels.begin(), common->labels.end());
+    if (node.time_zone.empty()) node.time_zone = common->time_zone;
+  }
+  return nodes;
+}
+
+void EnrollFlags::Declare(Settings& command) {
+  listed_.Declare(command);
   command
       .Add("request",
            "The output of `edgejobs-edgecore request`, for a device that made its own keys; may be repeated",
@@ -241,31 +290,6 @@ void EnrollFlags::Declare(Settings& command) {
       .Add("output-dir", "Where to write NAME.join for each node (default: the current directory)",
            directory_)
       .ValueName("DIR");
-  command.Add("label", "A label for every EdgeNode; may be repeated", labels_)
-      .ValueName("KEY=VALUE")
-      .Check(CheckLabel);
-  command
-      .Add("time-zone", "Where the devices are, such as Europe/Berlin, for jobs with --time-zone node",
-           time_zone_)
-      .ValueName("ZONE")
-      .Check(CheckTimeZone);
-}
-
-Result<std::vector<NodeToEnroll>> EnrollFlags::LoadNamed() const {
-  std::vector<NodeToEnroll> nodes;
-  nodes.reserve(names_.size());
-  for (const std::string& name : names_) nodes.push_back({name});
-  if (list_.empty()) return nodes;
-  const auto bytes = ReadInput(list_);
-  if (!bytes) return Forward(bytes);
-  const auto list = ParseNodeList(*bytes);
-  if (!list) return list.error().In(list_);
-  for (const int line : list->title_lines) {
-    fmt::print(stderr, "warning: {}: line {} is above the table's heading, so it is skipped as a title\n",
-               list_, line);
-  }
-  for (const ListedNode& node : list->nodes) nodes.push_back({node.name, node.labels, node.time_zone});
-  return nodes;
 }
 
 // Names and requests together must agree, so that no key is made here for a device that has its own.
@@ -277,7 +301,8 @@ Result<> EnrollFlags::AddRequests(std::vector<NodeToEnroll>& nodes) const {
     if (node == nodes.end()) {
       if (NamesNodes())
         return Invalid("the request {} is for {}, which you did not name", path, request->node);
-      node = nodes.insert(node, {request->node});
+      const ListedNode common = listed_.Common().value();
+      node = nodes.insert(node, {request->node, common.labels, common.time_zone});
     }
     if (node->request) return Invalid("two requests are for {}", request->node);
     node->request = *request;
@@ -290,23 +315,15 @@ Result<> EnrollFlags::AddRequests(std::vector<NodeToEnroll>& nodes) const {
 Result<std::vector<NodeToEnroll>> EnrollFlags::Load() const {
   if (!NamesNodes() && requests_.empty()) return Invalid("name a node, or give --from or --request");
   if (!file_.empty() && !directory_.empty()) return Invalid("give only one of --output and --output-dir");
-  StringMap common_labels;
-  for (const std::string& label : labels_) {
-    if (auto added = AddLabel(label, common_labels); !added) return Forward(added);
-  }
-  auto nodes = LoadNamed();
-  if (!nodes) return nodes;
-  std::set<std::string> names;
-  for (const NodeToEnroll& node : *nodes) {
-    if (!names.insert(node.name).second) return Invalid("{} is named twice", node.name);
-  }
-  if (auto added = AddRequests(*nodes); !added) return Forward(added);
-  if (nodes->size() > 1 && !file_.empty())
+  const auto listed = listed_.Load();
+  if (!listed) return Forward(listed);
+  std::vector<NodeToEnroll> nodes;
+  for (const ListedNode& node : *listed) nodes.push_back({node.name, node.labels, node.time_zone});
+  if (auto added = AddRequests(nodes); !added) return Forward(added);
+  if (nodes.size() > 1 && !file_.empty())
     return Invalid("each node has its own join file, so give --output-dir");
-  for (NodeToEnroll& node : *nodes) {
+  for (NodeToEnroll& node : nodes) {
     const std::string& name = node.name;
-    node.labels.insert(common_labels.begin(), common_labels.end());
-    if (node.time_zone.empty()) node.time_zone = time_zone_;
     node.path = !file_.empty()
                     ? file_
                     : fmt::format("{}/{}.join", directory_.empty() ? "." : directory_,

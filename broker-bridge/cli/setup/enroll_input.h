@@ -28,6 +28,31 @@ struct NodeList {
 // The key or the column "timeZone", in any usual spelling, gives the time zone. An error gives the line.
 Result<NodeList> ParseNodeList(std::string_view bytes);
 
+// The flags that name nodes, and give them labels and a time zone.
+class NodeListFlags {
+ public:
+  void Declare(Settings& command);
+
+  bool NamesNodes() const { return !names_.empty() || HasList(); }
+  bool HasList() const { return !list_.empty(); }
+  // What the flags give to every node. It has no name.
+  Result<ListedNode> Common() const;
+  // With that added. No name comes twice.
+  Result<std::vector<ListedNode>> Load() const;
+
+ private:
+  std::vector<std::string> names_;
+  std::string list_;
+  std::vector<std::string> labels_;
+  std::string time_zone_;
+};
+
+// For a flag that gives KEY=VALUE.
+Result<> CheckLabel(std::string_view label);
+Result<StringMap> ParseLabels(const std::vector<std::string>& labels);
+// For a flag that names a secret file to write.
+Result<> CheckOutput(std::string_view path);
+
 struct NodeToEnroll {
   std::string name;
   StringMap labels;
@@ -47,19 +72,15 @@ class EnrollFlags {
   Result<std::vector<NodeToEnroll>> Load() const;
 
   // Whether the user chose the names, and not the devices.
-  bool NamesNodes() const { return !names_.empty() || !list_.empty(); }
+  bool NamesNodes() const { return listed_.NamesNodes(); }
   // What --output-dir gave, which may not exist yet.
   const std::string& OutputDirectory() const { return directory_; }
 
  private:
-  Result<std::vector<NodeToEnroll>> LoadNamed() const;
   Result<> AddRequests(std::vector<NodeToEnroll>& nodes) const;
 
-  std::vector<std::string> names_;
-  std::string list_;
+  NodeListFlags listed_;
   std::vector<std::string> requests_;
-  std::vector<std::string> labels_;
-  std::string time_zone_;
   std::string file_;
   std::string directory_;
 };

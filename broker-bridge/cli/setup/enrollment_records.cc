@@ -29,6 +29,25 @@ Json RevocationOf(const std::string& serial, Json spec, const StringMap& annotat
                        {"spec", std::move(spec)}});
 }
 
+// The patch applies only if the EdgeNode still has the old key. A resourceVersion would not do as the
+// condition, since the bridge keeps writing the status.
+kube::Request ReplaceKeyRequest(const api::NewNode& node, const EnrolledNode& old) {
+  const auto operation = [](const char* verb, const std::string& path, Json value) {
+    return Json::Object({{"op", verb}, {"path", path}, {"value", std::move(value)}});
+  };
+  Json patch = Json::Array({operation("test", "/spec/publicKey", old.key_text),
+                            operation("replace", "/spec/publicKey", node.key.ToText())});
+  if (!node.time_zone.empty()) patch.Add(operation("add", "/spec/timeZone", node.time_zone));
+  // One by one, so that a label which someone has set meanwhile stays. JSON Pointer writes "/" as "~1".
+  if (old.labels.empty()) patch.Add(operation("add", "/metadata/labels", Json::Object()));
+  for (const auto& [key, value] : node.labels) {
+    std::string pointer = key;
+    if (const size_t slash = pointer.find('/'); slash != std::string::npos) pointer.replace(slash, 1, "~1");
+    patch.Add(operation("add", "/metadata/labels/" + pointer, value));
+  }
+  return kube::JsonPatch(kube::EdgeNodes(), node.name, patch).Strict();
+}
+
 }  // namespace
 
 const EnrolledNode* EnrollmentRecords::Find(const std::string& name) const {
@@ -70,11 +89,39 @@ Result<EnrollmentRecords> ReadEnrollmentRecords(const kube::Access& access) {
     if (const auto key = PublicKey::FromText(node.key_text)) node.key = *key;
     node.labels = edge_node["metadata"]["labels"].StringMembers();
     node.time_zone = edge_node["spec"]["timeZone"].String();
+    node.authority = edge_node["status"]["authority"].String();
   });
   if (!listed) return Forward(listed);
   auto records = ReadRevocations(access);
   if (records) records->nodes = std::move(nodes);
   return records;
+}
+
+Result<std::vector<api::Token>> ReadTokens(const kube::Access& access) {
+  std::vector<api::Token> tokens;
+  const auto listed = ForEachOf(access, kube::Tokens(), [&](JsonView object) {
+    if (auto token = api::ReadToken(object)) tokens.push_back(*std::move(token));
+  });
+  return listed ? Result<std::vector<api::Token>>(std::move(tokens)) : Forward(listed);
+}
+
+Result<std::vector<api::EnrollmentRequest>> ReadRequests(const kube::Access& access) {
+  std::vector<api::EnrollmentRequest> requests;
+  const auto listed = ForEachOf(access, kube::EnrollmentRequests(), [&](JsonView object) {
+    if (auto request = api::ReadRequest(object)) requests.push_back(*std::move(request));
+  });
+  return listed ? Result<std::vector<api::EnrollmentRequest>>(std::move(requests)) : Forward(listed);
+}
+
+kube::Request WriteNodeRequest(const api::NewNode& node, const EnrollmentRecords& records) {
+  const EnrolledNode* old = records.Find(node.name);
+  return old != nullptr ? ReplaceKeyRequest(node, *old)
+                        : kube::Create(kube::EdgeNodes(), api::WriteEdgeNode(node)).Strict();
+}
+
+Json RevocationOfToken(const api::Token& token) {
+  return RevocationOf(pki::SerialOfNode(token.spec.key),
+                      Json::Object({{"token", token.name}, {"publicKey", token.spec.key.ToText()}}));
 }
 
 Json RevocationOfNode(const std::string& name, const PublicKey& key, const EnrolledNode& node) {
@@ -96,7 +143,9 @@ Result<> CreateRevocations(const kube::Access& access, const std::vector<Json>& 
     requests.push_back(kube::Create(kube::Revocations(), revocation).Strict());
   for (const Result<>& created : SendAll(access, requests)) {
     if (!created && created.error().kind != ErrorKind::kConflict) {
-      return created.error().In("cannot record every revocation, so run the same command again");
+      return created.error().kind == ErrorKind::kDenied
+                 ? created
+                 : created.error().In("cannot record every revocation, so run the same command again");
     }
   }
   return {};

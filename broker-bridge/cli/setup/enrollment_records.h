@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "broker-bridge/api/enrollment.h"
 #include "broker-bridge/kube/access.h"
 #include "broker-bridge/kube/request.h"
 #include "broker-bridge/pki/certificates.h"
@@ -16,6 +17,7 @@ struct EnrolledNode {
   std::optional<PublicKey> key;  // Unset if the text is not a valid key.
   StringMap labels;
   std::string time_zone;
+  std::string authority;  // As in its status.
 };
 
 struct EnrollmentRecords {
@@ -29,10 +31,16 @@ struct EnrollmentRecords {
   bool IsEnrolledWith(const std::string& name, const PublicKey& key) const;
 };
 
-// Both fail with kNotFound if the CRDs are missing. ReadRevocations leaves `nodes` empty.
+// These fail with kNotFound if the CRDs are missing. ReadRevocations leaves `nodes` empty.
 Result<EnrollmentRecords> ReadEnrollmentRecords(const kube::Access& access);
 Result<EnrollmentRecords> ReadRevocations(const kube::Access& access);
+Result<std::vector<api::Token>> ReadTokens(const kube::Access& access);
+Result<std::vector<api::EnrollmentRequest>> ReadRequests(const kube::Access& access);
 
+// Creates the EdgeNode, or gives the one in `records` the new key, labels and time zone.
+kube::Request WriteNodeRequest(const api::NewNode& node, const EnrollmentRecords& records);
+
+Json RevocationOfToken(const api::Token& token);
 Json RevocationOfNode(const std::string& name, const PublicKey& key, const EnrolledNode& node);
 Json RevocationOfObserver(const std::string& name);
 // One that exists already counts as created.

@@ -13,6 +13,7 @@
 #include "common/base/table.h"
 #include "common/base/text.h"
 #include "common/base/yaml.h"
+#include "common/crypto/pem.h"
 
 namespace edgejobs::cli {
 namespace {
@@ -62,8 +63,7 @@ pki::Files Differing(pki::Files wanted, const pki::Files& present) {
 
 Result<> WriteDirectory(const std::string& dir, const pki::Files& changed, SyncReport& synced) {
   for (const auto& [name, content] : changed) {
-    const mode_t mode = name == pki::kSigningKeysFile ? kPrivateFile : kPublicFile;
-    if (auto saved = ReplaceFile(fmt::format("{}/{}", dir, name), content, mode); !saved) return saved;
+    if (auto saved = SaveFleetFile(dir, name, content); !saved) return saved;
     if (std::ranges::count(synced.changed_in_directory, name) == 0)
       synced.changed_in_directory.push_back(name);
   }
@@ -102,7 +102,10 @@ Result<> SyncOnce(const kube::Access& access, const std::string& dir, const Secr
   const pki::Files theirs = pki::FilesOf(*secret);
   pki::Merged merged = pki::Merge(*ours, theirs, records ? records->revoked : pki::Serials());
   for (const std::string& name : options.ours) {
-    if (merged.files.contains(name)) merged.files[name] = ours->at(name);
+    const auto chosen = merged.files.find(name);
+    if (name == pki::kSettingsFile ||
+        (chosen != merged.files.end() && AuthorityOf(chosen->second) == AuthorityOf(ours->at(name))))
+      merged.files[name] = ours->at(name);
   }
   if (auto written = WriteDirectory(dir, Differing(merged.files, *ours), synced); !written) return written;
   if (!theirs.empty()) {
@@ -151,6 +154,9 @@ std::string BrokerInstructions(const std::string& dir, const SyncReport& synced)
     return fmt::format(
         "Give your broker the revocation list {}, and remove any broker account of what you revoked.", list);
   }
+  if (config->find("\nplugin_opt_crlfile ") != std::string::npos)
+    return fmt::format(
+        "Mosquitto's plugin disconnects it. If the broker has its own copy of {}, replace that too.", list);
   if (config->find("\nprotocol websockets") != std::string::npos) {
     return fmt::format(
         "Now send Mosquitto a SIGHUP, with {} as its crlfile (`systemctl reload mosquitto`, if it is a "
@@ -186,8 +192,16 @@ Result<> SaveSecret(const std::string& path, const pki::Files& files, const std:
   return ReplaceFile(path, pki::FormatSecret(files, name_space), kPrivateFile);
 }
 
+Result<> SaveFleetFile(const std::string& dir, const std::string& name, std::string_view content) {
+  const bool is_secret =
+      name == pki::kSigningKeysFile || name == pki::kSettingsFile || name.ends_with(".key");
+  return ReplaceFile(fmt::format("{}/{}", dir, name), content, is_secret ? kPrivateFile : kPublicFile);
+}
+
 // Locks a file that is never replaced. `enroll` may already hold a lock on the directory, as its output.
-Descriptor LockFleet(const std::string& dir) { return LockPath(fmt::format("{}/{}.crt", dir, pki::kCaPair)); }
+Descriptor LockFleet(const std::string& dir) {
+  return LockPath(fmt::format("{}/{}.key", dir, pki::kBridgePair));
+}
 
 Result<SyncReport> Sync(const SharedOptions& shared, const SecretFlags& secret, const SyncOptions& options) {
   SyncReport synced;

@@ -30,6 +30,8 @@ class SecretFlags {
 // Saves the manifest of the Secret as a private file. It replaces only an earlier export of the same fleet.
 Result<> SaveSecret(const std::string& path, const pki::Files& files, const std::string& name_space);
 
+Result<> SaveFleetFile(const std::string& dir, const std::string& name, std::string_view content);
+
 // Keeps other commands from changing the directory for as long as the result lives. Sync takes it too.
 Descriptor LockFleet(const std::string& dir);
 
@@ -51,8 +53,8 @@ struct SyncReport {
 Result<SyncReport> Sync(const SharedOptions& shared, const SecretFlags& secret,
                         const SyncOptions& options = {});
 
-// Sync for a command that needs only the newest signing keys. It leaves the Secret as it is, and fails only
-// if the two copies of the keys conflict.
+// Sync for a command that needs only the newest keys and certificates. It leaves the Secret as it is, and
+// fails only if the two copies of the keys conflict.
 Result<> FetchSigningKeys(const SharedOptions& shared, const SecretFlags& secret);
 
 // Sync for a command that also works without a cluster. A failure is a warning that ends with `consequence`.

@@ -61,6 +61,20 @@ std::string UserName() {
   return user != nullptr ? user->pw_name : "root";
 }
 
+std::filesystem::path OwnDirectory() {
+  std::error_code error;
+  return std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
+}
+
+// It comes with the bridge. Empty if that is not installed here.
+std::string MosquittoPlugin() {
+  for (const std::filesystem::path& directory :
+       {OwnDirectory(), OwnDirectory().parent_path() / "lib/edgejobs"}) {
+    if (const std::string path = directory / "edgejobs-mosquitto.so"; Exists(path)) return path;
+  }
+  return "";
+}
+
 Result<> PlanBroker(const InitOptions& options, FleetPlan& plan) {
   std::vector<mqtt::Address> addresses;
   for (const std::string& text : options.brokers) {
@@ -89,7 +103,8 @@ Result<> PlanBroker(const InitOptions& options, FleetPlan& plan) {
                     .host = first.endpoint.host,
                     .port = first.endpoint.port,
                     .websockets = first.websocket,
-                    .observer_port = options.observer_port};
+                    .observer_port = options.observer_port,
+                    .plugin = MosquittoPlugin()};
   return {};
 }
 
@@ -203,9 +218,7 @@ Result<> Export(const InitOptions& options, const std::string& dir) {
 
 // A directory that is installed with the plugin, as a word for the shell.
 std::string InstalledData(std::string_view name) {
-  std::error_code error;
-  const auto prefix = std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path();
-  const std::string beside = prefix / "share/edgejobs" / name;
+  const std::string beside = OwnDirectory().parent_path() / "share/edgejobs" / name;
   return Exists(beside) ? ShellWord(beside) : fmt::format("/usr/share/edgejobs/{}", name);
 }
 

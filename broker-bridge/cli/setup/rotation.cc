@@ -48,6 +48,8 @@ struct RenewOptions {
 Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
   const std::string& dir = shared.fleet_dir;
   SyncOptions sync;
+  // Another operator may have given the broker a new name, or the fleet a new CA.
+  if (auto fetched = FetchSigningKeys(shared, options.secret); !fetched) return fetched;
   const auto ca = pki::LoadKeyPair(dir, pki::kCaPair);
   if (!ca) return ca.error().In("renewing needs the fleet's CA");
   for (const auto& [name, identity] : {std::pair{pki::kBridgePair, protocol::kBridgeIdentity},

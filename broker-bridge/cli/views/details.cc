@@ -18,7 +18,7 @@ std::string BytesOrNothing(int64_t bytes, int64_t total) {
 
 std::string DescribeConnection(const api::EdgeNodeStatus& edge_node) {
   std::string text = edge_node.online ? "online" : "offline";
-  if (!edge_node.since.empty()) text += " since " + edge_node.since;
+  if (edge_node.since) text += " since " + FormatTime(*edge_node.since);
   if (!edge_node.version.empty())
     text += fmt::format(", agent {} on {}", edge_node.version, edge_node.architecture);
   return text;

@@ -119,11 +119,23 @@ Json PlanDocument(const PlanView& view) {
                        {"jobs", Json::ArrayOf(status.jobs, write_job)}});
 }
 
+Json ChangesDocument(const std::vector<FleetChange>& changes) {
+  const auto write = [](const FleetChange& change) {
+    return Json::Object({{"time", FormatTime(change.time)},
+                         {"author", change.author},
+                         {"object", change.object},
+                         {"change", change.content}})
+        .SetIfAny("revision", change.revision);
+  };
+  return Json::Object({{"formatVersion", kFormatVersion}, {"changes", Json::ArrayOf(changes, write)}});
+}
+
 Json HistoryDocument(const PlanView& view) {
   const auto write = [&](const api::Revision& revision) {
     return Json::Object({{"revision", revision.number},
                          {"current", revision.number == view.Revision()},
                          {"time", FormatTime(revision.time)},
+                         {"author", revision.author},
                          {"rolledOut", revision.rolled_out},
                          {"undoTo", revision.undo_to},
                          {"stopReason", revision.stop_reason},

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/cli/views/changes.h"
 #include "broker-bridge/cli/views/job_view.h"
 #include "broker-bridge/cli/views/plan_view.h"
 
@@ -16,5 +17,6 @@ Json NodeDocument(const JobView& view, const NodeView& node,
 
 Json PlanDocument(const PlanView& view);
 Json HistoryDocument(const PlanView& view);
+Json ChangesDocument(const std::vector<FleetChange>& changes);
 
 }  // namespace edgejobs::cli

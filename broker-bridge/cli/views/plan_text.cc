@@ -115,9 +115,9 @@ std::string ListDifferingNodes(const PlanView& view, const Display& display) {
 }
 
 std::string ListRevisions(const PlanView& view, WallTime now, const Display& display) {
-  Table rows{{"REVISION", "AGE", "STATE", "CONTENT"}};
+  Table rows{{"REVISION", "AGE", "AUTHOR", "STATE", "CONTENT"}};
   for (const api::Revision& revision : view.status.revisions) {
-    rows.push_back({std::to_string(revision.number), FormatSpan(now - revision.time),
+    rows.push_back({std::to_string(revision.number), FormatSpan(now - revision.time), revision.author,
                     DescribeRevision(revision, revision.number == view.Revision()),
                     Shorten(DescribeContent(ContentOf(revision)), kContentBytesMax)});
   }

@@ -102,8 +102,10 @@ bool Outbox::PublishQueued() {
   auto& [send, is_answer] = queued_.front();
   if (is_answer) answered_.erase(answered_.find(send.message.node));
   if (!send.signer) send.signer = signer_;
-  // It may have been revoked while this waited.
-  if (nodes_.Find(send.message.node) != nullptr) Emit(std::move(send), kEnvelopeBytes);
+  // It may have been revoked while this waited. A device with a token is no node yet.
+  if (nodes_.Find(send.message.node) != nullptr ||
+      std::holds_alternative<protocol::Enrollment>(send.message.body))
+    Emit(std::move(send), kEnvelopeBytes);
   queued_.pop_front();
   return true;
 }

@@ -19,15 +19,22 @@ constexpr Duration kRenewalGapMax = 1h;
 void CredentialRotator::OnKeys(const FleetKeys& keys) {
   const std::string newest_before = keys_.empty() ? "" : keys_.back().fingerprint;
   can_issue_certificates_ = keys.can_issue_certificates;
+  ca_pem_ = keys.ca_pem;
+  const bool has_new_ca = std::exchange(new_authority_, keys.new_authority) != keys.new_authority;
   keys_.clear();
   for (const PrivateKey& key : keys.signing_keys)
     keys_.push_back({std::make_shared<const PrivateKey>(key), key.Public().Fingerprint()});
   context_.outbox.SetSigner(keys_.back().key);
-  if (newest_before.empty() || newest_before == keys_.back().fingerprint) return;
+  if (newest_before.empty() || (newest_before == keys_.back().fingerprint && !has_new_ca)) return;
 
-  context_.Info("the signing key is now " + keys_.back().fingerprint);
+  if (newest_before != keys_.back().fingerprint)
+    context_.Info("the signing key is now " + keys_.back().fingerprint);
+  if (has_new_ca && !new_authority_.empty()) context_.Info("moving the nodes to the CA " + new_authority_);
   warned_of_unknown_key_ = false;
-  for (auto& [name, node] : nodes_) serve_at_.Set(name, node.quiet_until = context_.now.instant);
+  for (auto& [name, node] : nodes_) {
+    serve_at_.Set(name, node.quiet_until = context_.now.instant);
+    if (has_new_ca) node.issue_again_at = {};
+  }
   presence_.ForEachOnline([this](const std::string& node, const protocol::Presence& presence) {
     if (!nodes_.contains(node)) OnPresence(node, presence);
   });
@@ -37,10 +44,12 @@ void CredentialRotator::OnKeys(const FleetKeys& keys) {
 void CredentialRotator::OnPresence(const std::string& node, const protocol::Presence& presence) {
   if (!presence.online || presence.credentials.signing_key.empty()) return;
   const bool is_current = presence.credentials.signing_key == keys_.back().fingerprint &&
-                          !IsDueForRenewal(presence.credentials.certificate_expiry);
+                          !IsDueForRenewal(presence.credentials.certificate_expiry) &&
+                          !MayHaveOldCa(node, presence.credentials.certificate_expiry);
   const auto found = nodes_.find(node);
   if (is_current && found == nodes_.end()) return;
-  if (is_current && context_.now.instant >= std::max(found->second.quiet_until, found->second.ask_again_at)) {
+  if (is_current &&
+      context_.now.instant >= std::max(found->second.quiet_until, found->second.issue_again_at)) {
     nodes_.erase(found);
     return serve_at_.Clear(node);
   }
@@ -88,10 +97,19 @@ bool CredentialRotator::IsDueForRenewal(std::optional<WallTime> expiry) const {
          *expiry < context_.now.wall + context_.settings.certificate_lifetime / 3;
 }
 
+// What the status says of the CA is about the certificate whose expiry it has.
+bool CredentialRotator::MayHaveOldCa(const std::string& node, std::optional<WallTime> expiry) const {
+  if (new_authority_.empty() || !expiry) return false;
+  const EdgeNodeStatus& status = statuses_.Latest(node);
+  return status.authority != new_authority_ || status.certificate_expiry != expiry;
+}
+
 bool CredentialRotator::AskForCertificate(const std::string& name, Node& node) {
   const std::optional<WallTime> expiry = node.credentials.certificate_expiry;
-  if (!IsDueForRenewal(expiry) || expiry == node.unrenewable || context_.now.instant < node.ask_again_at)
-    return false;
+  const bool may_issue = context_.now.instant >= node.issue_again_at;
+  const bool asks = (IsDueForRenewal(expiry) && may_issue) ||
+                    (MayHaveOldCa(name, expiry) && (may_issue || expiry != node.shown_expiry));
+  if (!asks || expiry == node.unrenewable) return false;
   if (node.nonce.empty()) node.nonce = context_.random.Id();
   context_.SendTo(name, protocol::ShowCertificate{node.nonce});
   return true;
@@ -101,10 +119,19 @@ bool CredentialRotator::OnCertificate(const std::string& node, const protocol::C
   const auto found = nodes_.find(node);
   if (found == nodes_.end() || shown.nonce != found->second.nonce) return false;
   found->second.nonce.clear();
-  if (!IsDueForRenewal(ExpiryOf(shown.pem))) return true;
+  const std::optional<WallTime> expiry = found->second.shown_expiry = ExpiryOf(shown.pem);
+  const std::string authority = new_authority_.empty() ? "" : AuthorityOf(shown.pem);
+  if (EdgeNodeStatus status = statuses_.Latest(node);
+      expiry && !authority.empty() && status.certificate_expiry == expiry) {
+    status.authority = authority;
+    statuses_.SetPresence(node, std::move(status));
+  }
+  if ((!IsDueForRenewal(expiry) && authority == new_authority_) ||
+      context_.now.instant < found->second.issue_again_at)
+    return true;
 
   const Duration lifetime = context_.settings.certificate_lifetime;
-  found->second.ask_again_at = context_.now.instant + std::min(kRenewalGapMax, lifetime / 12);
+  found->second.issue_again_at = context_.now.instant + std::min(kRenewalGapMax, lifetime / 12);
   context_.Emit(IssueCertificate{node, shown.pem, lifetime});
   return true;
 }
@@ -114,7 +141,7 @@ void CredentialRotator::OnIssued(const IssueCertificate& request, const Result<s
   if (found == nodes_.end() || context_.node_cache.Find(request.node) == nullptr) return;
   if (pem) {
     context_.Info(fmt::format("sent node {} a renewed certificate", request.node));
-    return context_.SendTo(request.node, protocol::RenewCertificate{*pem});
+    return context_.SendTo(request.node, protocol::RenewCertificate{*pem, ca_pem_});
   }
   found->second.unrenewable = ExpiryOf(request.pem);
   if (std::exchange(warned_of_unrenewable_, true)) return;

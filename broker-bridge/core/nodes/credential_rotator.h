@@ -16,14 +16,17 @@ namespace edgejobs::core {
 struct FleetKeys {
   std::vector<PrivateKey> signing_keys;  // At least one; the newest is last.
   bool can_issue_certificates = false;
+  std::string ca_pem;         // The newest CA, if the broker's certificate is from it too.
+  std::string new_authority;  // While the CA is being replaced: the new one, as AuthorityOf gives it.
 };
 
-// Leads each node to the newest signing key, and renews its certificate. It goes by presence, which also
-// makes it try again. A replayed presence costs a few messages that change nothing, at a bounded rate.
+// Leads each node to the newest signing key, and renews its certificate when that is old or from the old CA.
+// It goes by presence, which also makes it try again. A replayed presence costs a few messages that change
+// nothing, at a bounded rate.
 class CredentialRotator {
  public:
-  CredentialRotator(Context& context, const PresenceTracker& presence)
-      : context_(context), presence_(presence) {}
+  CredentialRotator(Context& context, const PresenceTracker& presence, EdgeNodeStatusWriter& statuses)
+      : context_(context), presence_(presence), statuses_(statuses) {}
 
   void OnKeys(const FleetKeys& keys);
   void OnPresence(const std::string& node, const protocol::Presence& presence);
@@ -43,18 +46,23 @@ class CredentialRotator {
     protocol::Credentials credentials;
     Instant quiet_until;
     std::string nonce;  // Of the unanswered request for its certificate.
-    Instant ask_again_at;
-    std::optional<WallTime> unrenewable;  // The expiry of a certificate that is not from our CA.
+    Instant issue_again_at;
+    std::optional<WallTime> shown_expiry;  // Of the certificate that it has last shown.
+    std::optional<WallTime> unrenewable;   // The expiry of a certificate that is not from our CA.
   };
 
   // These two are true if they sent anything.
   bool SendKeyChain(const std::string& name, const Node& node);
   bool AskForCertificate(const std::string& name, Node& node);
   bool IsDueForRenewal(std::optional<WallTime> expiry) const;
+  bool MayHaveOldCa(const std::string& node, std::optional<WallTime> expiry) const;
 
   Context& context_;
   const PresenceTracker& presence_;
+  EdgeNodeStatusWriter& statuses_;
   std::vector<SigningKey> keys_;
+  std::string ca_pem_;
+  std::string new_authority_;
   bool can_issue_certificates_ = false;
   std::map<std::string, Node> nodes_;  // Only those that are behind, or were just now.
   Schedule<std::string> serve_at_;

@@ -25,22 +25,29 @@ void EdgeNodeController::OnEdgeNodeDeleted(const std::string& name) {
 }
 
 void EdgeNodeController::OnRevocation(const api::Revocation& revocation) {
-  if (const auto known = keys_by_revocation_.find(revocation.name); known != keys_by_revocation_.end()) {
-    if (known->second == revocation.key) return;
+  if (const auto known = revocations_.find(revocation.name); known != revocations_.end()) {
+    if (known->second.key == revocation.key) return;
     OnRevocationDeleted(revocation.name);
   }
+  revocations_.emplace(revocation.name, revocation);
+  if (context_.broker_up && context_.settings.broker_takes_revocations) untold_.push_back(revocation);
   if (revocation.key.empty()) return;
   context_.node_cache.NoteRevoked(revocation.node);
-  keys_by_revocation_[revocation.name] = revocation.key;
   revoked_keys_.insert(revocation.key);
   revocations_changed_ = true;
 }
 
 void EdgeNodeController::OnRevocationDeleted(const std::string& name) {
-  const auto revocation = keys_by_revocation_.extract(name);
-  if (!revocation) return;
-  revoked_keys_.extract(revocation.mapped());
+  const auto revocation = revocations_.extract(name);
+  if (!revocation || revocation.mapped().key.empty()) return;
+  revoked_keys_.extract(revocation.mapped().key);
   revocations_changed_ = true;
+}
+
+void EdgeNodeController::OnBrokerUp() {
+  untold_.clear();
+  if (!context_.settings.broker_takes_revocations) return;
+  for (const auto& [name, revocation] : revocations_) untold_.push_back(revocation);
 }
 
 void EdgeNodeController::OnKubernetesNode(const std::string& name, std::optional<Labels> labels) {
@@ -52,6 +59,7 @@ void EdgeNodeController::OnKubernetesNode(const std::string& name, std::optional
 }
 
 void EdgeNodeController::ApplyRevocations() {
+  if (!untold_.empty()) context_.Emit(PublishRevocations{std::exchange(untold_, {})});
   if (!std::exchange(revocations_changed_, false)) return;
   std::map<std::string, PublicKey> to_refuse;
   for (const auto& [name, node] : context_.node_cache.Enrolled()) {

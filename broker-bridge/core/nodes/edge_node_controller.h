@@ -32,9 +32,12 @@ class EdgeNodeController {
   // Acts on the Revocations that have changed. Call it before anything relies on the cache. It looks at every
   // node, so it runs once for all that came together.
   void ApplyRevocations();
+  // A broker that has just connected is told of all Revocations, and later of each new one.
+  void OnBrokerUp();
+
+  bool IsRevoked(const PublicKey& key) const { return revoked_keys_.contains(key.ToText()); }
 
  private:
-  bool IsRevoked(const PublicKey& key) const { return revoked_keys_.contains(key.ToText()); }
   void Admit(EdgeNode node);
   void Refuse(const std::string& name, const PublicKey& key);
   void Remove(const std::string& name);
@@ -43,7 +46,8 @@ class EdgeNodeController {
   EdgeNodeStatusWriter& statuses_;
   PresenceTracker& presence_;
   const OnChanged on_changed_;
-  std::map<std::string, std::string> keys_by_revocation_;
+  std::map<std::string, api::Revocation> revocations_;
+  std::vector<api::Revocation> untold_;
   std::multiset<std::string> revoked_keys_;
   std::map<std::string, PublicKey> refused_;  // By node.
   bool revocations_changed_ = false;

@@ -83,7 +83,7 @@ void EdgeNodeStatusWriter::ForgetPresence(const std::string& node) { entries_.at
 void EdgeNodeStatusWriter::AddDrops(const std::string& node, int64_t count) {
   EdgeNodeStatus status = Latest(node);
   status.dropped_messages = std::clamp<int64_t>(status.dropped_messages, 0, INT64_MAX - count) + count;
-  status.last_drop_time = FormatTime(context_.now.wall);
+  status.last_drop_time = ToTheSecond(context_.now.wall);
   SetPresence(node, std::move(status));
 }
 
@@ -110,7 +110,7 @@ bool EdgeNodeStatusWriter::PresenceDiffers(const Entry& entry) {
 EdgeNodeStatus EdgeNodeStatusWriter::Wanted(const Entry& entry) const {
   EdgeNodeStatus status = entry.presence ? *entry.presence : *entry.stored;
   status.revoked = entry.revoked.value_or(entry.stored->revoked);
-  if (status.revoked && std::exchange(status.online, false)) status.since = FormatTime(context_.now.wall);
+  if (status.revoked && std::exchange(status.online, false)) status.since = ToTheSecond(context_.now.wall);
   return status;
 }
 

@@ -40,6 +40,7 @@ class NodeCache {
   }
 
   const std::map<std::string, EdgeNode>& Enrolled() const { return known_.enrolled; }
+  const api::KnownNodes& Known() const { return known_; }
   const EdgeNode* Find(const std::string& name) const { return known_.Find(name); }
   const EdgeNode* FindByWireName(std::string_view wire_name) const {
     const auto found = by_wire_name_.find(std::string(wire_name));

@@ -57,24 +57,21 @@ void CountInventory(const protocol::Inventory& inventory, Holders holders, NodeC
 
 NodeCounts CountStatuses(std::span<const CountedNode> statuses, WallTime now) {
   NodeCounts counts{.enrolled = statuses.size()};
-  // As FormatTime writes them, times sort as text.
-  std::string_view soonest;
-  std::vector<std::string> offline_before;
-  for (const Duration time : NodeCounts::kOfflineTimes) offline_before.push_back(FormatTime(now - time));
+  std::optional<WallTime>& soonest = counts.soonest_certificate_expiry;
   // Nodes with equal inventories share one.
   std::unordered_map<const protocol::Inventory*, Holders> inventories;
   for (const auto& [status, inventory] : statuses) {
     Holders& holders = inventories[inventory];
     ++holders.all;
     if (status->online) ++holders.online;
-    const std::string& expiry = status->certificate_expiry;
-    if (!expiry.empty() && (soonest.empty() || expiry < soonest)) soonest = expiry;
-    for (size_t level = 0; !status->online && !status->since.empty() && level < offline_before.size();
+    const std::optional<WallTime> expiry = status->certificate_expiry;
+    if (expiry && (!soonest || expiry < soonest)) soonest = expiry;
+    for (size_t level = 0; !status->online && status->since && level < NodeCounts::kOfflineTimes.size();
          ++level) {
-      if (status->since <= offline_before[level]) ++counts.offline_for.at(level);
+      if (status->since <= now - NodeCounts::kOfflineTimes.at(level)) ++counts.offline_for.at(level);
     }
   }
-  counts.soonest_certificate_expiry = ParseTime(soonest);
+
   for (const auto& [inventory, holders] : inventories) {
     counts.online += holders.online;
     if (inventory == nullptr) counts.without_inventory = holders.all;

@@ -17,7 +17,8 @@ void Describe(const protocol::Presence& presence, EdgeNodeStatus& status) {
   if (!presence.online) return;
   const auto& [signing_key, expiry] = presence.credentials;
   status.signing_key = signing_key;
-  status.certificate_expiry = expiry ? FormatTime(*expiry) : "";
+
+  if (std::exchange(status.certificate_expiry, expiry) != expiry) status.authority.clear();
 }
 
 }  // namespace
@@ -190,7 +191,7 @@ void PresenceTracker::ExpectPresence(const std::string& node, const State& state
 
 void PresenceTracker::Show(const std::string& node, State& state) {
   EdgeNodeStatus status = statuses_.Latest(node);
-  if (status.online != state.online) status.since = FormatTime(context_.now.wall);
+  if (status.online != state.online) status.since = ToTheSecond(context_.now.wall);
   status.online = state.online;
   status.shared_join_file = shared_until_.Has(node);
   // Two devices would take turns to describe themselves.

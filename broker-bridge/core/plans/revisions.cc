@@ -27,6 +27,8 @@ void AddRevision(const PlanSnapshot& plan, int64_t after_number, PlanStatus& sta
                          .time = std::chrono::floor<std::chrono::seconds>(context.now.wall),
                          .content = plan.spec->content,
                          .sources = *plan.spec->sources};
+  if (status.revisions.empty() || status.revisions.back().content != revision.content)
+    revision.author = plan.author;
   const auto earlier = std::ranges::find(status.revisions, plan.undo_to, &api::Revision::number);
   if (earlier != status.revisions.end() && earlier->IsOf(*plan.spec)) {
     revision.undo_to = earlier->number;

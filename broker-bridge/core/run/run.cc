@@ -18,6 +18,7 @@ constexpr size_t kReconcileRoundsMax = 1000;
 ReasonCode ReasonCodeOf(const protocol::TaskResult& result) {
   if (result.outcome == Outcome::kSuccessful) return ReasonCode::kNone;
   if (result.outcome == Outcome::kCancelled) return ReasonCode::kCancelled;
+  if (result.lacks_signature) return ReasonCode::kUnsigned;
   return result.progress.actions.empty() ? ReasonCode::kRefused : ReasonCode::kActionFailed;
 }
 

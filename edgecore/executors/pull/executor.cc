@@ -112,6 +112,13 @@ std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, const On
   if (transfer.has_own_limit && transfer.helper.empty() && !start.spec.images.empty())
     return refuse(
         "the agent cannot keep to its bandwidthLimit, because edgejobs-transfer is not installed with it");
+  std::vector<std::vector<std::string>> keys;
+  for (const std::string& image : start.spec.images) {
+    auto needed = settings_.signed_images.KeysFor(image);
+    if (!needed) return refuse(needed.error().message);
+    if (!keys.emplace_back(*std::move(needed)).empty() && transfer.helper.empty())
+      return refuse("the agent cannot check signatures, because edgejobs-transfer is not installed with it");
+  }
   std::shared_ptr<TransferChannel> transfers;
   if ((start.spec.needs_grants || transfer.has_own_limit) && !transfer.helper.empty())
     transfers = std::make_shared<TransferChannel>(
@@ -123,8 +130,10 @@ std::unique_ptr<Action> PullExecutor::Begin(const runner::Start& start, const On
                   meter_,
                   connectivity_,
                   settings_.retry_backoff,
-                  {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff},
-                  transfers},
+                  {settings_.min_free_disk_percent, settings_.check.proc, settings_.check.runtime_backoff,
+                   nullptr, transfer},
+                  transfers,
+                  std::move(keys)},
       start.spec, *std::move(credentials), std::move(done), start.progress.images,
       [on_event, run = runner::KeyOf(start.run)](const protocol::ImageRecord& record) {
         on_event(runner::ImagesProgressed{run, {record}});

@@ -10,6 +10,7 @@
 #include "edgecore/executors/pull/check.h"
 #include "edgecore/executors/pull/pull.h"
 #include "edgecore/executors/pull/runtime.h"
+#include "edgecore/executors/pull/signed_images.h"
 
 namespace edgejobs::pull {
 
@@ -43,6 +44,7 @@ struct Settings {
   Duration pin_interval = 60s;
   std::string pre_pull_refusal;  // If set, why no pre-pull can succeed on this node.
   TransferSettings transfer;
+  SignedImages signed_images;
 };
 
 // Runs the actions of pre-pulls: Check and Pull. Credentials are unsealed here, and live only as long as

@@ -48,7 +48,8 @@ std::string ToLine(const PullReport& report) {
   line.Set("bytes", extent.bytes).Set("totalBytes", extent.total_bytes).Set("diskBytes", extent.disk_bytes);
   line.Set("directory", extent.directory)
       .Set("digest", report.digest)
-      .Set("rateLimited", report.is_rate_limited);
+      .Set("rateLimited", report.is_rate_limited)
+      .Set("unsigned", report.is_unsigned);
   if (report.failure)
     line.Set("failure", report.failure->message).Set("kind", static_cast<int>(report.failure->kind));
   return line.Dump();
@@ -63,10 +64,26 @@ PullReport ReadPullReport(std::string_view line) {
                                read["diskBytes"].Integer(), read["directory"].String()},
                     .traffic = protocol::ReadTraffic(read),
                     .digest = read["digest"].String(),
-                    .is_rate_limited = read["rateLimited"].Bool()};
+                    .is_rate_limited = read["rateLimited"].Bool(),
+                    .is_unsigned = read["unsigned"].Bool()};
   if (read["failure"].Exists())
     report.failure = {static_cast<ErrorKind>(read["kind"].Integer()), read["failure"].String()};
   return report;
+}
+
+std::string ToLine(const VerifyOrder& order) {
+  return Json()
+      .Set("pull", ToLine(order.pull))
+      .Set("keys", order.keys)
+      .Set("wanted", order.wanted_digest)
+      .Set("present", order.present_digest)
+      .Dump();
+}
+
+VerifyOrder ReadVerifyOrder(std::string_view line) {
+  const Json order = ParseLine(line);
+  return {ReadPullOrder(order["pull"].String()), order["keys"].Strings(), order["wanted"].String(),
+          order["present"].String()};
 }
 
 std::string ToLine(const ShareOrder& order) {

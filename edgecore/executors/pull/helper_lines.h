@@ -37,6 +37,16 @@ struct PullReport {
   std::string digest;  // Of the manifest or index. The runtime now has all that it needs to pull that.
   std::optional<Error> failure;
   bool is_rate_limited = false;
+  bool is_unsigned = false;
+};
+
+// The only line for `edgejobs-transfer verify`. The helper answers with one PullReport, whose digest is
+// signed.
+struct VerifyOrder {
+  PullOrder pull;  // Only its image, and what leads to the registry.
+  std::vector<std::string> keys;
+  std::string wanted_digest;   // If set, the image must be this one, or list it.
+  std::string present_digest;  // If set, what the node has under the name. It will do if it is signed.
 };
 
 // The first line for `edgejobs-transfer share`. Each further one is a runner::Share. The helper answers with
@@ -55,6 +65,7 @@ struct ShareReport {
 std::string ToLine(const PullOrder& order);
 std::string ToLine(const runner::PermitDownload& permit);
 std::string ToLine(const PullReport& report);
+std::string ToLine(const VerifyOrder& order);
 std::string ToLine(const ShareOrder& order);
 std::string ToLine(const runner::Share& share);
 std::string ToLine(const ShareReport& report);
@@ -63,6 +74,7 @@ std::string ToLine(const ShareReport& report);
 PullOrder ReadPullOrder(std::string_view line);
 runner::PermitDownload ReadPermit(std::string_view line);
 PullReport ReadPullReport(std::string_view line);
+VerifyOrder ReadVerifyOrder(std::string_view line);
 ShareOrder ReadShareOrder(std::string_view line);
 runner::Share ReadShare(std::string_view line);
 ShareReport ReadShareReport(std::string_view line);

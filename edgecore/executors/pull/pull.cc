@@ -53,6 +53,7 @@ Pull::Pull(const PullContext& context, const protocol::TaskSpec& spec,
     image.record = {.image = spec.images[place], .ended = false};
     image.goal = {.image = NormalizeImage(spec.images[place]), .always = spec.pull_always, .pin = spec.pin};
     if (place < spec.image_digests.size()) image.goal.digest = spec.image_digests[place];
+    if (place < context_.keys.size()) image.goal.keys = context_.keys[place];
     const auto before = std::ranges::find(earlier, image.record.image, &protocol::ImageRecord::image);
     if (before == earlier.end()) continue;
     image.record.bytes = before->bytes;
@@ -242,7 +243,8 @@ std::optional<Duration> Pull::WaitBeforeRetry(size_t place, const Error& error) 
   Image& image = images_[place];
   const std::string& name = image.record.image;
   const FailureCause cause = image.attempt->CauseOfFailure();
-  if (cause == FailureCause::kFinal) return std::nullopt;
+  lacks_signature_ |= cause == FailureCause::kUnsigned;
+  if (cause == FailureCause::kFinal || cause == FailureCause::kUnsigned) return std::nullopt;
   image.awaits_permit = cause == FailureCause::kSuspended;
   if (image.awaits_permit) return 0ms;
   if (error.kind == ErrorKind::kUnavailable) {
@@ -286,7 +288,7 @@ std::optional<Duration> Pull::CountFailure(Image& image, const Error& error) {
 }
 
 runner::Verdict Pull::Conclude() const {
-  runner::Verdict verdict;
+  runner::Verdict verdict{.lacks_signature = lacks_signature_};
   for (const Image& image : images_) verdict.images.push_back(image.record);
   std::vector failures{DescribeFailures(verdict.images, false), DescribeFailures(verdict.images, true),
                        prune_failure_};

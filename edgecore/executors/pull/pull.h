@@ -34,6 +34,7 @@ struct PullContext {
   Backoff retry_backoff;
   DeviceSettings device;
   std::shared_ptr<TransferChannel> transfers;  // Set if the agent moves the bytes itself.
+  std::vector<std::vector<std::string>> keys;  // If set, for each image, as in its ImageGoal.
 };
 
 // Gets a task's images onto the node, and then removes those that it names for that, or prunes. Each image
@@ -95,6 +96,7 @@ class Pull final : public Action, private PullLimiter::Job {
   OnWait on_wait_;
   std::deque<Image> images_;
   bool must_prune_;
+  bool lacks_signature_ = false;
   std::string prune_failure_;
   std::unique_ptr<Pending> listing_;
   Random random_;

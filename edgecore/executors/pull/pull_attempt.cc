@@ -26,16 +26,52 @@ PullAttempt::PullAttempt(EventLoop& loop, Runtime& runtime, DeviceSettings devic
       on_bytes_(std::move(on_bytes)),
       done_(std::move(done)),
       stop_fetch_(loop, [this] { StopFetchOfLayers(); }) {
-  auto name = ParseImage(goal_.image);
-  const bool can_move = name && name->digest.empty();
   if (goal_.remove) {
     Remove();
-  } else if (can_move && !goal_.digest.empty()) {
-    source_ = ImageName{name->registry, name->repository, "", goal_.digest}.ToText();
-    CheckTag();
   } else {
-    Obtain(/*even_if_present=*/can_move && goal_.always);
+    goal_.keys.empty() ? Begin() : FindSignedDigest();
   }
+}
+
+void PullAttempt::FindSignedDigest() {
+  call_ = runtime_.FindDigest(goal_.image, [this](const Result<std::string>& present) {
+    present ? Verify(goal_.always ? "" : *present) : End(Forward(present));
+  });
+}
+
+void PullAttempt::Verify(const std::string& present_digest) {
+  const std::string named = ParseImage(goal_.image).value().digest;
+  verifier_.emplace(loop_, device_.helper.HelperCommand("verify"),
+                    Coprocess::Callbacks{[this](std::string_view line) { OnVerified(ReadPullReport(line)); },
+                                         [this](const Error& error) { OnVerified({.failure = error}); }});
+  verifier_->Send(ToLine(VerifyOrder{{.image = goal_.image,
+                                      .credentials = credentials_,
+                                      .sockets = runtime_.Sockets(),
+                                      .containerd_config = device_.helper.containerd_config},
+                                     goal_.keys,
+                                     named.empty() ? goal_.digest : named,
+                                     present_digest}));
+}
+
+// From here on the goal is that digest, so no tag can move under it.
+void PullAttempt::OnVerified(const PullReport& report) {
+  verifier_.reset();
+  has_asked_registry_ = report.failure.has_value();
+  if (report.is_rate_limited) cause_ = FailureCause::kRateLimit;
+  if (report.is_unsigned) cause_ = FailureCause::kUnsigned;
+  if (report.failure || !IsDigest(report.digest))
+    return End(Invalid("{}{}", report.is_unsigned ? "" : "cannot check its signature: ",
+                       report.failure.value_or(Error()).message));
+  goal_.digest = report.digest;
+  Begin();
+}
+
+void PullAttempt::Begin() {
+  auto name = ParseImage(goal_.image);
+  const bool can_move = name && name->digest.empty();
+  if (!can_move || goal_.digest.empty()) return Obtain(/*even_if_present=*/can_move && goal_.always);
+  source_ = ImageName{name->registry, name->repository, "", goal_.digest}.ToText();
+  CheckTag();
 }
 
 void PullAttempt::Remove() {
@@ -94,8 +130,10 @@ void PullAttempt::StartDownload(FetchRequest request) {
   if (request.free_disk_percent < 0)
     request.free_disk_percent = KubeletRuns(device_.proc) ? kKubeletFreePercent : 0;
   if (device_.transfers == nullptr || request.only_unpack) return StartFetch(std::move(request));
-  is_suspended_ = !device_.transfers->grant.is_open;
-  if (is_suspended_) return End(Invalid("its download is suspended"));
+  if (!device_.transfers->grant.is_open) {
+    cause_ = FailureCause::kSuspended;
+    return End(Invalid("its download is suspended"));
+  }
   transferred_ = request;
   // The helper counts only what is missing now.
   const auto on_extent = [this](Extent extent) {
@@ -169,7 +207,7 @@ void PullAttempt::OnFetched(const Result<ImageState>& fetched) {
 }
 
 FailureCause PullAttempt::CauseOfFailure() const {
-  if (is_suspended_) return FailureCause::kSuspended;
+  if (cause_ != FailureCause::kOther) return cause_;
   if (fetch_) return fetch_->CauseOfFailure();
   return transfer_ ? transfer_->CauseOfFailure() : FailureCause::kOther;
 }

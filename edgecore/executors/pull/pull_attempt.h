@@ -22,6 +22,7 @@ struct ImageGoal {
   // The image was new, and an earlier attempt stopped for lack of space. containerd may finish a pull that is
   // cancelled at its very end, so an image that is there now still has to pass the check.
   bool lacked_space = false;
+  std::vector<std::string> keys;  // If any, one of them must have signed it.
 };
 
 // What a pull must know of the device.
@@ -30,6 +31,7 @@ struct DeviceSettings {
   std::string proc;
   Backoff runtime_backoff;
   TransferChannel* transfers = nullptr;  // Set if the agent moves the bytes itself.
+  TransferSettings helper;
 };
 
 // One try at an image's goal. An image that is there as wanted is not pulled. An error holds none of the
@@ -44,7 +46,7 @@ class PullAttempt {
 
   const protocol::RegistryCredentials& RegistryCredentials() const { return credentials_; }
   // Whether the runtime was up long enough to be asked for the pull.
-  bool ReachedPull() const { return fetch_ || transfer_; }
+  bool ReachedPull() const { return fetch_ || transfer_ || has_asked_registry_; }
   // Whether more of the image has arrived than in any attempt before. A layer that fails at the same place
   // each time advances only once.
   bool Advanced() const { return record_.bytes > bytes_before_; }
@@ -60,6 +62,10 @@ class PullAttempt {
 
  private:
   void Remove();
+  void FindSignedDigest();
+  void Verify(const std::string& present_digest);
+  void OnVerified(const PullReport& report);
+  void Begin();
   void CheckTag();
   void Obtain(bool even_if_present);
   bool IsUsable(const ImageState& state) const;
@@ -92,7 +98,9 @@ class PullAttempt {
   Runtime::Done<void> done_;
   Timer stop_fetch_;
   FetchRequest transferred_;
-  bool is_suspended_ = false;
+  FailureCause cause_ = FailureCause::kOther;  // Of a failure before any download.
+  std::optional<Coprocess> verifier_;
+  bool has_asked_registry_ = false;
   int64_t fetched_bytes_ = 0;  // By the runtime, after a transfer.
   std::optional<Transfer> transfer_;
   std::optional<Fetch> fetch_;

@@ -73,8 +73,8 @@ class Download {
   virtual void Close(Outcome outcome, std::string_view failure, std::function<void()> done) = 0;
 };
 
-// The failures of a pull that are treated in a way of their own. No retry can help with a final one.
-enum class FailureCause { kOther, kDiskSpace, kRateLimit, kSuspended, kFinal };
+// The failures of a pull that are treated in a way of their own. No retry can help with the last two.
+enum class FailureCause { kOther, kDiskSpace, kRateLimit, kSuspended, kFinal, kUnsigned };
 
 // What the actions need of a container runtime. Callbacks come later, on the event loop, and may destroy
 // their Pending. ErrorKind::kUnavailable means that the runtime itself is down, or went down; whatever it

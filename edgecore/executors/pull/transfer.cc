@@ -11,12 +11,6 @@ namespace {
 // A window may open only once a week.
 constexpr Duration kTransferLifetime = 8 * 24h;
 
-std::vector<std::string> HelperCommand(const TransferSettings& settings, std::string_view mode) {
-  std::vector<std::string> command = settings.helper;
-  command.emplace_back(mode);
-  return command;
-}
-
 }  // namespace
 
 Transfer::Transfer(EventLoop& loop, Runtime& runtime, TransferChannel& channel, FetchRequest request,
@@ -34,7 +28,7 @@ Transfer::Transfer(EventLoop& loop, Runtime& runtime, TransferChannel& channel, 
 
 void Transfer::StartHelper() {
   const TransferSettings& settings = channel_.settings;
-  helper_.emplace(loop_, HelperCommand(settings, "pull"),
+  helper_.emplace(loop_, settings.HelperCommand("pull"),
                   Coprocess::Callbacks{[this](std::string_view line) { OnReport(ReadPullReport(line)); },
                                        [this](const Error& error) { OnFailure(error); }});
   helper_->Send(
@@ -105,7 +99,7 @@ void Sharer::Share(const runner::Share& share) {
   if (share.tickets.empty() || settings_.share.empty()) return helper_.reset();
   if (!helper_) {
     helper_.emplace(
-        loop_, HelperCommand(settings_, "share"),
+        loop_, settings_.HelperCommand("share"),
         Coprocess::Callbacks{[this](std::string_view line) { OnReport(ReadShareReport(line)); },
                              [this](const Error& error) { OnReport({.failure = error.message}); }});
     helper_->Send(ToLine(ShareOrder{settings_.share, node_key_.ToText(), runtime_.Sockets()}));

@@ -18,6 +18,12 @@ struct TransferSettings {
   std::string containerd_config;
   std::string share;  // Where to listen for peers. Empty if the node does not share.
   bool has_own_limit = false;
+
+  std::vector<std::string> HelperCommand(std::string_view mode) const {
+    std::vector<std::string> command = helper;
+    command.emplace_back(mode);
+    return command;
+  }
 };
 
 // What the transfers of one action share: the runner's permit, and the way back to the runner.

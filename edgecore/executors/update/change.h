@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/crypto/keys.h"
+#include "edgecore/executors/pull/signed_images.h"
 #include "edgecore/executors/update/folder_swap.h"
 #include "edgecore/executors/update/launcher_state.h"
 #include "edgecore/executors/update/workspace.h"
@@ -30,6 +31,7 @@ struct DeviceContext {
   // By workspace: the records of rollbacks that are ahead of the disk. Only for the thread that runs steps.
   mutable std::map<std::string, Record> unsaved_records;
   std::optional<PrivateKey> node_key;
+  pull::SignedImages signed_images;
 };
 
 // A verdict, or none if the agent must restart before there can be one.

@@ -145,9 +145,15 @@ void UpdateExecutor::StartPart(const runner::Start& part) {
 }
 
 void UpdateExecutor::OnPartEnded(Running& running, const runner::ActionEnded& ended) {
-  if (!ended.verdict.succeeded) return End(ended.run, runner::Verdict{.reason = ended.verdict.reason});
+  const runner::Verdict& verdict = ended.verdict;
+  if (!verdict.succeeded)
+    return End(ended.run,
+               runner::Verdict{.reason = verdict.reason, .lacks_signature = verdict.lacks_signature});
   if (ended.action == Action::kPull) {
-    return Queue(running, [this, start = running.start, image = running.image](const std::stop_token& stop) {
+    runner::Start start = running.start;
+    // Someone else could move the tag before its files are read.
+    if (running.plan.signed_digest) start.spec.digests = {{"value", verdict.images.at(0).digest}};
+    return Queue(running, [this, start, image = running.plan.image](const std::stop_token& stop) {
       return TakeFiles(device_, start, image, stop);
     });
   }
@@ -163,12 +169,14 @@ void UpdateExecutor::OnPartEnded(Running& running, const runner::ActionEnded& en
 void UpdateExecutor::OnPlanned(Running& running, Plan plan) {
   const runner::Start& start = running.start;
   if (plan.verdict) return End(runner::KeyOf(start.run), std::move(plan.verdict));
-  running.image = std::move(plan.image);
-  StartPart(
-      {start.run,
-       Action::kPull,
-       {.images = {running.image}, .retry_times = kPullRetries, .needs_grants = start.spec.needs_grants},
-       start.sealed_credentials});
+  running.plan = std::move(plan);
+  StartPart({start.run,
+             Action::kPull,
+             {.images = {running.plan.image},
+              .retry_times = kPullRetries,
+              .image_digests = {running.plan.signed_digest.value_or("")},
+              .needs_grants = start.spec.needs_grants},
+             start.sealed_credentials});
 }
 
 void UpdateExecutor::Queue(const Running& running, std::function<StepResult(const std::stop_token&)> step) {

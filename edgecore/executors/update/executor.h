@@ -62,7 +62,7 @@ class UpdateExecutor final : public edgecore::Executor {
  private:
   struct Running {
     runner::Start start;
-    std::string image;
+    Plan plan;
     std::stop_source stop;
   };
 

@@ -28,6 +28,7 @@ class FolderSwap {
   // Whether the folder has all that the staged tree has, and nothing else but what it keeps.
   Result<bool> IsAlreadySame() const;
 
+  const std::string& SparePath() const { return spare_; }
   bool HasNewTree() const;
   // Puts the new tree in the folder's place, or the old one back.
   Result<> SwitchTo(bool new_tree) const;

@@ -7,6 +7,7 @@
 #include "common/protocol/versions.h"
 #include "edgecore/containerd/image_files.h"
 #include "edgecore/executors/update/change.h"
+#include "edgecore/executors/update/definitions.h"
 #include "edgecore/executors/update/edited_config.h"
 #include "edgecore/executors/update/job_settings.h"
 #include "edgecore/executors/update/self_swap.h"
@@ -87,6 +88,27 @@ std::vector<std::string> PathsOf(const NewTexts& texts) {
   return paths;
 }
 
+// Empty if the job names none.
+Result<std::string> WantedDigest(const DeviceContext& device, const StringMap& wanted) {
+  if (wanted.empty()) return "";
+  auto digest = wanted.find(device.architecture);
+  if (digest == wanted.end()) digest = wanted.find("value");
+  if (digest != wanted.end()) return digest->second;
+  return Invalid("imageDigestGatter has no digest for this node's architecture, {}", device.architecture);
+}
+
+Result<Plan> PlanPull(const DeviceContext& device, const targets::Target& target,
+                      const protocol::TaskSpec& spec) {
+  const auto image = targets::ChooseImage(target, spec.repository, spec.version);
+  const auto keys = image ? device.signed_images.KeysFor(*image) : Forward(image);
+  if (!keys) return Forward(keys);
+  if (keys->empty() && target.IsDefinitions())
+    return Invalid("definitions hold commands, so the node's signedImages must cover {}", *image);
+  if (keys->empty()) return Plan{.image = *image};
+  const auto digest = WantedDigest(device, spec.digests);
+  return digest ? Result<Plan>(Plan{.image = *image, .signed_digest = *digest}) : Forward(digest);
+}
+
 Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
                         const std::stop_token& stop) {
   const auto found = device.catalog.Find(start.spec.target);
@@ -98,11 +120,11 @@ Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
   if (IsUpgrade(start)) {
     if (target.files.empty() && target.directories.empty())
       return Invalid("target {} lists no files or directories, so it cannot be upgraded", target.name);
-    auto image = targets::ChooseImage(target, start.spec.repository, start.spec.version);
-    if (!image) return Forward(image);
+    auto pull = PlanPull(device, target, start.spec);
+    if (!pull) return pull;
     Verdict verdict = JudgeVersion({target, stop}, start.spec);
     if (verdict.ends_flow) return Plan{std::move(verdict)};
-    plan.image = *std::move(image);
+    plan = *std::move(pull);
     auto folders = FoldersOf(target);
     if (!folders) return Forward(folders);
     record.folders = *std::move(folders);
@@ -112,9 +134,10 @@ Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
     if (!texts) return Forward(texts);
     changing = PathsOf(*texts);
     if (changing.empty() && !start.spec.restart) return Plan{NothingToChange({target, stop})};
+    if (target.IsDefinitions()) return Invalid("definitions can only be upgraded");
     plan.verdict = Verdict{.succeeded = true};
   }
-  if (target.IsSelf() && !device.launcher.HasLauncher()) {
+  if ((target.IsSelf() || target.IsDefinitions()) && !device.launcher.HasLauncher()) {
     return Invalid("the agent can change itself only when edgejobs-launcher has started it");
   }
   const Workspace workspace = WorkspaceOf(device, start);
@@ -128,15 +151,11 @@ Result<Plan> PlanOrFail(const DeviceContext& device, const runner::Start& start,
 
 Result<> CheckDigest(const DeviceContext& device, const StringMap& wanted, const std::string& image,
                      const std::vector<std::string>& digests) {
-  if (wanted.empty()) return {};
-  auto digest = wanted.find(device.architecture);
-  if (digest == wanted.end()) digest = wanted.find("value");
-  if (digest == wanted.end()) {
-    return Invalid("imageDigestGatter has no digest for this node's architecture, {}", device.architecture);
-  }
-  if (std::ranges::find(digests, digest->second) != digests.end()) return {};
+  const auto digest = WantedDigest(device, wanted);
+  if (!digest) return Forward(digest);
+  if (digest->empty() || std::ranges::count(digests, *digest) > 0) return {};
   return Invalid("the digest of {} on this node is {}, but the job expects {}", image,
-                 digests.empty() ? "unknown" : Join(digests, " or "), digest->second);
+                 digests.empty() ? "unknown" : Join(digests, " or "), *digest);
 }
 
 // `path` is one that the target lists, or a library of the agent.
@@ -277,7 +296,9 @@ StepResult Apply(Change& change, const runner::Start& start) {
   }
   const std::string version = IsUpgrade(start) ? start.spec.version : "";
   StepResult result = change.target.IsSelf() ? StepResultOf(SwapSelf(change, version))
-                                             : VerdictOf(SwapService(change, version, *wanted));
+                      : change.target.IsDefinitions()
+                          ? StepResultOf(SwitchDefinitions(change, /*new_tree=*/true))
+                          : VerdictOf(SwapService(change, version, *wanted));
   if (result && result->succeeded) result->new_keys = change.record.new_keys;
   if (result && result->succeeded && IsUpgrade(start)) {
     result->current_version = change.Service().Version().value_or(version);
@@ -287,8 +308,10 @@ StepResult Apply(Change& change, const runner::Start& start) {
 }
 
 StepResult RollBack(Change& change, const runner::Start& start) {
-  StepResult result =
-      change.target.IsSelf() ? StepResultOf(RestoreSelf(change)) : VerdictOf(RestoreService(change));
+  StepResult result = change.target.IsSelf() ? StepResultOf(RestoreSelf(change))
+                      : change.target.IsDefinitions()
+                          ? StepResultOf(SwitchDefinitions(change, /*new_tree=*/false))
+                          : VerdictOf(RestoreService(change));
   if (result && IsUpgrade(start)) result->current_version = change.Service().Version().value_or("");
   return result;
 }
@@ -303,7 +326,8 @@ Result<> CleanUp(const DeviceContext& device, const Workspace& workspace, const 
     const Result<> cleaned = ForEachFolder(record.value_or(Record()), workspace, &FolderSwap::CleanUp);
     return cleaned ? workspace.Remove() : cleaned;
   }
-  if (change->record.IsMidway() && !change->target.IsSelf()) {
+  // Either folder of definitions is whole, and has been checked.
+  if (change->record.IsMidway() && !change->target.IsSelf() && !change->target.IsDefinitions()) {
     log::Warning("rolling back a change of {} that no job accounts for", change->target.name);
     if (auto restored = RestoreService(*change); !restored) {
       if (change->record.IsMidway()) return restored;
@@ -339,6 +363,7 @@ Verdict TakeFiles(const DeviceContext& device, const runner::Start& start, const
     copied = CopyFiles(reader, *change, start.spec, image);
   }
   const std::string version = change->Service().Version().value_or("");
+  if (copied && change->target.IsDefinitions()) copied = PrepareDefinitions(*change, start.spec.version);
   const Result<bool> installed = copied ? HasNothingToInstall(*change, version, start.spec) : Forward(copied);
   Verdict verdict = !installed   ? VerdictOf(Forward(installed))
                     : *installed ? NothingToChange(change->Service())

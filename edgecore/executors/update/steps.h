@@ -15,6 +15,8 @@ namespace edgejobs::update {
 struct Plan {
   StepResult verdict;
   std::string image;
+  // Set if it needs a signature, and empty unless the job names one.
+  std::optional<std::string> signed_digest;
 };
 Plan PlanChange(const DeviceContext& device, const runner::Start& start, const std::stop_token& stop);
 

@@ -86,7 +86,10 @@ class Bridge {
   void Perform(const core::CreateEvent& create);
   void Perform(core::EventResult /*result*/) {}
   void Perform(const log::Line& line);
-  // Nothing in this world leads to these two.
+  // Nothing in this world leads to these.
+  void Perform(const core::IssueJoinFile& /*issue*/) { Invariant(false, "no device here has a token"); }
+  void Perform(const core::WriteEnrollment& /*write*/) { Invariant(false, "no device here has a token"); }
+  void Perform(const core::PublishRevocations& /*publish*/) { Invariant(false, "this broker has no plugin"); }
   void Perform(const core::PatchJob& /*patch*/) { Invariant(false, "no job here is KubeEdge's"); }
   void Perform(const core::IssueCertificate& /*issue*/) {
     Invariant(false, "no node here has a certificate");

@@ -33,12 +33,14 @@ int RunSeeds(SeedRange seeds, Options options, bool show_tallies) {
   Tallies tallies;
   int64_t violations = 0;
   for (options.seed = seeds.first; options.seed <= static_cast<uint64_t>(seeds.last); ++options.seed) {
-    const Report report = Simulate(options);
-    fmt::print("{}", report.trace);
-    for (const auto& [what, count] : report.tallies) tallies[what] += count;
-    if (!report.violation) continue;
-    ++violations;
-    fmt::print("seed {}: {}: {}\n", options.seed, kRules.Of(report.violation->rule), report.violation->text);
+    for (const Report& report : {Simulate(options), SimulateEnrollment(options)}) {
+      fmt::print("{}", report.trace);
+      for (const auto& [what, count] : report.tallies) tallies[what] += count;
+      if (!report.violation) continue;
+      ++violations;
+      fmt::print("seed {}: {}: {}\n", options.seed, kRules.Of(report.violation->rule),
+                 report.violation->text);
+    }
   }
   if (show_tallies) {
     for (const auto& [what, count] : tallies) fmt::print("{:10} {}\n", count, what);

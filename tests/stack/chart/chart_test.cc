@@ -147,9 +147,10 @@ class Release : public testing::Test {
     stack_.MustKubectl(Concat(Concat({"edgejobs"}, arguments), {"--fleet-dir", stack_.Path("fleet")}));
   }
 
-  std::unique_ptr<Process> StartDevice(const std::string& node) const {
+  std::unique_ptr<Process> StartDevice(const std::string& node, const Argv& flags = {}) const {
     Plugin({"enroll", node, "--output", files_.Path(node + ".join")});
-    return std::make_unique<Process>(AgentCommand(stack_, files_.Path(node + ".join"), files_.Path(node)));
+    return std::make_unique<Process>(
+        Concat(AgentCommand(stack_, files_.Path(node + ".join"), files_.Path(node)), flags));
   }
 
   bool BridgeMayListSecretsIn(const std::string& name_space) const {
@@ -202,13 +203,14 @@ TEST_F(Release, TwoBridgesAndTheBrokerRunJobs) {
 }
 
 TEST_F(Release, TheBrokerSeesOnlyItsOwnKeysAndDropsARevokedDevice) {
-  Install();
+  Install({"--set", "mosquitto.service.websocketPort=443,admissionPolicy=true"});
+  EXPECT_TRUE(stack_.Get("validatingadmissionpolicy", "edgejobs-teams").View().Exists());
   const Pod broker(stack_, kNamespace, "edgejobs-broker", "broker");
   EXPECT_THAT(broker.FilesIn("/secret"),
               ElementsAre("broker.crt", "broker.key", "ca.crl", "ca.crt", "mosquitto.acl"));
   EXPECT_THAT(broker.FilesIn("/var/run/secrets/kubernetes.io/serviceaccount"), IsEmpty());
   const auto kept = StartDevice("kept");
-  const auto stolen = StartDevice("stolen");
+  const auto stolen = StartDevice("stolen", {"--broker", "wss://127.0.0.1:8443"});
   ASSERT_TRUE(broker.Container().EventuallyPrints(" as kept ")) << broker.Container().Output();
   ASSERT_TRUE(broker.Container().EventuallyPrints(" as stolen "));
 
@@ -216,9 +218,15 @@ TEST_F(Release, TheBrokerSeesOnlyItsOwnKeysAndDropsARevokedDevice) {
   const auto log = [&] { return broker.Container().Output().substr(before); };
   Plugin({"revoke", "stolen", "--namespace", kNamespace});
   broker.SyncVolumes();
-  EXPECT_TRUE(stolen->EventuallyPrints("revoked")) << stolen->Output();
+  EXPECT_TRUE(stolen->EventuallyPrints("cannot connect")) << stolen->Output();
+  EXPECT_THAT(log(), AllOf(Not(HasSubstr(" as stolen ")), Not(HasSubstr("kept"))));
+
+  // A new CA needs a restart, which takes no step by hand either.
+  Plugin({"rotate-ca", "--namespace", kNamespace});
+  broker.SyncVolumes();
   EXPECT_TRUE(Eventually([&] { return log().find(" as kept ") != std::string::npos; }));
   EXPECT_THAT(log(), Not(HasSubstr(" as stolen ")));
+  Install({"--reset-values"});
 
   EXPECT_THAT(broker.Container().Output(), Not(testing::ContainsRegex("Warning|deprecated|quota")));
 

@@ -115,6 +115,9 @@ Argv Pod::Sandbox() const {
       "/etc --dir /image");
   argv = Concat(argv, {"--ro-bind", volumes_.Path("hosts"), "/etc/hosts"});
   argv = Concat(argv, {"--ro-bind", ProgramPath("edgejobs-bridge"), "/image/edgejobs-bridge"});
+  const std::string plugin = "/image/edgejobs-mosquitto.so";
+  argv = Concat(argv, {"--ro-bind", ProgramPath("edgejobs-mosquitto.so"), plugin, "--setenv",
+                       "EDGEJOBS_MOSQUITTO_PLUGIN", plugin});
   for (const JsonView mount : Spec()["volumeMounts"].Items()) {
     const std::string path = mount["mountPath"].String();
     argv = Concat(argv, {"--dir", path, mount["readOnly"].Bool() ? "--ro-bind" : "--bind",

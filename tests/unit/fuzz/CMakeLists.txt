@@ -1,7 +1,8 @@
 edgejobs_library(edgejobs_fuzz_targets
   FOLDERS targets
   PUBLIC edgejobs_enroll
-  PRIVATE edgejobs_agent edgejobs_config_edit edgejobs_core edgejobs_kube edgejobs_patch edgejobs_test_support)
+  PRIVATE edgejobs_agent edgejobs_config_edit edgejobs_core edgejobs_kube edgejobs_patch edgejobs_pki
+    edgejobs_registry edgejobs_test_support)
 
 edgejobs_test(fuzz_test LIBRARIES edgejobs_fuzz_targets)
 

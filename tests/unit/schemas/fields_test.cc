@@ -9,6 +9,7 @@
 #include <set>
 
 #include "broker-bridge/api/edge_node.h"
+#include "broker-bridge/api/enrollment.h"
 #include "broker-bridge/api/job.h"
 #include "broker-bridge/api/limits.h"
 #include "broker-bridge/api/plan.h"
@@ -16,6 +17,7 @@
 #include "common/base/yaml.h"
 #include "common/protocol/codec.h"
 #include "common/protocol/diagnosis.h"
+#include "common/protocol/enrollment.h"
 #include "tests/support/must.h"
 #include "tests/support/paths.h"
 
@@ -88,8 +90,9 @@ Json Without(const std::string& field, JsonView value, const std::string& path =
 std::vector<Json> AllCrds() {
   std::vector<Json> crds{Load("crds/edgenodes.yaml"), Load("crds/revocations.yaml"),
                          Load("crds/nodesets.yaml")};
-  const Json jobs = Load("crds/jobs.yaml");
-  for (const JsonView crd : jobs["items"].Items()) crds.emplace_back(crd);
+  for (const Json& list : {Load("crds/jobs.yaml"), Load("crds/enrollment.yaml")}) {
+    for (const JsonView crd : list["items"].Items()) crds.emplace_back(crd);
+  }
   return crds;
 }
 
@@ -183,37 +186,48 @@ std::vector<protocol::Body> FullMessages() {
   const protocol::Peer peer{"edge-2", PrivateKey::Generate().Public().ToText(), {"10.0.0.2:7"}};
   protocol::Diagnosis diagnosis = kDiagnosis;
   diagnosis.sealed = "sealed";
-  return {protocol::Task{kRun, sent, "sealed"},
-          protocol::TransferRequest{"n1", 5, {{kRun, true, {blob}, {"edge-2"}, 9}}, {"[fd00::1]:7"}},
-          protocol::TransferGrant{
-              "n1", 6, {{kRun, true, "why", true, true, "r.example/p", true, 9, peer}}, {{peer.key, {blob}}}},
-          protocol::Cancel{kRun},
-          protocol::Close{kRun},
-          protocol::TaskResult{kRun,
-                               "a1",
-                               protocol::Outcome::kCancelled,
-                               "stopped",
-                               kProgress,
-                               7,
-                               hold,
-                               {"MinFreeDisk"},
-                               {"h1", kInventory}},
-          presence,
-          protocol::Ping{"n1"},
-          protocol::Pong{"n1", presence},
-          protocol::Challenge{"n1"},
-          protocol::Echo{"n1"},
-          protocol::GoAhead{kRun, "n1", true},
-          protocol::HealthCheck{"n1", "demo"},
-          protocol::HealthReport{"n1", true, "fine"},
-          protocol::RotateKey{PrivateKey::Generate().Public()},
-          protocol::ShowCertificate{"n1"},
-          protocol::Certificate{"n1", "PEM"},
-          protocol::RenewCertificate{"PEM"},
-          protocol::Diagnose{"n1", PrivateKey::Generate().Public(), protocol::LogQuery{"till", 5}},
-          diagnosis,
-          protocol::ShowInventory{"n1", "h0", {{"p1", {"a"}, true, "till", kConfig}}, {kRevision}, "sealed"},
-          protocol::InventoryReport{"n1", {"h1", kInventory}}};
+  return {
+      protocol::Task{kRun, sent, "sealed"},
+      protocol::TransferRequest{"n1", 5, {{kRun, true, {blob}, {"edge-2"}, 9}}, {"[fd00::1]:7"}},
+      protocol::TransferGrant{
+          "n1", 6, {{kRun, true, "why", true, true, "r.example/p", true, 9, peer}}, {{peer.key, {blob}}}},
+      protocol::Cancel{kRun},
+      protocol::Close{kRun},
+      protocol::TaskResult{kRun,
+                           "a1",
+                           protocol::Outcome::kCancelled,
+                           "stopped",
+                           kProgress,
+                           7,
+                           hold,
+                           {"MinFreeDisk"},
+                           {"h1", kInventory},
+                           true},
+      protocol::Enroll{"_enroll-0123456789abcdef-7",
+                       "n1",
+                       "c1",
+                       PrivateKey::Generate().Public(),
+                       "DER",
+                       {{"os", "Debian"}},
+                       "proof",
+                       "0123456789abcdef"},
+      protocol::Enrollment{"_enroll-0123456789abcdef-7", "n1", protocol::Enrollment::State::kWaiting, "why"},
+      presence,
+      protocol::Ping{"n1"},
+      protocol::Pong{"n1", presence},
+      protocol::Challenge{"n1"},
+      protocol::Echo{"n1"},
+      protocol::GoAhead{kRun, "n1", true},
+      protocol::HealthCheck{"n1", "demo"},
+      protocol::HealthReport{"n1", true, "fine"},
+      protocol::RotateKey{PrivateKey::Generate().Public()},
+      protocol::ShowCertificate{"n1"},
+      protocol::Certificate{"n1", "PEM"},
+      protocol::RenewCertificate{"PEM", "CA"},
+      protocol::Diagnose{"n1", PrivateKey::Generate().Public(), protocol::LogQuery{"till", 5}},
+      diagnosis,
+      protocol::ShowInventory{"n1", "h0", {{"p1", {"a"}, true, "till", kConfig}}, {kRevision}, "sealed"},
+      protocol::InventoryReport{"n1", {"h1", kInventory}}};
 }
 
 api::JobStatus FullStatus(const KindInfo& kind) {
@@ -374,9 +388,9 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
 }
 
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
-  const api::EdgeNodeStatus status{true,  "then",  "v0.2.0", "arm64",
-                                   "key", "later", true,     std::vector<std::string>{"MinFreeDisk"},
-                                   true,  5,       "lately"};
+  const api::EdgeNodeStatus status{true,  kTime,      "v0.2.0",   "arm64",
+                                   "key", kTime + 1h, true,       std::vector<std::string>{"MinFreeDisk"},
+                                   true,  5,          kTime + 2h, "ca"};
   const Shared<api::NodeInventory> inventory = api::NodeInventory{kInventory, {kTime}, {"r1"}, kTime};
   Json patch = EdgeNodeStatusPatch(status, "7");
   AddInventory(inventory, "abcd", patch);
@@ -435,7 +449,7 @@ TEST(Fields, APlansStatusHasThoseOfItsCrdAndIsReadBack) {
       .identity = "tills/u1",
       .observed_generation = 3,
       .epoch = 5,
-      .revisions = {{2, "r1", kTime, content.Dump(), 1, true, true, "stopped", "s1", true}},
+      .revisions = {{2, "r1", kTime, content.Dump(), 1, true, true, "stopped", "s1", true, "ann"}},
       .retry = 4,
       .retries = 1,
       .restored = api::Pause{"restored", 6},
@@ -461,6 +475,23 @@ TEST(Fields, ANodeSetHasThoseOfItsCrdAndIsReadBack) {
   EXPECT_THAT(api::ReadNodeSetNames(written), ::testing::ElementsAre("a", "b"));
   EXPECT_TRUE(api::ReadNodeSetInfo(written).value().job == kRun.job);
   EXPECT_EQ(api::ReadNodeSetInfo(written).value().follows, "w-1");
+}
+
+TEST(Fields, ATokenAndARequestHaveThoseOfTheirCrdsAndAreReadBack) {
+  const PublicKey key = PrivateKey::Generate().Public();
+  Json token = api::WriteToken("shops", {key, 5, kTime, {{"a", "b"}}, true, "ca"});
+  token.Set("status", TokenStatusPatch(api::Token{"shops", "7", {key}, 2, {"r1"}})["status"]);
+  ExpectSameFields(CrdSchema("EnrollmentToken", "spec"), {token["spec"]});
+  ExpectSameFields(CrdSchema("EnrollmentToken", "status"), {token["status"]});
+  const api::Token read = Must(api::ReadToken(token));
+  EXPECT_EQ(api::WriteToken("shops", read.spec).Set("status", TokenStatusPatch(read)["status"]).Dump(),
+            token.Dump());
+
+  StringMap device;
+  for (const std::string_view fact : protocol::kDeviceFacts) device.emplace(fact, "x");
+  const Json request = api::WriteRequest({"shop-1", key, "shops", "f", {{"a", "b"}}, device, "note", true});
+  ExpectSameFields(CrdSchema("EnrollmentRequest", "spec"), {request["spec"]});
+  EXPECT_EQ(WriteRequest(Must(api::ReadRequest(request))).Dump(), request.Dump());
 }
 
 TEST(Fields, PrinterColumnsShowThoseOfTheirCrd) {

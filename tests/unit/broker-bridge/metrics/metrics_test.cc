@@ -94,7 +94,7 @@ TEST(Metrics, CountVersionsDeadServicesFullDisksAndLongAbsences) {
   const WallTime now(500'000h);
   Node away = NodeWith({.targets = {{"till", "v1", false}}});
   away.status.online = false;
-  away.status.since = FormatTime(now - 25h);
+  away.status.since = now - 25h;
   const std::string metrics =
       MetricsOf({NodeWith({.targets = {{"till", "v2", true}}, .state_disk_percent = 90}),
                  NodeWith({.targets = {{"till", "v2", false}}}), away, Node()},

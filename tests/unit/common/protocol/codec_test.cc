@@ -121,6 +121,10 @@ TEST_F(Codec, EveryTypeComesBackWholeAndFitsItsSchema) {
       ShowCertificate{"n1"},
       Certificate{"n1", "PEM\n"},
       RenewCertificate{"PEM\n"},
+      RenewCertificate{"PEM\n", "CA\n"},
+      Enroll{
+          "_enroll-0123456789abcdef-7", "n1", "c1", key_.Public(), "DER", {{"os", "Debian"}}, "proof", "f"},
+      Enrollment{"_enroll-0123456789abcdef-7", "n1", Enrollment::State::kWaiting, "why"},
       ShowInventory{"n1"},
       ShowInventory{
           "n1", "h1", {{"p1", {"a"}}, {.id = "p2", .config = {{{"a.b", "1"}}}}}, {{"tills", 1, 2, "r1"}}},

@@ -22,7 +22,7 @@ class ControlMessages : public testing::Test {
 
   std::string BeginAttempt() {
     host_.runner->BeginConnection();
-    return host_.runner->CertificatePem();
+    return host_.runner->Certificate().pem;
   }
 
   test::RunnerHost host_;

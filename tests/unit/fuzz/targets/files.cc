@@ -1,11 +1,14 @@
 #include <algorithm>
 
 #include "broker-bridge/kube/access.h"
+#include "broker-bridge/pki/certificates.h"
+#include "broker-bridge/pki/tokens.h"
 #include "common/base/files.h"
 #include "common/base/yaml.h"
 #include "common/enroll/join_file.h"
 #include "common/mqtt/address.h"
 #include "common/protocol/versions.h"
+#include "common/registry/cosign.h"
 #include "edgecore/config_edit/apply_updates.h"
 #include "tests/support/temp_dir.h"
 #include "tests/unit/fuzz/targets/targets.h"
@@ -42,6 +45,53 @@ std::string SampleJoinFile() {
                          .broker = {.addresses = {"mqtt://b.example:1883"}, .username = "u", .password = "p"},
                          .node_key = key,
                          .bridge_keys = {key.Public()}});
+}
+
+bool CheckTokenFile(std::string_view input) {
+  const auto token = ParseTokenFile(input);
+  if (!token) return false;
+  const std::string text = FormatTokenFile(*token);
+  const auto again = ParseTokenFile(text);
+  Require(again && FormatTokenFile(*again) == text && IsToken(text), "a token comes back from its text");
+  Require(token->name == "shops", "the checksum guards the token's identity");
+  return true;
+}
+
+std::string SampleTokenFile() {
+  const pki::Fleet fleet{.broker = {.addresses = {"mqtts://b.example:8883"}},
+                         .signing_keys = {PrivateKey::Generate()}};
+  TokenFile token = pki::MakeToken(fleet, pki::MakeCa().value(), "shops", 1h).value();
+  token.certificates.resize(1);
+  return FormatTokenFile(token);
+}
+
+const PrivateKey& CosignKey() {
+  static const PrivateKey key = PrivateKey::Generate();
+  return key;
+}
+
+// The first 16 digits are the DER that comes before any Ed25519 key.
+registry::CosignKeys CosignPem() {
+  return {fmt::format("-----BEGIN PUBLIC KEY-----\nMCowBQYDK2VwAyEA{}\n-----END PUBLIC KEY-----\n",
+                      CosignKey().Public().ToText())};
+}
+
+constexpr std::string_view kStatement =
+    R"({"predicateType":"https://sigstore.dev/cosign/sign/v1","subject":[{"digest":{"sha256":"ab"}}]})";
+
+bool CheckBundle(std::string_view input) {
+  Require(!registry::BundleApproves(input, "sha256:ac", CosignPem()), "a bundle approves of no other digest");
+  if (!registry::BundleApproves(input, "sha256:ab", CosignPem())) return false;
+  Require(FromBase64(Json::Parse(input).value()["dsseEnvelope"]["payload"].String()).value() == kStatement,
+          "a bundle counts only with the statement that was signed");
+  return true;
+}
+
+std::string SampleBundle() {
+  const std::string signature = CosignKey().Sign(
+      fmt::format("DSSEv1 28 application/vnd.in-toto+json {} {}", kStatement.size(), kStatement));
+  return fmt::format(R"({{"dsseEnvelope":{{"payload":"{}","signatures":[{{"sig":"{}"}}]}}}})",
+                     ToBase64(kStatement), ToBase64(signature));
 }
 
 // It reads the file, and runs no plugin and opens no connection.
@@ -128,6 +178,8 @@ std::vector<Target> FileTargets() {
        {"A=it's\n" + env, "B=$(x)\n" + env, "G:=1\n" + env, "C\n" + env}},
       {"yaml", CheckYaml, {yaml + "h:\n  <<: *x\n", "\ufeffa: 1\r\n"}},
       {"join-file", CheckJoinFile, {SampleJoinFile()}},
+      {"token-file", CheckTokenFile, {SampleTokenFile()}},
+      {"cosign-bundle", CheckBundle, {SampleBundle()}},
       {"kubeconfig",
        CheckKubeconfig,
        {"current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u, namespace: n}}]\n"

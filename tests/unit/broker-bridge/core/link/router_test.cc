@@ -19,7 +19,7 @@ TEST(Router, VerifiesAPresenceOnceForOneKeyAndItsOwnTopic) {
   NodeCache nodes;
   nodes.Enroll({"a", key.Public()});
   SenderBudget budget(now);
-  Router router(topics, decode, nodes, budget);
+  Router router(topics, decode, nodes, budget, nullptr);
   const protocol::Message presence{"a", protocol::Presence{true, "c1", "v1.0.0", "arm64"}};
   const std::string topic = topics.Of(presence);
   const std::string payload = Encode(presence, key);

@@ -228,7 +228,8 @@ TEST(OwnConfig, AJobCannotSendThePasswordToAnyHost) {
     edgecore::Options options{
         .agent = {.join_path = folder.Write("join", FormatJoinFile({"a", access, {}, key, {key.Public()}})),
                   .state_directory = folder.Path()}};
-    Must(edgecore::Settle(options, {"--config", folder.Write("config", "logLevel: info\n")}));
+    Must(edgecore::SettleSettings(options, {"--config", folder.Write("config", "logLevel: info\n")}));
+    Must(edgecore::LoadJoin(options));
     const targets::Target& self = *Must(options.agent.targets.Find("self"));
     EXPECT_EQ(EditFiles("", self, {{{"broker", {"mqtts://b.test"}}}}).has_value(), password.empty());
     EXPECT_TRUE(EditFiles("", self, {{{"logLevel", {"debug"}}}}));
