@@ -40,6 +40,8 @@ if(EDGEJOBS_AGENT_ONLY)
 endif()
 
 install(TARGETS edgejobs-bridge COMPONENT bridge)
+# `init` looks for it in ../lib, from its own directory.
+install(TARGETS edgejobs-mosquitto DESTINATION lib/edgejobs COMPONENT bridge)
 
 install(TARGETS kubectl-edgejobs COMPONENT plugin)
 install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kubectl_complete-edgejobs TYPE BIN COMPONENT plugin)
@@ -48,5 +50,6 @@ edgejobs_install_completion(zsh zsh/site-functions/_kubectl-edgejobs)
 edgejobs_install_completion(fish fish/vendor_completions.d/kubectl-edgejobs.fish)
 edgejobs_install_data(schemas/crds crds)
 edgejobs_install_data(schemas/rbac rbac)
+edgejobs_install_data(schemas/policy policy)
 edgejobs_install_data(schemas/examples examples)
 edgejobs_install_data(broker-bridge/chart chart)
