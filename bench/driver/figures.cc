@@ -129,7 +129,9 @@ std::vector<Figure> FixedFigures(int64_t nodes) {
     case kManyJobsNodes:
       return {tenfold("many_jobs_growth", kManyJobs), tenfold("start_up_growth", kStartUp)};
     case kSerialNodes: return {Speedup("speedup_serial", kSerialJob, nodes, 1.5)};
-    case kIdleNodes: return {{"idle_api_writes", Of(kIdle, nodes, "writes"), {}, 0}};
+    case kIdleNodes:
+      return {{"idle_api_writes", Of(kIdle, nodes, "writes"), {}, 0},
+              {"enrol_seconds_1000", Of(kToken, nodes), {}, 60}};
     case kLargeNodes: return {{"bridge_rss_mib", Of(kJob, nodes, "bridge_peak_mib"), {}, kLargeBridgeMib}};
     default: return {};
   }

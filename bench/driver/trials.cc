@@ -12,6 +12,7 @@
 #include "bench/driver/plan_case.h"
 #include "bench/driver/plugin_cases.h"
 #include "bench/driver/real_node.h"
+#include "bench/driver/token_case.h"
 #include "bench/driver/transfer_cases.h"
 #include "bench/fleet/simulator.h"
 #include "common/base/enum_names.h"
@@ -22,11 +23,11 @@ namespace {
 
 using enum Trial::Kind;
 
-constexpr EnumNames<Trial::Kind, 25> kKinds{
-    {"agent",     "pull",      "job",          "serial_job",   "baseline", "floor",  "restart",
-     "idle",      "many_jobs", "start_up",     "side_by_side", "plan",     "flood",  "distance",
-     "wide_spec", "views",     "rollout",      "failures",     "kills",    "enroll", "site",
-     "delta",     "limit",     "patch_memory", "real_updates"}};
+constexpr EnumNames<Trial::Kind, 26> kKinds{
+    {"agent",     "pull",      "job",      "serial_job",   "baseline",    "floor",  "restart",
+     "idle",      "many_jobs", "start_up", "side_by_side", "plan",        "flood",  "distance",
+     "wide_spec", "views",     "rollout",  "failures",     "kills",       "enroll", "token",
+     "site",      "delta",     "limit",    "patch_memory", "real_updates"}};
 
 constexpr int64_t kRepeatedBaselineNodesMax = 100;
 constexpr int kAgentJobs = 100;
@@ -45,6 +46,8 @@ constexpr double kFloodShareMin = 0.8;
 bool NeedsRealNode(const Trial& trial) {
   return trial.kind == kAgentMemory || trial.kind == kPull || trial.kind == kIdle;
 }
+
+bool Enrolls(const Trial& trial) { return trial.kind == kEnroll || trial.kind == kToken; }
 
 bool ChangesImages(const Trial& trial) { return trial.kind == kPlan || trial.kind >= kWideSpec; }
 
@@ -110,7 +113,7 @@ class Bench {
 
  private:
   void Prepare() {
-    const int64_t nodes = trial_.kind == kEnroll ? 0 : trial_.nodes;
+    const int64_t nodes = Enrolls(trial_) ? 0 : trial_.nodes;
     if (nodes > rig_.Nodes()) log::Info("enrolling and connecting {} nodes", nodes);
     rig_.GrowFleetTo(nodes);
     const std::string sharing = rig_.DescribeSharing();
@@ -175,6 +178,7 @@ class Bench {
       case kViews: return Repeat(1, [this] { MeasureViews(); });
       case kRollout: return Repeat(1, [this] { MeasureRollout(); });
       case kEnroll: return Repeat(1, [this] { Record("seconds", TimeEnroll(rig_, trial_.nodes)); });
+      case kToken: return Repeat(1, [this] { Record("seconds", TimeTokenEnrollment(rig_, trial_.nodes)); });
       case kFailures: return Repeat(1, [this] { RecordEnd(FailEverywhere(rig_), "Failure"); });
       case kKills: return Repeat(1, [this] { RecordEnd(SurviveKills(rig_), "Successful"); });
       default: throw std::logic_error("it needs real nodes");
@@ -399,8 +403,7 @@ Measurements RunTrials(const std::set<Trial>& trials, int64_t runs) {
   // Thousands of nodes that never connect would add to the bridge's memory and start-up in the other trials.
   std::vector<std::vector<Trial>> by_stack(2);
   for (const Trial& trial : trials)
-    (trial.kind == kEnroll ? by_stack.emplace_back() : by_stack[trial.kind >= kSite ? 1 : 0])
-        .push_back(trial);
+    (Enrolls(trial) ? by_stack.emplace_back() : by_stack[trial.kind >= kSite ? 1 : 0]).push_back(trial);
 
   Measurements measurements;
   for (const std::vector<Trial>& together : by_stack) {

@@ -30,7 +30,9 @@ struct Trial {
     kRollout,
     kFailures,
     kKills,
-    kEnroll,  // Its size is that of the list. It has a stack of its own, without a fleet.
+    // Each of these two has a stack of its own, without a fleet. Its size is that of what it enrolls.
+    kEnroll,
+    kToken,
     // These have no size. They share a stack of their own, with real nodes.
     kSite,
     kDelta,
