@@ -50,9 +50,12 @@ function(edgejobs_sources target)
 endfunction()
 
 # For code that mostly waits or seldom runs, whose size in the agent's memory matters more than its speed.
+# The objects also carry what link-time optimisation needs. That is slow, so only the agent's link uses it.
+set(EDGEJOBS_LTO $<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>)
+add_link_options($<${EDGEJOBS_LTO}:-fno-lto>)
 function(edgejobs_optimize_for_size)
   foreach(target ${ARGN})
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os> "$<${EDGEJOBS_LTO}:-flto;-ffat-lto-objects>")
   endforeach()
 endfunction()
 

@@ -39,6 +39,7 @@ edgejobs_optimize_for_size(edgejobs_agent edgejobs_config_edit edgejobs_proto ed
 
 add_executable(edgejobs-edgecore main.cc)
 target_link_libraries(edgejobs-edgecore PRIVATE edgejobs_agent)
+target_link_options(edgejobs-edgecore PRIVATE "$<${EDGEJOBS_LTO}:-flto;-flto=auto>")
 
 # libstdc++ can go into the program only if no shared library needs it, so fmt and protobuf must go in too.
 include(CheckLinkerFlag)
