@@ -74,6 +74,7 @@ PresenceTracker::Change PresenceTracker::OnPresence(const std::string& node,
   const bool after_its_will = presence.connection == state.believed->connection && state.will == Will::kSent;
   if (presence.instance == state.believed->instance && !after_its_will) return Believe(node, state, presence);
   SchedulePing(node, state);
+  if (new_process) state.announced_at = context_.now.instant;
   return new_process ? Change::kNone : Change::kStale;
 }
 

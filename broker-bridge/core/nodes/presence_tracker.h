@@ -30,6 +30,9 @@ class PresenceTracker {
   bool IsOnline(const std::string& node) const { return OfOnline(node) != nullptr; }
   // The presence that is believed, or null if the node is not online.
   const protocol::Presence* OfOnline(const std::string& node) const;
+  // When a new agent process has last announced itself. The node is online only once that has answered a
+  // ping.
+  Instant AnnouncedAt(const std::string& node) const { return states_.at(node).announced_at; }
   // Whether the node is online, and its agent has the capability.
   bool Can(const std::string& node, std::string_view capability) const;
   // With the presence that is believed.
@@ -67,7 +70,8 @@ class PresenceTracker {
     Will will = Will::kUnsent;                      // That of the believed connection.
     DuplicateAgentDetector duplicates;
     std::optional<Instant> pinged_at;
-    bool shown = false;  // Whether we know better than the status that the EdgeNode had.
+    Instant announced_at;  // When a process that is not believed yet last said that it is online.
+    bool shown = false;    // Whether we know better than the status that the EdgeNode had.
 
     // How long the node may be silent.
     Duration SilenceMax() const;

@@ -53,6 +53,14 @@ NodeReview::Node NodeReview::Examine(const std::string& name) {
   node.is_changing = node.finding == Finding::kInJob &&
                      InfoOf(subject_.spec.steps[node.step].kind).changes_target &&
                      RecordOf(node.step, name)->phase == NodePhase::kInProgress;
+  // An agent that has rolled itself back reports that a moment before it counts as online.
+  const Instant back_by = node.finding == Finding::kFailed && !node.online
+                              ? nodes_.presence_tracker.AnnouncedAt(name) + api::kOfflineWaitMin
+                              : Instant();
+  if (back_by > context_.now.instant) {
+    node.is_changing = true;
+    LookAgainAt(context_.now.wall + (back_by - context_.now.instant));
+  }
   if (node.online && node.has_inventory && subject_.open) TellRevision(name, node.finding);
   return node;
 }
@@ -134,8 +142,7 @@ NodeReview::Finding NodeReview::JudgeDrift(size_t step, const std::string& name,
   const api::Repairs repairs = record == nullptr ? api::Repairs() : record->repairs;
   if (repairs.count >= api::kRepairsMax) return Finding::kDriftTooOften;
   if (IsRecent(repairs, context_.now.wall)) {
-    const WallTime next = repairs.latest + api::kRepairGap;
-    next_repair_ = std::min(next_repair_.value_or(next), next);
+    LookAgainAt(repairs.latest + api::kRepairGap);
     return Finding::kDriftTooSoon;
   }
   // A stored inventory may be older than the job's success, and repairs are few.

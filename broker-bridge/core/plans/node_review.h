@@ -41,8 +41,8 @@ class NodeReview {
   std::optional<bool> MaySkipStage(size_t step, size_t number) const;
   // Whether nodes are still to say what they have.
   bool AwaitsInventories() const { return awaits_inventories_; }
-  // When a node that has drifted may next be put right.
-  std::optional<WallTime> NextRepair() const { return next_repair_; }
+  // When time alone changes what it finds, as when a drifted node's next repair is due.
+  std::optional<WallTime> NextLook() const { return next_look_; }
 
   // Fills in the counts, the lists of nodes and the conflict. `hold_up` is why no job takes nodes now, if so.
   void Show(std::string_view hold_up, api::PlanStatus& status) const;
@@ -80,6 +80,7 @@ class NodeReview {
     size_t unhealthy = 0;  // They have the step, and do not count as done.
   };
 
+  void LookAgainAt(WallTime time) { next_look_ = std::min(next_look_.value_or(time), time); }
   StageNodes CountStage(size_t step, const Selector& selector) const;
   const NodeStatus* RecordOf(size_t step, const std::string& name) const;
   Node Examine(const std::string& name);
@@ -100,7 +101,7 @@ class NodeReview {
   std::map<std::pair<bool, std::string_view>, size_t>
       rivals_;  // Nodes, by whether the rival is older, and its name.
   bool awaits_inventories_ = false;
-  std::optional<WallTime> next_repair_;
+  std::optional<WallTime> next_look_;
 };
 
 }  // namespace edgejobs::core

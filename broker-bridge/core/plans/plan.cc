@@ -280,7 +280,7 @@ void Plan::ReviewNodes(api::PlanStatus& status) {
   const NodeReview review(context_, nodes_,
                           {name_, *plan.spec, Selected(), JobsToReview(steps, status),
                            was_open ? StoredRevision() : std::nullopt});
-  if (const auto repair = review.NextRepair()) ReviewBy(context_.WakeFor(*repair));
+  if (const auto look = review.NextLook()) ReviewBy(context_.WakeFor(*look));
   if (!has_heard_nodes_) Survey(review);
   // What the nodes have just been heard to say counts from the next review.
   if (has_heard_nodes_ && !was_open && Settled() != nullptr) return ReviewBy(context_.now.instant);

@@ -92,10 +92,7 @@ TEST_F(Access, ATeamKeepsToItsNodes) {
   As("nora", "edgejobs logs edge-1");
   const TempDir files;
   stack_.MustKubectl({"edgejobs", "enroll", "southern", "--output", files.Path("southern")});
-  EXPECT_THAT(
-      As("nora", R"(patch edgenode southern --subresource status --type merge -p {"status":{"online":true}})",
-         1),
-      HasSubstr("your team's nodes"));
+  EXPECT_THAT(As("nora", "edgejobs logs southern", 1), HasSubstr("your team's nodes"));
   stack_.MustKubectl({"delete", "edgenode", "southern"});
   EXPECT_THAT(As("nora", "edgejobs revoke edge-1", 1), HasSubstr("all teams"));
 

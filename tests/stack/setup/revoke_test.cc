@@ -93,11 +93,11 @@ TEST_F(RevokeTest, AStolenDeviceStaysOutAndItsSuccessorGetsIn) {
   const Process stolen(Agent("stolen"));
   AwaitOnline(stack_, "till");
 
-  EXPECT_THAT(Plugin({"revoke", "till"}).out, HasSubstr("restart Mosquitto"));
+  EXPECT_THAT(Plugin({"revoke", "till"}).out, HasSubstr("plugin disconnects it"));
   ASSERT_TRUE(ComesToShowRevoked("till"));
   EXPECT_THAT(Plugin({"revoke", "till"}).out, HasSubstr("already revoked"));
 
-  // The broker still lets it in, so only the bridge keeps it out, and that is a new one.
+  // The bridge must keep it out by itself, even a new one.
   stack_.MustKubectl({"delete", "edgenode", "till"});
   stack_.Stop("bridge");
   ApplyEdgeNode("till", old_key);

@@ -19,7 +19,7 @@ class Tokens : public ImagedDevices {
     return stack;
   }
   void TearDown() override {
-    stack_.MustKubectl({"delete", "enrollmenttokens,nodeplans,edgejobs", "--all"});
+    stack_.MustKubectl({"delete", "enrollmenttokens,nodeplans,imageprepulljobs", "--all"});
     EXPECT_TRUE(HasRequests(0));
   }
   std::string KeyOf(const std::string& node) const {
