@@ -52,7 +52,7 @@ NodeReview::Node NodeReview::Examine(const std::string& name) {
   }
   node.is_changing = node.finding == Finding::kInJob &&
                      InfoOf(subject_.spec.steps[node.step].kind).changes_target &&
-                     RecordOf(node.step, name)->phase == NodePhase::kInProgress;
+                     RecordOf(node.step, name)->phase != NodePhase::kPending;
   // An agent that has rolled itself back reports that a moment before it counts as online.
   const Instant back_by = node.finding == Finding::kFailed && !node.online
                               ? nodes_.presence_tracker.AnnouncedAt(name) + api::kOfflineWaitMin
