@@ -104,8 +104,10 @@ services:
     build: {<<: *build, target: node}
     volumes: [edge-1-keys:/keys:ro, edge-1-data:/data]
 
+  # It has a token, and asks to join under its host name.
   edge-2:
     <<: *node
+    hostname: edge-2
     volumes: [edge-2-keys:/keys:ro, edge-2-data:/data]
 
   # Makes all keys, enrolls the nodes, runs the job, and then stays as a place to run kubectl.

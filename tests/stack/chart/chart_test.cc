@@ -185,7 +185,10 @@ TEST_F(Release, TwoBridgesAndTheBrokerRunJobs) {
   EXPECT_THAT(MustRun({"curl", "--fail", "--noproxy", "*", first.EndpointOf("edgejobs-bridge") + "/metrics"}),
               HasSubstr("edgejobs_"));
 
-  const auto device = StartDevice("shop-1");
+  Plugin({"token", "create", "shops", "--auto-approve", "--output", files_.Path("token")});
+  const Process device(
+      Concat(AgentCommand(stack_, files_.Path("token"), files_.Path("shop-1")), {"--node-name", "shop-1"}));
+  AwaitOnline(stack_, "shop-1");
   stack_.MustKubectl({"create", "secret", "docker-registry", "login", "--docker-server",
                       stack_.Env("PRIVATE_REGISTRY"), "--docker-username", stack_.Env("REGISTRY_USER"),
                       "--docker-password", stack_.Env("REGISTRY_PASSWORD")});

@@ -124,6 +124,22 @@ TEST_F(Service, WaitsForItsJoinFileAndThenMayDoAllThatJobsNeed) {
   EXPECT_TRUE(root_.Succeeds({"start-stop-daemon", "--status", "--pidfile", "/run/loose.pid"}));
 }
 
+TEST_F(Service, JoinsWithATokenAndThenNeedsItNoMore) {
+  const TempDir& files = root_.Files();
+  files.Write("etc/edgejobs/edgecore.yaml",
+              files.Read("etc/edgejobs/edgecore.yaml") + NodeConfig() + "nodeName: imaged\n");
+  stack_.MustKubectl(
+      {"edgejobs", "token", "create", "image", "--auto-approve", "--output", stack_.Path("token")});
+  root_.Do({"install", "--mode=600", stack_.Path("token"), "/etc/edgejobs/join.yaml"});
+  AwaitOnline(stack_, "imaged");
+  root_.Do({"systemctl", "stop", kUnit});
+  AwaitOnline(stack_, "imaged", false);
+  root_.Do({"rm", "/etc/edgejobs/join.yaml"});
+  root_.Do({"systemctl", "start", kUnit});
+  AwaitOnline(stack_, "imaged");
+  stack_.MustKubectl({"delete", "edgenode", "imaged"});
+}
+
 TEST_F(Service, APackageUpgradeKeepsTheStateAndRunsTheNewerAgent) {
   Enroll();
   PushAgentImage(ImageIn(SourcePath("dist")));
