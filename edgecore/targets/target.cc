@@ -284,8 +284,8 @@ Result<Catalog> Catalog::WithDefinitions(const std::string& folder) const {
 void Catalog::UseStateDirectory(const std::string& directory) {
   if (const auto found = Find(kDefinitions); found && (*found)->IsDefinitions()) {
     const std::string folder = fmt::format("{}/{}", directory, kDefinitions);
-    auto loaded = WithDefinitions(folder);
-    if (loaded) *this = *std::move(loaded);
+    const auto loaded = WithDefinitions(folder);
+    if (loaded) *this = *loaded;
     Target& definitions = targets_.find(kDefinitions)->second;
     definitions.directories.begin()->second = folder;
     definitions.loaded_inode = InodeOf(folder);

@@ -144,14 +144,17 @@ Command DeclareToken(CommandLine& program) {
       .Check(CheckOutput);
   line.Add("uses", "How many devices may ask", options->uses, 1, api::kTokenUsesMax);
   line.Add("expires", "How long new devices may ask", options->expires, 1s, pki::kCertificateLifetime)
+      .ValueName("TIME")
       .Check([](std::string_view text) {
         return ParseInteger(text) ? Invalid("needs a unit, as in {}d", text) : Result<>();
-      });
+      })
+      .default_text = "30d";
   line.Add("label", "A label for each of its nodes; may be repeated", options->labels)
       .ValueName("KEY=VALUE")
       .Check(CheckLabel);
   line.Add("auto-approve", "Make each device a node at once, if its name is free", options->auto_approve);
   options->credentials.Declare(line, "The devices'");
+  for (const char* refused : {"--client-cert", "--client-key"}) line.FindFlag(refused)->Hidden();
   options->secret.Declare(line);
   line.CheckTogether([options]() -> Result<> {
     const std::string& action = options->action;
