@@ -41,8 +41,7 @@ std::optional<Finding> SilentAgent(const AgentSettings& agent, const Error& aski
                          "fix the state directory, and restart the agent");
   }
   if (!IsInUse(agent.join_path)) return std::nullopt;
-  if (!DescribeEnrollment(agent.state_directory).empty() && !Exists(OwnJoinPath(agent.state_directory)))
-    return kAgent.Ok("it runs, and asks for enrolment");
+  if (!DescribeEnrollment(agent.state_directory).empty()) return kAgent.Ok("it runs, and asks for enrolment");
   return kAgent.Failed("an agent runs with this join file, but not in " + agent.state_directory,
                        "give its --config or --state-dir");
 }

@@ -39,9 +39,7 @@ Result<Status> ReadStatus(Options& options, const Arguments& arguments) {
   if (reply) return Status{AgentState::kRunning, protocol::ReadRuns((*reply)["runs"])};
   if (reply.error().kind == ErrorKind::kDenied) return Forward(reply);
   auto status = ReadJournal(options, arguments);
-  const std::string& directory = options.agent.state_directory;
-  if (const std::string state = DescribeEnrollment(directory);
-      !state.empty() && !Exists(OwnJoinPath(directory))) {
+  if (const std::string state = DescribeEnrollment(options.agent.state_directory); !state.empty()) {
     fmt::print(stderr, "{}\n", Printable(state));
   } else if (status) {
     fmt::print(stderr, "The agent {}, so this is from its journal.\n",

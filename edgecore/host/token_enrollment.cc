@@ -197,7 +197,7 @@ Result<bool> EnrollByToken(EventLoop& loop, const TokenFile& token, std::string 
 }
 
 std::string DescribeEnrollment(const std::string& state_directory) {
-  return EnrollmentNote::Read(state_directory).state;
+  return Exists(OwnJoinPath(state_directory)) ? "" : EnrollmentNote::Read(state_directory).state;
 }
 
 }  // namespace edgejobs::edgecore

@@ -15,7 +15,7 @@ Result<TokenFile> ReadToken(const std::string& path);
 Result<bool> EnrollByToken(EventLoop& loop, const TokenFile& token, std::string node,
                            const std::string& state_directory);
 
-// What the agent has last waited for. Empty if it has never asked.
+// What the agent has last waited for. Empty if it has never asked, or is enrolled.
 std::string DescribeEnrollment(const std::string& state_directory);
 
 }  // namespace edgejobs::edgecore
