@@ -143,7 +143,8 @@ runner::Verdict Device::Pull(const runner::Start& start) {
     }
     verdict.succeeded = false;
     verdict.reason = fmt::format("{} cannot pull {}:", name_, image);
-    while (verdict.reason.size() < protocol::kReasonBytesMax) verdict.reason += " " + random_.Id();
+    if (flakes) verdict.reason += " 429 Too Many Requests";
+    while (!flakes && verdict.reason.size() < protocol::kReasonBytesMax) verdict.reason += " " + random_.Id();
     verdict.images.push_back({.image = image, .reason = verdict.reason});
   }
   for (const std::string& image : spec.remove_images) {

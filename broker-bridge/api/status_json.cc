@@ -48,7 +48,6 @@ Json WriteSummary(const JobStatus& status) {
 }
 
 Json Reason(const std::string& text) { return Shorten(text, protocol::kReasonBytesMax); }
-Json Time(const std::optional<WallTime>& time) { return time ? Json(FormatTime(*time)) : Json(); }
 
 Json WriteTask(const Work& work) {
   Json task = ToJson(work.task);
@@ -67,7 +66,8 @@ Json SupersededEntry(const Superseded::value_type& entry) {
 Json WriteRollout(const JobStatus& status) {
   Json rollout = Json::Object();
   rollout.SetIfAny("retry", status.retry).SetIfAny("forgivenFailures", status.forgiven_failures);
-  rollout.SetIfAny("stage", status.stage.number).SetIfAny("soakStartTime", Time(status.stage.soak_start));
+  rollout.SetIfAny("stage", status.stage.number)
+      .SetIfAny("soakStartTime", FormatTimeIfAny(status.stage.soak_start));
   rollout.SetIfAny("healthChecked", status.stage.checked).SetIfAny("turn", status.lock_ticket);
   rollout.SetIfAny("order", status.order)
       .SetIfAny("superseded", Json::ArrayOf(status.superseded, SupersededEntry));
@@ -103,7 +103,7 @@ Json WriteAllButNodes(protocol::Kind kind, const JobStatus& status) {
                              {"summary", WriteSummary(status)}});
   const bool is_unblocked = status.phase == JobPhase::kInProgress && status.reason.empty();
   frame.SetIfAny("reason", is_unblocked ? std::string(kNothingBlocks) : Reason(status.reason))
-      .SetIfAny("waitingUntil", Time(status.waiting_until));
+      .SetIfAny("waitingUntil", FormatTimeIfAny(status.waiting_until));
   frame.SetIfAny("stopReason", Reason(status.stop_reason))
       .SetIfAny("unappliedEdit", Reason(status.unapplied_edit));
   frame.SetIfAny("newKeys", status.new_keys);
@@ -112,7 +112,7 @@ Json WriteAllButNodes(protocol::Kind kind, const JobStatus& status) {
       .SetIfAny("restored", status.restored)
       .SetIfAny("cancelled", status.cancelled);
   frame.SetIfAny("task", WriteTask(status.work)).SetIfAny("rollout", WriteRollout(status));
-  frame.SetIfAny("completionTime", Time(status.completion_time));
+  frame.SetIfAny("completionTime", FormatTimeIfAny(status.completion_time));
   if (status.completion_time)
     frame.Set("conditions", Json::Array({FinalCondition(status, *status.completion_time)}));
   return frame;

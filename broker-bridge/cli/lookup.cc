@@ -108,10 +108,6 @@ Result<api::NodeSetContents> ReadNodeSetsOf(kube::BlockingClient& client, JsonVi
   return sets;
 }
 
-Result<> CheckNodeArgument(std::string_view name) {
-  return IsObjectName(name) ? Result<>() : Invalid("\"{}\" is not a valid node name", name);
-}
-
 Result<Json> GetEdgeNode(kube::BlockingClient& client, std::string_view name) {
   auto node = client.Send(kube::Get(kube::EdgeNodes(), name));
   if (node || node.error().kind != ErrorKind::kNotFound) return node;

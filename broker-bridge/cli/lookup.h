@@ -39,9 +39,6 @@ std::vector<std::string> NodeSetsOf(JsonView job);
 Result<api::NodeSetContents> ReadNodeSetsOf(kube::BlockingClient& client, JsonView job);
 inline constexpr const char* kCannotReadNodeSets = "cannot read the NodeSets that name the job's nodes";
 
-// Refuses what cannot be a node's name.
-Result<> CheckNodeArgument(std::string_view name);
-
 // Fails with kNotFound, and says what to do, for a node that is not enrolled.
 Result<Json> GetEdgeNode(kube::BlockingClient& client, std::string_view name);
 

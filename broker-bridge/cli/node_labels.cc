@@ -1,4 +1,5 @@
 #include "broker-bridge/cli/node_labels.h"
+#include "common/base/text.h"
 
 namespace edgejobs::cli {
 
@@ -13,11 +14,21 @@ Result<LabelsByName> ListKubernetesNodeLabels(kube::BlockingClient& client, Dura
   return labels;
 }
 
+api::Labels LabelsOf(const std::string& name, api::Labels own, const LabelsByName& kubernetes_nodes) {
+  const auto node = kubernetes_nodes.find(name);
+  if (node != kubernetes_nodes.end()) own.insert(node->second.begin(), node->second.end());
+  return own;
+}
+
 api::Labels LabelsOf(JsonView edge_node, const LabelsByName& kubernetes_nodes) {
-  api::Labels labels = edge_node["metadata"]["labels"].StringMembers();
-  const auto node = kubernetes_nodes.find(edge_node["metadata"]["name"].String());
-  if (node != kubernetes_nodes.end()) labels.insert(node->second.begin(), node->second.end());
-  return labels;
+  const JsonView metadata = edge_node["metadata"];
+  return LabelsOf(metadata["name"].String(), metadata["labels"].StringMembers(), kubernetes_nodes);
+}
+
+std::string JoinLabels(const api::Labels& labels) {
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : labels) pairs.push_back(fmt::format("{}={}", key, value));
+  return Join(pairs, ",");
 }
 
 }  // namespace edgejobs::cli

@@ -129,7 +129,8 @@ class Engine {
   Instant NextWake() const;
 
   NodeCounts CountNodes() const { return node_statuses_.Count(); }
-  // Whether no job, orphan result, grant, Secret or unsent message is in memory.
+  // Whether no job, orphan result, grant, Secret or unsent message is in memory. The simulation finds leaks
+  // by it.
   bool IsIdle() const;
 
  private:

@@ -9,7 +9,6 @@ namespace edgejobs::bridge {
 namespace {
 
 constexpr Duration kReloadInterval = 2s;
-constexpr Duration kExpiryNotice = 30 * 24h;
 
 // An empty `warning` means that its cause is gone.
 void WarnOnce(std::string& logged, std::string warning) {

@@ -7,7 +7,8 @@
 
 #include "broker-bridge/api/limits.h"
 #include "broker-bridge/api/selector.h"
-#include "broker-bridge/metrics/http_server.h"
+#include "broker-bridge/http/server.h"
+#include "broker-bridge/kube/request.h"
 #include "broker-bridge/pki/fleet.h"
 #include "common/base/files.h"
 #include "common/base/log.h"
@@ -26,11 +27,6 @@ std::string DefaultIdentity() {
   return fmt::format("{}_{}", host.data(), getpid());
 }
 
-Result<> CheckNamespace(std::string_view name) {
-  if (!IsObjectName(name)) return Invalid("not the name of a namespace");
-  return {};
-}
-
 Result<> CheckKind(std::string_view name) {
   if (protocol::ParseKind(ToLower(name))) return {};
   return Invalid("use ImagePrePullJob, NodeUpgradeJob or ConfigUpdateJob");
@@ -41,19 +37,13 @@ Result<> CheckFeatureGate(std::string_view gate) {
   return Invalid("use {} or {}", kV1alpha1On, kV1alpha1Off);
 }
 
-Result<> CheckSelector(std::string_view text) {
-  if (const auto selector = api::ParseSelector(text); !selector) return Forward(selector);
-  return {};
-}
+Result<> CheckSelector(std::string_view text) { return WithoutValue(api::ParseSelector(text)); }
 
 Result<> CheckHttpAddress(std::string_view address) {
-  return address.empty() ? Result<>() : metrics::CheckListenAddress(address);
+  return address.empty() ? Result<>() : http::CheckListenAddress(address);
 }
 
-Result<> CheckReadable(std::string_view path) {
-  if (const auto text = ReadFile(std::string(path)); !text) return Forward(text);
-  return {};
-}
+Result<> CheckReadable(std::string_view path) { return WithoutValue(ReadFile(std::string(path))); }
 
 }  // namespace
 
@@ -97,7 +87,7 @@ void Declare(Options& options, CommandLine& line) {
   line.Add("secret-namespaces", "The namespaces whose Secrets and ConfigMaps a job may use (default: none)",
            options.secret_namespaces)
       .ValueName("NAME")
-      .Check(CheckNamespace);
+      .Check(kube::CheckNamespace);
   line.Add("job-selector", "Run only the jobs and plans whose labels match, and leave all others untouched",
            options.job_selector)
       .ValueName("SELECTOR")
@@ -121,7 +111,7 @@ void Declare(Options& options, CommandLine& line) {
       .Check(CheckReadable);
   line.Add("lease-namespace", "The namespace of the Lease for leader election", options.lease_namespace)
       .ValueName("NAME")
-      .Check(CheckNamespace);
+      .Check(kube::CheckNamespace);
   line.Add("identity", "This bridge's identity in leader election; it must be unique", options.identity)
       .ValueName("NAME");
   line.Add("listed-nodes-max",

@@ -56,16 +56,12 @@ std::string TextOf(JsonView value) {
   return value.IsString() || !value.Exists() ? value.String() : value.Dump();
 }
 
-std::string PathFrom(const std::string& file, const std::string& path) {
-  return path.empty() || path.starts_with('/') ? path : DirectoryOf(file) + "/" + path;
-}
-
 // Reads the pair of fields `key` and `key`-data.
 Result<CredentialSource> ReadSource(JsonView fields, const std::string& key, const std::string& file) {
   const std::optional<std::string> content = FromBase64(fields[key + "-data"].String());
   if (!content) return Invalid("{}-data is not base64", key);
   if (!content->empty()) return CredentialSource{.content = *content};
-  return CredentialSource{.file = PathFrom(file, fields[key].String())};
+  return CredentialSource{.file = PathFrom(DirectoryOf(file), fields[key].String())};
 }
 
 Result<Access> ReadCluster(JsonView cluster, const std::string& file) {
@@ -120,7 +116,8 @@ Result<ExecPlugin> ReadPlugin(JsonView exec, const std::string& file) {
   }
   const std::string command = TextOf(exec["command"]);
   if (command.empty()) return Invalid("exec has no command");
-  plugin.arguments.push_back(command.find('/') == std::string::npos ? command : PathFrom(file, command));
+  plugin.arguments.push_back(command.find('/') == std::string::npos ? command
+                                                                    : PathFrom(DirectoryOf(file), command));
   for (const JsonView argument : exec["args"].Items()) plugin.arguments.push_back(TextOf(argument));
   for (const JsonView variable : exec["env"].Items()) {
     plugin.environment[TextOf(variable["name"])] = TextOf(variable["value"]);
@@ -156,7 +153,8 @@ Result<Access> WithUser(Access access, JsonView user, const std::string& file, J
   if (!impersonation) return Forward(impersonation);
   access.certificate = *certificate;
   access.key = *key;
-  access.token = {.content = TextOf(user["token"]), .file = PathFrom(file, user["tokenFile"].String())};
+  access.token = {.content = TextOf(user["token"]),
+                  .file = PathFrom(DirectoryOf(file), user["tokenFile"].String())};
   access.impersonation_headers = *impersonation;
 
   // As with kubectl, a credential at hand wins over a plugin.
@@ -256,6 +254,7 @@ Result<Access> Kubeconfig::Resolve(const std::string& context_name) const {
   Result<Access> access = ResolveContext(context->second.fields);
   if (!access) return access.error().In(origin);
   access->origin = origin;
+  access->context = name;
   return access;
 }
 

@@ -31,7 +31,8 @@ struct CredentialSource {
 
 // Where the API server is and how to prove who we are. It holds secrets: log only `server` and `origin`.
 struct Access {
-  std::string origin;  // Such as `context "prod" of /home/me/.kube/config`.
+  std::string origin;   // Such as `context "prod" of /home/me/.kube/config`.
+  std::string context;  // Empty without a kubeconfig.
   std::string name_space = "default";
 
   std::string server;  // A URL with no slash at its end.

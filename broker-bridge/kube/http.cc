@@ -34,11 +34,6 @@ struct Route {
   std::string ca_pem;  // For the server and for an https:// proxy.
 };
 
-std::string EitherVariable(const char* first, const char* second) {
-  const std::string value = EnvironmentVariable(first);
-  return value.empty() ? EnvironmentVariable(second) : value;
-}
-
 // By kubectl's rules. libcurl's own prefer lower case, obey ALL_PROXY, and take no port in NO_PROXY.
 std::string ProxyFor(const Access& access, const http::Origin& origin) {
   std::string proxy = access.proxy_url;

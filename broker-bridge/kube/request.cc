@@ -150,4 +150,11 @@ Result<Json> ReadReply(int status, std::string_view body) {
   return Fail(KindOf(status, message), "{}", Shorten(message, kMessageBytesMax));
 }
 
+Result<> CheckNamespace(std::string_view name) {
+  constexpr size_t kNamespaceBytesMax = 63;
+  if (IsObjectName(name) && name.size() <= kNamespaceBytesMax && name.find('.') == std::string_view::npos)
+    return {};
+  return Invalid("a namespace must be up to 63 lower-case letters, digits and '-'");
+}
+
 }  // namespace edgejobs::kube

@@ -86,4 +86,6 @@ struct Reply {
 // The document of a successful reply, or the error that client.h lists for the status.
 Result<Json> ReadReply(int status, std::string_view body);
 
+Result<> CheckNamespace(std::string_view name);
+
 }  // namespace edgejobs::kube

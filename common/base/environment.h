@@ -11,4 +11,9 @@ inline std::string EnvironmentVariable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+inline std::string EitherVariable(const char* first, const char* second) {
+  const std::string value = EnvironmentVariable(first);
+  return value.empty() ? EnvironmentVariable(second) : value;
+}
+
 }  // namespace edgejobs

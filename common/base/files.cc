@@ -195,4 +195,13 @@ Result<std::string> ReadTextFile(const std::string& path) {
   return text;
 }
 
+std::string PathFrom(const std::string& directory, const std::string& path) {
+  return path.empty() || path.starts_with('/') ? path : directory + "/" + path;
+}
+
+std::string OwnDirectory() {
+  std::error_code error;
+  return std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
+}
+
 }  // namespace edgejobs

@@ -13,6 +13,7 @@ namespace edgejobs {
 
 inline constexpr size_t kSmallFileBytesMax = size_t{8} << 20;
 inline constexpr mode_t kPrivateFile = 0600;
+inline constexpr mode_t kPrivateDirectory = 0700;
 inline constexpr mode_t kPublicFile = 0644;
 
 // Owns a file descriptor.
@@ -58,6 +59,12 @@ Result<std::vector<std::string>> NamesIn(const std::string& directory);
 
 // Makes a rename or a new file in the directory that holds `path` survive a power cut.
 Result<> SyncDirectoryOf(const std::string& path);
+
+// Where `path` leads from that directory. An empty one stays empty.
+std::string PathFrom(const std::string& directory, const std::string& path);
+
+// That of the running program.
+std::string OwnDirectory();
 
 // Zero if there is nothing. It follows no link.
 uint64_t InodeOf(const std::string& path);

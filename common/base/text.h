@@ -18,6 +18,9 @@ std::string ToLower(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string Join(const std::vector<std::string>& pieces, std::string_view separator);
 
+// "1 node", "2 nodes".
+std::string Counted(size_t count, std::string_view noun);
+
 struct HostPort {
   std::string_view host;  // An IPv6 address keeps its brackets.
   std::optional<std::string_view> port;

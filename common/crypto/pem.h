@@ -21,6 +21,9 @@ Result<> CheckKeyPair(std::string_view certificate_pem, std::string_view key_pem
 // When the first certificate expires, if there is one.
 std::optional<WallTime> ExpiryOf(std::string_view pem);
 
+// How long before that each program begins to warn.
+inline constexpr Duration kExpiryNotice = 30 * 24h;
+
 // Each certificate or key in the text.
 std::vector<std::string> SplitPem(std::string_view pem);
 

@@ -33,7 +33,7 @@ Result<DeviceKeys> DeviceKeysIn(const std::string& state_directory, bool renew) 
   if (!renew && Exists(path)) return ReadDeviceKeys(path);
   auto keys = MakeDeviceKeys();
   if (!keys) return keys;
-  if (auto made = MakeDurableDirectory(state_directory, 0700); !made) return Forward(made);
+  if (auto made = MakeDurableDirectory(state_directory, kPrivateDirectory); !made) return Forward(made);
   if (auto saved = ReplaceFile(path, FormatDeviceKeys(*keys), kPrivateFile); !saved) return Forward(saved);
   return keys;
 }

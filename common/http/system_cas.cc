@@ -8,14 +8,11 @@
 #include "common/base/environment.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/http/ca_bundles.h"
 
 namespace edgejobs::http {
 namespace {
 
-// Debian, Fedora, openSUSE, RHEL and Alpine.
-constexpr std::array kBundles{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                              "/etc/ssl/ca-bundle.pem", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-                              "/etc/ssl/cert.pem"};
 constexpr std::string_view kCertificateDirectories = "/etc/ssl/certs:/etc/pki/tls/certs";
 constexpr std::string_view kPemBegin = "-----BEGIN CERTIFICATE-----";
 constexpr std::string_view kPemEnd = "-----END CERTIFICATE-----";

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "common/base/environment.h"
 #include "common/base/text.h"
 
 namespace edgejobs::mqtt {
@@ -17,12 +18,7 @@ struct Variable {
   const char* lower_case;
   const char* upper_case;
 
-  std::string Read() const {
-    for (const char* name : {lower_case, upper_case}) {
-      if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
-    }
-    return "";
-  }
+  std::string Read() const { return EitherVariable(lower_case, upper_case); }
 };
 
 constexpr Variable kNoProxy{"no_proxy", "NO_PROXY"};

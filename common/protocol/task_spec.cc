@@ -47,10 +47,7 @@ constexpr auto kCapabilities = std::to_array<Capability>({
 });
 
 bool IsCapabilityName(std::string_view name) {
-  const auto is_plain = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-  };
-  return !name.empty() && name.size() <= kCapabilityBytesMax && std::ranges::all_of(name, is_plain);
+  return !name.empty() && name.size() <= kCapabilityBytesMax && IsAlphanumericOr("", name);
 }
 
 }  // namespace

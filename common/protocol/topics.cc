@@ -14,10 +14,7 @@ constexpr size_t kWireNameBytesMax = 63;
 constexpr size_t kHashDigits = 32;
 constexpr size_t kPrefixBytesMax = 64;
 
-bool IsPrefixLevel(std::string_view level) {
-  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-  return !level.empty() && level.find_first_not_of(kAllowed) == std::string_view::npos;
-}
+bool IsPrefixLevel(std::string_view level) { return !level.empty() && IsAlphanumericOr("_-", level); }
 
 }  // namespace
 

@@ -30,7 +30,6 @@ constexpr Check kProxy{"proxy"};
 
 // A little more than the probe of a route allows itself.
 constexpr Duration kCheckTimeout = 10s;
-constexpr Duration kExpiryNotice = 30 * 24h;
 // An upgrade keeps backups of its target in the state directory.
 constexpr int64_t kFreeBytesWanted = int64_t{256} << 20;
 constexpr size_t kTrialBytes = 4096;

@@ -36,10 +36,8 @@ std::vector<std::string> FindTransferHelper() {
     return {libraries + "/edgejobs-edgecore", "--inhibit-cache", "--library-path", "$ORIGIN",
             libraries + "/transfer"};
   }
-  std::array<char, PATH_MAX> own{};
-  if (readlink("/proc/self/exe", own.data(), own.size() - 1) < 0) return {};
   for (const char* place : {"/edgejobs-transfer", "/../libexec/edgejobs/edgejobs-transfer"}) {
-    if (const std::string path = DirectoryOf(own.data()) + place; Exists(path)) return {path};
+    if (const std::string path = OwnDirectory() + place; Exists(path)) return {path};
   }
   return {};
 }

@@ -35,8 +35,6 @@ bool IsFromNewerAgent(JsonView object) {
          });
 }
 
-constexpr mode_t kPrivateDirectory = 0700;
-
 // Zero for a file that nothing has been written to yet.
 Result<int64_t> ReadVersion(Database& database) {
   int64_t version = 0;

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "common/http/ca_bundles.h"
 #include "edgecore/packaging/bundle_layout.h"
 
 namespace edgejobs::packaging {
@@ -31,8 +32,7 @@ Path Joined(const Path& start, const char* end) {
 // The bundled OpenSSL looks only where Debian keeps the system's CAs.
 void FindSystemCas() {
   if (access("/usr/lib/ssl/certs", F_OK) == 0) return;
-  for (const char* file : std::array{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                                     "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+  for (const char* file : http::kBundles) {
     if (access(file, R_OK) == 0) setenv("SSL_CERT_FILE", file, /*replace=*/0);
   }
 }

@@ -40,10 +40,6 @@ std::vector<std::string> TextsOf(Value value) {
   return texts;
 }
 
-std::string PathIn(const std::string& directory, const std::string& path) {
-  return path.empty() || path.starts_with('/') ? path : directory + "/" + path;
-}
-
 void Merge(const toml::table& from, toml::table& into) {
   for (const auto& [key, value] : from) {
     toml::table* inner = into[key].as_table();
@@ -66,7 +62,7 @@ Result<toml::table> ReadRegistrySection(const std::string& config) {
     }
     for (const std::string& pattern : TextsOf((*file)["imports"])) {
       glob_t matches{};
-      if (glob(PathIn(DirectoryOf(files[place]), pattern).c_str(), 0, nullptr, &matches) != 0) continue;
+      if (glob(PathFrom(DirectoryOf(files[place]), pattern).c_str(), 0, nullptr, &matches) != 0) continue;
       for (const char* match : std::span(matches.gl_pathv, matches.gl_pathc)) {
         if (std::ranges::count(files, match) == 0) files.emplace_back(match);
       }
@@ -111,13 +107,13 @@ Result<Host> ReadHost(Value fields, const std::string& url, const std::string& d
     host.serves_content = std::ranges::count(can, "pull", ToLower) > 0;
   }
   for (const std::string& path : TextsOf(fields["ca"])) {
-    if (auto added = AddCa(PathIn(directory, path), host); !added) return Forward(added);
+    if (auto added = AddCa(PathFrom(directory, path), host); !added) return Forward(added);
   }
   // A file with both, or a list of such files or of pairs.
   const Value client = fields["client"].is_array() ? fields["client"][0] : fields["client"];
   if (const std::vector<std::string> pair = TextsOf(client); !pair.empty()) {
-    host.tls.certificate_file = PathIn(directory, pair.front());
-    host.tls.key_file = PathIn(directory, pair.back());
+    host.tls.certificate_file = PathFrom(directory, pair.front());
+    host.tls.key_file = PathFrom(directory, pair.back());
   }
   if (const toml::table* headers = fields["header"].as_table()) {
     for (const auto& [name, values] : *headers) {
@@ -132,7 +128,7 @@ Result<Host> ReadHost(Value fields, const std::string& url, const std::string& d
 Result<Hosts> ReadCertificateFiles(const std::string& directory, const std::string& registry) {
   Host host;
   for (const std::string& name : NamesIn(directory).value_or(std::vector<std::string>())) {
-    const std::string path = PathIn(directory, name);
+    const std::string path = PathFrom(directory, name);
     if (auto added = AddCa(name.ends_with(".crt") ? path : "", host); !added) return Forward(added);
     if (!name.ends_with(".cert")) continue;
     host.tls.certificate_file = path;
@@ -227,8 +223,8 @@ std::string FindContainerdConfig(const std::string& socket) {
     const std::string_view word = words[place];
     const std::string_view flag = word.substr(0, word.find('='));
     if (flag == "--config" || flag == "-config" || flag == "-c")
-      return PathIn(process + "/cwd",
-                    std::string(flag == word ? words[place + 1] : word.substr(flag.size() + 1)));
+      return PathFrom(process + "/cwd",
+                      std::string(flag == word ? words[place + 1] : word.substr(flag.size() + 1)));
   }
   // k3s hides its containerd's arguments.
   for (const char* config : {"/var/lib/rancher/k3s/agent/etc/containerd/config.toml",

@@ -35,8 +35,7 @@ std::string DescribeNodes(const std::vector<api::NodeStatus>& nodes) {
     table.push_back(
         {node.name, node.HasEnded() ? fmt::format("would fail: {}", Explain(node.reason_code)) : link});
   }
-  return fmt::format("The job would select {} node{}:\n{}", nodes.size(), nodes.size() == 1 ? "" : "s",
-                     FormatTable(table));
+  return fmt::format("The job would select {}:\n{}", Counted(nodes.size(), "node"), FormatTable(table));
 }
 
 class NewJob {

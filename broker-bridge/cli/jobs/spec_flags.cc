@@ -12,7 +12,7 @@ namespace {
 constexpr Duration kDurationMax = 8760h;
 constexpr const char* kPaceHeading = "Pace and failures";
 
-Result<> CheckNodeName(std::string_view name) {
+Result<> CheckListedNode(std::string_view name) {
   if (IsObjectName(name)) return {};
   return Invalid("{} is not a valid node name; separate names with commas", api::Quoted(name));
 }
@@ -72,7 +72,7 @@ void SpecFlags::DeclareNodes(CommandLine& line) {
   const std::string heading = "Which nodes (one of these)";
   line.Add("nodes", "These nodes, in this order, separated by commas", nodes_)
       .ValueName("NODE")
-      .Check(CheckNodeName)
+      .Check(CheckListedNode)
       .Under(heading);
   line.Add("selector", "The nodes that match this label selector; if repeated, a node must match all of them",
            selectors_)

@@ -42,6 +42,7 @@ void ApplySwitch(const CommandLine& line, std::string_view flag, bool value, std
 
 void WorkFlags::Declare(CommandLine& line, std::optional<protocol::Kind> kind) {
   line_ = &line;
+  const std::string command = line.Described().name;
   if (!kind || InfoOf(*kind).changes_target) {
     line.Add("target",
              "The service to change, as named in the agent's config (default: the node's default target)",
@@ -52,6 +53,7 @@ void WorkFlags::Declare(CommandLine& line, std::optional<protocol::Kind> kind) {
              "Make each node wait for `kubectl edgejobs confirm` before it changes anything", confirmation_)
         .Under(kWorkHeading);
   }
+  if (command == "restart") return;
   line.Add("namespace",
            "The namespace of a Secret or ConfigMap that is named without one (default: that of the current "
            "context)",
@@ -59,9 +61,7 @@ void WorkFlags::Declare(CommandLine& line, std::optional<protocol::Kind> kind) {
       .ValueName("NAMESPACE")
       .Under(kWorkHeading);
   if (kind == protocol::Kind::kConfigUpdate) return;
-  const char* usual = !kind                        ? "disk for images, and none for a version"
-                      : InfoOf(*kind).lists_images ? "disk"
-                                                   : "none";
+  const char* usual = !kind ? "disk for images, and none for a version" : command == "pull" ? "disk" : "none";
   line.Add("check", fmt::format("Fail a node that is short of these resources; the default is {}", usual),
            checks_)
       .ValueName("ITEM")

@@ -11,6 +11,7 @@
 #include "common/base/random.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
+#include "common/enroll/device_keys.h"
 #include "common/protocol/diagnosis.h"
 
 namespace edgejobs::cli {
@@ -172,7 +173,7 @@ Result<> ShowLogs(const SharedOptions& shared, const LogsOptions& options) {
 }
 
 void DeclareNodeAndTimeout(CommandLine& line, std::string& node, Duration& timeout) {
-  line.Add("node", "The node", node).ValueName("NODE").Positional().Required().Check(CheckNodeArgument);
+  line.Add("node", "The node", node).ValueName("NODE").Positional().Required().Check(CheckNodeName);
   line.Add("timeout", "How long to wait for an online node to answer", timeout, 1s, 5min);
 }
 

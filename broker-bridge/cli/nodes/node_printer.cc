@@ -1,20 +1,11 @@
 #include "broker-bridge/cli/nodes/node_printer.h"
 
+#include "broker-bridge/cli/node_labels.h"
 #include "broker-bridge/cli/views/phrases.h"
 #include "common/base/text.h"
 
 namespace edgejobs::cli {
 namespace {
-
-constexpr std::string_view kNodesCsvHeading =
-    "name,online,since,agentVersion,architecture,trouble,targets,diskPercent,os,kernel,runtime,timeZone,"
-    "labels\n";
-
-std::string JoinLabels(const api::Labels& labels) {
-  std::vector<std::string> pairs;
-  for (const auto& [key, value] : labels) pairs.push_back(fmt::format("{}={}", key, value));
-  return Join(pairs, ",");
-}
 
 std::vector<std::string> PartOfEach(const std::vector<Problem>& problems, std::string Problem::*part) {
   std::vector<std::string> parts;
@@ -52,6 +43,8 @@ Json InventoryEntry(const api::NodeInventory& inventory) {
       .SetIfAny("system", written["system"]);
 }
 
+}  // namespace
+
 Json NodeEntry(const EdgeNodeView& node) {
   const api::EdgeNodeStatus& status = node.status;
   Json entry = Json::Object({{"name", node.name},
@@ -75,8 +68,6 @@ std::string NodeCsvLine(const EdgeNodeView& node) {
                   inventory.runtime, node.time_zone, JoinLabels(node.labels)});
 }
 
-}  // namespace
-
 std::vector<std::string> NodePrinter::Heading() const {
   std::vector<std::string> row{"NAME", "STATUS", "SINCE", "AGENT-VERSION", "ARCH", "PROBLEMS"};
   if (with_inventory_) row.insert(row.end(), {"TARGETS", "DISK"});
@@ -86,7 +77,6 @@ std::vector<std::string> NodePrinter::Heading() const {
 
 std::vector<std::string> NodePrinter::Row(const EdgeNodeView& node) const {
   const api::EdgeNodeStatus& status = node.status;
-
   std::vector<std::string> row{node.name,
                                status.online ? "Online" : "Offline",
                                status.since ? FormatSpan(now_ - *status.since) : "",

@@ -6,6 +6,13 @@
 
 namespace edgejobs::cli {
 
+inline constexpr std::string_view kNodesCsvHeading =
+    "name,online,since,agentVersion,architecture,trouble,targets,diskPercent,os,kernel,runtime,timeZone,"
+    "labels\n";
+std::string NodeCsvLine(const EdgeNodeView& node);
+// As `nodes -o json` has it.
+Json NodeEntry(const EdgeNodeView& node);
+
 // Prints the list of `nodes`. A table waits for Finish, and every other format prints each node as it comes.
 class NodePrinter {
  public:

@@ -6,6 +6,7 @@
 #include "broker-bridge/cli/node_labels.h"
 #include "broker-bridge/kube/collections.h"
 #include "common/base/text.h"
+#include "common/enroll/device_keys.h"
 
 namespace edgejobs::cli {
 
@@ -13,7 +14,7 @@ void NodeScope::Declare(CommandLine& line) {
   line.Add("names", "The nodes to show (default: all)", names_)
       .ValueName("NODE")
       .Positional()
-      .Check(CheckNodeArgument);
+      .Check(CheckNodeName);
   line.Add("selector", "Show only the nodes that match this label selector", selector_)
       .Short('l')
       .ValueName("SELECTOR")

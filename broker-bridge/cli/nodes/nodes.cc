@@ -38,6 +38,16 @@ void DeclareFilter(CommandLine& line, NodeFilter& filter) {
       .ValueName("IMAGE")
       .Check(CheckImageName)
       .Under(heading);
+  line.Add("search", "Have this text in their name or in a label's value", filter.search)
+      .ValueName("TEXT")
+      .Under(heading);
+  std::vector<std::string> problems{std::string(kAnyProblem)};
+  problems.insert(problems.end(), kProblemCodes.begin(), kProblemCodes.end());
+  line.Add("problem", "Have this problem", filter.problem)
+      .ValueName("CODE")
+      .Choices(std::move(problems))
+      .Under(heading);
+  line.Add("online", "Are online", filter.online).Under(heading);
   line.Add("offline-for", "Have been offline for at least this long, such as 1d", filter.offline_for, 0s,
            kOfflineForMax)
       .Under(heading);

@@ -44,7 +44,7 @@ Result<api::NewNode> NoneWaits(const std::string& node, const std::vector<api::E
   if (denied != requests.end())
     return Invalid("the request of {} was denied; to approve it after all, give its name, {}", node,
                    denied->Name());
-  return Invalid("no request of {} waits; `kubectl get enrollmentrequests` lists them", node);
+  return NoRequestOf(node);
 }
 
 ApprovalPlan PlanAll(const ApprovalOrder& order, const std::vector<api::EnrollmentRequest>& requests,
@@ -63,6 +63,17 @@ ApprovalPlan PlanAll(const ApprovalOrder& order, const std::vector<api::Enrollme
 }
 
 }  // namespace
+
+tl::unexpected<Error> NoRequestOf(const std::string& name) {
+  return Fail(ErrorKind::kNotFound, "no request of {} waits; `kubectl get enrollmentrequests` lists them",
+              name);
+}
+
+void NoteKubernetesNodes(const LabelsByName& nodes, std::vector<api::EnrollmentRequest>& requests) {
+  for (api::EnrollmentRequest& request : requests) {
+    if (nodes.contains(request.node)) request.note = api::kKubernetesNodeNote;
+  }
+}
 
 Candidates RequestsNamed(const std::string& name, const std::vector<api::EnrollmentRequest>& requests) {
   Candidates candidates;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "broker-bridge/cli/node_labels.h"
 #include "broker-bridge/cli/setup/enroll_input.h"
 #include "broker-bridge/cli/setup/enrollment_records.h"
 
@@ -22,6 +23,11 @@ struct ApprovalPlan {
   std::vector<std::string> enrolled;  // Those that were named, and need nothing.
   std::vector<std::string> skipped;   // A sentence for each.
 };
+
+tl::unexpected<Error> NoRequestOf(const std::string& name);
+
+// A Node may have joined since the bridge wrote a request's note.
+void NoteKubernetesNodes(const LabelsByName& nodes, std::vector<api::EnrollmentRequest>& requests);
 
 // The requests that have this name, or else those that ask for it and are not denied.
 std::vector<const api::EnrollmentRequest*> RequestsNamed(const std::string& name,

@@ -38,13 +38,11 @@ Result<ApprovalPlan> PlanFromFlags(const ApproveOptions& options, const kube::Ac
   const auto named = options.nodes.Load();
   auto requests = named ? ReadRequests(access) : Forward(named);
   if (!requests) return Forward(requests);
-  // A Node may have joined since the bridge wrote the note.
+
   kube::BlockingClient client(access);
   const auto taken = options.all ? ListKubernetesNodeLabels(client) : LabelsByName();
   if (!taken) return Forward(taken);
-  for (api::EnrollmentRequest& request : *requests) {
-    if (taken->contains(request.node)) request.note = api::kKubernetesNodeNote;
-  }
+  NoteKubernetesNodes(*taken, *requests);
   return PlanApprovals({*named, options.nodes.Common().value(), options.nodes.HasList(), options.replace},
                        *requests, records);
 }
@@ -83,9 +81,7 @@ Result<> Deny(const std::vector<std::string>& names, const SharedOptions& shared
   std::vector<std::string> lines;
   for (const std::string& name : names) {
     const auto named = RequestsNamed(name, *requests);
-    if (named.empty())
-      return Fail(ErrorKind::kNotFound, "no request of {} waits; `kubectl get enrollmentrequests` lists them",
-                  name);
+    if (named.empty()) return NoRequestOf(name);
     for (const api::EnrollmentRequest* request : named) {
       patches.push_back(kube::MergePatch(kube::EnrollmentRequests(), request->Name(),
                                          Json::Object({{"spec", Json::Object({{"denied", true}})}})));

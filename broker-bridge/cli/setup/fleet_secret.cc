@@ -7,6 +7,7 @@
 #include "broker-bridge/cli/setup/enrollment_records.h"
 #include "broker-bridge/cli/setup/key_files.h"
 #include "broker-bridge/kube/client.h"
+#include "broker-bridge/kube/request.h"
 #include "broker-bridge/pki/mosquitto.h"
 #include "broker-bridge/pki/secret.h"
 #include "common/base/files.h"
@@ -17,14 +18,6 @@
 
 namespace edgejobs::cli {
 namespace {
-
-constexpr size_t kNamespaceBytesMax = 63;
-
-Result<> CheckNamespace(std::string_view name) {
-  if (IsObjectName(name) && name.size() <= kNamespaceBytesMax && name.find('.') == std::string_view::npos)
-    return {};
-  return Invalid("a namespace must be up to 63 lower-case letters, digits and '-'");
-}
 
 bool IsExportOf(const pki::Files& files, const std::string& path) {
   if (struct stat status{}; lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
@@ -181,7 +174,7 @@ void SecretFlags::Declare(Settings& command) {
            name_space_)
       .Short('n')
       .ValueName("NAME")
-      .Check(CheckNamespace);
+      .Check(kube::CheckNamespace);
 }
 
 Result<> SaveSecret(const std::string& path, const pki::Files& files, const std::string& name_space) {
@@ -221,6 +214,17 @@ SyncReport TrySync(const SharedOptions& shared, const SecretFlags& secret, std::
   const std::string& problem = synced ? synced->access_denied : synced.error().message;
   if (!problem.empty()) fmt::print(stderr, "warning: {}\n{}\n", Printable(problem), consequence);
   return synced.value_or(SyncReport());
+}
+
+std::string SyncBrokerFiles(const SharedOptions& shared, const SecretFlags& secret,
+                            const SyncOptions& options) {
+  const SyncReport synced =
+      TrySync(shared, secret, "If the fleet has a Secret, run `kubectl edgejobs sync`.", options);
+  if (synced.secret.empty()) return "Restart the broker";
+  return fmt::format(
+      "The Secret {} has them too, and the chart's broker loads them automatically.\nRestart any other "
+      "broker",
+      synced.secret);
 }
 
 Result<std::string> SyncRevocations(const SharedOptions& shared, const SecretFlags& secret) {

@@ -61,6 +61,11 @@ Result<> FetchSigningKeys(const SharedOptions& shared, const SecretFlags& secret
 SyncReport TrySync(const SharedOptions& shared, const SecretFlags& secret, std::string_view consequence,
                    const SyncOptions& options = {});
 
+// TrySync after the broker's files have changed. Gives instructions for the operator, which end with the
+// broker to restart, in a sentence that the caller finishes.
+std::string SyncBrokerFiles(const SharedOptions& shared, const SecretFlags& secret,
+                            const SyncOptions& options);
+
 // Sync after Revocations were created. Gives instructions for getting the new revocation list to the broker.
 Result<std::string> SyncRevocations(const SharedOptions& shared, const SecretFlags& secret);
 

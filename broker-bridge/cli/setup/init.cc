@@ -61,16 +61,10 @@ std::string UserName() {
   return user != nullptr ? user->pw_name : "root";
 }
 
-std::filesystem::path OwnDirectory() {
-  std::error_code error;
-  return std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
-}
-
 // It comes with the bridge. Empty if that is not installed here.
 std::string MosquittoPlugin() {
-  for (const std::filesystem::path& directory :
-       {OwnDirectory(), OwnDirectory().parent_path() / "lib/edgejobs"}) {
-    if (const std::string path = directory / "edgejobs-mosquitto.so"; Exists(path)) return path;
+  for (const std::string& directory : {OwnDirectory(), DirectoryOf(OwnDirectory()) + "/lib/edgejobs"}) {
+    if (const std::string path = directory + "/edgejobs-mosquitto.so"; Exists(path)) return path;
   }
   return "";
 }
@@ -218,7 +212,7 @@ Result<> Export(const InitOptions& options, const std::string& dir) {
 
 // A directory that is installed with the plugin, as a word for the shell.
 std::string InstalledData(std::string_view name) {
-  const std::string beside = OwnDirectory().parent_path() / "share/edgejobs" / name;
+  const std::string beside = fmt::format("{}/share/edgejobs/{}", DirectoryOf(OwnDirectory()), name);
   return Exists(beside) ? ShellWord(beside) : fmt::format("/usr/share/edgejobs/{}", name);
 }
 

@@ -12,8 +12,6 @@
 // Writing files that hold keys, so that none is lost to a crash or to another process.
 namespace edgejobs::cli {
 
-inline constexpr mode_t kPrivateDirectory = 0700;
-
 // Without "./" or a slash at the end, since it is shown to the user.
 std::string AbsolutePath(const std::string& path);
 

@@ -47,15 +47,10 @@ Result<> ChangeFleet(
       if (name == pki::kSettingsFile) sync.ours.push_back(name);
     }
   }
-  const SyncReport synced =
-      TrySync(shared, secret, "If the fleet has a Secret, run `kubectl edgejobs sync`.", sync);
+  const std::string advice = SyncBrokerFiles(shared, secret, sync);
   if (changed.empty()) return {};
   fmt::print("{} has a new {}. Back it up.\n", dir, Join(changed, ", "));
-  if (!synced.secret.empty())
-    fmt::print("The Secret {} has them too, and the chart's broker loads them automatically.\n",
-               synced.secret);
-  fmt::print("Restart {} broker{} with these files.\n", synced.secret.empty() ? "the" : "any other",
-             sync.ours.empty() ? "" : " and bridge");
+  fmt::print("{}{} with these files.\n", advice, sync.ours.empty() ? "" : " and bridge");
   return {};
 }
 

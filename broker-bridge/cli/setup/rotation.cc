@@ -67,14 +67,8 @@ Result<> Renew(const RenewOptions& options, const SharedOptions& shared) {
     sync.ours.push_back(fmt::format("{}.crt", name));
     fmt::print("{}.crt now expires at {}\n", name, FormatTime(ExpiryOf(*renewed).value_or(WallTime())));
   }
-  const SyncReport synced =
-      TrySync(shared, options.secret, "If the fleet has a Secret, run `kubectl edgejobs sync`.", sync);
-  if (!synced.secret.empty()) {
-    fmt::print("The Secret {} has them too, and the chart's broker loads them automatically.\n",
-               synced.secret);
-  }
-  fmt::print("Restart {} broker with the new broker.crt. The bridge and the devices need no restart.\n",
-             synced.secret.empty() ? "the" : "any other");
+  fmt::print("{} with the new broker.crt. The bridge and the devices need no restart.\n",
+             SyncBrokerFiles(shared, options.secret, sync));
   return {};
 }
 

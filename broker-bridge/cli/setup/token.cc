@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "broker-bridge/cli/command.h"
+#include "broker-bridge/cli/node_labels.h"
 #include "broker-bridge/cli/output.h"
 #include "broker-bridge/cli/setup/broker_credentials.h"
 #include "broker-bridge/cli/setup/enroll_input.h"
@@ -85,14 +86,12 @@ Result<> ListTokens(const std::vector<api::Token>& tokens) {
   Table rows{{"NAME", "USED", "EXPIRES", "APPROVAL", "CA", "LABELS"}};
   for (const api::Token& token : tokens) {
     const api::TokenSpec& spec = token.spec;
-    std::vector<std::string> labels;
-    for (const auto& [key, value] : spec.labels) labels.push_back(fmt::format("{}={}", key, value));
     rows.push_back({token.name, fmt::format("{}/{}", token.used, spec.uses),
                     spec.HasExpired(ReadClocks().wall) ? "expired"
                     : spec.expires                     ? FormatTime(*spec.expires)
                                                        : "never",
                     spec.auto_approve ? "automatic" : "by hand", spec.authority,
-                    labels.empty() ? "-" : Join(labels, ",")});
+                    spec.labels.empty() ? "-" : JoinLabels(spec.labels)});
   }
   tokens.empty() ? fmt::print(stderr, "There are no tokens.\n") : fmt::print("{}", FormatTable(rows));
   return {};

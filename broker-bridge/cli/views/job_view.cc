@@ -94,18 +94,6 @@ size_t CountDigits(std::string_view text) {
   return std::min(text.find_first_not_of("0123456789"), text.size());
 }
 
-// At the first difference, a shorter number comes before a longer one.
-bool NaturalLess(std::string_view left, std::string_view right) {
-  size_t same = std::ranges::mismatch(left, right).in1 - left.begin();
-  while (same > 0 && CountDigits(left.substr(same - 1, 1)) == 1) --same;
-  left.remove_prefix(same);
-  right.remove_prefix(same);
-  const size_t left_digits = CountDigits(left);
-  const size_t right_digits = CountDigits(right);
-  if (left_digits == right_digits || left_digits == 0 || right_digits == 0) return left < right;
-  return left_digits < right_digits;
-}
-
 std::string DescribeWork(Kind kind, const protocol::TaskSpec& task) {
   const std::string target = task.target.empty() ? "the default target" : task.target;
   if (kind == Kind::kNodeUpgrade)
@@ -261,6 +249,18 @@ std::vector<std::string> NotesOn(const JobSnapshot& snapshot, const JobView& vie
 }
 
 }  // namespace
+
+// At the first difference, a shorter number comes before a longer one.
+bool NaturalLess(std::string_view left, std::string_view right) {
+  size_t same = std::ranges::mismatch(left, right).in1 - left.begin();
+  while (same > 0 && CountDigits(left.substr(same - 1, 1)) == 1) --same;
+  left.remove_prefix(same);
+  right.remove_prefix(same);
+  const size_t left_digits = CountDigits(left);
+  const size_t right_digits = CountDigits(right);
+  if (left_digits == right_digits || left_digits == 0 || right_digits == 0) return left < right;
+  return left_digits < right_digits;
+}
 
 JobView ViewOf(Kind kind, JsonView job, api::NodeSetContents sets) {
   JobSnapshot snapshot = api::ReadJob(kind, job);

@@ -79,6 +79,9 @@ struct JobView {
   std::vector<ReasonGroup> skips;
 };
 
+// The order in which people count: edge-2 comes before edge-10.
+bool NaturalLess(std::string_view left, std::string_view right);
+
 // `sets` are those that its status refers to.
 JobView ViewOf(protocol::Kind kind, JsonView job, api::NodeSetContents sets = {});
 

@@ -69,10 +69,6 @@ std::string FormatSpan(Duration span) {
   return fmt::format("{}d{:02}h", span / 24h, span % 24h / 1h);
 }
 
-std::string Counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string NamesOf(const JobView& view, const std::vector<size_t>& nodes, size_t bytes_max) {
   const auto rest = [&](size_t shown) {
     return shown == nodes.size() ? "" : fmt::format(" and {} more", nodes.size() - shown);
@@ -97,9 +93,12 @@ std::string TitleOf(const protocol::JobRef& job) {
   return fmt::format("{} {}", InfoOf(job.kind).name, job.name);
 }
 
+std::string_view StateName(const JobView& view, NodeState state) {
+  return state == NodeState::kWaiting && view.HasEnded() ? "not started" : kNodeStates.Of(state);
+}
+
 std::string CountOf(const JobView& view, NodeState state) {
-  const bool left_out = state == NodeState::kWaiting && view.HasEnded();
-  return fmt::format("{} {}", view.Count(state), left_out ? "not started" : kNodeStates.Of(state));
+  return fmt::format("{} {}", view.Count(state), StateName(view, state));
 }
 
 std::string StageOf(const JobView& view) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "broker-bridge/cli/views/job_view.h"
+#include "common/base/text.h"
 
 // The phrases that all views of a job share.
 namespace edgejobs::cli {
@@ -19,14 +20,14 @@ std::vector<std::string> DescribeTraffic(const protocol::Traffic& traffic);
 // "45s", "4m12s", "3h05m", "2d03h".
 std::string FormatSpan(Duration span);
 
-// "1 node", "2 nodes".
-std::string Counted(size_t count, std::string_view noun);
 // "a, b and 7 more", with as many names as fit in `bytes_max`, but at least one.
 std::string NamesOf(const JobView& view, const std::vector<size_t>& nodes, size_t bytes_max);
 // The same for the first few of `names`, which may be only the first of `total`.
 std::string FirstNames(const std::vector<std::string>& names, size_t total);
 // "ImagePrePullJob nightly".
 std::string TitleOf(const protocol::JobRef& job);
+// In a job that has ended, no node waits: it is "not started".
+std::string_view StateName(const JobView& view, NodeState state);
 // "3 failed".
 std::string CountOf(const JobView& view, NodeState state);
 // "stage 1 of 3", or nothing.

@@ -50,15 +50,6 @@ std::string DescribeJobs(const PlanView& view) {
   return names.empty() ? "" : fmt::format("job{}: {}", names.size() == 1 ? "" : "s", Join(names, ", "));
 }
 
-std::string DescribeRevision(const api::Revision& revision, bool is_current) {
-  std::vector<std::string> parts;
-  if (is_current) parts.emplace_back("current");
-  if (revision.undo_to > 0) parts.push_back(fmt::format("undo to {}", revision.undo_to));
-  if (revision.rolled_out) parts.emplace_back("rolled out");
-  if (!revision.stop_reason.empty()) parts.emplace_back("stopped");
-  return Join(parts, ", ");
-}
-
 void AddWrapped(std::string_view text, size_t indent, Style style, const Display& display, Lines& lines) {
   const size_t width = display.width > indent ? display.width - indent : 1;
   for (const std::string& line : Wrap(text, width, kPlanTextLinesMax, display))

@@ -56,6 +56,15 @@ PlanView ViewOfPlan(JsonView plan) {
   return view;
 }
 
+std::string DescribeRevision(const api::Revision& revision, bool is_current) {
+  std::vector<std::string> parts;
+  if (is_current) parts.emplace_back("current");
+  if (revision.undo_to > 0) parts.push_back(fmt::format("undo to {}", revision.undo_to));
+  if (revision.rolled_out) parts.emplace_back("rolled out");
+  if (!revision.stop_reason.empty()) parts.emplace_back("stopped");
+  return Join(parts, ", ");
+}
+
 Json ContentOf(const api::Revision& revision) {
   return Json::Parse(revision.content).value_or(Json::Object());
 }

@@ -37,6 +37,8 @@ struct PlanView {
 
 PlanView ViewOfPlan(JsonView plan);
 
+// "current, undo to 1, rolled out".
+std::string DescribeRevision(const api::Revision& revision, bool is_current);
 Json ContentOf(const api::Revision& revision);
 // "till v2.0.0; theme in the config of till", for a spec or a revision. It leaves out values, as secrets.
 std::string DescribeContent(JsonView content);

@@ -133,7 +133,7 @@ void InventoryTracker::Take(const std::string& node, const Shared<protocol::Inve
     const bool is_same =
         earlier != nullptr && earlier->version == target.version && earlier->healthy == target.healthy;
     after.since.push_back(is_same ? before->since.at(earlier - before->content->targets.data())
-                                  : std::chrono::floor<std::chrono::seconds>(context_.now.wall));
+                                  : ToTheSecond(context_.now.wall));
   }
   // Without an earlier inventory, the change may be from another cluster, or from before a dump.
   if (before != nullptr) {
@@ -165,7 +165,7 @@ void InventoryTracker::NoteMatch(const std::string& node, const std::string& rev
 WallTime InventoryTracker::UnknownSince(const std::string& change) {
   if (change.empty()) return {};
   if (const auto known = jobs_.find(change); known != jobs_.end()) return known->second;
-  const WallTime now = std::chrono::floor<std::chrono::seconds>(context_.now.wall);
+  const WallTime now = ToTheSecond(context_.now.wall);
   if (jobs_.size() < kUnknownJobsMax) jobs_.emplace(change, now);
   return now;
 }

@@ -321,8 +321,8 @@ void NodeReview::Show(std::string_view hold_up, api::PlanStatus& status) const {
   std::vector<std::string> conflicts;
   for (const auto& [rival, count] : rivals_) {
     const auto& [is_older, plan] = rival;
-    conflicts.push_back(fmt::format("the {} plan {} claims the same target on {} node{}, and {} wins",
-                                    is_older ? "older" : "newer", plan, count, count == 1 ? "" : "s",
+    conflicts.push_back(fmt::format("the {} plan {} claims the same target on {}, and {} wins",
+                                    is_older ? "older" : "newer", plan, Counted(count, "node"),
                                     is_older ? "that plan" : "this plan"));
   }
   status.conflict = Shorten(Join(conflicts, "; "), protocol::kReasonBytesMax);

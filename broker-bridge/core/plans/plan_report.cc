@@ -86,7 +86,7 @@ void Summarize(const api::PlanSnapshot& plan, const PlanSituation& situation, Wa
   status.phase = phase;
   status.reason = Shorten(reason, 2 * protocol::kReasonBytesMax);
 
-  const WallTime second = std::chrono::floor<std::chrono::seconds>(now);
+  const WallTime second = ToTheSecond(now);
   const std::optional<api::PlanStatus>& stored = plan.status;
   const bool ready_stays = stored && (stored->phase == PlanPhase::kReady) == (phase == PlanPhase::kReady);
   status.ready_changed_at = ready_stays ? stored->ready_changed_at : second;

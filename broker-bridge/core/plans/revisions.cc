@@ -24,7 +24,7 @@ PlanStatus StatusToGoOnFrom(const PlanSnapshot& plan, int64_t new_epoch) {
 void AddRevision(const PlanSnapshot& plan, int64_t after_number, PlanStatus& status, Context& context) {
   api::Revision revision{.number = after_number + 1,
                          .id = context.random.Id(),
-                         .time = std::chrono::floor<std::chrono::seconds>(context.now.wall),
+                         .time = ToTheSecond(context.now.wall),
                          .content = plan.spec->content,
                          .sources = *plan.spec->sources};
   if (status.revisions.empty() || status.revisions.back().content != revision.content)

@@ -1,4 +1,5 @@
 #include "broker-bridge/core/run/offline_nodes.h"
+#include "common/base/text.h"
 
 namespace edgejobs::core {
 namespace {
@@ -95,8 +96,7 @@ std::optional<Wait> OfflineNodes::Waiting() const {
         fmt::format("waiting for a node of stage {} to come online", run_.tracker.Status().stage.number)};
   if (!wait_began_ || !AreAllThatIsLeft()) return std::nullopt;
   const size_t count = run_.tracker.Count(ReasonCode::kOffline);
-  return Wait{fmt::format("waiting for {} offline node{}", count, count == 1 ? "" : "s"),
-              wait_began_->wall + WaitMax()};
+  return Wait{"waiting for " + Counted(count, "offline node"), wait_began_->wall + WaitMax()};
 }
 
 Instant OfflineNodes::NextWake() const {

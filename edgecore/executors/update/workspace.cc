@@ -10,7 +10,6 @@ namespace edgejobs::update {
 namespace {
 
 constexpr int64_t kRecordVersion = 1;
-constexpr mode_t kPrivateDirectory = 0700;
 constexpr size_t kHashDigits = 16;
 constexpr EnumNames<Phase, 6> kPhases{{"Preparing", "Stopping", "Swapping", "Starting", "Watching", "Done"}};
 
