@@ -7,7 +7,8 @@ edgejobs_check_pure(edgejobs_core core)
 edgejobs_library(edgejobs_kube FOLDERS kube
   PUBLIC edgejobs_api edgejobs_async edgejobs_flags PRIVATE edgejobs_http CURL::libcurl)
 edgejobs_library(edgejobs_resolver FOLDERS registry PUBLIC edgejobs_registry)
-edgejobs_library(edgejobs_metrics FOLDERS metrics PUBLIC edgejobs_core edgejobs_mqtt PRIVATE ${MICROHTTPD})
+edgejobs_library(edgejobs_http_server FOLDERS http PUBLIC edgejobs_mqtt PRIVATE ${MICROHTTPD})
+edgejobs_library(edgejobs_metrics FOLDERS metrics PUBLIC edgejobs_core edgejobs_http_server)
 edgejobs_library(edgejobs_pki FOLDERS pki PUBLIC edgejobs_enroll PRIVATE OpenSSL::Crypto)
 
 edgejobs_library(edgejobs_bridge_host FOLDERS host

@@ -73,7 +73,7 @@ class Bridge {
   std::optional<LeaderTerm> leader_;
   Result<> outcome_;
   std::optional<metrics::Pages> pages_;
-  metrics::HttpServer http_{[this](std::string_view path) { return pages_->Get(path); }};
+  http::Server http_{[this](const http::Request& request) { return pages_->Get(request.path); }};
 };
 
 }  // namespace

@@ -19,10 +19,10 @@ std::string_view WhyNotReady(const MetricsSnapshot& snapshot) {
   return snapshot.term->broker_up ? "" : "not connected to the broker";
 }
 
-Page Readiness(const MetricsSnapshot& snapshot) {
+http::Page Readiness(const MetricsSnapshot& snapshot) {
   const std::string_view reason = WhyNotReady(snapshot);
-  if (!reason.empty()) return {kHttpUnavailable, fmt::format("not ready: {}\n", reason)};
-  return {kHttpOk, snapshot.term ? "ok: leading\n" : "ok: standing by\n"};
+  if (!reason.empty()) return {http::kUnavailable, fmt::format("not ready: {}\n", reason)};
+  return {http::kOk, snapshot.term ? "ok: leading\n" : "ok: standing by\n"};
 }
 
 }  // namespace
@@ -35,16 +35,17 @@ Pages::Pages(EventLoop& loop, std::function<MetricsSnapshot()> read, Duration st
   refresh_timer_.SetAfter(kRefreshGapMax);
 }
 
-Page Pages::Get(std::string_view path) {
+http::Page Pages::Get(std::string_view path) {
   if (path != "/healthz" && path != "/readyz" && path != "/metrics")
-    return {kHttpNotFound, "not found: use /healthz, /readyz or /metrics\n"};
+    return {http::kNotFound, "not found: use /healthz, /readyz or /metrics\n"};
   const auto [snapshot, silence] = AskLoop();
   // An old snapshot would show a stuck bridge as leading, and hide it from the alerts.
   if (silence >= stuck_after_) {
-    return {kHttpUnavailable, fmt::format("the event loop has been stuck for {} s\n", WholeSeconds(silence))};
+    return {http::kUnavailable,
+            fmt::format("the event loop has been stuck for {} s\n", WholeSeconds(silence))};
   }
-  if (path == "/metrics") return {kHttpOk, WriteMetrics(snapshot, started_), kMetricsContentType};
-  return path == "/readyz" ? Readiness(snapshot) : Page{kHttpOk, "ok\n"};
+  if (path == "/metrics") return {http::kOk, WriteMetrics(snapshot, started_), kMetricsContentType};
+  return path == "/readyz" ? Readiness(snapshot) : http::Page{http::kOk, "ok\n"};
 }
 
 Pages::Answer Pages::AskLoop() {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "broker-bridge/metrics/http_server.h"
+#include "broker-bridge/http/server.h"
 #include "broker-bridge/metrics/snapshot.h"
 #include "common/async/event_loop.h"
 #include "common/base/clock.h"
@@ -21,7 +21,7 @@ class Pages {
   Pages(EventLoop& loop, std::function<MetricsSnapshot()> read, Duration stuck_after = 30s);
 
   // For any thread but the loop's.
-  Page Get(std::string_view path);
+  http::Page Get(std::string_view path);
 
  private:
   struct Answer {

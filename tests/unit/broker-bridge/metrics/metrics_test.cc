@@ -183,14 +183,14 @@ TEST(Pages, FailWhileTheLoopIsStuckAndOnlyThen) {
   EventLoop loop;
   Pages pages(
       loop, [] { return MetricsSnapshot(); }, /*stuck_after=*/500ms);
-  EXPECT_EQ(pages.Get("/healthz").status, kHttpOk);
-  EXPECT_TRUE(Eventually([&] { return pages.Get("/healthz").status == kHttpUnavailable; }));
+  EXPECT_EQ(pages.Get("/healthz").status, http::kOk);
+  EXPECT_TRUE(Eventually([&] { return pages.Get("/healthz").status == http::kUnavailable; }));
   EXPECT_THAT(pages.Get("/metrics").body, HasSubstr("stuck"));
 
   const std::jthread running([&] { loop.Run(); });
-  EXPECT_TRUE(Eventually([&] { return pages.Get("/healthz").status == kHttpOk; }));
+  EXPECT_TRUE(Eventually([&] { return pages.Get("/healthz").status == http::kOk; }));
   EXPECT_THAT(pages.Get("/readyz").body, HasSubstr("waiting for the API server"));
-  EXPECT_EQ(pages.Get("/").status, kHttpNotFound);
+  EXPECT_EQ(pages.Get("/").status, http::kNotFound);
   loop.Stop();
 }
 
@@ -209,7 +209,9 @@ class HttpServerTest : public ::testing::Test {
 
   const int port_ = test::FreePort();
   const std::string address_ = fmt::format("127.0.0.1:{}", port_);
-  HttpServer server_{[](std::string_view path) { return Page{kHttpOk, fmt::format("<{}>", path)}; }};
+  http::Server server_{[](const http::Request& request) {
+    return http::Page{http::kOk, fmt::format("<{}>", request.path)};
+  }};
 };
 
 TEST_F(HttpServerTest, AnswersOnlyReadsOfBoundedSize) {
@@ -223,7 +225,7 @@ TEST_F(HttpServerTest, AnswersOnlyReadsOfBoundedSize) {
 
 TEST_F(HttpServerTest, OneClientsIdleConnectionsLeaveRoomForAnother) {
   std::vector<Descriptor> idle;
-  for (unsigned count = 0; count < kConnectionsMax; ++count) idle.push_back(test::ConnectTo(port_));
+  for (unsigned count = 0; count < http::kConnectionsMax; ++count) idle.push_back(test::ConnectTo(port_));
   EXPECT_EQ(Exchange("GET /mine HTTP/1.0\r\n\r\n"), "");
   EXPECT_EQ(
       test::MustRun({"curl", "--silent", "--noproxy", "*", "--interface", "127.0.0.2", address_ + "/other"}),
@@ -231,16 +233,16 @@ TEST_F(HttpServerTest, OneClientsIdleConnectionsLeaveRoomForAnother) {
 }
 
 TEST_F(HttpServerTest, SaysThatAPortIsInUse) {
-  const Result<> second = HttpServer(nullptr).Listen(address_);
+  const Result<> second = http::Server(nullptr).Listen(address_);
   ASSERT_FALSE(second);
   EXPECT_EQ(second.error().message, fmt::format("cannot listen on {}: Address already in use", address_));
 }
 
 TEST(ListenAddress, NeedsAPort) {
   for (const char* good : {":8080", "localhost:1", "0.0.0.0:80", "[::1]:65535"})
-    EXPECT_TRUE(CheckListenAddress(good)) << good;
+    EXPECT_TRUE(http::CheckListenAddress(good)) << good;
   for (const char* bad : {"8080", ":", ":0", "a:65536", "[::1]", "::1:80", "http://a:80"})
-    EXPECT_FALSE(CheckListenAddress(bad)) << bad;
+    EXPECT_FALSE(http::CheckListenAddress(bad)) << bad;
 }
 
 }  // namespace
