@@ -29,6 +29,7 @@ COPY common common
 COPY edgecore edgecore
 COPY broker-bridge broker-bridge
 COPY bench bench
+COPY docs/tasks/troubleshooting.md docs/tasks/
 ARG CMAKE_OPTIONS
 ENV LANG=C.UTF-8
 RUN --mount=type=cache,id=edgejobs-ccache,target=/root/.cache/ccache \

@@ -10,6 +10,8 @@
 // The commands of `kubectl edgejobs`.
 namespace edgejobs::cli {
 
+inline constexpr const char* kTokenVariable = "EDGEJOBS_KUBE_TOKEN";
+
 // The flags that every command takes.
 struct SharedOptions {
   std::string fleet_dir;
@@ -23,6 +25,7 @@ struct Command {
 };
 
 // Each declares one subcommand of `program`, with its flags. main.cc lists them in the order of --help.
+Command DeclareDashboard(CommandLine& program);
 Command DeclarePlan(CommandLine& program);
 Command DeclareHistory(CommandLine& program);
 Command DeclareUndo(CommandLine& program);

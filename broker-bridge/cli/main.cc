@@ -3,6 +3,7 @@
 #include "broker-bridge/cli/command.h"
 #include "broker-bridge/cli/completion/completion.h"
 #include "broker-bridge/pki/fleet.h"
+#include "common/base/environment.h"
 #include "common/base/table.h"
 #include "common/base/text.h"
 
@@ -20,9 +21,11 @@ void DeclareSharedFlags(CommandLine& program, SharedOptions& shared) {
            shared.cluster.certificate_authority)
       .ValueName("FILE");
   program
-      .Add("token",
-           "A bearer token for the API server, as for kubectl; other users of this machine can see it",
-           shared.cluster.token)
+      .Add(
+          "token",
+          "A bearer token for the API server, as for kubectl; $EDGEJOBS_KUBE_TOKEN sets it too, out of other "
+          "users' sight",
+          shared.cluster.token)
       .ValueName("TOKEN");
   program.Add("as", "The user to impersonate, as for kubectl", shared.cluster.as).ValueName("USER");
   program.Add("as-group", "A group to impersonate, as for kubectl; may be repeated", shared.cluster.as_groups)
@@ -42,6 +45,7 @@ std::vector<Command> DeclareCommands(CommandLine& program) {
     program.Heading(std::move(heading));
     for (const auto declare_one : group) commands.push_back(declare_one(program));
   };
+  declare("See the fleet", {DeclareDashboard});
   declare("Keep nodes as planned", {DeclarePlan, DeclareHistory, DeclareUndo});
   declare("Run jobs", {DeclarePull, DeclareUpgrade, DeclareConfig, DeclareRestart, DeclarePrune});
   declare("Save bandwidth", {DeclareDelta});
@@ -95,6 +99,7 @@ int Main(int argc, char** argv) {
     return 0;
   }
   if (const auto exit_code = program.Parse(argc, argv)) return *exit_code;
+  if (shared.cluster.token.empty()) shared.cluster.token = EnvironmentVariable(kTokenVariable);
 
   for (const Command& command : commands) {
     if (!command.line.WasChosen()) continue;

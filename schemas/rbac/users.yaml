@@ -11,7 +11,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list]  # For their labels.
+  verbs: [list, watch]  # For their labels.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -28,7 +28,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -54,7 +54,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list]
+  verbs: [list, watch]
 ---
 # With the admission policy, whoever lacks this is kept to a team's nodes.
 apiVersion: rbac.authorization.k8s.io/v1
