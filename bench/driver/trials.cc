@@ -7,6 +7,7 @@
 
 #include "bench/driver/baselines.h"
 #include "bench/driver/cases.h"
+#include "bench/driver/dashboard_case.h"
 #include "bench/driver/distant_broker.h"
 #include "bench/driver/flood.h"
 #include "bench/driver/plan_case.h"
@@ -23,11 +24,11 @@ namespace {
 
 using enum Trial::Kind;
 
-constexpr EnumNames<Trial::Kind, 26> kKinds{
-    {"agent",     "pull",      "job",      "serial_job",   "baseline",    "floor",  "restart",
-     "idle",      "many_jobs", "start_up", "side_by_side", "plan",        "flood",  "distance",
-     "wide_spec", "views",     "rollout",  "failures",     "kills",       "enroll", "token",
-     "site",      "delta",     "limit",    "patch_memory", "real_updates"}};
+constexpr EnumNames<Trial::Kind, 27> kKinds{
+    {"agent",     "pull",      "job",      "serial_job",   "baseline",     "floor",       "restart",
+     "idle",      "many_jobs", "start_up", "side_by_side", "plan",         "flood",       "distance",
+     "wide_spec", "dashboard", "views",    "rollout",      "failures",     "kills",       "enroll",
+     "token",     "site",      "delta",    "limit",        "patch_memory", "real_updates"}};
 
 constexpr int64_t kRepeatedBaselineNodesMax = 100;
 constexpr int kAgentJobs = 100;
@@ -175,6 +176,7 @@ class Bench {
       case kFlood: return MeasureFlood();
       case kDistance: return MeasureDistance();
       case kWideSpec: return Repeat(1, [this] { MeasureWideSpec(); });
+      case kDashboard: return Repeat(1, [this] { MeasureDashboard(); });
       case kViews: return Repeat(1, [this] { MeasureViews(); });
       case kRollout: return Repeat(1, [this] { MeasureRollout(); });
       case kEnroll: return Repeat(1, [this] { Record("seconds", TimeEnroll(rig_, trial_.nodes)); });
@@ -309,6 +311,11 @@ class Bench {
     rig_.Api().DeleteJobs();
     rig_.Settle();
     rig_.StopBridge();
+  }
+
+  void MeasureDashboard() {
+    for (const auto& [quantity, value] : TimeDashboard(rig_, StartLongJob(rig_))) Record(quantity, value);
+    rig_.Api().DeleteJobs();
   }
 
   void MeasureViews() {

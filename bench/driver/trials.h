@@ -26,6 +26,7 @@ struct Trial {
     kFlood,
     kDistance,
     kWideSpec,
+    kDashboard,
     kViews,
     kRollout,
     kFailures,

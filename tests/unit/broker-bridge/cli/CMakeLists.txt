@@ -1,1 +1,1 @@
-edgejobs_test(plugin_test FOLDERS delta nodes plans setup views LIBRARIES edgejobs_views_rig)
+edgejobs_test(plugin_test FOLDERS dashboard delta nodes plans setup views LIBRARIES edgejobs_views_rig)
