@@ -54,6 +54,8 @@ std::optional<Dispatcher::Command> Dispatcher::Pending(size_t node) const {
 }
 
 void Dispatcher::OnHeardFrom(size_t node) {
+  // Progress does not answer a cancel, which may have been lost.
+  if (cancels_from_) return;
   if (const auto due = due_.find(node); due != due_.end() && due->second.is_repeat) due_.erase(due);
   if (Pending(node)) return;
   if (const auto leaving = leaving_.find(node); leaving != leaving_.end())
