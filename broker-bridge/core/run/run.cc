@@ -106,6 +106,8 @@ void Run::Resync() {
   silent_since_ = {};
   dispatcher_.OnInterrupted();
   offline_nodes_.RestartTimers();
+  // A node that has ended is not reconciled, and may have come or gone as a peer.
+  for (size_t node = 0; node < tracker_.Size(); ++node) sites_.Update(node);
   OnEdit();
   ResendTasks();
 }
@@ -163,8 +165,9 @@ void Run::LeaveEmptyStage(bool skip) {
   if (skip) return Apply(stages_.Skip());
   for (size_t node = 0; node < tracker_.Size(); ++node) {
     if (tracker_.Node(node).HasEnded()) continue;
-    if (tracker_.Node(node).HasTask()) dispatcher_.Enqueue(node, Command::kCancel);
+    const bool had_task = tracker_.Node(node).HasTask();
     Skip(node, ReasonCode::kDeferred, "skipped, because the nodes of an earlier stage must go first");
+    if (had_task) dispatcher_.Enqueue(node, Command::kCancel);
   }
 }
 
@@ -628,8 +631,7 @@ void Run::OnBytesPulled(const std::string& name, int64_t bytes) {
 std::optional<Run::DownloadTerms> Run::TermsFor(const std::string& name,
                                                 const protocol::DownloadRequest& request, Instant heard_at) {
   const auto node = tracker_.Find(name);
-  if (!node || tracker_.Node(*node).phase != NodePhase::kInProgress ||
-      view_.nodes.cache.Find(name) == nullptr)
+  if (!node || !tracker_.Node(*node).HasTask() || view_.nodes.cache.Find(name) == nullptr)
     return std::nullopt;
   const Instant until = heard_at + protocol::kGrantLifetime;
   if (std::optional<std::string> suspension = gates_.WhySuspended(tracker_.Node(*node))) {
@@ -646,12 +648,16 @@ std::optional<Run::DownloadTerms> Run::TermsFor(const std::string& name,
                       .limit = transfer.bandwidth_limit,
                       .site_label = transfer.site_label};
   if (request.is_active) sites_.Renew(*node, until);
-  if (!request.blobs.empty()) terms.source = sites_.SourceFor(*node, request, until);
+  if (request.blobs.empty()) return terms;
+  // A node that has lost its journal at a hold must get there again, while its site takes it for a peer.
+  const bool has_slot = tracker_.Node(*node).phase == NodePhase::kInProgress;
+  terms.source = has_slot ? sites_.SourceFor(*node, request, until) : Sites::Source{.is_registry = true};
   return terms;
 }
 
 void Run::OnDownloadWaits(const std::string& name, Instant until) {
-  DelayTimeout(*tracker_.Find(name), until);
+  const size_t node = *tracker_.Find(name);
+  if (tracker_.Node(node).phase == NodePhase::kInProgress) DelayTimeout(node, until);
 }
 
 void Run::DelayTimeout(size_t node, Instant from) {

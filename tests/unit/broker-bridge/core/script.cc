@@ -72,6 +72,8 @@ std::string Script::Play(const std::string& command) {
     engine_->OnJobDeleted(now_, api::ReadJob(KindOf(words.at(1)), jobs_.extract(words[1]).mapped()).ref);
   } else if (verb == "wait") {
     Wait(std::chrono::seconds(std::stoi(words.at(1))));
+  } else if (verb == "api") {
+    engine_->OnApiServer(now_, words.at(1) == "up");
   } else if (verb == "freeze") {
     frozen_ = true;
   } else if (verb == "restart" || verb == "lockstep") {
@@ -201,11 +203,15 @@ void Script::Hear(protocol::Message message) {
 void Script::SetPresence(const std::string& node, bool online) {
   online_[node] = online;
   if (online) connections_[node] = std::to_string(++counter_);
-  Hear({node, protocol::Presence{.online = online,
-                                 .connection = connections_[node],
-                                 .interval = 24h,
-                                 .sequence = counter_,
-                                 .inventory_hash = InventoryOf(node).hash}});
+  protocol::Presence presence{.online = online,
+                              .connection = connections_[node],
+                              .interval = 24h,
+                              .sequence = counter_,
+                              .inventory_hash = InventoryOf(node).hash};
+  if (node.starts_with("peer"))
+    presence.capabilities = {std::string(protocol::kTransferCapability),
+                             std::string(protocol::kShareCapability)};
+  Hear({node, presence});
 }
 
 void Script::Report(const Words& words) {
@@ -213,6 +219,12 @@ void Script::Report(const Words& words) {
   const Kind kind = KindOf(name);
   const api::JobSnapshot job = api::ReadJob(kind, jobs_.at(name));
   const std::string& what = words.at(2);
+  if (what == "downloads") {
+    const protocol::DownloadRequest download{
+        core::RunOf(job.ref, *job.status), true, {"sha256:" + Sha256Hex("")}};
+    return Hear(
+        {words[0], protocol::TransferRequest{.nonce = std::to_string(++counter_), .downloads = {download}}});
+  }
   protocol::TaskResult result{.run = core::RunOf(job.ref, *job.status),
                               .attempt = words.size() > 3 ? words[3] : "first",
                               .progress = {.actions = {{Action::kCheck, what != "failed"}}}};
@@ -259,7 +271,8 @@ void Script::Perform(const core::Effect& effect) {
     // Repeats and pings come on a jittered backoff, which is not what scenarios are about.
     const JsonView fields = body["spec"]["updateFields"];
     const std::string line =
-        fmt::format("  {} to {}{}\n", type, sent.message.node, fields.Exists() ? " " + fields.Dump() : "");
+        fmt::format("  {} to {}{}{}\n", type, sent.message.node, fields.Exists() ? " " + fields.Dump() : "",
+                    body["downloads"].At(0)["rate"].Integer() > 0 ? ", for the registry" : "");
     if (type != "ping" && output_.find(line) == std::string::npos) output_ += line;
   };
   const auto read = [this](const core::ReadJob& request) {

@@ -14,7 +14,7 @@ namespace edgejobs::test {
 // what the engine sent and how the statuses changed. The clock starts on Monday 2026-03-02 at 12:00 UTC.
 //
 //   node NAME [KEY=VALUE]           enroll a device, which is online; if the name begins with old, its
-//                                   results echo no requirements
+//                                   results echo no requirements, and if with peer, it can share downloads
 //   online NAME | offline NAME | revoke NAME
 //   apply JOB {spec}                create or replace; the name begins with pull, upgrade or config
 //   delete JOB
@@ -22,6 +22,8 @@ namespace edgejobs::test {
 //   restore JOB [NAME] [status]     delete the job, and create it from what it was, perhaps with its status
 //   status JOB {fields}             overwrite these fields of the stored status
 //   NODE JOB ok|failed|cancelled|checked|held|unconfirmed [ATTEMPT]     a result
+//   NODE JOB downloads              ask for a source of one blob
+//   api up|down                     whether the watches are current
 //   NODE healthy|unhealthy          answer the last health check
 //   wait SECONDS
 //   freeze                          the bridge does nothing more, until a new one takes over
