@@ -112,11 +112,11 @@ NodeReview::Finding NodeReview::ExamineStep(size_t step, const std::string& name
   if (failed && !job.is_retried) return Finding::kFailed;
   if (match == Match::kNeedsProbe || nodes_.inventories.IsInDoubt(name)) return Finding::kUnsure;
   if (!online) return Finding::kDiffers;
-  return JudgeDifference(step, name, record);
+  return JudgeDifference(step, name, record, /*is_certain=*/match != Match::kNeedsSuccess);
 }
 
 NodeReview::Finding NodeReview::JudgeDifference(size_t step, const std::string& name,
-                                                const NodeStatus* record) {
+                                                const NodeStatus* record, bool is_certain) {
   const api::PlanStep& wanted = subject_.spec.steps[step];
   const std::optional<api::Window>& window = subject_.spec.policy.window;
   // It would wait in the job for ever, and every late node behind it.
@@ -127,7 +127,9 @@ NodeReview::Finding NodeReview::JudgeDifference(size_t step, const std::string& 
       nodes_.locks.Superseder(wanted.kind, wanted.work.task.target, tracker->Status().order, name) != nullptr)
     return Finding::kSuperseded;
 
-  if (record != nullptr && record->CountsAsFailed()) return Finding::kDiffers;
+  // A success that went with its job is no sign of drift.
+  if ((record == nullptr && !is_certain) || (record != nullptr && record->CountsAsFailed()))
+    return Finding::kDiffers;
   const bool had_matched =
       (record != nullptr && (record->CountsAsSucceeded() || record->repairs.count > 0)) ||
       (subject_.open && nodes_.inventories.HasMatched(name, subject_.open->id));

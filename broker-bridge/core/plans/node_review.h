@@ -16,7 +16,7 @@ class NodeReview {
   struct StepJob {
     const StatusTracker* tracker = nullptr;  // Null if it has no run in memory.
     bool is_retried = false;                 // Its failures are about to be forgiven.
-    bool awaits_nodes = true;
+    bool awaits_nodes = true;                // It goes on only once each node has been judged.
   };
   struct Subject {
     const std::string& plan;
@@ -86,7 +86,7 @@ class NodeReview {
   Node Examine(const std::string& name);
   Finding ExamineStep(size_t step, const std::string& name, bool online);
   api::PlanStep::Match MatchOf(size_t step, const std::string& name, bool online);
-  Finding JudgeDifference(size_t step, const std::string& name, const NodeStatus* record);
+  Finding JudgeDifference(size_t step, const std::string& name, const NodeStatus* record, bool is_certain);
   Finding JudgeDrift(size_t step, const std::string& name, const NodeStatus* record);
   void TellRevision(const std::string& name, Finding finding);
   static bool NeedsJob(const Node& node);

@@ -267,8 +267,10 @@ std::vector<NodeReview::StepJob> Plan::JobsToReview(const std::vector<Step>& ste
   std::vector<NodeReview::StepJob> jobs;
   jobs.reserve(steps.size());
   for (const Step& step : steps) {
-    jobs.push_back({step.tracker, step.tracker != nullptr && step.tracker->Status().retry < status.retries,
-                    may_start && (step.job == nullptr || step.job->AwaitsPlannedNodes())});
+    const bool has_empty_stage = step.HasRun() && step.job->CurrentRun()->EmptyStage();
+    jobs.push_back(
+        {step.tracker, step.tracker != nullptr && step.tracker->Status().retry < status.retries,
+         has_empty_stage || (may_start && (step.job == nullptr || step.job->AwaitsPlannedNodes()))});
   }
   return jobs;
 }
