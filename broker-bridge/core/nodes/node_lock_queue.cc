@@ -45,8 +45,8 @@ bool NodeLockQueue::HoldsUp(const Entry& other, const Entry& own, const NodeStat
   // A node at a hold has the lock already, and loses it only to a job that overtakes this one.
   if (own_node.HasTask()) {
     if (!own_node.attempt.empty()) return false;
-    return (has_begun && status.phase == NodePhase::kInProgress) ||
-           (Overtakes(other, own) && Wants(tracker, *node));
+    const bool is_at_work = status.phase == NodePhase::kInProgress;
+    return (has_begun && is_at_work) || (Overtakes(other, own) && (is_at_work || Wants(tracker, *node)));
   }
   if (HidesEnds(tracker) || tracker.PhaseRevision(*node) > tracker.Stored()) return true;
   if (Overtakes(own, other)) {
