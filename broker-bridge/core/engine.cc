@@ -293,10 +293,12 @@ void Engine::SettleOrphans(const protocol::JobRef& ref, Result<JobSnapshot> snap
   const protocol::RunRef stored_run = has_status ? RunOf(ref, *snapshot->status) : protocol::RunRef();
   const bool finished = has_status && snapshot->status->phase != JobPhase::kInProgress;
   if (!gone) {
+    if (Job* job = Find(ref)) job->TakeSpec(*snapshot);
     const bool stays = !finished || snapshot->spec.policy.RunsAgain();
     const auto [entry, loaded] = jobs_.try_emplace(ref, context_, nodes_, *std::move(snapshot));
     entry->second.Linger();
-    // The watch may have shown the job's deletion while this read was on its way, so one more read follows.
+    // The watch may have shown an edit or a deletion while this read was on its way, so one more read
+    // follows.
     if (loaded && stays) orphans_.Add(orphans.front());
   }
   for (const auto& [node, result, key] : orphans) {

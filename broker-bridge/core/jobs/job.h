@@ -26,6 +26,8 @@ class Job {
   const Run* CurrentRun() const { return run_.get(); }
 
   void OnSeen(const JobSnapshot& snapshot);
+  // Unless it has a later one.
+  void TakeSpec(const JobSnapshot& snapshot);
   // Whether OnRead would load the snapshot's status, which must then be unpacked.
   bool Loads(const JobSnapshot& snapshot) const { return sync_.IsForeign(snapshot); }
   void OnRead(JobSnapshot snapshot);
@@ -81,7 +83,6 @@ class Job {
   void LoadStored(JobSnapshot& snapshot);
   void Load(std::optional<JobStatus> status);
   void AssignNodeSets(JobStatus& status, const JobStatus& earlier);
-  void TakeSpec(const JobSnapshot& snapshot);
   void OnStored(StatusTracker::Revision revision);
 
   Result<JobStatus> NextStatus(RunTrigger trigger, std::vector<NodeStatus> planned = {}) const;
