@@ -93,7 +93,8 @@ Applicant::Effects Applicant::Ask(Instant now) {
 }
 
 protocol::Enroll Applicant::Request() {
-  nonce_ = random_.Id();
+  // Clones of one disk image may draw the same numbers, and must not take each other's answers.
+  nonce_ = random_.Id() + identity_.key.Public().Fingerprint();
   protocol::Enroll request{seat_.Identity(),  nonce_,           challenge_, identity_.key.Public(),
                            identity_.tls_key, identity_.device, "",         identity_.signing_key};
   request.proof = identity_.key.Sign(ClaimOf(identity_.node, request));
