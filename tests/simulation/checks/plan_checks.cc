@@ -53,12 +53,14 @@ void PlanChecks::OnJobStatus(const std::string& bridge, const Checks::Job& befor
 void PlanChecks::OnSwap(const std::string& node, const protocol::RunRef& run) {
   const std::optional<protocol::PlanRevision>& revision = checks_.JobOf(run).manifests.front().plan;
   if (!revision) return;
-  size_t& latest = applied_[node][revision->plan];
+  protocol::PlanRevision& latest = applied_[node].try_emplace(revision->plan, *revision).first->second;
   timeline_.Tally("plan changes a node");
-  timeline_.Require(order_.at(revision->id) >= latest, Rule::kWithdrawal,
-                    "{} goes back to revision {} of {}, in {}", node, revision->number, revision->plan,
-                    Label(run));
-  latest = order_.at(revision->id);
+  // An earlier one has a higher number only in a snapshot of what a restore had undone, which nothing can
+  // tell.
+  timeline_.Require(order_.at(revision->id) >= order_.at(latest.id) || revision->Rank() > latest.Rank(),
+                    Rule::kWithdrawal, "{} goes back to revision {} of {}, in {}", node, revision->number,
+                    revision->plan, Label(run));
+  latest = *revision;
 }
 
 }  // namespace edgejobs::simulation

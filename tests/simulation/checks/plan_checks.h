@@ -31,7 +31,8 @@ class PlanChecks {
   std::map<std::string, size_t> order_;  // By the revision's id: how many were first stored before it.
   std::map<std::pair<std::string, std::string>, std::string> open_;   // By bridge and plan: a revision's id.
   std::map<std::pair<std::string, std::string>, Instant> closed_at_;  // By bridge and the revision's id.
-  std::map<std::string, std::map<std::string, size_t>> applied_;  // By node and plan: the latest `order_`.
+  std::map<std::string, std::map<std::string, protocol::PlanRevision>>
+      applied_;  // By node and plan: the latest.
 };
 
 }  // namespace edgejobs::simulation

@@ -137,9 +137,20 @@ void Checks::CheckVerdict(const Write& write) {
     return entry.second.phase == "Successful" && !before.HasOutcome() &&
            (before.phase == "Unknown" || MayHaveTimedOut(write, entry.first));
   });
+  // So may the failure of a node that a newer job has taken from this one.
+  const bool has_rival = std::ranges::any_of(jobs_, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.manifests, &Manifest::supersede);
+  });
+  const size_t maybe_skipped = std::ranges::count_if(status.nodes, [&](const auto& entry) {
+    const ShownNode& before = write.job.status.Of(entry.first);
+    return entry.second.phase == "Failure" && !before.HasOutcome() &&
+           (before.phase == "Skipped" ||
+            (has_rival && before.attempt.empty() && InfoOf(write.run.job.kind).exclusive));
+  });
   const size_t judged = status.nodes.size() - status.Count("Skipped");
   const auto agrees = [&](const Manifest& manifest) {
-    if (status.phase == "Completed") return !status.stopped && !Exceeds(manifest, failed, judged);
+    if (status.phase == "Completed")
+      return !status.stopped && !Exceeds(manifest, failed - maybe_skipped, judged - maybe_skipped);
     return status.stopped || Exceeds(manifest, failed + maybe_late, judged);
   };
   timeline_.Require(std::ranges::any_of(write.job.RecentManifests(), agrees), Rule::kVerdict,

@@ -63,7 +63,8 @@ void Checks::OnEtcdRestored(const Snapshot& snapshot) {
 void Checks::OnJobRestored(const protocol::JobRef& job, const Job& original) {
   Job& restored = jobs_.at(job.uid);
   restored.origin = original.origin;
-  if (original.status.run > 0 && CanChangeOrRemove(job.kind, original.status.goal))
+  if (original.status.run > 0 && CanChangeOrRemove(job.kind, original.status.goal) &&
+      CanChangeOrRemove(job.kind, restored.manifests.front().goal))
     restored.restored_with_retry = restored.manifests.front().retry;
 }
 

@@ -30,6 +30,7 @@ std::string Summarise(JsonView body) {
     summary += " " + (body["cancelled"].Bool() ? "Cancelled" : body["phase"].String());
   for (const JsonView done : body["actionFlow"].Items()) summary += " " + done["action"].String();
   if (body["hold"].Exists()) summary += " holding " + body["hold"].Dump();
+  if (body["downloads"].Exists()) summary += " " + body["downloads"].Dump();
   if (body["inventoryHash"].Exists()) summary += " inventory " + body["inventoryHash"].String();
   if (body["online"].Exists()) summary += body["online"].Bool() ? " online" : " offline";
   return fmt::format("{} ({})", summary, body["node"].String());

@@ -246,12 +246,18 @@ class EnrollmentWorld {
     using enum core::WriteEnrollment::Step;
     if (write.step == kCountUses) return Count(write.body);
     if (write.step == kCreateNode) return CreateNode(write.body);
-    if (write.step == kCreateRequest && !requests_.emplace(write.name, write.body).second)
-      return Fail(ErrorKind::kConflict, "it exists");
-    if (write.step == kDeleteRequest && requests_.erase(write.name) == 0)
-      return Fail(ErrorKind::kNotFound, "it is gone");
+    const auto stored = requests_.find(write.name);
     std::optional<api::EnrollmentRequest> request;
-    if (write.step == kCreateRequest) request = api::ReadRequest(write.body).value();
+    if (write.step == kCreateRequest) {
+      if (stored != requests_.end()) return Fail(ErrorKind::kConflict, "it exists");
+      const Json metadata = Json(write.body["metadata"]).Set("uid", std::to_string(++uids_));
+      request = api::ReadRequest(requests_[write.name] = Json(write.body).Set("metadata", metadata)).value();
+    } else {
+      if (stored == requests_.end()) return Fail(ErrorKind::kNotFound, "it is gone");
+      if (stored->second["metadata"]["uid"].String() != write.body.View().String())
+        return Fail(ErrorKind::kConflict, "it is another");
+      requests_.erase(stored);
+    }
     Show([name = write.name, request](core::Engine& engine) { engine.OnEnrollmentRequest(name, request); });
     return {};
   }
@@ -312,6 +318,7 @@ class EnrollmentWorld {
   Dice dice_;
   Timeline timeline_;
   size_t seats_ = 1;
+  size_t uids_ = 0;
   std::vector<Device> devices_;
   std::deque<Leader> leaders_;
   Instant broker_back_at_;

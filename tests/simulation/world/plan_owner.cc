@@ -168,7 +168,9 @@ bool PlanOwner::DoAsStatusAsks(PlanManifest& manifest, JsonView status) {
                 .node_names = pacing.node_names,
                 .resume = pacing.resume,
                 .retry = pacing.retry};
-  } else if (phase == "Degraded" && status["summary"]["failed"].Integer() > 0 && dice.OneIn(4)) {
+  } else if (phase == "Degraded" && status["summary"]["failed"].Integer() > 0 && dice.OneIn(4) &&
+             !(is_calm_ && IsBadVersion(manifest.content.version))) {
+    // Endless retries would keep a group busy, and another plan waiting for it.
     ++pacing.retry;
   } else if ((waits_for_window || status["summary"]["waiting"].Integer() > 0) && pacing.window &&
              dice.OneIn(3)) {
