@@ -93,13 +93,13 @@ class Probe {
       return reply.find("\r\n\r\n") != std::string::npos || reply.size() > kProxyReplyBytesMax;
     });
     const std::vector<std::string_view> words = Split(reply, ' ');
-    const auto status = words.size() > 1 ? ParseInteger(words[1].substr(0, 3)) : std::nullopt;
+    const int64_t status = words.size() > 1 ? ParseInteger(words[1].substr(0, 3)).value_or(0) : 0;
     if (status > kHttpSuccessLast) {
       return Invalid(
-          "the proxy answered HTTP {}; check its credentials, and that it allows and reaches port {}",
-          *status, route_.address.endpoint.port);
+          "the proxy answered HTTP {}; check its credentials, and that it allows and reaches port {}", status,
+          route_.address.endpoint.port);
     }
-    if (answered && !status) return Invalid("the proxy does not speak HTTP; check its address");
+    if (answered && status == 0) return Invalid("the proxy does not speak HTTP; check its address");
     return answered;
   }
 
