@@ -44,15 +44,17 @@ launch_bridge() {
 }
 
 launch_node() {
-  local name=edge-$1 home=$dir/edge-$1
+  local name=edge-$1 home=$dir/edge-$1 logs=
   quietly "$bin/kubectl-edgejobs" enroll "$name" --output "$home/join.yaml"
   # A busy or full host must fail no job.
   printf '%sThreshold: 100\n' cpu mem disk >"$home/config.yaml"
   # An agent of 0.1.0 refuses a key that it does not know.
   if [[ $("$bin/edgejobs-edgecore" --help) == *--inventory-interval* ]]; then
+    logs="[tail, -n, \"{tail}\", $home/demo/greetings.log]"
     printf '%s\n' 'inventoryInterval: 2s' 'share: 127.0.0.1' >>"$home/config.yaml"
   fi
   print_targets "$1" >>"$home/config.yaml"
+  [[ -z $logs ]] || echo "    logs: $logs" >>"$home/config.yaml"
   define_part "$name" "$bin/edgejobs-launcher" "$home/slots" \
     "$bin/edgejobs-edgecore" --config "$home/config.yaml" --join "$home/join.yaml" \
     --state-dir "$home/state" --runtime-socket "$home/containerd.sock"

@@ -76,7 +76,7 @@ TEST_F(Guards, AnAnswerToAnOldQuestionDoesNothing) {
   browser_.Open(dashboard.Address("#/rollouts/imageprepulljob/held"));
   Ask("Resume");
   const std::string asked = ResumePath(dashboard);
-  stack_.MustKubectl(Words(R"(patch ippj held --type=merge -p {"spec":{"concurrency":2}})"));
+  stack_.MustKubectl(Words(R"(patch ippj held --type=merge -p {"spec":{"ttlSecondsAfterFinished":600}})"));
   EXPECT_TRUE(Eventually([&] { return ResumePath(dashboard) != asked; }));
   EXPECT_THAT(Agree("Failed"), HasSubstr("nothing was done"));
   EXPECT_TRUE(IsPaused());

@@ -203,7 +203,9 @@ TEST_F(Pages, ANodeIsDiagnosedAndWhatItSaysStaysText) {
   Plugin("enroll liar --output " + files_.Path("join"));
   const Json target = Json::Object({{"name", "app"}, {"version", markup}, {"healthy", true}});
   const Json inventory =
-      Json::Object({{"targets", Json::Array({target})}, {"system", StringMap{{"os", "=cmd()"}}}});
+      Json::Object({{"key", stack_.Get("edgenode", "liar")["spec"]["publicKey"].String().substr(0, 8)},
+                    {"targets", Json::Array({target})},
+                    {"system", StringMap{{"os", "=cmd()"}}}});
   stack_.Stop("bridge");
   stack_.MustKubectl({"patch", "edgenode", "liar", "--subresource=status", "--type=merge", "-p",
                       Json::Object({{"status", Json::Object({{"inventory", inventory}})}}).Dump()});

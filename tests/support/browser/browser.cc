@@ -22,8 +22,7 @@ Json Capabilities(const TempDir& folder) {
              // With this, it ends when its driver does.
              "--remote-debugging-pipe"};
   if (geteuid() == 0) flags.emplace_back("--no-sandbox");
-  const Json options = Json::Object(
-      {{"args", flags}, {"prefs", Json::Object({{"download.default_directory", folder.Path()}})}});
+  const Json options = Json::Object({{"args", flags}});
   return Json::Object(
       {{"capabilities",
         Json::Object(
@@ -42,6 +41,7 @@ Browser::Browser()
   if (!Eventually([&] { return Listens(port_); }))
     throw std::runtime_error("chromedriver does not start: " + driver_.Output());
   session_ = "/" + Post("", Capabilities(folder_))["sessionId"].String();
+  Call("Browser.setDownloadBehavior", StringMap{{"behavior", "allow"}, {"downloadPath", folder_.Path()}});
 }
 
 Browser::~Browser() { std::ignore = Try("DELETE", "", Json::Object()); }
@@ -59,6 +59,10 @@ Result<Json> Browser::Try(const std::string& method, const std::string& path, co
 }
 
 Json Browser::Post(const std::string& path, const Json& body) const { return Must(Try("POST", path, body)); }
+
+void Browser::Call(const std::string& command, Json parameters) const {
+  Post("/goog/cdp/execute", Json::Object({{"cmd", command}, {"params", std::move(parameters)}}));
+}
 
 void Browser::Open(const std::string& address) const { Post("/url", Json::Object({{"url", address}})); }
 
@@ -114,12 +118,9 @@ void Browser::Type(const std::string& selector, const std::string& text) const {
 }
 
 void Browser::Emulate(int width, bool is_dark) const {
-  const auto call = [&](const char* command, Json parameters) {
-    Post("/goog/cdp/execute", Json::Object({{"cmd", command}, {"params", std::move(parameters)}}));
-  };
-  call("Emulation.setDeviceMetricsOverride",
+  Call("Emulation.setDeviceMetricsOverride",
        Json::Object({{"width", width}, {"height", 900}, {"deviceScaleFactor", 1}, {"mobile", false}}));
-  call("Emulation.setEmulatedMedia",
+  Call("Emulation.setEmulatedMedia",
        Json::Object({{"features", Json::Array({StringMap{{"name", "prefers-color-scheme"},
                                                          {"value", is_dark ? "dark" : "light"}}})}}));
 }

@@ -45,6 +45,8 @@ class Browser {
  private:
   Result<Json> Try(const std::string& method, const std::string& path, const Json& body) const;
   Json Post(const std::string& path, const Json& body) const;
+  // A command of the DevTools protocol.
+  void Call(const std::string& command, Json parameters) const;
   std::string ElementOf(const std::string& selector, const std::string& text) const;
 
   const TempDir folder_;
