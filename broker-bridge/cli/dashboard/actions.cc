@@ -1,6 +1,7 @@
 #include "broker-bridge/cli/dashboard/actions.h"
 
 #include "broker-bridge/cli/jobs/steering.h"
+#include "broker-bridge/cli/plans/preview.h"
 #include "broker-bridge/cli/plans/steering.h"
 #include "broker-bridge/cli/setup/approval_plan.h"
 #include "broker-bridge/cli/views/plan_view.h"
@@ -80,21 +81,31 @@ Result<Action> ActionOnJob(const Fleet& fleet, const UnpackedJob& job, const Ord
           : "The job runs again on the nodes that have not succeeded, and on any that it selects only now.");
 }
 
-std::string EffectOfUndo(const api::PlanSnapshot& plan, const api::PlanStatus& status, const PlanEdit& edit) {
-  std::string effect = fmt::format("Each that does not have it goes back to {}.", DescribeContent(edit.spec));
-  const auto revision = std::ranges::find(status.revisions, edit.undo_to, &api::Revision::number);
-  if (revision != status.revisions.end() && (revision->rolled_out || revision->skips_stages))
-    effect += " That revision has rolled out before, so it skips the stages.";
+// All but those whose inventory shows that they have it.
+size_t CountNodesToChange(const Fleet& fleet, const api::PlanSpec& spec) {
+  std::map<const protocol::Inventory*, size_t> holders;
+  for (const EdgeNodeView* node : fleet.Selected(spec.selection)) ++holders[node->Inventory()];
+  size_t count = 0;
+  for (const auto& [inventory, nodes] : holders)
+    count += Forecast(spec, inventory).outcome == NodeForecast::Outcome::kMatches ? 0 : nodes;
+  return count;
+}
+
+std::string EffectOfUndo(const api::PlanSnapshot& plan, const api::Revision& revision, const PlanEdit& edit) {
+  std::string effect = fmt::format("The plan goes back to {}.", DescribeContent(edit.spec));
+  if (!revision.stop_reason.empty())
+    effect += fmt::format(" Warning: that revision stopped ({}).", revision.stop_reason);
+  if (revision.rolled_out || revision.skips_stages)
+    effect += " It has rolled out before, so it skips the stages.";
   if (plan.spec_fields["rollout"]["paused"].Bool()) effect += " This also ends the pause.";
   const std::vector<std::string> left = KeysLeftBehind(plan.spec_fields, edit.spec);
   return left.empty() ? effect : fmt::format("{} Nodes keep their values of {}.", effect, Join(left, ", "));
 }
 
-Result<Action> ActionOnPlan(JsonView object, const Order& order) {
+Result<Action> ActionOnPlan(const Fleet& fleet, JsonView object, const Order& order) {
   using enum api::PlanPhase;
   const api::PlanSnapshot plan = api::ReadPlan(object);
   const api::PlanStatus status = plan.status.value_or(api::PlanStatus());
-  const size_t all = status.counts.Total();
   const size_t differing = status.counts.Online() - status.counts[api::PlanNodeState::kMatching];
   const auto action = [&](std::string label, size_t nodes, std::string effect) {
     return Action{std::move(label),  {order.verb, order.subject},         nodes,
@@ -107,7 +118,8 @@ Result<Action> ActionOnPlan(JsonView object, const Order& order) {
     return action("Pause", differing,
                   "Those that have not begun wait until you resume, as does any node that comes to differ.");
   if (order.verb == "resume" && is_paused)
-    return action("Resume", differing, "The plan goes on bringing them to its revision.");
+    return action("Resume", differing,
+                  "The plan goes on, and brings each node that differs to its revision.");
   if (order.verb == "retry" && !status.restored &&
       (status.phase == kStopped || status.counts[api::PlanNodeState::kFailed] > 0))
     return action("Retry", differing, "The revision runs again on the online nodes that do not have it.");
@@ -116,8 +128,13 @@ Result<Action> ActionOnPlan(JsonView object, const Order& order) {
   const auto edit = UndoPlan(plan, ParseInteger(order.detail).value_or(0));
   if (!edit) return Forward(edit);
   if (!edit->undo_to) return NothingToDo(order);
-  Action undo =
-      action(fmt::format("Undo to revision {}", *edit->undo_to), all, EffectOfUndo(plan, status, *edit));
+  const api::Revision& revision =
+      *std::ranges::find(status.revisions, *edit->undo_to, &api::Revision::number);
+  // One that has stopped must be chosen by its number, or a second press would bring the fault back.
+  if (order.detail.empty() && !revision.stop_reason.empty()) return NothingToDo(order);
+  Action undo = action(fmt::format("Undo to revision {}", revision.number),
+                       CountNodesToChange(fleet, api::ReadPlanSpec(edit->spec).value()),
+                       EffectOfUndo(plan, revision, *edit));
   undo.arguments.insert(undo.arguments.end(), {"--to-revision", std::to_string(*edit->undo_to), "--no-wait"});
   return undo;
 }
@@ -136,7 +153,8 @@ Result<Action> ActionOnNode(const EdgeNodeView& node, const Order& order) {
   Action logs{"Read logs",
               {order.verb, node.name},
               1,
-              "It sends the end of the service's log. Nothing changes.",
+              fmt::format("It sends the end of the log of {}. Nothing changes.",
+                          has_target ? order.detail : "its default target"),
               RightToAskNodes()};
   if (has_target) logs.arguments.insert(logs.arguments.end(), {"--target", order.detail});
   return logs;
@@ -209,7 +227,7 @@ Result<Action> ActionOf(Fleet& fleet, const Order& order) {
       return ActionOnNode(node->second, order);
   } else if (subject.starts_with(kPlanPrefix)) {
     const auto plan = fleet.plans.find(subject.substr(kPlanPrefix.size()));
-    if (plan != fleet.plans.end()) return ActionOnPlan(plan->second, order);
+    if (plan != fleet.plans.end()) return ActionOnPlan(fleet, plan->second, order);
   } else if (fleet.jobs.contains(subject)) {
     return ActionOnJob(fleet, *fleet.Unpack(subject), order);
   }

@@ -27,7 +27,7 @@ struct Right {
 };
 
 struct NaturalOrder {
-  using is_transparent = void;
+  using is_transparent = void;  // NOLINT(readability-identifier-naming): the standard's name.
   bool operator()(std::string_view left, std::string_view right) const { return NaturalLess(left, right); }
 };
 

@@ -226,6 +226,8 @@ Result<Json> NodePage(Fleet& fleet, const std::string& name, WallTime now) {
     return Json::Object(
         {{"name", image.name}, {"digest", ShortDigest(image.digest)}, {"pinned", image.pinned}});
   };
+  std::vector<Order> orders{{"diagnose", name}};
+  if (inventory.targets.empty()) orders.push_back({"logs", name});
   std::vector<std::string> ids = fleet.JobsByAge();
   ids.resize(std::min(ids.size(), kJobsOfNodeMax));
   Json jobs = Json::Array();
@@ -239,7 +241,7 @@ Result<Json> NodePage(Fleet& fleet, const std::string& name, WallTime now) {
        {"imagesOmitted", inventory.images_omitted},
        {"jobs", jobs},
        {"jobsSearched", ids.size() < fleet.jobs.size() ? ids.size() : 0},
-       {"buttons", Buttons(fleet, {{"diagnose", name}, {"logs", name}})}});
+       {"buttons", Buttons(fleet, orders)}});
 }
 
 }  // namespace edgejobs::cli::dashboard

@@ -230,7 +230,9 @@ Json SummaryOfPlan(JsonView plan) {
                        {"name", view.plan.name},
                        {"phase", view.PhaseName()},
                        {"work", Shorten(view.content, kWorkBytesMax)},
-                       {"step", view.Revision() == 0 ? "" : fmt::format("revision {}", view.Revision())},
+                       {"step", view.Revision() == 0 ? ""
+                                                     : fmt::format("revision {}{}", view.Revision(),
+                                                                   view.is_quietly_paused ? ", paused" : "")},
                        {"reason", view.reason},
                        {"created", FormatTime(view.created)},
                        {"plan", ""},

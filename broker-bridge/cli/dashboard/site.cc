@@ -155,9 +155,9 @@ Result<Json> Site::Preview(Fleet& fleet, const Query& query) const {
     if (page["mistake"].String().empty())
       return document(
           {"Export CSV", NodesCommand(query), static_cast<size_t>(page["slice"]["rows"].Integer()),
-           query["rollout"].empty()
-               ? "The file has a line for each. Nothing changes."
-               : "The file has a line for each. No command makes it; the nearest lists the whole rollout."},
+           query["rollout"].empty() ? "The file has a line for each. Nothing changes."
+                                    : "The file has a line for each. The command below is not the same: it "
+                                      "lists the whole rollout."},
           "");
     return Invalid("{}", page["mistake"].String());
   }

@@ -52,6 +52,9 @@ PlanView ViewOfPlan(JsonView plan) {
                     ? "waiting for a bridge to act on the latest edit; the counts are from before that edit"
                     : "waiting for a bridge to pick the plan up";
   view.notes = NotesOnPlan(snapshot, view.status);
+  view.is_quietly_paused = snapshot.spec_fields["rollout"]["paused"].Bool() && view.IsReady();
+  if (view.is_quietly_paused)
+    view.notes.emplace_back("it is paused, so it leaves alone any node that comes to differ");
   view.groups = GroupDifferingNodes(view.status.differing);
   return view;
 }

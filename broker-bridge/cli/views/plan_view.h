@@ -27,7 +27,8 @@ struct PlanView {
 
   api::PlanRef plan;
   WallTime created;
-  bool up_to_date = false;  // The status is this object's own, and reflects its latest spec.
+  bool up_to_date = false;         // The status is this object's own, and reflects its latest spec.
+  bool is_quietly_paused = false;  // Its phase does not say so, since no node is held back yet.
   api::PlanStatus status;
   std::string content;  // What the spec asks for, in words.
   std::string reason;

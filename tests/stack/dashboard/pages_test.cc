@@ -133,6 +133,7 @@ TEST_F(Pages, APlanShowsItsStagesAndFailuresAndGoesBack) {
   browser_.Await("3 matching", ".legend");
   AwaitFirstCell("good");
   Act("Pause", "0 nodes", "pause nodeplan/tills");
+  browser_.Await("revision 1, paused", ".title");
   Plugin("plan tills --version v3.0.0 --no-wait");
   browser_.Await("Paused demo v3.0.0 · revision 2", ".title");
   Act("Resume", "3 nodes", "resume nodeplan/tills");
@@ -148,12 +149,22 @@ TEST_F(Pages, APlanShowsItsStagesAndFailuresAndGoesBack) {
 
   Act("Retry", "3 nodes", "retry nodeplan/tills");
   EXPECT_TRUE(Eventually([&] { return std::ranges::count(Demo(stack_, "edge-1").Starts(), "v3.0.0") == 2; }));
-  EXPECT_THAT(Ask("Undo to revision 1"), HasSubstr("it skips the stages"));
-  browser_.Press({kEscapeKey});
-  Act("Undo to revision 1", "3 nodes", "undo nodeplan/tills --to-revision 1 --no-wait");
+
+  EXPECT_TRUE(Eventually([&] {
+    const Json plan = stack_.Get("nodeplan", "tills");
+    return plan["status"]["retries"].Integer() == 1 && plan["status"]["phase"].String() == "Stopped";
+  }));
+  EXPECT_THAT(Ask("Undo to revision 1"),
+              testing::AllOf(HasSubstr("it skips the stages"),
+                             HasSubstr("undo nodeplan/tills --to-revision 1 --no-wait")));
+  Agree();
   browser_.Await("Ready", "h1");
   browser_.Await("3 demo v2.0.0 current, undo to 1", "tr");
-  EXPECT_THAT(Ask("Go back", "td"), HasSubstr("goes back to demo v3.0.0"));
+  EXPECT_EQ(browser_.Text(".title .buttons"), "Pause");
+  EXPECT_THAT(Ask("Go back", "td"),
+              HasSubstr("3 nodes. The plan goes back to demo v3.0.0. Warning: that revision stopped"));
+  Visit("nodes");
+  EXPECT_TRUE(Eventually([&] { return browser_.Text("dialog[open]").empty(); }));
   ResetDemos();
 }
 
@@ -269,7 +280,14 @@ TEST_F(Pages, EachFitsANarrowWindowInBothThemes) {
                                                {"enrollment", "Enrolment"}}) {
       Visit(page);
       browser_.Await(title, "h1");
-      EXPECT_LE(browser_.Run("return document.documentElement.scrollWidth").View().Integer(), 360) << page;
+      EXPECT_LE(browser_
+                    .Run("return Math.max(document.documentElement.scrollWidth, "
+                         "...[...document.querySelectorAll('main button')].map((button) => "
+                         "Math.floor(button.getBoundingClientRect().right)))")
+                    .View()
+                    .Integer(),
+                360)
+          << page;
     }
     backgrounds.insert(
         browser_.Run("return getComputedStyle(document.documentElement).backgroundColor").View().String());

@@ -8,6 +8,15 @@ const dialog = /** @type {HTMLDialogElement} */ (find("dialog"));
 /** Rises with each question, so that a late answer does not replace the next one. */
 let turns = 0;
 
+// A question belongs to its page, and the button that asked it may be gone afterwards.
+addEventListener("hashchange", () => {
+  ++turns;
+  dialog.close();
+});
+dialog.addEventListener("close", () => {
+  if (document.activeElement === document.body) find("main").focus({ preventScroll: true });
+});
+
 /**
  * @template Answer
  * @param {"GET" | "POST"} method

@@ -19,7 +19,12 @@ function requestRow({ node, fingerprint, token, device, note, denied, age, butto
   const { hostName, serial, os, architecture, version } = device;
   return [
     [h("b", {}, node), h("p", {}, h("code.whole", {}, fingerprint))],
-    [badge(denied ? "Denied" : "Waiting"), " ", h("span.muted", {}, age), h("p.reason", {}, note)],
+    [
+      badge(denied ? "Denied" : "Waiting"),
+      " ",
+      h("span.muted", {}, `asked ${age} ago`),
+      h("p.reason", {}, note),
+    ],
     [
       [os, architecture].filter(Boolean).join(", "),
       h(

@@ -66,9 +66,9 @@ function filters({ targets, problemCodes }, query) {
       "target",
       Object.fromEntries([...targets, query.target ?? ""].filter(Boolean).map((name) => [name, name])),
     ),
-    text("Version", "version", "v2.0.0"),
-    text("Has the image", "has-image", "nginx:1.27"),
-    text("Lacks the image", "lacks-image", "nginx:1.27"),
+    text(query.target ? "Version" : "Default target's version", "version", "v2.0.0"),
+    text("Has the image", "has-image", "name:tag"),
+    text("Lacks the image", "lacks-image", "name:tag"),
   );
 }
 
