@@ -39,8 +39,10 @@ std::map<std::string, double> TimeDashboard(Rig& rig, const JobPlan& job) {
 
   test::Dashboard dashboard(rig.Stack());
   browser.Open(dashboard.Address());
+  AwaitDrawn(browser, ".targets", "nodes");
+  readings["first_view_seconds"] = Seconds() - began;
   AwaitDrawn(browser, ".tile", " of " + enrolled);
-  note("first_view_seconds");
+  note("all_nodes_seconds");
   browser.Open(dashboard.Address("#/nodes?sort=-version&search=sim-"));
   AwaitDrawn(browser, ".title", in_job);
   note("page_seconds");

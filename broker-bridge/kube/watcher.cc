@@ -62,6 +62,9 @@ class Watcher::State {
                           .With("limit", std::to_string(options_.page_size))
                           .With("continue", next_page_)
                           .Within(kPageTimeout);
+    // With "0", the server would ignore the limit.
+    if (options_.is_hurried && list_number_ == 1 && next_page_.empty())
+      request = std::move(request).With("resourceVersion", "1").With("resourceVersionMatch", "NotOlderThan");
     request.reply_bytes_max = options_.page_bytes_max;
     call_.Start(std::move(request),
                 [this](const Reply& reply) { reply.body ? OnPage(*reply.body) : OnPageFailed(reply); });
@@ -71,9 +74,12 @@ class Watcher::State {
     const std::string version = page["metadata"]["resourceVersion"].String();
     // Taking some other document for an empty list would report every object as deleted.
     if (version.empty()) return OnFailure({ErrorKind::kUnavailable, "the reply is not a Kubernetes list"});
-    for (const JsonView object : page["items"].Items()) OnObject(object);
     next_page_ = page["metadata"]["continue"].String();
-    if (!next_page_.empty()) return ListPage();
+    const bool has_more = !next_page_.empty();
+    if (has_more && options_.is_hurried) ListPage();
+    for (const JsonView object : page["items"].Items()) OnObject(object);
+    if (has_more && !options_.is_hurried) ListPage();
+    if (has_more) return;
 
     for (auto entry = known_.begin(); entry != known_.end();) {
       entry = entry->second.list_number == list_number_ ? std::next(entry) : Forget(entry);

@@ -16,6 +16,9 @@ struct WatchOptions {
   // One page is in memory at a time. A page that passes `page_bytes_max` is asked for again at half the size.
   int page_size = 500;
   size_t page_bytes_max = size_t{64} << 20;
+  // For a view: the first list may come from the server's cache, which is several times faster than etcd and
+  // a moment behind it. Each page is asked for while the one before is handled.
+  bool is_hurried = false;
   // The server ends each watch after this long. One that stays silent half as long again is taken for dead.
   Duration watch_duration = 20s;
   // The only selected object, as the caller has just read or written it. If given, the watch begins there and

@@ -48,6 +48,7 @@ void LiveFleet::Change(const std::function<void()>& change) {
 void LiveFleet::Watch(kube::WatchOptions options, const OnChange& on_change) {
   const std::string plural = options.collection.plural;
   fleet_.unlisted.insert(plural);
+  options.is_hurried = true;
   const auto on_health = [this, plural](bool is_healthy, const Error& error) {
     Change([&] { is_healthy ? void(fleet_.failures.erase(plural)) : void(fleet_.failures[plural] = error); });
   };

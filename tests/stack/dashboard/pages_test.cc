@@ -150,10 +150,9 @@ TEST_F(Pages, APlanShowsItsStagesAndFailuresAndGoesBack) {
   Act("Retry", "3 nodes", "retry nodeplan/tills");
   EXPECT_TRUE(Eventually([&] { return std::ranges::count(Demo(stack_, "edge-1").Starts(), "v3.0.0") == 2; }));
 
-  EXPECT_TRUE(Eventually([&] {
-    const Json plan = stack_.Get("nodeplan", "tills");
-    return plan["status"]["retries"].Integer() == 1 && plan["status"]["phase"].String() == "Stopped";
-  }));
+  AwaitPlan(stack_, "tills", "its second stop", [](JsonView status) {
+    return status["retries"].Integer() == 1 && status["phase"].String() == "Stopped";
+  });
   EXPECT_THAT(Ask("Undo to revision 1"),
               testing::AllOf(HasSubstr("it skips the stages"),
                              HasSubstr("undo nodeplan/tills --to-revision 1 --no-wait")));

@@ -57,6 +57,14 @@ TEST_F(WatcherTest, ListsInPagesAndThenFollowsChanges) {
   EXPECT_THAT(observer.Until("+d"), ElementsAre("+a", "-b", "+d"));
 }
 
+// The cache may lack the latest, which the watch then brings.
+TEST_F(WatcherTest, AHurriedListMissesNothing) {
+  for (const char* name : {"a", "b", "c"}) Add(name);
+  Observer observer(AdminAccess(), {.collection = maps_, .page_size = 2, .is_hurried = true});
+  Add("d");
+  EXPECT_THAT(observer.Until("+d"), testing::IsSupersetOf({"+a", "+b", "+c"}));
+}
+
 TEST_F(WatcherTest, SelectsAndCanLeaveOutAllButMetadata) {
   Add("a", "1", {{"tier", "edge"}});
   Add("b");

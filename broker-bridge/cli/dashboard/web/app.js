@@ -145,7 +145,7 @@ async function refresh() {
     .catch((error) => update(find("#alerts"), silence(error)));
   isAsking = false;
   // On a huge fleet, the plugin and the browser each keep at least half of their time.
-  const rest = Math.max(REST_MS, performance.now() - began);
+  const rest = Math.max(reply?.cluster?.loading ? REST_MS / 4 : REST_MS, performance.now() - began);
   timer = setTimeout(refresh, hash === location.hash ? rest : 0);
   if (!reply) shown.stamp = "";
   if (!reply || hash !== location.hash) return;
