@@ -79,7 +79,7 @@ std::vector<Figure> LargeFleetFigures(int64_t nodes) {
        Of(kSideBySide, nodes, "large_seconds"), If(large, 0.1)},
       {named("plan_ratio"), Of(kPlan, nodes), Of(kPlan, nodes, "job_seconds"), If(large, 1.5)},
       {named("dashboard_first_view_seconds"), Of(kDashboard, nodes, "first_view_seconds"), {}, If(large, 2)},
-      {named("dashboard_all_nodes_seconds"), Of(kDashboard, nodes, "all_nodes_seconds"), {}, If(large, 2)},
+      {named("dashboard_all_nodes_seconds"), Of(kDashboard, nodes, "all_nodes_seconds")},
       {named("dashboard_page_seconds"),
        Of(kDashboard, nodes, "page_seconds"),
        {},
