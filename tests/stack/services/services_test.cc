@@ -123,6 +123,8 @@ class Services : public testing::Test {
         Must(ReplaceFile(made->Path(node + "/targets.d/till.yaml"),
                          fmt::format(kDropIn, made->Path(node + "/till"), made->Env("REGISTRY")),
                          kPublicFile));
+        // So that one target has no logs command.
+        MustRun({"sed", "-i", "/^    logs:/d", made->Path(node + "/config.yaml")});
         made->Start(node);
         AwaitOnline(*made, node);
       }
