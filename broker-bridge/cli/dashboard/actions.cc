@@ -36,7 +36,7 @@ size_t CountNodesToRetry(const Fleet& fleet, const JobView& view, const api::Sel
   });
 }
 
-Result<Action> ActionOnJob(const Fleet& fleet, const UnpackedJob& job, const Order& order) {
+Result<Action> ActionOnJob(const Fleet& fleet, const UnpackedJob& job, const Order& order, bool counts) {
   const JobView& view = job.view;
   const api::Policy& policy = job.snapshot.spec.policy;
   const size_t waiting = view.Count(NodeState::kWaiting);
@@ -75,7 +75,7 @@ Result<Action> ActionOnJob(const Fleet& fleet, const UnpackedJob& job, const Ord
   const bool is_edited =
       status && status->run > 0 && status->work.content_hash != run_spec->work.content_hash;
   return action(
-      "Retry", CountNodesToRetry(fleet, view, run_spec->selection, is_edited),
+      "Retry", counts ? CountNodesToRetry(fleet, view, run_spec->selection, is_edited) : 0,
       is_edited
           ? "The job has been edited, so it runs again on every node that it selects."
           : "The job runs again on the nodes that have not succeeded, and on any that it selects only now.");
@@ -102,7 +102,7 @@ std::string EffectOfUndo(const api::PlanSnapshot& plan, const api::Revision& rev
   return left.empty() ? effect : fmt::format("{} Nodes keep their values of {}.", effect, Join(left, ", "));
 }
 
-Result<Action> ActionOnPlan(const Fleet& fleet, JsonView object, const Order& order) {
+Result<Action> ActionOnPlan(const Fleet& fleet, JsonView object, const Order& order, bool counts) {
   using enum api::PlanPhase;
   const api::PlanSnapshot plan = api::ReadPlan(object);
   const api::PlanStatus status = plan.status.value_or(api::PlanStatus());
@@ -133,7 +133,7 @@ Result<Action> ActionOnPlan(const Fleet& fleet, JsonView object, const Order& or
   // One that has stopped must be chosen by its number, or a second press would bring the fault back.
   if (order.detail.empty() && !revision.stop_reason.empty()) return NothingToDo(order);
   Action undo = action(fmt::format("Undo to revision {}", revision.number),
-                       CountNodesToChange(fleet, api::ReadPlanSpec(edit->spec).value()),
+                       counts ? CountNodesToChange(fleet, api::ReadPlanSpec(edit->spec).value()) : 0,
                        EffectOfUndo(plan, revision, *edit));
   undo.arguments.insert(undo.arguments.end(), {"--to-revision", std::to_string(*edit->undo_to), "--no-wait"});
   return undo;
@@ -216,7 +216,7 @@ Result<Action> ActionOnRequest(const Fleet& fleet, const api::EnrollmentRequest&
 
 }  // namespace
 
-Result<Action> ActionOf(Fleet& fleet, const Order& order) {
+Result<Action> ActionOf(Fleet& fleet, const Order& order, bool counts) {
   const std::string& subject = order.subject;
   if (order.verb == "approve" && subject.empty()) return ApproveAll(fleet, order);
   if (order.verb == "approve" || order.verb == "deny") {
@@ -225,11 +225,10 @@ Result<Action> ActionOf(Fleet& fleet, const Order& order) {
   } else if (order.verb == "diagnose" || order.verb == "logs") {
     if (const auto node = fleet.nodes.find(subject); node != fleet.nodes.end())
       return ActionOnNode(node->second, order);
-  } else if (subject.starts_with(kPlanPrefix)) {
-    const auto plan = fleet.plans.find(subject.substr(kPlanPrefix.size()));
-    if (plan != fleet.plans.end()) return ActionOnPlan(fleet, plan->second, order);
+  } else if (const Json* plan = fleet.FindPlan(subject)) {
+    return ActionOnPlan(fleet, *plan, order, counts);
   } else if (fleet.jobs.contains(subject)) {
-    return ActionOnJob(fleet, *fleet.Unpack(subject), order);
+    return ActionOnJob(fleet, *fleet.Unpack(subject), order, counts);
   }
   return Fail(ErrorKind::kNotFound, "the cluster has no {}", subject);
 }
@@ -245,7 +244,7 @@ std::string Prohibition(const Fleet& fleet, const Action& action) {
 Json Buttons(Fleet& fleet, const std::vector<Order>& orders) {
   Json buttons = Json::Array();
   for (const Order& order : orders) {
-    const auto action = ActionOf(fleet, order);
+    const auto action = ActionOf(fleet, order, /*counts=*/false);
     if (!action) continue;
     buttons.Add(Json::Object({{"verb", order.verb},
                               {"subject", order.subject},

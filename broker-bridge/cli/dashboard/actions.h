@@ -26,8 +26,9 @@ struct Action {
       basis;  // Changes with any edit of its job or plan, so that an old question decides nothing new.
 };
 
-// Fails if the subject is gone, or the command has nothing to do there.
-Result<Action> ActionOf(Fleet& fleet, const Order& order);
+// Fails if the subject is gone, or the command has nothing to do there. Counting its nodes may take a look at
+// the whole fleet, which `counts` false saves.
+Result<Action> ActionOf(Fleet& fleet, const Order& order, bool counts = true);
 
 // Why this user may not take it here, or nothing.
 std::string Prohibition(const Fleet& fleet, const Action& action);

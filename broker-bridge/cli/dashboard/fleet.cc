@@ -83,6 +83,11 @@ void Fleet::Refresh(WallTime now) {
   std::erase_if(inventories_, [](const auto& entry) { return entry.second.IsLastCopy(); });
 }
 
+const Json* Fleet::FindPlan(std::string_view id) const {
+  const auto plan = id.starts_with(kPlanPrefix) ? plans.find(id.substr(kPlanPrefix.size())) : plans.end();
+  return plan == plans.end() ? nullptr : &plan->second;
+}
+
 void Fleet::ForgetUnpacked(const std::string& id) {
   std::erase_if(unpacked_, [&](const auto& entry) { return entry.first == id; });
 }

@@ -74,6 +74,8 @@ class Fleet {
   // Brings up to date what depends on the time, and frees what nothing uses.
   void Refresh(WallTime now);
 
+  // Null unless `id` is that of a plan which exists.
+  const Json* FindPlan(std::string_view id) const;
   // Only the last few are kept.
   std::shared_ptr<const UnpackedJob> Unpack(const std::string& id);
   // The ids of the jobs, the newest first.

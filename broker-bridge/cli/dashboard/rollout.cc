@@ -119,9 +119,7 @@ const Rollout::Cell* Rollout::Find(std::string_view name) const {
 
 Result<Rollout> FindRollout(Fleet& fleet, const std::string& id) {
   if (fleet.jobs.contains(id)) return RolloutOfJob(fleet, id);
-  const auto plan =
-      id.starts_with(kPlanPrefix) ? fleet.plans.find(id.substr(kPlanPrefix.size())) : fleet.plans.end();
-  if (plan != fleet.plans.end()) return RolloutOfPlan(fleet, plan->second);
+  if (const Json* plan = fleet.FindPlan(id)) return RolloutOfPlan(fleet, *plan);
   return Fail(ErrorKind::kNotFound, "the cluster has no {}; it may have been deleted", id);
 }
 
