@@ -37,6 +37,8 @@ class BlobWriter {
   // The store has the whole blob already, and the lease now holds it.
   bool IsPresent() const { return is_present_; }
   int64_t Offset() const { return sent_ + std::ssize(unsent_); }
+  // Makes the first write replace what is there, rather than follow it.
+  void StartOver() { sent_ = 0; }
   Result<> Write(std::string_view bytes);
   // What is not flushed is lost with the writer.
   Result<> Flush();

@@ -243,6 +243,8 @@ class ImageTransfer {
     store_.DropPartialBlob(patch.diff_id);
     const auto writer = store_.OpenWriter(patch.diff_id, patch.tar_bytes);
     if (!writer || (*writer)->IsPresent()) return WithoutValue(writer);
+    // The write begins at the tar's end if containerd has it for another namespace, or has yet to collect it.
+    (*writer)->StartOver();
     BlobReader reader(store_.Socket(), patch.blob.digest);
     auto applied = store_.Inside(patch.base, [&] {
       FilesAtRoot files;

@@ -68,6 +68,22 @@ TEST_F(Deltas, RebuildAnImageUnderItsOwnDigestAndThenTheNext) {
   EXPECT_THAT(stack_.MustCtr("edge-1", {"images", "list", "name==" + Image(3)}), HasSubstr("pinned"));
 }
 
+// containerd also still has a tar that was deleted since its last collection.
+TEST_F(Deltas, RebuildATarThatContainerdHasForAnotherNamespace) {
+  Prepare();
+  const std::string tar = MustRun({"zcat", repository_.PathOfBlob(LayerOf(2))});
+  const Argv content{"ctr", "--address", stack_.RuntimeSocket("edge-1"), "--namespace", "other", "content"};
+  // Until it has the label, a collection may take it.
+  ASSERT_TRUE(Eventually([&] {
+    MustRun(Concat(content, {"ingest", name_}), tar);
+    return test::Run(Concat(content, {"label", "sha256:" + Sha256Hex(tar), "containerd.io/gc.root=kept"}))
+               .exit_code == 0;
+  }));
+  EXPECT_EQ(NoteOf(RunToSuccess(PatchedJob(2))), "");
+  ExpectHas("edge-1", 2);
+  EXPECT_LT(RegistryBytes(), kMetadataBytesMax);
+}
+
 TEST_F(Deltas, RebuildOnAWholeSiteFromOnePatch) {
   Prepare("edge-1,edge-2,edge-3");
   RunToSuccess(PatchedJob(2, NodeNames(kNodes)).WithTransfer("siteLabel", "site"));
