@@ -40,8 +40,8 @@ if(EDGEJOBS_AGENT_ONLY)
 endif()
 
 install(TARGETS edgejobs-bridge COMPONENT bridge)
-# `init` looks for it in ../lib, from its own directory.
-install(TARGETS edgejobs-mosquitto DESTINATION lib/edgejobs COMPONENT bridge)
+# `init` looks for it in ../libexec, from its own directory. In lib, CPack would have the package run ldconfig.
+install(TARGETS edgejobs-mosquitto DESTINATION libexec/edgejobs COMPONENT bridge)
 
 install(TARGETS kubectl-edgejobs COMPONENT plugin)
 install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kubectl_complete-edgejobs TYPE BIN COMPONENT plugin)

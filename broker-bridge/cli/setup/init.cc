@@ -63,7 +63,7 @@ std::string UserName() {
 
 // It comes with the bridge. Empty if that is not installed here.
 std::string MosquittoPlugin() {
-  for (const std::string& directory : {OwnDirectory(), DirectoryOf(OwnDirectory()) + "/lib/edgejobs"}) {
+  for (const std::string& directory : {OwnDirectory(), DirectoryOf(OwnDirectory()) + "/libexec/edgejobs"}) {
     if (const std::string path = directory + "/edgejobs-mosquitto.so"; Exists(path)) return path;
   }
   return "";

@@ -35,6 +35,18 @@ TEST(Install, PutsAllUnderThePrefixAndNamesNoCheckout) {
   EXPECT_THAT(verified.err, Not(HasSubstr("edgejobs")));
 }
 
+// Both go without the plugin if it is not where they look.
+TEST(Install, PutsMosquittosPluginWhereInitAndTheChartLook) {
+  const std::string plugin = "/libexec/edgejobs/edgejobs-mosquitto.so";
+  const TempDir folder;
+  Install(folder.Path("prefix"));
+  MustRun({folder.Path("prefix/bin/kubectl-edgejobs"), "init", "--fleet-dir", folder.Path("fleet"),
+           "--broker", "mqtts://localhost:8883"});
+  EXPECT_THAT(folder.Read("fleet/mosquitto.conf"), HasSubstr("plugin " + folder.Path("prefix") + plugin));
+  EXPECT_THAT(folder.Read("prefix/share/edgejobs/chart/files/mosquitto/run-mosquitto"),
+              HasSubstr("/usr/local" + plugin));
+}
+
 TEST(Programs, AreHardened) {
   for (const char* program : {"edgejobs-bridge", "edgejobs-edgecore", "edgejobs-launcher",
                               "edgejobs-transfer", "kubectl-edgejobs"}) {
