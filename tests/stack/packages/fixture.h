@@ -75,8 +75,8 @@ class Packaged : public testing::Test {
     AwaitOnline(stack_, kNode);
   }
 
-  void ExpectPull(const std::string& name) const {
-    const std::string image = stack_.PushImage(name + ":v1");
+  void ExpectPull(const std::string& name) const { ExpectPull(name, stack_.PushImage(name + ":v1")); }
+  void ExpectPull(const std::string& name, const std::string& image) const {
     stack_.Apply(PrePull(name, {image}).On({kNode}).Manifest());
     AwaitPhase(stack_, name, "Completed");
     EXPECT_TRUE(stack_.HasImage(kNode, image));

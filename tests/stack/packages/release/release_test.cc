@@ -2,6 +2,7 @@
 #include "common/base/files.h"
 #include "tests/stack/packages/fixture.h"
 #include "tests/support/debian_root/debian_root.h"
+#include "tests/support/raw_image.h"
 
 namespace edgejobs::test {
 namespace {
@@ -213,7 +214,8 @@ TEST_P(Emulated, TheTarballPullsAndChangesItself) {
               architecture},
              files_.Path(name + "/bin"));
   EXPECT_EQ(stack_.Get("edgenode", kNode)["status"]["architecture"].String(), GetParam().reported);
-  ExpectPull(architecture);
+  const RawImage image{.layers = {{{"/a", "a"}}}, .architecture = GetParam().reported};
+  ExpectPull(architecture, PushRaw(stack_, architecture + ":v1", image));
   ExpectSuccess(ReconfigureSelf("config-" + architecture));
 
   // In 32 bits, this index would be 0.
