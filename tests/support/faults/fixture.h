@@ -24,7 +24,7 @@ class FaultTest : public testing::Test {
 
   void TearDown() override {
     CheckGuarantees();
-    if (HasFailure()) logs_.Print({"bridge", "edge-1"});
+    if (HasFailure()) logs_.Print(Concat({"bridge"}, NodeNames(kNodes)));
     stack_.Kubectl({"delete", kPrePullJobs, "--all"});
     rig_.Heal();
   }
