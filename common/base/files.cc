@@ -81,10 +81,12 @@ Result<std::string> ReadFile(const std::string& path, size_t bytes_max) {
 
 Result<> ReplaceFile(const std::string& path, std::string_view content, mode_t mode) {
   std::string staged = path + ".XXXXXX";
-  const Descriptor file(mkostemp(staged.data(), O_CLOEXEC));
+  Descriptor file(mkostemp(staged.data(), O_CLOEXEC));
   if (!file) return SystemError("write", path);
-  if (fchmod(file.Get(), mode) != 0 || !WriteAll(file, content) || fsync(file.Get()) != 0 ||
-      rename(staged.c_str(), path.c_str()) != 0) {
+  const bool written = fchmod(file.Get(), mode) == 0 && WriteAll(file, content) && fsync(file.Get()) == 0;
+  // A program cannot be run while it is open for writing.
+  if (written) file = Descriptor();
+  if (!written || rename(staged.c_str(), path.c_str()) != 0) {
     auto error = SystemError("write", path);
     unlink(staged.c_str());
     return error;

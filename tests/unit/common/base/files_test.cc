@@ -1,7 +1,11 @@
 #include "common/base/files.h"
 
 #include <gtest/gtest.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "tests/support/process.h"
 #include "tests/support/temp_dir.h"
@@ -21,6 +25,16 @@ TEST(Files, ReplacingSetsContentAndMode) {
   ASSERT_TRUE(ReplaceFile(path, "new", kPrivateFile));
   EXPECT_EQ(ReadFile(path).value(), "new");
   EXPECT_EQ(ModeOf(path), kPrivateFile);
+}
+
+TEST(Files, AReplacementIsClosedBeforeItGetsItsName) {
+  const test::TempDir folder;
+  const Descriptor watch(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  ASSERT_GE(inotify_add_watch(watch.Get(), folder.Path().c_str(), IN_CLOSE_WRITE | IN_MOVED_TO), 0);
+  ASSERT_TRUE(ReplaceFile(folder.Path("program"), "#!/bin/sh\n", 0755));
+  alignas(inotify_event) std::array<char, 512> events{};
+  ASSERT_GT(read(watch.Get(), events.data(), events.size()), 0);
+  EXPECT_EQ(reinterpret_cast<const inotify_event*>(events.data())->mask, IN_CLOSE_WRITE);
 }
 
 TEST(Files, AFailedReplacementLeavesNothingBehind) {
