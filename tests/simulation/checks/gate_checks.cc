@@ -128,7 +128,10 @@ void Checks::CheckTurn(const Write& write, const std::string& node) {
     if (other.RecentManifests().size() > 1 && !std::ranges::all_of(other.RecentManifests(), names_it))
       continue;
     const ShownNode& shown = other.status.Of(node);
-    if (shown.attempt.empty() && std::ranges::any_of(write.job.manifests, &Manifest::supersede)) continue;
+    // If an edit drops `supersede` before the task is stored, the other job may go ahead meanwhile.
+    const bool gave_way = !write.job.manifests.back().supersede && write.status.Of(node).attempt.empty();
+    if ((shown.attempt.empty() || gave_way) && std::ranges::any_of(write.job.manifests, &Manifest::supersede))
+      continue;
     const bool has_task = shown.phase == "InProgress" || (!shown.hold.empty() && shown.code != "Stopped");
     timeline_.Require(!has_task, Rule::kGates, "{} gets {} while it has {}", node, Label(write.run), uid);
   }
