@@ -98,17 +98,20 @@ bool CredentialRotator::IsDueForRenewal(std::optional<WallTime> expiry) const {
 }
 
 // What the status says of the CA is about the certificate whose expiry it has.
-bool CredentialRotator::MayHaveOldCa(const std::string& node, std::optional<WallTime> expiry) const {
-  if (new_authority_.empty() || !expiry) return false;
+std::string CredentialRotator::KnownAuthority(const std::string& node, std::optional<WallTime> expiry) const {
   const EdgeNodeStatus& status = statuses_.Latest(node);
-  return status.authority != new_authority_ || status.certificate_expiry != expiry;
+  return status.certificate_expiry == expiry ? status.authority : "";
+}
+
+bool CredentialRotator::MayHaveOldCa(const std::string& node, std::optional<WallTime> expiry) const {
+  return !new_authority_.empty() && expiry && KnownAuthority(node, expiry) != new_authority_;
 }
 
 bool CredentialRotator::AskForCertificate(const std::string& name, Node& node) {
   const std::optional<WallTime> expiry = node.credentials.certificate_expiry;
   const bool may_issue = context_.now.instant >= node.issue_again_at;
   const bool asks = (IsDueForRenewal(expiry) && may_issue) ||
-                    (MayHaveOldCa(name, expiry) && (may_issue || expiry != node.shown_expiry));
+                    (MayHaveOldCa(name, expiry) && (may_issue || KnownAuthority(name, expiry).empty()));
   if (!asks || expiry == node.unrenewable) return false;
   if (node.nonce.empty()) node.nonce = context_.random.Id();
   context_.SendTo(name, protocol::ShowCertificate{node.nonce});
@@ -119,7 +122,7 @@ bool CredentialRotator::OnCertificate(const std::string& node, const protocol::C
   const auto found = nodes_.find(node);
   if (found == nodes_.end() || shown.nonce != found->second.nonce) return false;
   found->second.nonce.clear();
-  const std::optional<WallTime> expiry = found->second.shown_expiry = ExpiryOf(shown.pem);
+  const std::optional<WallTime> expiry = ExpiryOf(shown.pem);
   const std::string authority = new_authority_.empty() ? "" : AuthorityOf(shown.pem);
   if (EdgeNodeStatus status = statuses_.Latest(node);
       expiry && !authority.empty() && status.certificate_expiry == expiry) {

@@ -47,14 +47,15 @@ class CredentialRotator {
     Instant quiet_until;
     std::string nonce;  // Of the unanswered request for its certificate.
     Instant issue_again_at;
-    std::optional<WallTime> shown_expiry;  // Of the certificate that it has last shown.
-    std::optional<WallTime> unrenewable;   // The expiry of a certificate that is not from our CA.
+    std::optional<WallTime> unrenewable;  // The expiry of a certificate that is not from our CA.
   };
 
   // These two are true if they sent anything.
   bool SendKeyChain(const std::string& name, const Node& node);
   bool AskForCertificate(const std::string& name, Node& node);
   bool IsDueForRenewal(std::optional<WallTime> expiry) const;
+  // Empty if the node's status does not say.
+  std::string KnownAuthority(const std::string& node, std::optional<WallTime> expiry) const;
   bool MayHaveOldCa(const std::string& node, std::optional<WallTime> expiry) const;
 
   Context& context_;
