@@ -206,4 +206,11 @@ std::string OwnDirectory() {
   return std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
 }
 
+std::string FindCompanion(std::string_view name) {
+  for (const std::string& directory : {OwnDirectory(), DirectoryOf(OwnDirectory()) + "/libexec/edgejobs"}) {
+    if (std::string path = fmt::format("{}/{}", directory, name); Exists(path)) return path;
+  }
+  return "";
+}
+
 }  // namespace edgejobs

@@ -66,6 +66,10 @@ std::string PathFrom(const std::string& directory, const std::string& path);
 // That of the running program.
 std::string OwnDirectory();
 
+// The path of a file that comes with the program: beside it, as in a build, or in libexec/edgejobs under its
+// prefix. Empty if it is in neither place.
+std::string FindCompanion(std::string_view name);
+
 // Zero if there is nothing. It follows no link.
 uint64_t InodeOf(const std::string& path);
 

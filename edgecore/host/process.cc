@@ -36,9 +36,7 @@ std::vector<std::string> FindTransferHelper() {
     return {libraries + "/edgejobs-edgecore", "--inhibit-cache", "--library-path", "$ORIGIN",
             libraries + "/transfer"};
   }
-  for (const char* place : {"/edgejobs-transfer", "/../libexec/edgejobs/edgejobs-transfer"}) {
-    if (const std::string path = OwnDirectory() + place; Exists(path)) return {path};
-  }
+  if (const std::string path = FindCompanion("edgejobs-transfer"); !path.empty()) return {path};
   return {};
 }
 

@@ -61,14 +61,6 @@ std::string UserName() {
   return user != nullptr ? user->pw_name : "root";
 }
 
-// It comes with the bridge. Empty if that is not installed here.
-std::string MosquittoPlugin() {
-  for (const std::string& directory : {OwnDirectory(), DirectoryOf(OwnDirectory()) + "/libexec/edgejobs"}) {
-    if (const std::string path = directory + "/edgejobs-mosquitto.so"; Exists(path)) return path;
-  }
-  return "";
-}
-
 Result<> PlanBroker(const InitOptions& options, FleetPlan& plan) {
   std::vector<mqtt::Address> addresses;
   for (const std::string& text : options.brokers) {
@@ -98,7 +90,7 @@ Result<> PlanBroker(const InitOptions& options, FleetPlan& plan) {
                     .port = first.endpoint.port,
                     .websockets = first.websocket,
                     .observer_port = options.observer_port,
-                    .plugin = MosquittoPlugin()};
+                    .plugin = FindCompanion("edgejobs-mosquitto.so")};
   return {};
 }
 
