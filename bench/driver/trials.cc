@@ -34,6 +34,7 @@ constexpr int64_t kRepeatedBaselineNodesMax = 100;
 constexpr int kAgentJobs = 100;
 constexpr Duration kAgentRest = 3s;
 constexpr size_t kLargeImageBytes = 200'000'000;
+constexpr int64_t kPullRoundsPerRun = 3;
 constexpr int64_t kJobsAtOnce = 200;
 constexpr int64_t kFinishedJobs = 2000;
 constexpr Duration kDistantRoundTrip = 100ms;
@@ -344,9 +345,12 @@ class Bench {
     const std::string image = rig_.Stack().PushImage("large:v1", kLargeImageBytes);
     // Untimed, so that neither side pays for a cold registry.
     node_->TimeDirectPull(image);
-    Repeat(runs_, [&] {
+    // A pull's time varies by half, and can depend on the pull before it. So each side follows each.
+    Repeat(runs_ * kPullRoundsPerRun, [&] {
       Record("direct_seconds", node_->TimeDirectPull(image));
       Record("job_seconds", node_->TimePullByJob(image));
+      Record("job_seconds", node_->TimePullByJob(image));
+      Record("direct_seconds", node_->TimeDirectPull(image));
     });
   }
 
