@@ -99,14 +99,14 @@ EdgeNodeStatus ReadEdgeNodeStatus(JsonView edge_node) {
   const JsonView status = edge_node["status"];
   const std::vector<std::string> capabilities = status["capabilities"].Strings();
   return {.online = status["online"].Bool(),
+          .revoked = status["revoked"].Bool(),
+          .shared_join_file = status["sharedJoinFile"].Bool(),
           .since = ParseTime(status["since"].String()),
           .version = status["version"].String(),
           .architecture = status["architecture"].String(),
           .signing_key = status["signingKey"].String(),
           .certificate_expiry = ParseTime(status["certificateExpiry"].String()),
-          .shared_join_file = status["sharedJoinFile"].Bool(),
           .capabilities = capabilities.empty() ? Shared<std::vector<std::string>>() : capabilities,
-          .revoked = status["revoked"].Bool(),
           .dropped_messages = status["droppedMessages"].Integer(),
           .last_drop_time = ParseTime(status["lastDropTime"].String()),
           .authority = status["authority"].String()};

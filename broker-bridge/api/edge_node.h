@@ -52,15 +52,15 @@ struct NodeInventory {
 
 struct EdgeNodeStatus {
   bool online = false;
+  bool revoked = false;
+  bool shared_join_file = false;
   std::optional<WallTime> since;  // The times are whole seconds.
   std::string version;
   std::string architecture;
   std::string signing_key;
   std::optional<WallTime> certificate_expiry;
-  bool shared_join_file = false;
   Shared<std::vector<std::string>> capabilities;  // Unset if there are none.
-  bool revoked = false;
-  int64_t dropped_messages = 0;  // Those that were over its budget.
+  int64_t dropped_messages = 0;                   // Those that were over its budget.
   std::optional<WallTime> last_drop_time;
   std::string authority;  // The CA of that certificate, if the bridge has had reason to ask.
 

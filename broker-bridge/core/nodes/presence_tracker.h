@@ -65,13 +65,13 @@ class PresenceTracker {
 
   struct State {
     bool online = false;
+    bool shown = false;         // Whether we know better than the status that the EdgeNode had.
+    Will will = Will::kUnsent;  // That of the believed connection.
     std::optional<protocol::Presence> believed;
     Shared<std::vector<std::string>> capabilities;  // Taken out of `believed`, to share their memory.
-    Will will = Will::kUnsent;                      // That of the believed connection.
     DuplicateAgentDetector duplicates;
     std::optional<Instant> pinged_at;
     Instant announced_at;  // When a process that is not believed yet last said that it is online.
-    bool shown = false;    // Whether we know better than the status that the EdgeNode had.
 
     // How long the node may be silent.
     Duration SilenceMax() const;

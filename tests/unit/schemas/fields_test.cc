@@ -388,9 +388,10 @@ TEST(Fields, EachOfAJobsSpecIsRead) {
 }
 
 TEST(Fields, AnEdgeNodesStatusHasThoseOfItsCrdAndIsReadBack) {
-  const api::EdgeNodeStatus status{true,  kTime,      "v0.2.0",   "arm64",
-                                   "key", kTime + 1h, true,       std::vector<std::string>{"MinFreeDisk"},
-                                   true,  5,          kTime + 2h, "ca"};
+  const api::EdgeNodeStatus status{true,  true,       true,
+                                   kTime, "v0.2.0",   "arm64",
+                                   "key", kTime + 1h, std::vector<std::string>{"MinFreeDisk"},
+                                   5,     kTime + 2h, "ca"};
   const Shared<api::NodeInventory> inventory = api::NodeInventory{kInventory, {kTime}, {"r1"}, kTime};
   Json patch = EdgeNodeStatusPatch(status, "7");
   AddInventory(inventory, "abcd", patch);

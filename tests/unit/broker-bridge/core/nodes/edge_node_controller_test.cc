@@ -29,7 +29,7 @@ TEST_F(Revocations, ShowInTheStatusByAFencedWriteThatWaitsForTheWatchAfterAConfl
   Revoke();
   const Json patch = TakeOne<PatchEdgeNode>().patch;
   EXPECT_EQ(patch["metadata"]["resourceVersion"].String(), std::to_string(version_));
-  EXPECT_EQ(api::ReadEdgeNodeStatus(patch), (EdgeNodeStatus{.since = now_.wall, .revoked = true}));
+  EXPECT_EQ(api::ReadEdgeNodeStatus(patch), (EdgeNodeStatus{.revoked = true, .since = now_.wall}));
 
   engine_.OnEdgeNodePatched(now_, kEdge, Fail(ErrorKind::kConflict, "conflict"));
   Pass(1min);
