@@ -9,6 +9,7 @@ namespace {
 
 // As an agent's.
 constexpr Backoff kBackoff{250ms, 30s};
+constexpr int kSubscribeTriesMax = 5;
 constexpr Duration kConnectTimeout = 20s;
 constexpr Duration kKeepAlive = 60s;
 
@@ -86,6 +87,7 @@ Result<> Client::Exchange() {
 
 void Client::Greet() {
   state_ = State::kGreeting;
+  refusals_ = 0;
   const mqtt::BrokerAccess& broker = pool_.Broker();
   Greeting greeting{settings_.client_id, broker.username, broker.password, kKeepAlive};
   if (handlers_.make_will) {
@@ -121,8 +123,11 @@ Result<> Client::Handle(const Packet& packet) {
     unsent_ += SubscribePacket(NextId(), settings_.filters);
   }
   if (packet.type == PacketType::kSubAck && state_ == State::kGreeting) {
-    if (packet.body.find(kFilterRefused, 2) != std::string::npos)
-      return Invalid("a subscription was refused");
+    if (packet.body.find(kFilterRefused, 2) != std::string::npos) {
+      if (++refusals_ == kSubscribeTriesMax) return Invalid("a subscription was refused");
+      unsent_ += SubscribePacket(NextId(), settings_.filters);
+      return {};
+    }
     state_ = State::kUp;
     failures_ = 0;
     pool_.EndConnecting();

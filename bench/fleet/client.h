@@ -53,6 +53,7 @@ class Client {
   Random random_;
   size_t destination_;
   size_t failures_ = 0;
+  int refusals_ = 0;  // Of its subscriptions, on this connection.
 
   State state_ = State::kDown;
   mqtt::Stream stream_;

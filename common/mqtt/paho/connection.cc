@@ -19,7 +19,7 @@ constexpr Duration kSilenceCheckInterval = 500ms;
 constexpr Duration kBurstMax = 20ms;
 constexpr Duration kWarningInterval = 1min;
 constexpr Duration kFetchRetryWait = 2s;
-constexpr int kFetchRefusalsMax = 5;
+constexpr int kSubscribeTriesMax = 5;
 constexpr uint16_t kHttpsPort = 443;
 constexpr size_t kFetchesMax = 64;
 constexpr size_t kRefusalsMax = 64;
@@ -148,7 +148,10 @@ bool Connection::Handshake(Lock& lock) {
 bool Connection::SubscribeToAll(Lock& lock) {
   // One at a time: Paho calls a SUBACK for several filters a success even if all were refused.
   return std::ranges::all_of(parameters_.settings.filters, [&](const std::string& filter) {
-    const int code = Ask(lock, &PahoClient::Subscribe, filter);
+    // A NATS cluster with a dead member refuses some at random. A new connection would lose those it granted.
+    int code = Ask(lock, &PahoClient::Subscribe, filter);
+    for (int tries = 1; code > kAccepted && tries < kSubscribeTriesMax; ++tries)
+      code = Ask(lock, &PahoClient::Subscribe, filter);
     if (code > kAccepted)
       End({fmt::format("the broker refused to subscribe us to {}: {}", filter, Explain(code))});
     return code == kAccepted;
@@ -198,7 +201,7 @@ void Connection::FetchNext(Lock& lock) {
   const int code = Ask(lock, &PahoClient::Subscribe, fetch.filter);
   if (code == kAccepted && std::ranges::count(parameters_.settings.filters, fetch.filter) == 0) {
     Ask(lock, &PahoClient::Unsubscribe, fetch.filter);
-  } else if (code > kAccepted && ++fetch.refusals < kFetchRefusalsMax) {
+  } else if (code > kAccepted && ++fetch.refusals < kSubscribeTriesMax) {
     fetch.due = Clock::now() + kFetchRetryWait;
     fetches_.push_back(std::move(fetch));
   } else if (code > kAccepted) {

@@ -95,8 +95,14 @@ TEST_F(Reconnect, ItFallsBackToMqtt311) {
   }
 }
 
+TEST_F(Reconnect, ASubscriptionThatIsRefusedFourTimesCostsNoConnection) {
+  const OddBroker broker({.subscriptions_refused = 4});
+  Connect(Plain(broker.Address())).link.reset();
+  EXPECT_EQ(TimesLogged("refused to subscribe"), 0);
+}
+
 TEST_F(Reconnect, ARefusedSubscriptionIsTriedAgainBeforeItIsUp) {
-  const OddBroker broker({.subscriptions_refused = 1});
+  const OddBroker broker({.subscriptions_refused = 5});
   Peer& peer = Connect(Plain(broker.Address()));
   peer.link.reset();
   EXPECT_EQ(TimesLogged("refused to subscribe us to echo"), 1);
