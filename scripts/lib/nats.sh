@@ -2,17 +2,15 @@
 
 nats_members=(1 2 3)
 
-# nats_serves MONITOR_PORT MQTT_PORT: a healthy member still hangs up on MQTT clients until the cluster has made
-# its streams. The first client sets that off, and NATS wants it to be alone.
+# nats_serves MONITOR_PORT MOSQUITTO_ARGUMENT...: a healthy member still hangs up on MQTT clients until the cluster
+# has made its streams. The first client sets that off, and NATS wants it to be alone.
 nats_serves() {
-  answers "http://127.0.0.1:$1/healthz" &&
-    timeout 30 mosquitto_sub -h 127.0.0.1 -p "$2" --cafile "$dir/fleet/ca.crt" \
-      --cert "$dir/fleet/observer.crt" --key "$dir/fleet/observer.key" -t ready -q 1 -E
+  answers "http://127.0.0.1:$1/healthz" && timeout 30 mosquitto_sub "${@:2}" -t ready -q 1 -E
 }
 
 # launch_nats_member NUMBER MQTT_PORT ROUTE_PORT ROUTES
 launch_nats_member() {
-  local name=broker-$1 fleet=$dir/fleet monitor_port
+  local name=broker-$1 fleet=$dir/fleet monitor_port observer
   monitor_port=$(free_port)
   cat >"$dir/broker/$name.conf" <<CONF
 server_name: $name
@@ -28,7 +26,8 @@ mqtt {
 }
 CONF
   define_part "$name" nats-server --config "$dir/broker/$name.conf"
-  ready_when "$name" nats_serves "$monitor_port" "$2"
+  read -ra observer <<<"$(mosquitto_arguments "$2" "$fleet/observer")"
+  ready_when "$name" nats_serves "$monitor_port" "${observer[@]}"
   launch "$name"
 }
 
